@@ -1,0 +1,1 @@
+"""A sequence tagger that spends no compute on padding."""
