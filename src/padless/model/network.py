@@ -1,0 +1,32 @@
+"""The whole tagger: embedder, encoder, head."""
+
+from torch import Tensor, nn
+
+from padless.batch import Batch
+from padless.model.heads import Softmax
+from padless.ops.dropout import dropout
+
+
+class Network(nn.Module):
+    def __init__(
+        self, embedder: nn.Module, encoder: nn.Module, head: Softmax, dropout: float
+    ) -> None:
+        super().__init__()
+        self.embedder, self.encoder, self.head = embedder, encoder, head
+        self.dropout = dropout
+
+    def forward(self, batch: Batch) -> Tensor:
+        words = self._drop(self.embedder(batch.words))  # [distinct words, width]
+        hidden = self._drop(self.encoder(words, batch.rows, batch.plan))  # [tokens, width]
+        return self.head(hidden)  # [tokens, tags]
+
+    def loss(self, batch: Batch) -> Tensor:
+        """The loss summed over the batch's tokens."""
+        return self.head.loss(self(batch), batch.tags, batch.plan.packing)
+
+    def predict(self, batch: Batch) -> Tensor:
+        """The best tag of each token, `[tokens]`."""
+        return self.head.decode(self(batch), batch.plan.packing)
+
+    def _drop(self, values: Tensor) -> Tensor:
+        return dropout(values, self.dropout, self.training)

@@ -1,0 +1,138 @@
+"""Pad, mask and pack: the only place that tells them apart.
+
+A strategy turns a batch's sentence lengths into a plan, which the batch carries. A network hands
+the plan one bidirectional layer at a time, and gets flat `[tokens, width]` outputs back.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from padless.errors import ConfigError
+from padless.ops.bundle import Bundle
+from padless.ops.lstm import can_tune, stock_rnn, tuned_lstm
+from padless.ops.packing import Packing, token_coordinates
+
+
+@dataclass
+class Plan(Bundle, ABC):
+    packing: Packing  # every plan has one, because a CRF works on the packed layout
+
+    @property
+    @abstractmethod
+    def positions(self) -> int:
+        """How many positions a layer computes: real tokens and padding."""
+
+    @abstractmethod
+    def run(self, rnn: nn.RNNBase, inputs: Tensor, rows: Tensor) -> Tensor:
+        """Run a one-layer bidirectional RNN. Token `i` reads `inputs[rows[i]]`."""
+
+
+@dataclass
+class PackPlan(Plan):
+    tuned: bool
+
+    @property
+    def positions(self) -> int:
+        return self.packing.order.shape[1]
+
+    def run(self, rnn: nn.RNNBase, inputs: Tensor, rows: Tensor) -> Tensor:
+        # On a GPU the stock kernel is the fast one: cuDNN reads packed input itself.
+        tuned = self.tuned and inputs.is_cpu and can_tune(rnn)
+        return (tuned_lstm if tuned else stock_rnn)(rnn, inputs, rows, self.packing)
+
+
+@dataclass
+class PadPlan(Plan):
+    steps: int
+    slots: Tensor  # [2, tokens]: each token's cell in the rectangle, as written and reversed
+
+    @property
+    def positions(self) -> int:
+        return self.steps * len(self.packing.lengths)
+
+    def run(self, rnn: nn.RNNBase, inputs: Tensor, rows: Tensor) -> Tensor:
+        # The backward direction starts in the padding, and that changes its answer.
+        outputs, _ = rnn(self.rectangle(inputs.index_select(0, rows), self.slots[0]))
+        return outputs.flatten(0, 1).index_select(0, self.slots[0])
+
+    def rectangle(self, tokens: Tensor, slots: Tensor) -> Tensor:
+        """Lay `[tokens, width]` out as `[steps, sentences, width]`, with zeros as padding."""
+        cells = tokens.new_zeros(self.positions, tokens.shape[1]).index_copy_(0, slots, tokens)
+        return cells.unflatten(0, (self.steps, -1))
+
+
+@dataclass
+class MaskPlan(PadPlan):
+    def run(self, rnn: nn.RNNBase, inputs: Tensor, rows: Tensor) -> Tensor:
+        # Each direction gets a rectangle in which the padding comes last, where it is harmless.
+        tokens = inputs.index_select(0, rows)
+        halves = [
+            _one_direction(rnn, weights, self.rectangle(tokens, slots)).index_select(0, slots)
+            for weights, slots in zip(rnn.all_weights, self.slots, strict=True)
+        ]
+        return torch.cat(halves, dim=1)
+
+
+def _one_direction(rnn: nn.RNNBase, weights: list[nn.Parameter], rectangle: Tensor) -> Tensor:
+    """Call the function behind `rnn` (`torch.lstm`, `torch.gru`) on one direction's weights."""
+    zeros = rectangle.new_zeros(1, rectangle.shape[1], rnn.hidden_size)
+    outputs, *_ = getattr(torch, rnn.mode.lower())(
+        rectangle,
+        (zeros, zeros) if rnn.mode == "LSTM" else zeros,
+        weights,
+        has_biases=rnn.bias,
+        num_layers=1,
+        dropout=0.0,
+        train=rnn.training,
+        bidirectional=False,
+        batch_first=False,
+    )
+    return outputs.flatten(0, 1)
+
+
+@dataclass
+class Pad:
+    """Compute on the whole rectangle. A sentence's result depends on its batch."""
+
+    length: int | None = None  # pad to this many steps, not to the batch's longest sentence
+    plan_type = PadPlan
+
+    def plan(self, lengths: Tensor) -> Plan:
+        packing = Packing.from_lengths(lengths)
+        longest = len(packing.batch_sizes)
+        self.check_fits(longest)
+        sentence, steps = token_coordinates(lengths)
+        return self.plan_type(packing, self.length or longest, steps * len(lengths) + sentence)
+
+    def check_fits(self, longest: int) -> None:
+        if self.length is not None and longest > self.length:
+            raise ConfigError(
+                f"strategy.length is {self.length}, but a sentence has {longest} tokens. "
+                "Sentences are never cut: raise it, or leave it out."
+            )
+
+
+class Mask(Pad):
+    """Compute on the whole rectangle, but keep the padding from reaching any real token."""
+
+    plan_type = MaskPlan
+
+
+@dataclass
+class Pack:
+    """Compute on real tokens only."""
+
+    kernel: str = "auto"  # "torch" keeps PyTorch's own packed kernel on a CPU too
+
+    def __post_init__(self) -> None:
+        if self.kernel not in ("auto", "torch"):
+            raise ConfigError(f"strategy.kernel must be auto or torch, not {self.kernel!r}")
+
+    def plan(self, lengths: Tensor) -> Plan:
+        return PackPlan(Packing.from_lengths(lengths), tuned=self.kernel == "auto")
+
+
+Strategy = Pad | Pack
