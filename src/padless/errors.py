@@ -27,3 +27,11 @@ class DataError(PadlessError):
     def __str__(self) -> str:
         place = self.path if self.line is None else f"{self.path}, line {self.line}"
         return f"{place}: {self.cause}"
+
+
+class Stopped(SystemExit):
+    """A signal ended a run. As a `SystemExit`, it ends the rest of a sweep too."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(128 + signal_number)
+        self.status = 128 + signal_number

@@ -1,0 +1,4 @@
+# Sentences of any length share a batch.
+defaults: [bucket, _self_]
+
+_target_: padless.data.sampler.RandomSampler

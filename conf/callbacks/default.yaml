@@ -1,0 +1,7 @@
+# Checkpoints, the best model and the progress bar are always on, and are not listed here.
+early_stopping:
+  _target_: lightning.pytorch.callbacks.EarlyStopping
+  monitor: val/score  # F1 for entities, accuracy otherwise
+  mode: max
+  patience: 6
+  strict: false  # there is no score when validation is turned off

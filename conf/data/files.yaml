@@ -1,0 +1,24 @@
+# Your own files: data=files data.train=FILE. The other datasets extend this one.
+train: null
+val: null  # if there is none, part of train is held out
+test: null
+corpus: null  # a named corpus, in $PADLESS_DATA/NAME/; see ud_ewt.yaml
+
+val_fraction: 0.1
+split_seed: 0  # apart from `seed`, so that every job of a sweep holds out the same sentences
+num_workers: 0  # a batch takes under a millisecond to make, so workers pay only beside a GPU
+
+# null means: work it out from the content. docs/formats.md explains each.
+scheme: null
+input_format: null
+token_column: null
+tag_column: null
+sentence_column: null
+separator: null
+header: null
+encoding: null
+tag_names: null
+max_line_length: null
+max_token_length: null
+max_sentence_length: null
+max_json_depth: null

@@ -1,0 +1,10 @@
+# Built in and model-labelled: for first runs and tests, not for judging quality.
+defaults: [files, _self_]
+
+corpus:
+  name: sample
+  files:
+    train: {name: train.tsv}
+    val: {name: val.tsv}
+    test: {name: test.tsv}
+tag_column: upos  # or ner

@@ -1,0 +1,17 @@
+defaults:
+  - _self_
+  - encoder: lstm
+  - head: softmax
+
+dropout: 0.33  # before and after the encoder
+
+embedder:  # a size of 0 leaves that part out
+  _target_: padless.model.embedder.Embedder
+  word_size: 100
+  char_size: 30
+  char_filters: 50
+  char_width: 3
+  feature_size: 50
+  pretrained_size: 150  # pretrained vectors, if any, are projected to this
+  word_dropout: 0.5  # a word seen n times passes as unknown with probability d / (d + n)
+  pretrained_dropout: 0.2

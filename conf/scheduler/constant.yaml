@@ -1,0 +1,2 @@
+_target_: padless.training.schedules.constant
+_partial_: true

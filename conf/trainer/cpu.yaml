@@ -1,0 +1,4 @@
+# The CPU, even where there is a GPU.
+defaults: [default, _self_]
+
+accelerator: cpu

@@ -1,0 +1,4 @@
+# One NVIDIA GPU.
+defaults: [default, _self_]
+
+accelerator: cuda

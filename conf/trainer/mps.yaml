@@ -1,0 +1,4 @@
+# Apple silicon's GPU.
+defaults: [default, _self_]
+
+accelerator: mps

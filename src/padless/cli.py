@@ -1,0 +1,45 @@
+"""The `padless` command. Each subcommand is imported only when it runs, so help is instant."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+
+from padless.errors import PadlessError
+
+COMMANDS = {
+    "train": "train a tagger, sweep, or resume a run",
+    "predict": "tag a file or standard input",
+    "evaluate": "score a model, or any system's output",
+    "inspect": "show how a file is understood",
+    "report": "compare the runs of a sweep",
+}
+HELP = """usage: padless COMMAND [key=value ...]
+
+{commands}
+
+`padless COMMAND --help` shows a command's keys, with examples."""
+
+
+def main(arguments: list[str] | None = None) -> int:
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("-h", "--help", "help"):
+        print(HELP.format(commands="\n".join(f"  {c:<11}{text}" for c, text in COMMANDS.items())))
+        return 0
+    try:
+        if name not in COMMANDS:
+            raise PadlessError(f"unknown command {name}. Choose from: {', '.join(COMMANDS)}.")
+        from padless.notices import show_notices
+
+        show_notices()
+        import_module(f"{__package__}.commands.{name}").main(rest)
+        sys.stdout.flush()
+    except PadlessError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # as in `padless predict ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return 0

@@ -1,0 +1,55 @@
+"""Command-line overrides, made fit for Hydra's grammar."""
+
+from pathlib import Path
+
+from hydra.core.override_parser.types import Quote, QuotedString
+
+INPUTS = ("data.train", "data.val", "data.test", "init_from", "resume")
+INPUT_LISTS = ("vocabulary.gazetteers", "vectors.file", "vectors.model")
+FOLDERS = ("hydra.run.dir", "hydra.sweep.dir")
+TEXTS = ("data.token_column", "data.tag_column", "data.sentence_column", "data.separator")
+
+
+def split_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Hydra's flags, such as `-m`, and the overrides, in whatever order they came."""
+    overrides = [a for a in arguments if a.startswith("~") or ("=" in a and a[0] != "-")]
+    return [a for a in arguments if a not in overrides], overrides
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def for_hydra(override: str, sweeping: bool = False) -> str:
+    key, equals, value = override.partition("=")
+    name = key_of(override)
+    if key.startswith("trainer."):
+        key = f"++{key}"  # any Trainer argument, listed in conf/trainer or not
+    if name in (*INPUTS, *INPUT_LISTS, *FOLDERS, *TEXTS):
+        value = _as_text(name, value, sweeping)
+    return key + equals + value
+
+
+def quote(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def _as_text(key: str, value: str, sweeping: bool) -> str:
+    """Spaces, accents, commas and brackets in a path mean nothing, unless no such path exists."""
+    if _exists(value) and key not in TEXTS:
+        return quote(value.replace("${", "\\${"))
+    if value in ("", "null", "[]") or (value[0] in "'\"" and value[-1] == value[0]):
+        return value
+    if key in INPUT_LISTS and value[0] + value[-1] == "[]":
+        items = value[1:-1].split(",")
+        return f"[{','.join(_as_text(key, item.strip(), False) for item in items)}]"
+    if sweeping and key not in FOLDERS and "," in value.strip(","):
+        return ",".join(_as_text(key, item, False) for item in value.split(","))
+    return quote(value)
+
+
+def _exists(path: str) -> bool:
+    try:
+        return bool(path) and Path(path).expanduser().exists()
+    except (OSError, RuntimeError):
+        return False

@@ -1,0 +1,49 @@
+"""Which overrides a resumed run can honour."""
+
+from padless.config.overrides import key_of
+from padless.config.resolve import Config, carry_over, flatten
+from padless.errors import ConfigError
+
+WHOLE_RECIPES = ("experiment", "debug", "sweep")
+FIXED = {
+    "the saved weights and vocabulary depend on it": (
+        "model",
+        "vocabulary",
+        "vectors",
+        "init_from",
+        "data.scheme",
+    ),
+    "the order of the batches depends on it": (
+        "seed",
+        "batching",
+        "trainer.devices",
+        "trainer.num_nodes",
+        "trainer.accumulate_grad_batches",
+        "trainer.limit_train_batches",
+    ),
+    "the optimizer's saved state holds it": ("optimizer",),
+}
+
+
+def merge_overrides(recorded: list[str], given: list[str]) -> list[str]:
+    for override in given:
+        if key_of(override) in WHOLE_RECIPES and override not in recorded:
+            raise ConfigError(f"can't resume with {override}: give the single keys to change")
+    replaced = set(map(key_of, given))
+    return [override for override in recorded if key_of(override) not in replaced] + given
+
+
+def resumed_config(saved: Config, composed: Config, given: list[str]) -> Config:
+    """The saved config with the given overrides. Changed data is caught later, by its content."""
+    config = carry_over(saved, composed, given)
+    before, after = flatten(saved), flatten(config)
+    for key in {**before, **after}:
+        if before.get(key) == after.get(key) or key == "optimizer.lr":  # each step sets the rate
+            continue
+        for reason, groups in FIXED.items():
+            if any(f"{key}.".startswith(f"{group}.") for group in groups):
+                raise ConfigError(
+                    f"can't resume with {key}={after.get(key)}, as it was {before.get(key)} and "
+                    f"{reason}. To start a new run from this one's model, use init_from."
+                )
+    return config

@@ -1,0 +1,104 @@
+"""Work that is done once, then memory-mapped by every rank, loader worker and sweep job."""
+
+import hashlib
+import json
+import os
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock
+from platformdirs import user_cache_path
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from padless import atomic
+from padless.errors import DataError, PadlessError
+from padless.notices import log
+
+Entry = dict[str, Any]  # tensors, and whatever JSON can hold
+UNUSED_DAYS = 30
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("PADLESS_CACHE") or user_cache_path("padless") / "encoded")
+
+
+def cached(key: Any, build: Callable[[], Entry]) -> Entry:
+    """Return `build()`, from the cache if `key` (which JSON can hold) was built before."""
+    name = hashlib.sha256(json.dumps([key, _code_digest()]).encode()).hexdigest()[:32]
+    path = cache_folder() / f"{name}.safetensors"
+    if entry := _open(path):
+        return entry
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path.with_suffix(".lock")).acquire()  # the second job waits for the first
+    except OSError as error:
+        log.warning("working without a cache, since %s (set PADLESS_CACHE)", error)
+        return build()
+    with lock:
+        if entry := _open(path):
+            return entry
+        if path.exists():
+            log.warning("rebuilding the damaged cache file %s", path)
+        entry = build()
+        _write(path, entry)
+    return _open(path) or entry
+
+
+def file_digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    try:
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    except OSError as error:
+        raise DataError(path, None, f"can't be read: {error.strerror}") from error
+    return digest.hexdigest()
+
+
+@cache
+def _code_digest() -> list[str]:
+    """Part of every key, so that a fork's edit to a reader or a feature takes effect."""
+    here = Path(__file__).parent
+    return [file_digest(path) for path in [*sorted(here.rglob("*.py")), here.parent / "schemes.py"]]
+
+
+def _open(path: Path) -> Entry | None:
+    try:
+        tensors = load_file(path)
+        if tensors.pop("checksum").item() != _checksum(tensors):
+            return None
+    except (OSError, SafetensorError, KeyError, TypeError, RuntimeError):
+        return None
+    with suppress(OSError):
+        os.utime(path)
+    return {**json.loads(tensors.pop("json").numpy().tobytes()), **tensors}
+
+
+def _write(path: Path, entry: Entry) -> None:
+    tensors = {name: value for name, value in entry.items() if isinstance(value, Tensor)}
+    text = json.dumps({name: value for name, value in entry.items() if name not in tensors})
+    tensors["json"] = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
+    try:
+        atomic.write_bytes(path, save({**tensors, "checksum": torch.tensor(_checksum(tensors))}))
+    except PadlessError as error:
+        log.warning("working without a cache: %s", error)
+    for old in path.parent.glob(f"*{'[0-9a-f]' * 32}.*"):
+        with suppress(OSError):
+            if old.stat().st_mtime < time.time() - UNUSED_DAYS * 86400:
+                old.unlink()
+
+
+def _checksum(tensors: dict[str, Tensor]) -> int:
+    checksum = 0
+    for name, tensor in sorted(tensors.items()):
+        checksum = zlib.crc32(f"{name} {tensor.dtype} {tensor.shape}".encode(), checksum)
+        checksum = zlib.crc32(tensor.numpy().data, checksum)
+    return checksum

@@ -1,0 +1,91 @@
+"""A corpus as a few flat arrays. This needs NumPy alone, so reader processes start quickly."""
+
+import hashlib
+import json
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+
+import numpy as np
+
+from padless.data.readers import Sentence
+
+
+@dataclass
+class Corpus:
+    """Sentence `i` is `tokens[offsets[i]:offsets[i + 1]]`. No vocabulary is involved yet."""
+
+    words: list[str]  # each distinct spelling, in the order first seen
+    tag_names: list[str]  # each distinct tag, likewise
+    tokens: np.ndarray  # int32 [tokens]: places in `words`
+    tags: np.ndarray  # int32 [tokens]: places in `tag_names`; empty if there are no tags
+    offsets: np.ndarray  # int64 [sentences + 1]
+
+    @classmethod
+    def from_sentences(cls, sentences: Iterable[Sentence]) -> "Corpus":
+        words, tag_names = _numbering(), _numbering()
+        tokens, tags, offsets = array("i"), array("i"), array("q", [0])
+        for sentence in sentences:
+            tokens.extend(map(words.__getitem__, sentence.tokens))
+            tags.extend(map(tag_names.__getitem__, sentence.tags or ()))
+            offsets.append(len(tokens))
+        return cls([*words], [*tag_names], *map(np.asarray, (tokens, tags, offsets)))
+
+    @classmethod
+    def concatenate(cls, parts: Iterable["Corpus"]) -> "Corpus":
+        """The same as `from_sentences` on the sentences of all the parts."""
+        words, tag_names = _numbering(), _numbering()
+        tokens, tags, offsets = array("i"), array("i"), array("q", [0])
+        for part in parts:
+            offsets.frombytes((part.offsets[1:] + len(tokens)).tobytes())
+            tokens.frombytes(_number(words, part.words)[part.tokens].tobytes())
+            tags.frombytes(_number(tag_names, part.tag_names)[part.tags].tobytes())
+        return cls([*words], [*tag_names], *map(np.asarray, (tokens, tags, offsets)))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> Sentence:
+        span = slice(self.offsets[index], self.offsets[index + 1])
+        tags = [self.tag_names[tag] for tag in self.tags[span]]
+        return Sentence([self.words[token] for token in self.tokens[span]], tags or None)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def word_counts(self) -> list[int]:
+        return np.bincount(self.tokens, minlength=len(self.words)).tolist()
+
+    def subset(self, keep: np.ndarray) -> "Corpus":
+        """The sentences that a boolean mask picks, with only their own words and tags."""
+        kept_tokens = np.repeat(keep, self.lengths)
+        words, tokens = _only_used(self.words, self.tokens[kept_tokens])
+        tag_names, tags = _only_used(self.tag_names, self.tags[kept_tokens])
+        return Corpus(words, tag_names, tokens, tags, np.append(0, self.lengths[keep].cumsum()))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for equal sentences, whatever file or form they were read from."""
+        digest = hashlib.sha256(json.dumps([self.words, self.tag_names]).encode())
+        for values in (self.tokens, self.tags, self.offsets):
+            digest.update(values.data)
+        return digest.hexdigest()
+
+
+def _numbering() -> defaultdict[str, int]:
+    """A dict that gives each new key the next number."""
+    return defaultdict(count().__next__)
+
+
+def _number(numbering: defaultdict[str, int], names: Sequence[str]) -> np.ndarray:
+    return np.fromiter(map(numbering.__getitem__, names), np.int32, len(names))
+
+
+def _only_used(names: list[str], numbers: np.ndarray) -> tuple[list[str], np.ndarray]:
+    used = np.bincount(numbers, minlength=len(names)) > 0
+    renumbered = used.cumsum(dtype=np.int32) - 1
+    return [names[i] for i in np.flatnonzero(used)], renumbered[numbers]

@@ -1,0 +1,58 @@
+"""A tagged corpus in a vocabulary's numbers, by way of the cache."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from padless.data.cache import Entry, cached
+from padless.data.corpus import Corpus
+from padless.data.lexicon import Lexicon, encode_words
+from padless.data.vocabulary import Vocabulary
+from padless.notices import log
+from padless.schemes import Adopted, TagSet
+
+
+@dataclass
+class Encoded:
+    corpus: Corpus
+    lexicon: Lexicon
+    tags: np.ndarray  # [tokens]: numbers in `tagset`
+    tagset: TagSet  # the vocabulary's tags, then any that only this corpus has
+
+
+def grow(vocabulary: Vocabulary, corpus: Corpus, **options: Any) -> Vocabulary:
+    """`vocabulary.grown(corpus, **options)`, cached."""
+    key = ["vocabulary", vocabulary.to_json(), corpus.fingerprint, options]
+    saved = cached(key, lambda: vocabulary.grown(corpus, **options).to_json())
+    return Vocabulary.from_json(saved, vocabulary.vectors)
+
+
+def encode(splits: Mapping[str, Corpus], vocabulary: Vocabulary) -> dict[str, Encoded]:
+    return {name: _encode(name, corpus, vocabulary) for name, corpus in splits.items()}
+
+
+def _encode(name: str, corpus: Corpus, vocabulary: Vocabulary) -> Encoded:
+    def build() -> Entry:
+        tagset, tags, repairs = vocabulary.tags.adopt(corpus.tag_names, corpus.tags, corpus.offsets)
+        gold = {"tags": torch.from_numpy(tags), "tag_names": tagset.names, "repairs": repairs}
+        return encode_words(corpus.words, vocabulary) | gold
+
+    entry = cached(["encoded", vocabulary.to_json(), corpus.fingerprint], build)
+    tagset = replace(vocabulary.tags, names=tuple(entry["tag_names"]))
+    gold = Adopted(tagset, entry["tags"].numpy(), entry["repairs"])
+    report_gold(name, gold, vocabulary.tags)
+    return Encoded(corpus, Lexicon(corpus.words, vocabulary, entry), gold.tags, tagset)
+
+
+def report_gold(name: str, gold: Adopted, known: TagSet | None = None) -> None:
+    """Say which tags were repaired, and which the model can't predict."""
+    if gold.repairs:
+        message = "%s: %d tags break the %s scheme, and were repaired as conlleval reads them"
+        log.warning(message, name, gold.repairs, gold.tagset.scheme.upper())
+    if known is not None and (new := gold.tagset.names[len(known) :]):
+        message = "%s: %d tokens have tags that training never saw, and count as errors: %s"
+        shown = ", ".join(new[:8]) + (", ..." if len(new) > 8 else "")
+        log.warning(message, name, (gold.tags >= len(known)).sum(), shown)

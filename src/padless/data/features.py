@@ -1,0 +1,65 @@
+"""Features of a word's spelling: its ends, its shape, and the gazetteers that list it."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from padless.data.readers import ReadOptions, Source
+
+DIGIT = re.compile(r"\d")
+LONG_RUN = re.compile(r"(.)\1\1+")
+
+
+def compose(word: str) -> str:
+    """An accent may be one character or two. This makes both the same."""
+    return unicodedata.normalize("NFC", word)
+
+
+def word_key(word: str) -> str:
+    """The form under which a word has its vector. Characters and shape keep what this loses."""
+    return DIGIT.sub("0", compose(word).lower())
+
+
+class _Kinds(dict[int, str]):
+    """A table for `str.translate` that fills itself in, for any script."""
+
+    def __missing__(self, code: int) -> str:
+        category = unicodedata.category(chr(code))
+        kinds = {"Lu": "X", "Lt": "X", "Ll": "x", "L": "o", "M": "o", "N": "d", "So": "*"}
+        self[code] = kinds.get(category) or kinds.get(category[0], chr(code))
+        return self[code]
+
+
+KINDS = _Kinds()
+
+
+def shape(word: str) -> str:
+    """McDonald's -> XxXxx'x, and 12:30 -> dd:dd."""
+    return LONG_RUN.sub(r"\1\1", word.translate(KINDS))
+
+
+def spelling_features(word: str) -> list[str]:
+    key = word_key(word)
+    return [
+        f"shape:{shape(compose(word))}",
+        *(f"prefix:{key[:size]}" for size in (1, 2, 3) if size <= len(key)),
+        *(f"suffix:{key[-size:]}" for size in (1, 2, 3, 4) if size <= len(key)),
+    ]
+
+
+def gazetteer_key(word: str) -> str:
+    return compose(word).lower()
+
+
+def read_gazetteers(paths: Iterable[Path]) -> dict[str, list[str]]:
+    """Map each listed word to features that name its file and its place in the entry."""
+    features = defaultdict(set)
+    for path in paths:
+        for entry in Source(path, ReadOptions(input_format="lines"), tagged=False).sentences():
+            inner = ["middle"] * (len(entry.tokens) - 2)
+            places = ["whole"] if len(entry.tokens) == 1 else ["first", *inner, "last"]
+            for word, place in zip(entry.tokens, places, strict=True):
+                features[gazetteer_key(word)].add(f"gazetteer:{path.name}:{place}")
+    return {word: sorted(names) for word, names in features.items()}

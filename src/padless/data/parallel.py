@@ -1,0 +1,68 @@
+"""Reading a large file on all cores, with exactly the result of reading it on one."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from itertools import chain, islice
+
+from padless.cores import available_cores
+from padless.data.corpus import Corpus
+from padless.data.readers import Piece, Source
+from padless.notices import progress_bar
+
+PIECE_SIZE = 2_000_000  # characters
+WORTH_A_POOL = 8  # pieces; fewer are parsed sooner than processes start
+
+
+def read_corpus(source: Source, workers: int | None = None, piece_size: int = PIECE_SIZE) -> Corpus:
+    pieces = source.pieces(piece_size)
+    first = list(islice(pieces, WORTH_A_POOL))
+    workers = workers or available_cores()
+    if workers == 1 or len(first) < WORTH_A_POOL or multiprocessing.current_process().daemon:
+        parts = map(_parse, chain(first, pieces))
+        return Corpus.concatenate(_with_progress(parts, source))
+    # Spawned, not forked: a fork of a process with threads can deadlock.
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start) as pool:
+        parsed = _in_order(pool, chain(first, pieces), ahead=2 * workers)
+        return Corpus.concatenate(_with_progress(parsed, source))
+
+
+def _parse(piece: Piece) -> tuple[Corpus, float]:
+    return Corpus.from_sentences(piece.sentences()), piece.progress
+
+
+def _in_order(
+    pool: ProcessPoolExecutor, pieces: Iterator[Piece], ahead: int
+) -> Iterator[tuple[Corpus, float]]:
+    """Like `pool.map`, which would hold the whole file in memory."""
+    waiting: deque[Future[tuple[Corpus, float]]] = deque()
+    for piece in pieces:
+        waiting.append(pool.submit(_parse, piece))
+        if len(waiting) > ahead:
+            yield waiting.popleft().result()
+    for future in waiting:
+        yield future.result()
+
+
+def _with_progress(parts: Iterator[tuple[Corpus, float]], source: Source) -> Iterator[Corpus]:
+    layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+    with progress_bar(f"reading {source.path.name}", total=100, bar_format=layout) as bar:
+        for part, share in parts:
+            bar.update(int(100 * share) - bar.n)
+            yield part
+
+
+def _start() -> None:
+    """Leave Ctrl-C to the parent, and don't outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def follow_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()

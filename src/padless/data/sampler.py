@@ -1,0 +1,105 @@
+"""Which sentences share a batch. Samplers read lengths only.
+
+Batches are a pure function of the lengths, the seed, the epoch and the number of ranks. So ranks
+agree on their shares without talking, and a resumed run needs nothing but its position.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+STEP_COST = 4  # one more time step costs an LSTM about as much as this many more tokens
+
+
+class BucketSampler:
+    """Batches of sentences of similar length. Give it to a DataLoader as `batch_sampler`.
+
+    `max_tokens` bounds a batch's rectangle (sentences x longest), and a longer sentence gets a
+    batch of its own. Every sentence is used once an epoch, and every epoch and rank has the same
+    number of batches. A batch is empty only if there are too few sentences to go round.
+    """
+
+    def __init__(
+        self,
+        lengths: np.ndarray,
+        max_tokens: int | None = None,
+        max_sentences: int | None = None,
+        seed: int = 0,
+        rank: int = 0,
+        world_size: int = 1,
+    ) -> None:
+        self.lengths = np.asarray(lengths)
+        if max_tokens is None and max_sentences is None:
+            # A small corpus needs small batches, or it gets too few updates to learn from.
+            max_tokens = int(np.clip(self.lengths.sum() // 64, 128, 512))
+        self.max_tokens, self.max_sentences = max_tokens, max_sentences
+        self.seed, self.rank, self.world_size = seed, rank, world_size
+        self.set_epoch(0)
+        lengths = self.lengths[self._order(np.random.default_rng(seed))]
+        self._bounds = _share_out(cut(lengths, max_tokens, max_sentences), lengths, world_size)
+
+    def set_epoch(self, epoch: int, start: int = 0) -> None:
+        """Choose the epoch, and the batch to start it from."""
+        self.epoch, self.start = epoch, start
+
+    def __len__(self) -> int:
+        return (len(self._bounds) - 1) // self.world_size
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return (step[self.rank].tolist() for step in self.steps()[self.start :])
+
+    def steps(self) -> list[list[np.ndarray]]:
+        """The whole epoch: for each step, the sentences of each rank."""
+        random = np.random.default_rng([self.seed, self.epoch + 1])
+        order = self._order(random)
+        # Ranks wait for each other at every step, so a step's batches should cost the same.
+        batches = sorted((order[a:b] for a, b in pairwise(self._bounds)), key=self._cost)
+        firsts = random.permutation(len(self)) * self.world_size
+        return [batches[first : first + self.world_size] for first in firsts]
+
+    def tokens_per_step(self) -> list[int]:
+        """The real tokens of all ranks together."""
+        return [int(self.lengths[np.concatenate(step)].sum()) for step in self.steps()]
+
+    def _order(self, random: np.random.Generator) -> np.ndarray:
+        """Shortest first, and shuffled within each length."""
+        shuffled = random.permutation(len(self.lengths))
+        return shuffled[self.lengths[shuffled].argsort(kind="stable")]
+
+    def _cost(self, batch: np.ndarray) -> int:
+        return self.lengths[batch].sum() + STEP_COST * self.lengths[batch].max(initial=0)
+
+
+class RandomSampler(BucketSampler):
+    """Batches of sentences of any length."""
+
+    def _order(self, random: np.random.Generator) -> np.ndarray:
+        if self.max_tokens is None:
+            return random.permutation(len(self.lengths))
+        # Under a token budget a new shuffle could change the number of batches, which Lightning
+        # can't follow. So the pattern of lengths is drawn once, and filled anew each epoch.
+        pattern = np.random.default_rng(self.seed).permutation(len(self.lengths))
+        return super()._order(random)[pattern]
+
+
+def cut(lengths: np.ndarray, max_tokens: int | None, max_sentences: int | None = None) -> list[int]:
+    """Fill batches in the order given. Batch `i` is `bounds[i]:bounds[i + 1]`."""
+    bounds, longest = [0], 0
+    for index, length in enumerate(lengths.tolist()):
+        size, longest = index - bounds[-1] + 1, max(longest, length)
+        too_wide = max_sentences is not None and size > max_sentences
+        too_large = max_tokens is not None and size * longest > max_tokens
+        if size > 1 and (too_wide or too_large):
+            bounds.append(index)
+            longest = length
+    return [*bounds, len(lengths)]
+
+
+def _share_out(bounds: list[int], lengths: np.ndarray, world_size: int) -> list[int]:
+    """Halve the largest batches until every rank has as many, so no sentence is used twice."""
+    tokens_before = np.append(0, lengths.cumsum())
+    while (len(bounds) - 1) % world_size:
+        largest = np.argmax(np.diff(tokens_before[bounds]) * (np.diff(bounds) > 1))
+        bounds.insert(largest + 1, (bounds[largest] + bounds[largest + 1]) // 2)
+    return bounds

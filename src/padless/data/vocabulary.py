@@ -1,0 +1,137 @@
+"""The words, characters, features and tags that a model has numbers for."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from padless.batch import EDGE, UNKNOWN
+from padless.data.corpus import Corpus
+from padless.data.features import compose, gazetteer_key, spelling_features, word_key
+from padless.data.vectors import Vectors
+from padless.schemes import OUTSIDE, TagSet, detect_scheme
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Grown from training data only. Growing never renumbers, so trained weights stay valid."""
+
+    words: dict[str, int] = field(default_factory=dict)  # each word key and its count
+    characters: Sequence[str] = ()
+    features: Sequence[str] = ()
+    gazetteers: Mapping[str, list[str]] = field(default_factory=dict)
+    tags: TagSet = field(default_factory=lambda: TagSet(()))
+    vectors: Sequence[Vectors] = ()
+
+    def grown(
+        self,
+        corpus: Corpus,
+        *,
+        min_count: int = 1,
+        use_spelling: bool = True,
+        gazetteers: Mapping[str, list[str]] | None = None,
+        scheme: str | None = None,
+    ) -> "Vocabulary":
+        listed = dict(self.gazetteers)
+        for word, names in (gazetteers or {}).items():
+            listed[word] = sorted({*names, *listed.get(word, ())})
+
+        words = Counter(self.words)
+        for word, count in zip(corpus.words, corpus.word_counts(), strict=True):
+            words[word_key(word)] += count
+        # What only one word has is left out: it teaches nothing about other words, and rare
+        # characters are what trains the unknown one.
+        characters = _seen_twice(Counter("".join(map(compose, corpus.words))))
+        features = [name for word in corpus.words for name in listed.get(gazetteer_key(word), ())]
+        if use_spelling:
+            spelled = (name for word in corpus.words for name in spelling_features(word))
+            features += _seen_twice(Counter(spelled))
+
+        return replace(
+            self,
+            words={w: n for w, n in words.items() if n >= min_count or w in self.words},
+            characters=list(dict.fromkeys([*self.characters, *characters])),
+            features=list(dict.fromkeys([*self.features, *features])),
+            gazetteers=listed,
+            tags=self._grown_tags(corpus, scheme),
+        )
+
+    def _grown_tags(self, corpus: Corpus, scheme: str | None) -> TagSet:
+        found = detect_scheme(corpus.tag_names, corpus.tags, corpus.offsets, scheme)
+        no_clue = corpus.tag_names == [OUTSIDE] and scheme is None
+        if self.tags.names and (found.scheme == self.tags.scheme or no_clue):
+            known = self.tags
+        else:  # another scheme is another task
+            known = replace(found, names=(OUTSIDE,) if found.has_entities else ())
+        return known.adopt(corpus.tag_names, corpus.tags, corpus.offsets).tagset
+
+    @property
+    def input_sizes(self) -> dict[str, int]:
+        """What an embedder is told when it is built."""
+        return {
+            "num_words": UNKNOWN + 1 + len(self.words),
+            "num_characters": EDGE + 1 + len(self.characters),
+            "num_features": len(self.features),
+            "pretrained_width": sum(source.table.shape[1] for source in self.vectors),
+        }
+
+    def word_numbers(self, words: Sequence[str]) -> np.ndarray:
+        number = self._word_number.get
+        return np.array([number(word_key(word), UNKNOWN) for word in words], dtype=np.int64)
+
+    def character_numbers(self, word: str) -> list[int]:
+        number = self._character_number.get
+        return [number(character, UNKNOWN) for character in compose(word)]
+
+    def feature_numbers(self, word: str) -> list[int]:
+        if not self.features:
+            return []
+        names = spelling_features(word)
+        if self.gazetteers:
+            names += self.gazetteers.get(gazetteer_key(word), ())
+        return sorted(n for n in map(self._feature_number.get, names) if n is not None)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How often training saw each word number."""
+        return np.array([0, *self.words.values()], dtype=np.int64)
+
+    @cached_property
+    def _word_number(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.words, UNKNOWN + 1)}
+
+    @cached_property
+    def _character_number(self) -> dict[str, int]:
+        return {character: number for number, character in enumerate(self.characters, EDGE + 1)}
+
+    @cached_property
+    def _feature_number(self) -> dict[str, int]:
+        return {feature: number for number, feature in enumerate(self.features)}
+
+    def to_json(self) -> dict[str, Any]:
+        """Everything but the vectors. Lists keep their order in any JSON tool; objects may not."""
+        return {
+            "words": list(self.words),
+            "word_counts": list(self.words.values()),
+            "characters": self.characters,
+            "features": self.features,
+            "gazetteers": self.gazetteers,
+            "tags": self.tags.names,
+            "scheme": self.tags.scheme,
+            "separator": self.tags.separator,
+        }
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any], vectors: Sequence[Vectors]) -> "Vocabulary":
+        words = dict(zip(saved["words"], saved["word_counts"], strict=True))
+        tags = TagSet(tuple(saved["tags"]), saved["scheme"], saved["separator"])
+        return cls(
+            words, saved["characters"], saved["features"], saved["gazetteers"], tags, vectors
+        )
+
+
+def _seen_twice(counts: Counter[str]) -> list[str]:
+    return [item for item, count in counts.items() if count > 1]

@@ -1,0 +1,26 @@
+"""Plain-text tables for the terminal."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+
+def table(rows: Iterable[Sequence[object]], left: int = 1) -> str:
+    """Align the first `left` columns to the left, and the others to the right."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        line = (cell + gaps[i] if i < left else gaps[i] + cell for i, cell in enumerate(row))
+        lines.append(("  " + "   ".join(line)).rstrip())
+    return "\n".join(lines)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
+
+
+def _width(text: str) -> int:
+    shown = [c for c in text if not unicodedata.combining(c)]
+    return len(shown) + sum(unicodedata.east_asian_width(c) in "WF" for c in shown)

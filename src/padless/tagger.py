@@ -1,0 +1,129 @@
+"""Tagging with a saved model. This never imports Lightning, so it starts quickly."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from padless.data.collate import Collate
+from padless.data.corpus import Corpus
+from padless.data.lexicon import Lexicon
+from padless.data.readers import Sentence
+from padless.data.sampler import cut
+from padless.errors import ConfigError
+from padless.model.network import Network
+from padless.ops.crf import Posterior
+from padless.ops.packing import Packing
+from padless.ops.ragged import to_offsets
+from padless.storage import Blueprint, load_model
+from padless.strategies import Pack
+
+WINDOW = 50_000  # tokens that are held, and sorted by length, at a time
+BATCH = 2_048  # tokens
+
+
+@dataclass
+class Entity:
+    """The tokens `start:end` of a sentence. `score` is the probability of exactly this entity."""
+
+    type: str
+    start: int
+    end: int
+    text: str
+    score: float
+
+
+@dataclass
+class Tagged:
+    """A tagged sentence. `scores` holds the probability of each token's tag."""
+
+    tokens: list[str]
+    tags: list[str] = field(default_factory=list)
+    scores: list[float] = field(default_factory=list)
+    entities: list[Entity] = field(default_factory=list)
+
+
+def load(path: str | Path, *, device: str = "cpu", trust_code: bool = False) -> "Tagger":
+    """Open a run folder or its `model/`.
+
+    Only this package's own modules are built, unless `trust_code` allows any that the model names.
+    """
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0][:120]
+        raise ConfigError(f"device={device} can't be used: {cause}") from error
+    blueprint, network = load_model(path, trust_code)
+    return Tagger(blueprint, network.to(device))
+
+
+class Tagger:
+    """Always packs, so a sentence's tags never depend on its neighbours."""
+
+    def __init__(self, blueprint: Blueprint, network: Network) -> None:
+        self.blueprint, self.network = blueprint, network.eval()
+        self._tagset = blueprint.vocabulary.tags
+        self._device = next(network.parameters()).device
+
+    def tag(self, sentences: Iterable[Sequence[str]]) -> list[Tagged]:
+        """Tag sentences, each a list of tokens."""
+        return list(self.stream(sentences))
+
+    def stream(self, sentences: Iterable[Sequence[str]]) -> Iterator[Tagged]:
+        """Like `tag`, for any number of sentences, in bounded memory."""
+        window, size = [], 0
+        for tokens in sentences:
+            if isinstance(tokens, str):
+                raise TypeError("a sentence is a list of tokens; for raw text, use tag_text")
+            window.append(Tagged(list(tokens)))
+            size += len(tokens) + 1
+            if size >= WINDOW:
+                yield from self._tag_window(window)
+                window, size = [], 0
+        yield from self._tag_window(window)
+
+    @torch.inference_mode()
+    def _tag_window(self, window: list[Tagged]) -> list[Tagged]:
+        ordered = sorted((s for s in window if s.tokens), key=lambda s: len(s.tokens))
+        if ordered:
+            corpus = Corpus.from_sentences(Sentence(sentence.tokens) for sentence in ordered)
+            collate = Collate(corpus, Lexicon(corpus.words, self.blueprint.vocabulary), Pack())
+            for start, end in pairwise(cut(corpus.lengths, BATCH)):
+                batch = collate(range(start, end)).to(self._device)
+                self._fill_in(ordered[start:end], self.network(batch), batch.plan.packing)
+        return window
+
+    def _fill_in(self, sentences: list[Tagged], scores: Tensor, packing: Packing) -> None:
+        tags = self.network.head.decode(scores, packing)
+        transitions = self.network.head.transitions()
+        if transitions is None and self._tagset.has_entities:
+            transitions = scores.new_zeros(len(self._tagset) + 1, len(self._tagset) + 1)
+        posterior = None if transitions is None else Posterior(scores, transitions, packing)
+        marginals = scores.softmax(1) if posterior is None else posterior.marginals
+
+        names = [self._tagset.names[tag] for tag in tags.tolist()]
+        probabilities = marginals.gather(1, tags.unsqueeze(1)).squeeze(1).tolist()
+        offsets = to_offsets(packing.lengths).numpy()
+        for sentence, (start, end) in zip(sentences, pairwise(offsets.tolist()), strict=True):
+            sentence.tags, sentence.scores = names[start:end], probabilities[start:end]
+        if posterior is not None and self._tagset.has_entities:
+            self._add_entities(sentences, tags.cpu().numpy(), offsets, posterior)
+
+    def _add_entities(
+        self, sentences: list[Tagged], tags: np.ndarray, offsets: np.ndarray, posterior: Posterior
+    ) -> None:
+        starts, ends, types = self._tagset.spans(tags, offsets)
+        arrays = starts, ends, self._tagset.type_of == types[:, None], self._tagset.breaks
+        scores = posterior.span_probabilities(
+            *(torch.from_numpy(a).to(self._device) for a in arrays)
+        )
+        owners = offsets.searchsorted(starts, side="right") - 1
+        columns = owners, starts - offsets[owners], ends - offsets[owners], types, scores
+        for owner, start, end, kind, score in zip(*(c.tolist() for c in columns), strict=True):
+            text = " ".join(sentences[owner].tokens[start:end])
+            entity = Entity(self._tagset.types[kind], start, end, text, score)
+            sentences[owner].entities.append(entity)

@@ -1,0 +1,66 @@
+"""Which devices a `trainer` config means on this machine, and who starts their processes."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from padless.errors import ConfigError
+
+
+@dataclass
+class Devices:
+    accelerator: str  # cpu, cuda or mps
+    chosen: int | list[int]  # for this machine: a count, or the numbers of GPUs
+
+    @property
+    def count(self) -> int:
+        return self.chosen if isinstance(self.chosen, int) else len(self.chosen)
+
+
+def choose_devices(trainer: Mapping[str, Any]) -> Devices:
+    accelerator, wanted = trainer["accelerator"], trainer["devices"]
+    is_list = isinstance(wanted, list) and wanted and all(type(n) is int for n in wanted)
+    if not (is_list or wanted in ("auto", -1) or (type(wanted) is int and wanted > 0)):
+        raise ConfigError(
+            f"trainer.devices must be a count, a list of GPUs or auto, not {wanted!r}"
+        )
+    if accelerator not in ("auto", "cpu", "gpu", "cuda", "mps"):
+        raise ConfigError(f"trainer.accelerator must be auto, cpu, gpu or mps, not {accelerator!r}")
+    if trainer["num_nodes"] > 1 and cluster_rank() is None:
+        raise ConfigError("trainer.num_nodes above 1 needs torchrun or srun to start each node")
+
+    gpus = {} if accelerator == "cpu" else _gpus()
+    if accelerator == "auto":  # Apple's GPU can't run DDP, but its CPU can
+        use_mps = gpus["mps"] and wanted in (1, "auto", -1) and trainer["num_nodes"] == 1
+        accelerator = "cuda" if gpus["cuda"] or is_list else "mps" if use_mps else "cpu"
+    elif accelerator == "gpu":
+        accelerator = "mps" if gpus["mps"] else "cuda"
+
+    if accelerator == "cpu":
+        if is_list:
+            raise ConfigError(f"trainer.devices={wanted} lists GPUs; on the CPU, give a count")
+        return Devices("cpu", 1 if wanted in ("auto", -1) else wanted)
+    found = gpus[accelerator]
+    chosen = max(found, 1) if wanted in ("auto", -1) else wanted
+    if (max(chosen) + 1 if is_list else chosen) > found:
+        raise ConfigError(
+            f"trainer.devices={wanted} asks for more {accelerator.upper()} GPUs than the {found} "
+            "that this machine has. Lower it, or set trainer.accelerator=cpu."
+        )
+    return Devices(accelerator, chosen)
+
+
+def cluster_rank() -> int | None:
+    """This process's rank, if torchrun or srun has already started one process a device."""
+    if "TORCHELASTIC_RUN_ID" in os.environ:
+        return int(os.environ["RANK"])
+    if int(os.environ.get("SLURM_NTASKS", "1")) > 1 and "SLURM_STEP_ID" in os.environ:
+        return int(os.environ["SLURM_PROCID"])
+    return None
+
+
+def _gpus() -> dict[str, int]:
+    import torch
+
+    return {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}

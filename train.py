@@ -1,0 +1,12 @@
+"""Train a tagger: `python train.py strategy=pack trainer.devices=2`. The same as `padless train`."""
+
+import sys
+from pathlib import Path
+
+# This clone's code, whether or not the package is installed.
+sys.path.insert(0, str(Path(__file__).resolve().parent / "src"))
+
+from padless.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["train", *sys.argv[1:]]))
