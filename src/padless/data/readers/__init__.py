@@ -1,7 +1,7 @@
 """Files in, sentences out. `docs/formats.md` lists the forms.
 
 `source` leads: `text` decodes the file, `detect` picks a reader, and the reader parses it piece by
-piece. The readers are `conllu`, `table`, `records` and `inline`, all built on `reader`.
+piece. The readers are `conllu`, `token_table`, `sentence_table`, `records` and `inline`.
 """
 
 from padless.data.readers.options import ReadOptions

@@ -1,20 +1,17 @@
-"""Lines to rows of cells, and a cell to the list that it holds."""
+"""How the lines of a table are cut into cells."""
 
-import ast
 import csv
 import io
-import json
 import re
-import warnings
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 from padless.data.readers.reader import words
 
-QUOTED = r"""'[^'\\\n]*(?:\\.[^'\\\n]*)*'|"[^"\\\n]*(?:\\.[^"\\\n]*)*\""""
-LIST_ITEM = re.compile(rf"(?:np\.\w+\()?({QUOTED}|-?[0-9]+)\)?(?:[ ,\n]+|$)|(.)", re.DOTALL)
+QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
+Rows = Iterator[tuple[int, list[str]]]
 
 
 class QuoteError(Exception):
@@ -23,17 +20,15 @@ class QuoteError(Exception):
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a line is cut into cells. The separator " " stands for any run of spaces and tabs."""
+    """The separator " " stands for any run of spaces and tabs."""
 
     separator: str
     quoted: bool = False
     squeezed: bool = False  # doubled separators count as one
 
-    def rows(
-        self, text: str, line: int = 1, strict: bool = True
-    ) -> Iterator[tuple[int, list[str]]]:
+    def rows(self, text: str, line: int = 1, strict: bool = True) -> Rows:
         """Each row, with the line that it starts on."""
-        if self.quoted and '"' in text:
+        if self.quoted:
             return self._csv_rows(text, line, strict)
         lines = text.removesuffix("\n").split("\n")
         if self.separator == " ":
@@ -43,25 +38,25 @@ class Dialect:
             rows = ([cell for cell in row if cell.strip(" ")] for row in rows)
         return enumerate(rows, line)
 
-    def rows_backwards(self, text: str) -> Iterator[tuple[int, list[str]]]:
-        """The complete rows from the last to the first, each with the number of lines above."""
+    def rows_backwards(self, text: str) -> Rows:
+        """The complete rows from the last to the first, each with the number of lines above it."""
         lines = text.split("\n")[:-1]
-        ends: range | list[int] = range(len(lines), -1, -1)
+        ends: Sequence[int] = range(len(lines) + 1)
         if self.quoted and '"' in text:
             # Only a parse from the top can tell which line ends are inside quotes.
             reader = self._csv_reader(text[: text.rfind("\n") + 1], strict=False)
-            ends = [0, *(reader.line_num for _ in reader)][-2::-1]
-        for end, start in pairwise(ends):
-            _, row = next(self.rows("\n".join(lines[start:end]), strict=False))
-            yield start, row
+            ends = [0, *(reader.line_num for _ in reader)][:-1]  # the last row may go on
+        for end, start in pairwise(reversed(ends)):
+            _, row = next(self.rows("\n".join(lines[start:end]) + "\n", strict=False))
+            yield start, stripped(row)
 
-    def _csv_reader(self, text: str, strict: bool):  # type: ignore[no-untyped-def]  # noqa: ANN202
+    def _csv_reader(self, text: str, strict: bool) -> Any:
         if csv.field_size_limit() < len(text):
             csv.field_size_limit(len(text))  # our own limits apply instead
         file = io.StringIO(text)
         return csv.reader(file, delimiter=self.separator, skipinitialspace=True, strict=strict)
 
-    def _csv_rows(self, text: str, line: int, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    def _csv_rows(self, text: str, line: int, strict: bool) -> Rows:
         reader, start = self._csv_reader(text, strict), line
         try:
             for row in reader:
@@ -71,27 +66,28 @@ class Dialect:
             raise QuoteError(start) from None
 
 
-def is_list(cell: str) -> bool:
-    return bool(re.match(r"\[\s*(['\"0-9]|-[0-9]|np\.)", cell)) and cell.endswith("]")
+def uses_quotes(lines: list[str], separator: str) -> bool:
+    """Column files take quotes literally, but spreadsheets, pandas and R quote between tabs too."""
+    if separator in ",;":
+        return True
+    rows = [line.split(separator) for line in lines if line.strip(" \t")]
+    cells = [cell for row in rows for cell in row if '"' in cell]
+    if any(re.match(r"""\"\[['"]""", cell) for cell in cells):
+        return True  # a list, which may run over several lines
+    if not all(map(QUOTED_CELL.fullmatch, cells)):
+        return False
+    in_every_row = len(rows) > 1 and all('"' in "".join(row) for row in rows)
+    return in_every_row or any(map(is_escaped, cells))
 
 
-def parse_list(cell: str) -> list[str]:
-    """The items of a list as JSON, Python or NumPy prints it. Raises ValueError for other text."""
-    if not (cell.startswith("[") and cell.endswith("]")):
-        raise ValueError(cell)
-    # Not literal_eval on the whole cell: NumPy prints no commas, so it would join the strings.
-    items = LIST_ITEM.findall(cell[1:-1].strip(" \n"))
-    if any(stray for _, stray in items):
-        raise ValueError(cell)
-    return [_unquote(item) for item, _ in items]
+def is_escaped(cell: str) -> bool:
+    """Whether `cell` has a quote that is doubled in the way of CSV."""
+    return '""' in cell[1:-1] and bool(QUOTED_CELL.fullmatch(cell))
 
 
-def _unquote(item: str) -> str:
-    if "\\" not in item:
-        return item[1:-1] if item[0] in "'\"" else item
-    with suppress(ValueError):
-        return json.loads(item)
-    with warnings.catch_warnings(), suppress(SyntaxError):
-        warnings.simplefilter("ignore")  # Python keeps an unknown escape as it is, and warns
-        return ast.literal_eval(item)
-    raise ValueError(item)
+def stripped(row: list[str]) -> list[str]:
+    return [cell.strip(" \t") for cell in row]
+
+
+def padded(row: list[str], width: int) -> list[str]:
+    return [*row, *[""] * width][:width]

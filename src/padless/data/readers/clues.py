@@ -1,48 +1,56 @@
-"""What column names and tags usually look like."""
+"""What column names, tags and ids usually look like."""
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
-# In each list, an earlier name wins over a later one.
-TOKEN_NAMES = "token word form wordform tokentext term text sentence".split()
+# Each is a list separated by spaces, in which an earlier name wins over a later one.
+TOKEN_NAMES = "token word form wordform tokentext term text sentence"
 TAG_NAMES = (
-    "nertag ner nerlabel netag ne namedentity entitytag entity entitie biotag bio iobtag iob "
+    "nertag ner nerlabel netag ne namedentity entitytag entity entities biotag bio iobtag iob "
     "tag label wordlabel goldtag goldlabel gold target class "
     "upos upostag postag pos partofspeech xpos xpostag chunktag chunk"
-).split()
+)
 SENTENCE_NAMES = (
     "sentenceid sentid sentenceidx sentidx sentenceindex sentenceno sentno sentencenr sentencenum "
     "sentnum sentencenumber sentence sent sid"
-).split()
-DOCUMENT_NAMES = "docid documentid doc document articleid textid fileid file filename".split()
-
-ENTITY_TAG = re.compile(r"O|[BIESLUM]([-_].+)?", re.IGNORECASE)
-PART_OF_SPEECH = re.compile(
-    "ADJ|ADP|ADV|AUX|[CS]?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PRT|PUNCT|SYM|VERB|X|"
-    r"CC|CD|DT|EX|FW|IN|JJ[RS]?|MD|NNP?S?|PDT|POS|PRP\$?|RB[RS]?|RP|TO|UH|VB[DGNPZ]?|WDT|WP\$?|WRB"
 )
-DOCUMENT_MARKER = re.compile(r"[-=<_]+ ?doc[-_ ]?start ?[-=>_]*|docstart-*", re.IGNORECASE)
-PLACEHOLDERS = {"", "_", "-"}
+DOCUMENT_NAMES = "docid documentid doc document articleid textid fileid file filename"
+ID_NAMES = f"{SENTENCE_NAMES} {DOCUMENT_NAMES} id index"
+
+KNOWN_TAG = re.compile(
+    "O|[BIESLUM][-_].+|"
+    "ADJ|ADP|ADV|AUX|[CS]?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PRT|PUNCT|SYM|VERB|X|"
+    r"CC|CD|DT|EX|FW|IN|JJ[RS]?|LS|MD|NNP?S?|PDT|POS|PRP\$?|RB[RS]?|RP|TO|UH|VB[DGNPZ]?|"
+    r"WDT|WP\$?|WRB|-[LR]RB-|HYPH|NFP"
+)
+DOCUMENT_MARKER = re.compile(r"[-=<_]+ ?doc[-_ ]?start[-=>_]*( .*)?|docstart-*", re.IGNORECASE)
+COMMENT = re.compile(r"#+ +\S|#\S*=|##+$|#(begin|end) ")
+NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")  # a range such as 2-3, or an empty node such as 5.1
 
 
-def find_name(names: Sequence[str], wanted: Sequence[str]) -> int | None:
+def find_name(names: Sequence[str], wanted: str) -> int | None:
     """Where the best of `wanted` is in `names`, ignoring case, punctuation and a plural s."""
     plain = [re.sub(r"[\W_]", "", name).lower() for name in names]
-    for name in wanted:
-        for spelling in (name, name + "s"):
+    for name in wanted.split():
+        for spelling in (name + "s", name):
             if spelling in plain:
                 return plain.index(spelling)
     return None
 
 
+def is_named(name: str, wanted: str) -> bool:
+    return find_name([name], wanted) is not None
+
+
 def is_known_tag(cell: str) -> bool:
-    """Whether `cell` is a tag of a common scheme. The likes of "I" and "e-mail" are words."""
-    return bool(re.fullmatch("O|[BIESLUM][-_].+", cell) or PART_OF_SPEECH.fullmatch(cell))
+    """Whether `cell` is an entity tag, a universal part of speech or a Penn Treebank tag."""
+    return bool(KNOWN_TAG.fullmatch(cell))
 
 
 def shape(cell: str) -> str:
     """A file's tags have few shapes, which sets a header or a comment apart from them."""
-    if ENTITY_TAG.fullmatch(cell):
+    if re.fullmatch("O|[BIESLUM]([-_].+)?", cell, re.IGNORECASE):
         return "entity"
     if re.fullmatch("-?[0-9]+", cell):
         return "number"
@@ -50,21 +58,59 @@ def shape(cell: str) -> str:
 
 
 def are_known_tags(cells: Sequence[str]) -> bool:
-    """Whether most cells are known tags. Punctuation, often its own tag, doesn't count."""
-    named = [cell for cell in cells if re.search(r"\w", cell)]
-    return sum(map(is_known_tag, named)) > len(named) / 2
+    cells = _without_punctuation(cells)
+    return sum(map(is_known_tag, cells)) > len(cells) / 2
 
 
-def could_be_tags(cells: Sequence[str], tagged: bool) -> bool:
-    """Whether these are tags rather than prose. Less is needed where tags are expected."""
+def could_be_tags(cells: Sequence[str], expected: bool) -> bool:
+    """Whether these are tags rather than prose. Less proof is needed where tags are `expected`."""
     if are_known_tags(cells):
         return True
-    named = [cell for cell in cells if re.search(r"\w", cell)]
-    if not named or sum(" " in cell for cell in named) > len(named) / 4:
+    cells = _without_punctuation(cells)
+    if not cells or sum(" " in cell for cell in cells) > len(cells) / 4:
         return False
-    distinct = len(set(named))
-    capitals = all(cell.isupper() for cell in named)
-    if tagged:
-        shaped = all(shape(cell) != "word" for cell in named)
-        return shaped or distinct < len(named) or are_known_tags([cell.upper() for cell in named])
-    return 1 < distinct <= len(named) * (0.8 if capitals else 0.25)
+    distinct = len(set(cells))
+    if expected:
+        shaped = "word" not in map(shape, cells)
+        return shaped or distinct < len(cells) or are_known_tags([cell.upper() for cell in cells])
+    return 1 < distinct <= len(cells) * (0.8 if all(map(str.isupper, cells)) else 0.25)
+
+
+def starts_with_a_stranger(tags: Sequence[str]) -> bool:
+    """Whether the first tag is so unlike all the others that it may be the column's name."""
+    if len(tags) < 3 or is_known_tag(tags[0]) or not _without_punctuation(tags[:1]):
+        return False
+    first, others = tags[0], set(_without_punctuation(tags[1:]))
+    shapes = set(map(shape, others))
+    if shape(first) not in shapes and (shape(first) in ("word", "number") or shapes == {"number"}):
+        return True
+    return shape(first) != "entity" and len(others) > 1 and all(map(is_known_tag, others))
+
+
+def counts_up(cells: Sequence[str]) -> bool:
+    """Whether a column numbers the rows, perhaps starting again with each sentence."""
+    cells = [cell for cell in cells if not NOT_A_WORD.fullmatch(cell)]
+    if not all(re.fullmatch("[0-9]{1,12}", cell) for cell in cells):
+        return False
+    pairs = list(pairwise(map(int, cells)))
+    steps = sum(after == before + 1 for before, after in pairs)
+    repeats = sum(after == before for before, after in pairs)
+    restarts = sum(after <= min(before, 1) for before, after in pairs)
+    return steps > repeats and steps + restarts >= 0.9 * len(pairs)
+
+
+def are_ids(cells: Sequence[str]) -> bool:
+    """Whether a column holds numbers, or labels that each stand for a run of rows."""
+    filled = [cell for cell in cells if cell]
+    if not filled or are_known_tags(filled):
+        return False
+    if all(re.fullmatch("[0-9][-.0-9]*", cell) for cell in filled):
+        return True
+    repeats = sum(after in ("", before) for before, after in pairwise(cells))
+    numbered = all(cell[-1].isdigit() for cell in filled)
+    return repeats > len(cells) / 4 if numbered else repeats > max(len(cells) / 2, 3)
+
+
+def _without_punctuation(cells: Sequence[str]) -> list[str]:
+    """Punctuation is often its own tag, so it says nothing about a column."""
+    return [cell for cell in cells if any(map(str.isalnum, cell))]

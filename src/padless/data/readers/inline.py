@@ -7,18 +7,20 @@ from padless.data.readers import clues
 from padless.data.readers.choice import Columns
 from padless.data.readers.reader import Reader, Request, Sentence, words
 
-SEPARATORS = "/_|\\#:^"
+JOINERS = "/_|\\#:^"
+MAX_LAYERS = 10
 
 
-def find_separator(request: Request, lines: list[str]) -> str | None:
+def find_joiner(request: Request, lines: list[str]) -> str | None:
     """The mark that joins nearly every word to a tag, if there is one."""
-    items = _items(lines)
-    for separator in request.options.separator or SEPARATORS:
-        pairs = [item.rpartition(separator) for item in items]
-        tags = [tag for token, _, tag in pairs if token and tag]
+    for joiner in request.options.separator or JOINERS:
+        items = _items(lines, joiner)
+        parts = [item.rpartition(joiner) for item in items]
+        tags = [tag for token, _, tag in parts if token and tag]
         needed = len(items) * (0.6 if clues.are_known_tags(tags) else 0.9)
-        if len(tags) >= needed and clues.could_be_tags(tags, request.tagged):
-            return separator
+        enough = len(tags) >= max(needed, 1 if request.tagged else 2)
+        if enough and clues.could_be_tags(tags, expected=request.tagged):
+            return joiner
     return None
 
 
@@ -32,41 +34,41 @@ class LineReader(Reader):
 
 
 class SlashReader(Reader):
-    """Words are split from the right, so a token may hold the separator, as in `1/2/NUM`."""
+    """Words are split from the right, so a token may hold the joiner, as in `1/2/NUM`."""
 
     format = "slash"
 
-    def __init__(self, request: Request, lines: list[str], separator: str) -> None:
+    def __init__(self, request: Request, lines: list[str], joiner: str) -> None:
         super().__init__(request)
-        self.separator = separator
-        self.details["separator"] = separator
-        items = _items(lines)
-        # There are further layers, as in word/POS/ENTITY, only if nearly all words have them.
-        counts = sorted(item[1:].count(separator) for item in items)
-        self.width = 1 + max(1, counts[len(counts) // 10] if len(counts) > 1 else 1)
-        rows = [item.rsplit(separator, self.width - 1) for item in items]
-        cells = [[row[c] for row in rows if len(row) == self.width] for c in range(self.width)]
-        columns = Columns(request, 1, [""] * self.width, cells)
+        self.joiner = self.details["separator"] = joiner
+        items = _items(lines, joiner)
+        # There are several layers, as in word/POS/ENTITY, only if nearly all words have them.
+        counts = sorted(item[1:].count(joiner) for item in items)
+        self.layers = min(max(counts[len(counts) // 10], 1), MAX_LAYERS) if len(counts) > 1 else 1
+        rows = [row for item in items if len(row := item.rsplit(joiner, self.layers)) > self.layers]
+        cells = [[row[c] for row in rows] for c in range(self.layers + 1)]
+        columns = Columns(request, 1, [""] * len(cells), cells)
         self.token = columns.chosen("token_column") or 0
-        self.tag = columns.tag(self.token, self)
+        self.adopt(columns.choose(self.token))
 
     def parse(self, text: str, line: int) -> Iterator[Sentence]:
+        tag = self.tag_index if self.request.tagged else None
         for number, content in enumerate(text.split("\n"), line):
-            if _is_remark(content, self.separator):
+            rows = [item.rsplit(self.joiner, self.layers) for item in words(content)]
+            if not rows or _is_comment(content, self.joiner):
                 continue
-            if rows := [item.rsplit(self.separator, self.width - 1) for item in words(content)]:
-                if len(short := min(rows, key=len)) < self.width:
-                    form = self.separator.join(["word", *["TAG"] * (self.width - 1)])
-                    cause = f"{brief(self.separator.join(short))} is not of the form {form}"
-                    raise self.request.error(number, f"{cause}; see separator= and input_format=")
-                tags = None if self.tag is None else [row[self.tag] for row in rows]
-                yield self.sentence([row[self.token] for row in rows], tags, [number])
+            if len(shortest := min(rows, key=len)) <= self.layers:
+                form = self.joiner.join(["word", *["TAG"] * self.layers])
+                cause = f"{brief(self.joiner.join(shortest))} is not of the form {form}"
+                raise self.request.error(number, f"{cause}; see separator= and input_format=")
+            tags = None if tag is None else [row[tag] for row in rows]
+            yield self.sentence([row[self.token] for row in rows], tags, [number])
 
 
-def _is_remark(line: str, separator: str = "/") -> bool:
-    """A # with no tag opens a comment."""
-    return line.startswith("# ") and separator not in words(line)[-1][1:]
+def _is_comment(line: str, joiner: str) -> bool:
+    """A line that starts with # and ends with a tag is a sentence."""
+    return line.startswith("# ") and joiner not in words(line)[-1][1:]
 
 
-def _items(lines: list[str]) -> list[str]:
-    return [item for line in lines if not _is_remark(line) for item in words(line)][:5000]
+def _items(lines: list[str], joiner: str) -> list[str]:
+    return [item for line in lines if not _is_comment(line, joiner) for item in words(line)][:5000]

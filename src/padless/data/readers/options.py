@@ -1,5 +1,6 @@
 """What a user can say about a file. Whatever is left at None is worked out from the content."""
 
+import codecs
 import io
 import re
 from collections.abc import Sequence
@@ -8,8 +9,8 @@ from typing import Any
 
 from padless.errors import ConfigError
 
-FORMATS = ("conllu", "columns", "csv", "json", "jsonl", "slash", "lines")
-ALIASES = {"conll-u": "conllu", "conll": "columns", "tsv": "columns", "ndjson": "jsonl"}
+FORMATS = ("conllu", "columns", "csv", "tsv", "json", "jsonl", "slash", "lines")
+ALIASES = {"conll-u": "conllu", "conll": "columns", "ndjson": "jsonl"}
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -71,7 +72,8 @@ def _header(value: Any) -> bool:
 
 def _encoding(value: Any) -> str:
     try:
-        io.TextIOWrapper(io.BytesIO(), value)  # unlike codecs.lookup, this refuses hex and zlib
+        codecs.getincrementaldecoder(value)
+        io.TextIOWrapper(io.BytesIO(), value)  # refuses codecs such as hex and zlib
     except (LookupError, TypeError, ValueError):
         raise ValueError("a text encoding, such as utf-8 or cp1252") from None
     return value

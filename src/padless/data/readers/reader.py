@@ -33,9 +33,21 @@ class Request:
     def error(self, line: int | None, cause: str) -> DataError:
         return DataError(self.path, line, cause)
 
+    def no_sentences(self) -> DataError:
+        return self.error(None, "there are no sentences in this file")
+
     def past_limit(self, line: int, what: str, option: str) -> DataError:
         limit = getattr(self.options, option)
         return self.error(line, f"{what} than {option}={limit}; raise it if that is intended")
+
+
+@dataclass
+class Choice:
+    """The tag column, counted from 0, and what to tell the user about the columns."""
+
+    tag: int | None
+    details: dict[str, str]
+    notices: list[str]
 
 
 class Reader(ABC):
@@ -43,7 +55,7 @@ class Reader(ABC):
 
     format: str
     skipped_lines = 0  # a header, and whatever stands above it
-    tag_index: int | None = None
+    tag_index: int | None = None  # set even if the tags are not wanted
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -51,6 +63,11 @@ class Reader(ABC):
         self.details: dict[str, str] = {}
         self.notices: list[str] = []
         self._tags: dict[str, str] = {}  # each distinct tag is checked once
+
+    def adopt(self, choice: Choice) -> None:
+        self.tag_index = choice.tag
+        self.details |= choice.details
+        self.notices += choice.notices
 
     @abstractmethod
     def parse(self, text: str, line: int) -> Iterator[Sentence]:
@@ -100,16 +117,17 @@ class Reader(ABC):
         tag, names = tag.strip(" \t"), self.options.tag_names
         if len(tag) > self.options.max_token_length:
             raise self.request.past_limit(line, "a tag is longer", "max_token_length")
+        number = re.fullmatch(r"([0-9]{1,9})(\.0)?", tag)  # pandas turns 5 into 5.0
         if not tag:
             fault = "has no tag"
         elif not tag.isprintable():
             fault = f"has an invisible character in its tag {brief(tag)}"
         elif SEVERAL_TAGS.fullmatch(tag):
             fault = f"has several tags, {tag!r}, and needs exactly one"
-        elif names is None or tag in names:
+        elif names and number and int(number[1]) < len(names):
+            return names[int(number[1])]
+        elif not names or tag in names:
             return tag
-        elif re.fullmatch("[0-9]{1,9}", tag) and int(tag) < len(names):
-            return names[int(tag)]
         else:
             fault = f"has the tag {brief(tag)}, but tag_names covers only 0 to {len(names) - 1}"
         raise self.request.error(line, f"the token {brief(token)} {fault}")

@@ -46,31 +46,29 @@ class RecordReader(Reader):
     def __init__(self, request: Request, head: str) -> None:
         super().__init__(request)
         line, record = next(self.records(head, 1), (0, None))
-        if not line:
-            self.token = self.tag = None  # an empty array
-            return
-        fields = self._fields(record, line)
+        self.keys: list[Any] = []
+        if line:  # an empty array has no first record
+            self._choose_keys(self._fields(record, line), line)
+
+    def _choose_keys(self, fields: dict[Any, Any], line: int) -> None:
         self.keys = list(fields)
-        cells = [_sample(value) for value in fields.values()]
-        names = [
-            key if isinstance(key, str) and (cells[c] or key in _named(request)) else ""
-            for c, key in enumerate(self.keys)
-        ]
-        if not any(cells) and not any(names):
-            cause = "no list of tokens in this record; each needs one, as in "
-            raise request.error(line, cause + '{"tokens": ["Hi"], "tags": ["O"]}')
-        # Real lists come first: "text" often holds the untokenised sentence beside them.
+        names = [key if isinstance(key, str) else "" for key in fields]
+        cells = [_as_column(value) for value in fields.values()]
         lists = [name if isinstance(fields.get(name), list) else "" for name in names]
+        # Real lists come first: "text" often holds the untokenised sentence beside them.
         token = clues.find_name(lists, clues.TOKEN_NAMES)
-        columns = Columns(request, line, names, cells)
-        if token is None or self.options.token_column is not None:
+        columns = Columns(self.request, line, names, cells)
+        if self.options.token_column or (token is None and any(cells)):
             token = columns.token()
-        unfit = [c for c in range(len(cells)) if len(cells[c]) != len(cells[token])]
-        unfit = [c for c in unfit if clues.find_name([lists[c]], clues.TAG_NAMES) is None]
-        tag = columns.tag(token, self, ignored=unfit)
-        self.token, self.tag = self.keys[token], None if tag is None else self.keys[tag]
-        if isinstance(fields[self.token], str):
-            self.notices.append(f"{self.token!r} is a string, so it is split at spaces")
+        if token is None or (isinstance(fields[self.keys[token]], str) and not cells[token]):
+            cause = 'no list of tokens; a record is a sentence: {"tokens": ["Hi"], "tags": ["O"]}'
+            raise self.request.error(line, f"{cause}. token_column= names another key")
+        unfit = [c for c, column in enumerate(cells) if len(column) != len(cells[token])]
+        ignored = [c for c in unfit if not clues.is_named(lists[c], clues.TAG_NAMES)]
+        self.adopt(columns.choose(token, ignored))
+        self.token = token
+        if isinstance(fields[self.keys[token]], str):
+            self.notices.append(f"{names[token]!r} is a string, so it is split at spaces")
 
     def records(self, text: str, line: int) -> Iterator[tuple[int, Any]]:
         for number, content in enumerate(text.split("\n"), line):
@@ -81,21 +79,21 @@ class RecordReader(Reader):
                 yield number, record
 
     def parse(self, text: str, line: int) -> Iterator[Sentence]:
+        tag = self.tag_index if self.request.tagged else None
         for number, record in self.records(text, line):
             fields = self._fields(record, number)
-            tokens = self._strings(fields, self.token, "token_column", number)
-            tags = (
-                None if self.tag is None else self._strings(fields, self.tag, "tag_column", number)
-            )
+            if 0 in fields and len(fields) != len(self.keys):
+                raise self.request.error(number, "the items differ in length from those above")
+            tokens = self._strings(fields, self.keys[self.token], number)
+            tags = None if tag is None else self._strings(fields, self.keys[tag], number)
             yield self.sentence(tokens, tags, [number])
 
     def decode(self, text: str, start: int, line: int) -> tuple[Any, int]:
         """The record at `start`, which is on `line`, and where it ends."""
-        too_deep = self.request.past_limit(line, "JSON is nested deeper", "max_json_depth")
         try:
             record, end = DECODER.raw_decode(text, start)
         except RecursionError:
-            raise too_deep from None
+            raise self._too_deep(line) from None
         except json.JSONDecodeError as error:
             end = len(text) if error.msg.startswith("Unterminated") else error.pos
             self._check_length(end - start, line)
@@ -109,8 +107,11 @@ class RecordReader(Reader):
         limit = self.options.max_json_depth
         brackets = text.count("[", start, end) + text.count("{", start, end)
         if brackets > limit and _depth(record) > limit:
-            raise too_deep
+            raise self._too_deep(line)
         return record, end
+
+    def _too_deep(self, line: int) -> DataError:
+        return self.request.past_limit(line, "JSON is nested deeper", "max_json_depth")
 
     def _check_length(self, length: int, line: int) -> None:
         if length > self.options.max_line_length:
@@ -125,15 +126,14 @@ class RecordReader(Reader):
                 return {0: record}
             if all(isinstance(item, dict) for item in record):
                 return {key: [item.get(key) for item in record] for key in record[0]}
-            if all(isinstance(item, list) and len(item) == len(record[0]) for item in record):
+            if _are_pairs(record):
                 return dict(enumerate(map(list, zip(*record, strict=True))))
         cause = "a sentence must be an object of lists, or a list of [token, tag] pairs"
         raise self.request.error(line, f"{cause}, not {brief(record)}")
 
-    def _strings(self, fields: dict[Any, Any], key: Any, option: str, line: int) -> list[str]:
+    def _strings(self, fields: dict[Any, Any], key: Any, line: int) -> list[str]:
         if key not in fields:
-            cause = f"this record lacks {key!r}, which the first one has; see {option}="
-            raise self.request.error(line, cause)
+            raise self.request.error(line, f"this record lacks {key!r}, which the first one has")
         value = fields[key]
         if isinstance(value, str):
             value = words(value)
@@ -166,12 +166,10 @@ class ArrayReader(RecordReader):
                     end = after
                 elif re.match(r",\s*[{\[]", text[following : following + 1000]):
                     end = following
+        if end and self.bracketed:
+            return text[:end] + "]", "[" + text[end + 1 :]
         if end:
-            return (
-                (text[:end] + "]", "[" + text[end + 1 :])
-                if self.bracketed
-                else (text[:end], text[end:])
-            )
+            return text[:end], text[end:]
         if len(text.lstrip("[ \t\n")) > 2 * self.options.max_line_length + 100:
             list(self.parse(text, line))  # refuses a broken or endless record
         return "", text
@@ -196,11 +194,14 @@ class ArrayReader(RecordReader):
             raise self.request.error(line, cause)
 
 
-def _named(request: Request) -> tuple[int | str | None, ...]:
-    return request.options.token_column, request.options.tag_column
+def _are_pairs(items: list[Any]) -> bool:
+    """Whether there is a list for each token, rather than one of tokens and one of tags."""
+    if not all(isinstance(item, list) and len(item) == len(items[0]) > 0 for item in items):
+        return False
+    return len(items) != 2 or not all(clues.is_known_tag(str(value)) for value in items[1])
 
 
-def _sample(value: Any) -> list[str]:
+def _as_column(value: Any) -> list[str]:
     """A field as a column. A string without spaces is an id or a title, not a sentence."""
     if isinstance(value, str):
         return words(value) if " " in value else []

@@ -59,11 +59,13 @@ class Source:
         self._request = Request(self.path, self.options, tagged)
         self._text = Text(self.path, self.options.encoding)
 
-        head = self._head()
+        head = self._head(4 * BLOCK)
         form = self.options.input_format
         if form in (None, "json"):  # people say "json" of JSON Lines too
             form = json_format(head) or form
-        if form != "json":
+        if form == "json":  # its first record may run over any number of lines
+            head = self._head(self.options.max_line_length)
+        else:
             list(self._limited([(head, 0.0)]))
         self._reader = detect(self._request, head, form)
 
@@ -71,7 +73,7 @@ class Source:
         self.encoding = self._text.encoding
         self.tag_index = self._reader.tag_index  # counted from 0
         self.notices = self._text.notices + self._reader.notices
-        if tagged and len(head) < BLOCK:
+        if tagged:
             self._require_a_sentence()
 
     def describe(self) -> dict[str, str]:
@@ -116,18 +118,19 @@ class Source:
 
     def _require_a_sentence(self) -> None:
         try:
-            empty = next(self.sentences(), None) is None
+            found = any(any(piece.sentences()) for piece in self.pieces(1000))
         except DataError:
             return  # it is raised again when the file is read
-        if empty:
-            raise self._request.error(None, "there are no sentences in this file")
+        if not found:
+            raise self._request.no_sentences()
 
-    def _head(self) -> str:
-        """Enough text to hold the first sentence, even if that is one very long line."""
+    def _head(self, size: int) -> str:
+        """The text up to a line end past `size` characters, unless the line is too long."""
         head = ""
         for block, _ in self._text.blocks():
             head += block
-            if len(head) > self.options.max_line_length + 4 * BLOCK:
+            enough = len(head) > size + BLOCK and "\n" in block.lstrip(" \t\n")
+            if enough or len(head) > size + BLOCK + self.options.max_line_length:
                 break
         return head
 

@@ -122,7 +122,7 @@ class Text:
                 in_runs += 4 * text.count("\ufffd" * 4)
             if valid and not invalid:
                 break
-        # Damaged UTF-8 and other scripts stay UTF-8, so that they are refused at the first bad byte.
+        # Damaged UTF-8 and other scripts stay UTF-8, to be refused at their first bad byte.
         if invalid <= 20 * valid or in_runs > invalid / 4:
             return "utf-8"
         self.notices.append("not UTF-8, so read as cp1252; set encoding= if letters look wrong")
