@@ -97,15 +97,15 @@ class Sample:
             return 0
         first = dict(islice(rows.items(), TITLE_ROWS))
         for position, (line, row) in enumerate(first.items()):
-            below = [other for after, other in rows.items() if after > line and other != row]
-            if self._is_header(row, below, on_top=position == 0):
+            others = [other for other in rows.values() if other != row]
+            if self._is_header(row, others, on_top=position == 0):
                 return line
         if not wanted:
             return 0
         wide = (line for line, row in first.items() if sum(map(bool, row)) > 1)
         return next(wide, min(first, default=0))
 
-    def _is_header(self, row: list[str], below: list[list[str]], on_top: bool) -> bool:
+    def _is_header(self, row: list[str], others: list[list[str]], on_top: bool) -> bool:
         """Words such as "text" and "tag" are tokens too, so one known name is not enough."""
         spaced, options = self.dialect.separator == " ", self.request.options
         if clues.COMMENT.match(" ".join(row) if spaced else row[0]):
@@ -117,13 +117,13 @@ class Sample:
         token = clues.find_name(row, clues.TOKEN_NAMES)
         tag = clues.find_name(row, clues.TAG_NAMES)
         known = named | {token, tag, clues.find_name(row, clues.ID_NAMES)} - {None}
-        if not known or (spaced and (len(known) < len(row) / 2 or not below)):
+        if not known or (spaced and (len(known) < len(row) / 2 or not others)):
             return False
-        if tag and any(other[tag : tag + 1] == [row[tag]] for other in below):
+        if tag and any(other[tag : tag + 1] == [row[tag]] for other in others):
             return False  # a tag that happens to be called CLASS or POS
         if len(known) > 1 or named:
             return True
-        columns = zip(row, *(other for other in below if len(other) == len(row)), strict=True)
+        columns = zip(row, *(other for other in others if len(other) == len(row)), strict=True)
         return on_top and any(
             (len(cells) > 1 and all(map(is_list, cells[1:])) and not is_list(cells[0]))
             or (len(row) > 1 and clues.starts_with_a_stranger(cells))
