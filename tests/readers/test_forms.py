@@ -57,6 +57,7 @@ FORMS = {
     "inner layer": table("{i}\t{w}\t{t}\tO"),
     "conll 2003": table("{w} NN I-NP {t}", "-DOCSTART- -X- -X- O\n\n", "\n-DOCSTART- -X- O O\n\n"),
     "bare marker": table("{w}\t{t}", "-docstart-\n", "-DOCSTART-\n"),
+    "marker without dashes": table("{w} {t}", "DOCSTART O\n\n", "\nDOCSTART O\n"),
     "marker with a name": table("{w}\t{t}", "-DOCSTART- (1 news)\n", "\n<DOCSTART>\tO\n\n"),
     "comments": table("{w}\t{t}", "# made up\n#id=1\n", "\n# text = Ada ran\n"),
     "comments between spaces": table("{w} {t}", "# first\n", "\n# text = O\n# second\n"),
@@ -139,6 +140,7 @@ def test_every_form_can_be_cut_anywhere(write, text):
         ("17\t3\n4\t0\n9\t3\n", ["17", "4", "9"], ["3", "0", "3"]),
         ("w1\tT1\nw2\tT2\nw3\tT1\n", ["w1", "w2", "w3"], ["T1", "T2", "T1"]),
         ("w1 NN O\nw2 VB O\nw3 NN B-X\n", ["w1", "w2", "w3"], ["O", "O", "B-X"]),
+        ("a I-NP DET\nb I-NP NOUN\n", ["a", "b"], ["DET", "NOUN"]),
         ("word\tNN\ntag\tNN\n", ["word", "tag"], ["NN", "NN"]),
         ("text\tCLASS\nform\tCLASS\n", ["text", "form"], ["CLASS", "CLASS"]),
         ("dogs noun\nbark verb\n", ["dogs", "bark"], ["noun", "verb"]),
@@ -267,3 +269,9 @@ def test_what_was_understood_is_told(write, caplog):
     assert [sentence.line for sentence in read(path)] == [3, 7]
     assert caplog.messages == [f"{path}: {title}", f"{path}: {rivals}"]
     assert Source(path, ReadOptions(tag_column="ner")).notices == [title]
+
+
+def test_a_cell_of_many_lines_is_not_taken_for_an_endless_sentence(write):
+    for name in ("numpy lists", "notes over lines"):
+        pieces = Source(write(FORMS[name]), ReadOptions(max_sentence_length=3)).pieces(1)
+        assert [sentence for piece in pieces for sentence in piece.sentences()] == CORPUS

@@ -37,6 +37,7 @@ def refusal(path, **options):
         ("a\tO\nb\t\nc\tO\n", 2, "no tag"),
         ("a\tO\nb\tO\u00a0\n", 2, "invisible"),
         ("a\tO\nb\tB-LOC|B-ORG\n", 2, "several tags"),
+        ("a\tNN O\nb\tVB O\n", 1, "several tags"),
         ("1\ta\tO\n2\tb\tO\n1\tc\tO\n2\td\tO\n", 3, "numbering starts again"),
         ("Wort\tArt\na\tO\nb\tB-LOC\n", 1, "header="),
         ("MOT\tCAT\na\tDET\nb\tNOUN\n", 1, "header="),

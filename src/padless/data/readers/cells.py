@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any
 
 from padless.data.readers.reader import words
@@ -33,7 +33,7 @@ class Dialect:
         lines = text.removesuffix("\n").split("\n")
         if self.separator == " ":
             return enumerate(map(words, lines), line)
-        rows = (content.split(self.separator) for content in lines)
+        rows: Iterator[list[str]] = map(str.split, lines, repeat(self.separator))
         if self.squeezed:
             rows = ([cell for cell in row if cell.strip(" ")] for row in rows)
         return enumerate(rows, line)
@@ -47,7 +47,10 @@ class Dialect:
             reader = self._csv_reader(text[: text.rfind("\n") + 1], strict=False)
             ends = [0, *(reader.line_num for _ in reader)][:-1]  # the last row may go on
         for end, start in pairwise(reversed(ends)):
-            _, row = next(self.rows("\n".join(lines[start:end]) + "\n", strict=False))
+            try:
+                _, row = next(self.rows("\n".join(lines[start:end]) + "\n"))
+            except QuoteError:
+                row = ['"']  # no place to cut; parsing reports it
             yield start, stripped(row)
 
     def _csv_reader(self, text: str, strict: bool) -> Any:

@@ -115,12 +115,16 @@ class Columns:
         if named is not None:
             return plausible[named]
         known = [c for c in plausible if clues.are_known_tags(self.cells[c])]
-        entities = [c for c in known if "entity" in map(clues.shape, self.cells[c])]
+        entities = [
+            c
+            for c in known
+            if "entity" in map(clues.shape, self.cells[c])
+            and not {"B-NP", "I-NP"} & set(self.cells[c])  # chunks look like entities
+        ]
         if token == 0:  # as in CoNLL-2003, the target comes last
             return next(reversed(entities or plausible), None)
         # After an index, later entity columns are inner layers (Universal NER, GermEval).
-        unchunked = [c for c in entities if not {"B-NP", "I-NP"} & set(self.cells[c])]
-        return next(iter(unchunked or entities or known or plausible[::-1]), None)
+        return next(iter(entities or known or plausible[::-1]), None)
 
 
 def locate(wanted: int | str, names: Sequence[str]) -> int | None:

@@ -24,7 +24,10 @@ KNOWN_TAG = re.compile(
     r"CC|CD|DT|EX|FW|IN|JJ[RS]?|LS|MD|NNP?S?|PDT|POS|PRP\$?|RB[RS]?|RP|TO|UH|VB[DGNPZ]?|"
     r"WDT|WP\$?|WRB|-[LR]RB-|HYPH|NFP"
 )
-DOCUMENT_MARKER = re.compile(r"[-=<_]+ ?doc[-_ ]?start[-=>_]*( .*)?|docstart-*", re.IGNORECASE)
+BARE_MARKERS = ("DOCSTART", "DocStart", "Docstart", "docstart")
+DOCUMENT_MARKER = re.compile(
+    "|".join([r"(?i:[-=<_]+ ?doc[-_ ]?start[-=>_]*( .*)?|docstart-+)", *BARE_MARKERS])
+)
 COMMENT = re.compile(r"#+ +\S|#\S*=|##+$|#(begin|end) ")
 NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")  # a range such as 2-3, or an empty node such as 5.1
 

@@ -71,4 +71,6 @@ def _is_comment(line: str, joiner: str) -> bool:
 
 
 def _items(lines: list[str], joiner: str) -> list[str]:
-    return [item for line in lines if not _is_comment(line, joiner) for item in words(line)][:5000]
+    """The first words of the file, enough to judge by."""
+    text = " ".join(line for line in lines if not _is_comment(line, joiner))
+    return words(text[:200_000])[:5000]

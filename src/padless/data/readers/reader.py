@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from reprlib import repr as brief
 
+from padless.data.readers.clues import is_known_tag
 from padless.data.readers.options import ReadOptions
 from padless.errors import DataError
 
@@ -122,7 +123,7 @@ class Reader(ABC):
             fault = "has no tag"
         elif not tag.isprintable():
             fault = f"has an invisible character in its tag {brief(tag)}"
-        elif SEVERAL_TAGS.fullmatch(tag):
+        elif SEVERAL_TAGS.fullmatch(tag) or (" " in tag and all(map(is_known_tag, words(tag)))):
             fault = f"has several tags, {tag!r}, and needs exactly one"
         elif names and number and int(number[1]) < len(names):
             return names[int(number[1])]

@@ -41,6 +41,12 @@ class TableReader(Reader):
             lines = ", ".join(map(str, sample.title))
             self.notices.append(f"skipped the title above the header (line {lines})")
 
+    def refuse_if_endless(self, text: str, line: int) -> None:
+        if len(text) <= self.options.max_line_length:  # an open quote may yet be closed
+            above, _ = next(self.dialect.rows_backwards(text), (0, []))
+            text, _ = cut(text, above)
+        super().refuse_if_endless(text, line)
+
     def fitted(self, row: list[str], line: int) -> list[str]:
         """`row` at the table's width, if only stray separators were in the way."""
         filled = [cell for cell in row if cell]

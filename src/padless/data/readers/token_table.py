@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby, pairwise
+from operator import itemgetter
 from reprlib import repr as brief
 
 from padless.data.readers import clues
@@ -9,6 +10,8 @@ from padless.data.readers.cells import QuoteError, Rows, is_escaped, stripped
 from padless.data.readers.reader import Sentence
 from padless.data.readers.sample import Sample
 from padless.data.readers.table import TableReader, cut
+
+COMMON_MARKS = frozenset(".,!?:;()-")
 
 
 class TokenTableReader(TableReader):
@@ -26,6 +29,7 @@ class TokenTableReader(TableReader):
         self.index = next((c for c in before if clues.counts_up(columns.cells[c])), None)
         ids = columns.cells[self.ids[0]] if self.ids else ()
         self.id_in_every_row = sum(a == b != "" for a, b in pairwise(ids)) > ids.count("")
+        self.reserved = {*self.header, *clues.BARE_MARKERS}
         self.may_be_quoted = '"' not in sample.text and self.options.input_format in (None, "tsv")
 
         tags = () if self.tag_index is None else columns.cells[self.tag_index]
@@ -55,16 +59,20 @@ class TokenTableReader(TableReader):
     def parse(self, text: str, line: int) -> Iterator[Sentence]:
         rows: list[list[str]] = []
         lines: list[int] = []
-        limit, current = self.options.max_sentence_length, None
+        limit = self.options.max_sentence_length
+        id_cells = itemgetter(*self.ids) if self.ids else None
+        current = None
         for number, row in self._token_rows(text, line):
-            key = self._id(row) if self.ids and row else None
-            if rows and (not row or (key and key != current)):
+            ends = not row
+            if row and id_cells and (not rows or id_cells(row) != id_cells(rows[-1])):
+                key = self._id(row) or current
+                ends, current = key != current, key
+            if ends and rows:
                 yield self._sentence(rows, lines)
                 rows, lines = [], []
             if row:
                 if len(rows) == limit:
                     raise self.too_many_tokens(lines[0])
-                current = key or current
                 rows.append(row)
                 lines.append(number)
         if rows:
@@ -73,18 +81,17 @@ class TokenTableReader(TableReader):
     def _token_rows(self, text: str, line: int) -> Rows:
         """The rows of tokens, and an empty row wherever a sentence has to end."""
         width, token, index = self.width, self.token, self.index
-        seen: set[str] = set()  # nearly every row repeats a token that was found to be ordinary
         try:
             for number, row in self.dialect.rows(text, line):
-                if (
+                # For speed: most tokens are letters or a common mark, and need no closer look.
+                plain = (
                     len(row) == width
-                    and row[token] in seen
+                    and ((word := row[token]).isalnum() or word in COMMON_MARKS)
+                    and word not in self.reserved
                     and (token == 0 or "#" not in row[0])
                     and (index is None or row[index].isdigit())
-                ):
-                    yield number, row
-                elif self._is_ordinary(row := stripped(row)):
-                    seen.add(row[token])
+                )
+                if plain or self._is_ordinary(row := stripped(row)):
                     yield number, row
                 elif (unusual := self._unusual(row, number)) is not None:
                     yield number, unusual
@@ -95,7 +102,7 @@ class TokenTableReader(TableReader):
         if len(row) != self.width or row[0].startswith("#"):
             return False
         token = row[self.token]
-        if not token or token[0] == '"' or "\n" in token or token in self.header:
+        if not token or token[0] == '"' or "\n" in token or token in self.reserved:
             return False
         numbered = self.index is None or row[self.index].isdigit()
         return numbered and not clues.DOCUMENT_MARKER.fullmatch(token)
