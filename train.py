@@ -1,4 +1,4 @@
-"""Train a tagger: `python train.py strategy=pack trainer.devices=2`. The same as `padless train`."""
+"""Train a tagger: `python train.py strategy=pack trainer.devices=2`, or `padless train`."""
 
 import sys
 from pathlib import Path

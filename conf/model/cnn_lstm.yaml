@@ -4,6 +4,7 @@ defaults:
   - head: softmax
 
 dropout: 0.33  # before and after the encoder
+miss_cost: 0.0  # for entities: above 0, missing one costs more than inventing one, so recall rises
 
 embedder:  # a size of 0 leaves that part out
   _target_: padless.model.embedder.Embedder

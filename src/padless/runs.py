@@ -23,6 +23,7 @@ class Run:
         self.config_file = self.folder / "config.yaml"
         self.record_file = self.folder / "run.json"  # the overrides, the status and any error
         self.metrics_file = self.folder / "metrics.json"
+        self.page = self.folder / "report.html"
         self.checkpoint = self.folder / "checkpoints" / "last.ckpt"
         self.model = self.folder / "model"
 
@@ -38,6 +39,12 @@ class Run:
     def begin(self, config: dict[str, Any], overrides: list[str]) -> None:
         self._write(self.record_file, {"overrides": overrides, "status": "running"})
         atomic.write_text(self.config_file, OmegaConf.to_yaml(escaped(config)))
+
+    def fail_unbegun(self, overrides: list[str], error: str) -> None:
+        """Leave a trace of a sweep's job whose config was refused, for `padless report`."""
+        if not self.record_file.exists():
+            record = {"overrides": overrides, "status": "failed", "error": error}
+            self._write(self.record_file, record)
 
     def finish(self, metrics: dict[str, float]) -> None:
         self._write(self.metrics_file, metrics)

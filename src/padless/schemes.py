@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from padless.notices import log
+
 OUTSIDE = "O"
 PREFIXED = re.compile(r"([BIESLUM])(?:([-_])(.+))?", re.DOTALL)
 
@@ -38,6 +40,16 @@ class Adopted(NamedTuple):
     tagset: "TagSet"  # extended with any tags that it lacked
     tags: np.ndarray
     repairs: int
+
+    def report(self, name: str, known: "TagSet | None" = None) -> None:
+        """Say how many tags were repaired, and which a model with the `known` tags can't give."""
+        if self.repairs:
+            message = "%s: %d tags break the %s scheme, and were repaired as conlleval reads them"
+            log.warning(message, name, self.repairs, self.tagset.scheme.upper())
+        if known is not None and (new := self.tagset.names[len(known) :]):
+            message = "%s: %d tokens have tags that training never saw, and count as errors: %s"
+            shown = ", ".join(new[:8]) + (", ..." if len(new) > 8 else "")
+            log.warning(message, name, (self.tags >= len(known)).sum(), shown)
 
 
 @dataclass(frozen=True)

@@ -28,13 +28,18 @@ BATCH = 2_048  # tokens
 
 @dataclass
 class Entity:
-    """The tokens `start:end` of a sentence. `score` is the probability of exactly this entity."""
+    """The tokens `start:end` of a sentence. `score` is the probability of exactly this entity.
+
+    In raw text, it is also the characters `start_char:end_char`.
+    """
 
     type: str
     start: int
     end: int
     text: str
     score: float
+    start_char: int | None = None
+    end_char: int | None = None
 
 
 @dataclass
@@ -45,6 +50,7 @@ class Tagged:
     tags: list[str] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
     entities: list[Entity] = field(default_factory=list)
+    offsets: list[tuple[int, int]] | None = None  # in raw text: each token's characters
 
 
 def load(path: str | Path, *, device: str = "cpu", trust_code: bool = False) -> "Tagger":
@@ -73,14 +79,25 @@ class Tagger:
         """Tag sentences, each a list of tokens."""
         return list(self.stream(sentences))
 
+    def tag_text(self, text: str) -> list[Tagged]:
+        """Split raw text into sentences and tokens, and tag them."""
+        return list(self.stream_text(text.splitlines(keepends=True)))
+
     def stream(self, sentences: Iterable[Sequence[str]]) -> Iterator[Tagged]:
         """Like `tag`, for any number of sentences, in bounded memory."""
+        return self._stream(map(_untagged, sentences))
+
+    def stream_text(self, lines: Iterable[str]) -> Iterator[Tagged]:
+        """Like `tag_text`, for lines that keep their line ends, such as an open file."""
+        from padless.text import split_text  # NLTK is slow to import
+
+        return self._stream(Tagged(tokens, offsets=spans) for tokens, spans in split_text(lines))
+
+    def _stream(self, sentences: Iterator[Tagged]) -> Iterator[Tagged]:
         window, size = [], 0
-        for tokens in sentences:
-            if isinstance(tokens, str):
-                raise TypeError("a sentence is a list of tokens; for raw text, use tag_text")
-            window.append(Tagged(list(tokens)))
-            size += len(tokens) + 1
+        for sentence in sentences:
+            window.append(sentence)
+            size += len(sentence.tokens) + 1
             if size >= WINDOW:
                 yield from self._tag_window(window)
                 window, size = [], 0
@@ -124,6 +141,21 @@ class Tagger:
         owners = offsets.searchsorted(starts, side="right") - 1
         columns = owners, starts - offsets[owners], ends - offsets[owners], types, scores
         for owner, start, end, kind, score in zip(*(c.tolist() for c in columns), strict=True):
-            text = " ".join(sentences[owner].tokens[start:end])
-            entity = Entity(self._tagset.types[kind], start, end, text, score)
-            sentences[owner].entities.append(entity)
+            sentence = sentences[owner]
+            sentence.entities.append(_entity(sentence, self._tagset.types[kind], start, end, score))
+
+
+def _untagged(tokens: Sequence[str]) -> Tagged:
+    if isinstance(tokens, str):
+        raise TypeError("a sentence is a list of tokens; for raw text, use tag_text")
+    return Tagged(list(tokens))
+
+
+def _entity(sentence: Tagged, kind: str, start: int, end: int, score: float) -> Entity:
+    tokens = sentence.tokens[start:end]
+    if sentence.offsets is None:
+        return Entity(kind, start, end, " ".join(tokens), score)
+    spans = sentence.offsets[start:end]
+    gaps = ["", *(" " * (after - before) for (_, before), (after, _) in pairwise(spans))]
+    text = "".join(map(str.__add__, gaps, tokens))
+    return Entity(kind, start, end, text, score, spans[0][0], spans[-1][1])

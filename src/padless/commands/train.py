@@ -58,12 +58,13 @@ def _new_run(composed: DictConfig) -> float | None:
     settings = HydraConfig.get()
     if composed.resume is not None:
         raise ConfigError("resume belongs on the command line, not in a config file")
-    job = Job(settings.runtime.output_dir, resolve(composed), list(settings.overrides.task))
+    folder, overrides = settings.runtime.output_dir, list(settings.overrides.task)
     try:
-        return _launch(job).get("val/score")
+        return _launch(Job(folder, resolve(composed), overrides)).get("val/score")
     except PadlessError as error:
         if settings.mode == RunMode.MULTIRUN:  # Hydra goes on, and reports only the first
             log.error("job %s failed: %s", settings.job.num, error)
+            Run(folder).fail_unbegun(overrides, str(error))
         raise
 
 

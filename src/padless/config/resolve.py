@@ -51,7 +51,7 @@ RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         _number,
         "optimizer.lr optimizer.weight_decay model.embedder.word_dropout checkpoint_minutes "
         "trainer.gradient_clip_val? trainer.limit_train_batches? trainer.limit_val_batches? "
-        "trainer.limit_test_batches?",
+        "trainer.limit_test_batches? model.miss_cost",
     ),
     "a number from 0 to below 1": (
         lambda value: _number(value) and value < 1,

@@ -23,7 +23,8 @@ from padless.errors import DataError, PadlessError
 from padless.notices import log
 
 Entry = dict[str, Any]  # tensors, and whatever JSON can hold
-UNUSED_DAYS = 30
+UNUSED_DAYS = 30  # then an entry is deleted
+PATIENCE = 300  # seconds to wait for another job that is building the same entry
 
 
 def cache_folder() -> Path:
@@ -38,7 +39,7 @@ def cached(key: Any, build: Callable[[], Entry]) -> Entry:
         return entry
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path.with_suffix(".lock")).acquire()  # the second job waits for the first
+        lock = FileLock(path.with_suffix(".lock")).acquire(timeout=PATIENCE)
     except OSError as error:
         log.warning("working without a cache, since %s (set PADLESS_CACHE)", error)
         return build()

@@ -4,7 +4,7 @@ import hashlib
 import json
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -23,6 +23,7 @@ class Corpus:
     tokens: np.ndarray  # int32 [tokens]: places in `words`
     tags: np.ndarray  # int32 [tokens]: places in `tag_names`; empty if there are no tags
     offsets: np.ndarray  # int64 [sentences + 1]
+    input_format: str | None = None  # of the file it was read from
 
     @classmethod
     def from_sentences(cls, sentences: Iterable[Sentence]) -> "Corpus":
@@ -32,7 +33,9 @@ class Corpus:
             tokens.extend(map(words.__getitem__, sentence.tokens))
             tags.extend(map(tag_names.__getitem__, sentence.tags or ()))
             offsets.append(len(tokens))
-        return cls([*words], [*tag_names], *map(np.asarray, (tokens, tags, offsets)))
+        return cls(
+            [*words], [*tag_names], np.asarray(tokens), np.asarray(tags), np.asarray(offsets)
+        )
 
     @classmethod
     def concatenate(cls, parts: Iterable["Corpus"]) -> "Corpus":
@@ -43,15 +46,20 @@ class Corpus:
             offsets.frombytes((part.offsets[1:] + len(tokens)).tobytes())
             tokens.frombytes(_number(words, part.words)[part.tokens].tobytes())
             tags.frombytes(_number(tag_names, part.tag_names)[part.tags].tobytes())
-        return cls([*words], [*tag_names], *map(np.asarray, (tokens, tags, offsets)))
+        return cls(
+            [*words], [*tag_names], np.asarray(tokens), np.asarray(tags), np.asarray(offsets)
+        )
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def __getitem__(self, index: int) -> Sentence:
         span = slice(self.offsets[index], self.offsets[index + 1])
-        tags = [self.tag_names[tag] for tag in self.tags[span]]
-        return Sentence([self.words[token] for token in self.tokens[span]], tags or None)
+        tags = [self.tag_names[tag] for tag in self.tags[span].tolist()]
+        return Sentence([self.words[token] for token in self.tokens[span].tolist()], tags or None)
+
+    def __iter__(self) -> Iterator[Sentence]:
+        return map(self.__getitem__, range(len(self)))
 
     @property
     def lengths(self) -> np.ndarray:
@@ -65,7 +73,8 @@ class Corpus:
         kept_tokens = np.repeat(keep, self.lengths)
         words, tokens = _only_used(self.words, self.tokens[kept_tokens])
         tag_names, tags = _only_used(self.tag_names, self.tags[kept_tokens])
-        return Corpus(words, tag_names, tokens, tags, np.append(0, self.lengths[keep].cumsum()))
+        offsets = np.append(0, self.lengths[keep].cumsum())
+        return Corpus(words, tag_names, tokens, tags, offsets, self.input_format)
 
     @cached_property
     def fingerprint(self) -> str:

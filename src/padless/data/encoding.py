@@ -11,7 +11,6 @@ from padless.data.cache import Entry, cached
 from padless.data.corpus import Corpus
 from padless.data.lexicon import Lexicon, encode_words
 from padless.data.vocabulary import Vocabulary
-from padless.notices import log
 from padless.schemes import Adopted, TagSet
 
 
@@ -43,16 +42,5 @@ def _encode(name: str, corpus: Corpus, vocabulary: Vocabulary) -> Encoded:
     entry = cached(["encoded", vocabulary.to_json(), corpus.fingerprint], build)
     tagset = replace(vocabulary.tags, names=tuple(entry["tag_names"]))
     gold = Adopted(tagset, entry["tags"].numpy(), entry["repairs"])
-    report_gold(name, gold, vocabulary.tags)
+    gold.report(name, vocabulary.tags)
     return Encoded(corpus, Lexicon(corpus.words, vocabulary, entry), gold.tags, tagset)
-
-
-def report_gold(name: str, gold: Adopted, known: TagSet | None = None) -> None:
-    """Say which tags were repaired, and which the model can't predict."""
-    if gold.repairs:
-        message = "%s: %d tags break the %s scheme, and were repaired as conlleval reads them"
-        log.warning(message, name, gold.repairs, gold.tagset.scheme.upper())
-    if known is not None and (new := gold.tagset.names[len(known) :]):
-        message = "%s: %d tokens have tags that training never saw, and count as errors: %s"
-        shown = ", ".join(new[:8]) + (", ..." if len(new) > 8 else "")
-        log.warning(message, name, (gold.tags >= len(known)).sum(), shown)

@@ -12,40 +12,38 @@ from itertools import chain, islice
 from padless.cores import available_cores
 from padless.data.corpus import Corpus
 from padless.data.readers import Piece, Source
+from padless.errors import DataError
 from padless.notices import progress_bar
 
 PIECE_SIZE = 2_000_000  # characters
-WORTH_A_POOL = 8  # pieces; fewer are parsed sooner than processes start
+WORTH_A_POOL = 4  # pieces; fewer are parsed sooner than processes start
 
 
 def read_corpus(source: Source, workers: int | None = None, piece_size: int = PIECE_SIZE) -> Corpus:
-    pieces = source.pieces(piece_size)
+    parts = _parse_all(source.pieces(piece_size), workers or available_cores())
+    corpus = Corpus.concatenate(_with_progress(parts, source))
+    if not len(corpus):
+        raise DataError(source.path, None, "there are no sentences in this file")
+    corpus.input_format = source.format
+    return corpus
+
+
+def _parse_all(pieces: Iterator[Piece], workers: int) -> Iterator[tuple[Corpus, float]]:
     first = list(islice(pieces, WORTH_A_POOL))
-    workers = workers or available_cores()
     if workers == 1 or len(first) < WORTH_A_POOL or multiprocessing.current_process().daemon:
-        parts = map(_parse, chain(first, pieces))
-        return Corpus.concatenate(_with_progress(parts, source))
-    # Spawned, not forked: a fork of a process with threads can deadlock.
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start) as pool:
-        parsed = _in_order(pool, chain(first, pieces), ahead=2 * workers)
-        return Corpus.concatenate(_with_progress(parsed, source))
+        yield from map(_parse, chain(first, pieces))
+        return
+    with ProcessPoolExecutor(workers, initializer=_start) as pool:
+        waiting: deque[Future] = deque()  # `pool.map` would hold the whole file in memory
+        for piece in chain(first, pieces):
+            waiting.append(pool.submit(_parse, piece))
+            if len(waiting) > 2 * workers:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
 
 
 def _parse(piece: Piece) -> tuple[Corpus, float]:
     return Corpus.from_sentences(piece.sentences()), piece.progress
-
-
-def _in_order(
-    pool: ProcessPoolExecutor, pieces: Iterator[Piece], ahead: int
-) -> Iterator[tuple[Corpus, float]]:
-    """Like `pool.map`, which would hold the whole file in memory."""
-    waiting: deque[Future[tuple[Corpus, float]]] = deque()
-    for piece in pieces:
-        waiting.append(pool.submit(_parse, piece))
-        if len(waiting) > ahead:
-            yield waiting.popleft().result()
-    for future in waiting:
-        yield future.result()
 
 
 def _with_progress(parts: Iterator[tuple[Corpus, float]], source: Source) -> Iterator[Corpus]:

@@ -62,6 +62,11 @@ class BucketSampler:
         """The real tokens of all ranks together."""
         return [int(self.lengths[np.concatenate(step)].sum()) for step in self.steps()]
 
+    def padding_share(self) -> float:
+        """The share of padding, if each batch were padded to its longest sentence."""
+        batches = [self.lengths[batch] for step in self.steps() for batch in step]
+        return 1 - self.lengths.sum() / sum(len(batch) * batch.max(initial=0) for batch in batches)
+
     def _order(self, random: np.random.Generator) -> np.ndarray:
         """Shortest first, and shuffled within each length."""
         shuffled = random.permutation(len(self.lengths))
@@ -81,6 +86,19 @@ class RandomSampler(BucketSampler):
         # can't follow. So the pattern of lengths is drawn once, and filled anew each epoch.
         pattern = np.random.default_rng(self.seed).permutation(len(self.lengths))
         return super()._order(random)[pattern]
+
+
+def padding_shares(lengths: np.ndarray, sentences: int = 32) -> dict[str, float]:
+    """The share of padding that each way of batching would compute on."""
+    return {
+        "padded to the longest sentence of all": 1 - lengths.mean() / lengths.max(),
+        f"random batches of {sentences}, padded": RandomSampler(
+            lengths, None, sentences
+        ).padding_share(),
+        f"bucketed batches of {sentences}, padded": BucketSampler(
+            lengths, None, sentences
+        ).padding_share(),
+    }
 
 
 def cut(lengths: np.ndarray, max_tokens: int | None, max_sentences: int | None = None) -> list[int]:

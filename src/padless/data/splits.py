@@ -72,10 +72,8 @@ def load_corpus(path: Path, options: ReadOptions) -> Corpus:
     entry = cached([file_digest(path), asdict(options)], build) if path.is_file() else build()
     for notice in entry["notices"]:
         log.warning("%s: %s", path, notice)
-    corpus = Corpus(entry["words"], entry["tag_names"], *(entry[name].numpy() for name in ARRAYS))
-    if not len(corpus):
-        raise DataError(path, None, "there are no sentences in this file")
-    return corpus
+    tokens, tags, offsets = (entry[name].numpy() for name in ARRAYS)
+    return Corpus(entry["words"], entry["tag_names"], tokens, tags, offsets, entry["input_format"])
 
 
 def hold_out(corpus: Corpus, fraction: float, seed: int) -> tuple[Corpus, Corpus]:

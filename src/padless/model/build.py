@@ -32,7 +32,7 @@ def build_network(
     embedder = part("embedder", **input_sizes)
     encoder = part("encoder", input_size=embedder.output_size)
     head = part("head", input_size=encoder.output_size, num_tags=num_tags, legal=legal)
-    return Network(embedder, encoder, head, config["dropout"])
+    return Network(embedder, encoder, head, config["dropout"], config["miss_cost"])
 
 
 def _module_class(target: str, trust_code: bool) -> type[nn.Module]:

@@ -3,6 +3,9 @@
 An encoder takes `input_size`, reports `output_size`, and is called as `Recurrent.forward` is.
 """
 
+from collections.abc import Iterable
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -28,7 +31,7 @@ class Recurrent(nn.Module):
 
     def forward(self, words: Tensor, rows: Tensor, plan: Plan) -> Tensor:
         """Token `i` is `words[rows[i]]`. Returns `[tokens, output_size]`."""
-        first, *others = self.layers
+        first, *others = cast(Iterable[nn.RNNBase], self.layers)
         hidden = plan.run(first, words, rows)
         for layer in others:
             each_token = torch.arange(len(hidden), device=hidden.device)
@@ -38,3 +41,7 @@ class Recurrent(nn.Module):
 
 class BiLSTM(Recurrent):
     layer_type = nn.LSTM
+
+
+class BiGRU(Recurrent):
+    layer_type = nn.GRU

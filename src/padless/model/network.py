@@ -9,11 +9,16 @@ from padless.ops.dropout import dropout
 
 class Network(nn.Module):
     def __init__(
-        self, embedder: nn.Module, encoder: nn.Module, head: Softmax, dropout: float
+        self,
+        embedder: nn.Module,
+        encoder: nn.Module,
+        head: Softmax,
+        dropout: float,
+        miss_cost: float = 0.0,
     ) -> None:
         super().__init__()
         self.embedder, self.encoder, self.head = embedder, encoder, head
-        self.dropout = dropout
+        self.dropout, self.miss_cost = dropout, miss_cost
 
     def forward(self, batch: Batch) -> Tensor:
         words = self._drop(self.embedder(batch.words))  # [distinct words, width]
@@ -22,7 +27,11 @@ class Network(nn.Module):
 
     def loss(self, batch: Batch) -> Tensor:
         """The loss summed over the batch's tokens."""
-        return self.head.loss(self(batch), batch.tags, batch.plan.packing)
+        scores = self(batch)
+        if self.miss_cost:
+            # Inside an entity, O (tag 0) gets a head start that the right tag must learn to beat.
+            scores[:, 0] += self.miss_cost * (batch.tags != 0)
+        return self.head.loss(scores, batch.tags, batch.plan.packing)
 
     def predict(self, batch: Batch) -> Tensor:
         """The best tag of each token, `[tokens]`."""

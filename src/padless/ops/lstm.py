@@ -84,7 +84,7 @@ class Recurrence(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     @torch.autocast("cpu", enabled=False)
-    def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, d_output: Tensor) -> Any:  # type: ignore[override]
         weight, gates, cell, squashed, hidden = ctx.saved_tensors
         sizes = ctx.sizes
         i, f, g, o = gates.chunk(4, dim=2)

@@ -19,7 +19,8 @@ class Devices:
 
 
 def choose_devices(trainer: Mapping[str, Any]) -> Devices:
-    accelerator, wanted = trainer["accelerator"], trainer["devices"]
+    accelerator = trainer["accelerator"]
+    wanted: Any = trainer["devices"]
     is_list = isinstance(wanted, list) and wanted and all(type(n) is int for n in wanted)
     if not (is_list or wanted in ("auto", -1) or (type(wanted) is int and wanted > 0)):
         raise ConfigError(
@@ -43,7 +44,7 @@ def choose_devices(trainer: Mapping[str, Any]) -> Devices:
         return Devices("cpu", 1 if wanted in ("auto", -1) else wanted)
     found = gpus[accelerator]
     chosen = max(found, 1) if wanted in ("auto", -1) else wanted
-    if (max(chosen) + 1 if is_list else chosen) > found:
+    if (max(wanted) + 1 if is_list else chosen) > found:
         raise ConfigError(
             f"trainer.devices={wanted} asks for more {accelerator.upper()} GPUs than the {found} "
             "that this machine has. Lower it, or set trainer.accelerator=cpu."

@@ -14,8 +14,10 @@ from padless.data.encoding import encode
 from padless.data.splits import load_splits
 from padless.errors import ConfigError
 from padless.notices import log, show_notices
+from padless.pages.run import write_run_page
 from padless.runs import Job
 from padless.storage import Blueprint
+from padless.tagger import Tagger
 from padless.training.best import KeepBest
 from padless.training.checkpoints import Checkpoints, read_checkpoint
 from padless.training.datamodule import TaggingData
@@ -82,6 +84,8 @@ def fit(job: Job, rank: int = 0) -> None:
     if dist.is_initialized():
         dist.destroy_process_group()
     if rank == 0:
+        tagger = Tagger(blueprint, network.cpu().float())
+        write_run_page(run.page, tagger, corpora, progress.epochs, metrics)
         run.finish(metrics)
         print(closing(run, metrics), flush=True)
 

@@ -11,10 +11,10 @@ from torch import Tensor
 
 from padless.batch import Batch
 from padless.config.resolve import blaming
+from padless.metrics import TagScores, headline
 from padless.model.network import Network
 from padless.schemes import TagSet
 from padless.training.datamodule import TaggingData
-from padless.training.metrics import TagScores, headline
 
 
 class TaggingModule(L.LightningModule):

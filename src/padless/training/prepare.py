@@ -43,10 +43,13 @@ def _blueprint(config: Config, model: Config, start: Vocabulary, train: Corpus) 
         gazetteers=read_gazetteers(gazetteers),
         scheme=config["data"]["scheme"],
     )
+    if model["miss_cost"] and not vocabulary.tags.has_entities:
+        raise ConfigError("model.miss_cost is for entities, and this data has plain tags")
     for path in gazetteers:
         if not any(name.startswith(f"gazetteer:{path.name}:") for name in vocabulary.features):
             log.warning("%s lists no word of the training data, so it has no effect", path)
-    return Blueprint(model, vocabulary, given_read_options(config["data"]))
+    reading = given_read_options(config["data"]) | {"input_format": train.input_format}
+    return Blueprint(model, vocabulary, reading)
 
 
 def _vectors(config: Config) -> list[Vectors]:

@@ -21,7 +21,7 @@ class Progress(L.Callback):
         self.totals = {"tokens": 0.0, "positions": 0.0, "seconds": 0.0}  # of all ranks
         self._loss: Any = 0.0
         self._tokens = self._positions = 0
-        self._epoch_loss = self._epoch_tokens = 0.0
+        self.epochs: list[dict[str, float]] = []  # each one's loss and score, for the curves
         self._pending = False
         self._bar: tqdm | None = None
 
@@ -34,7 +34,8 @@ class Progress(L.Callback):
         }
 
     def on_train_epoch_start(self, trainer: L.Trainer, module: L.LightningModule) -> None:
-        self._epoch_loss = self._epoch_tokens = 0.0
+        if len(self.epochs) == trainer.current_epoch:  # else it resumes in mid-epoch
+            self.epochs.append({"loss_sum": 0.0, "tokens": 0.0})
         self._since = time.perf_counter()
         if self.show and trainer.is_global_zero:
             layout = "{l_bar}{bar}| {n}/{total} {remaining}{postfix}"
@@ -61,16 +62,18 @@ class Progress(L.Callback):
     def on_validation_start(self, trainer: L.Trainer, module: L.LightningModule) -> None:
         self.settle(trainer)
 
-    def on_validation_end(self, trainer: L.Trainer, module: L.LightningModule) -> None:
+    def on_validation_end(self, trainer: L.Trainer, module: Any) -> None:
+        if self.epochs and not trainer.sanity_checking:
+            self.epochs[-1].update(module.results["val"])
         self._since = time.perf_counter()  # validation isn't training time
 
     def on_train_epoch_end(self, trainer: L.Trainer, module: Any) -> None:
         self.settle(trainer)
         self._close_bar()
         if self.show and trainer.is_global_zero:
-            scores = module.results.get("val", {})
+            scores = self.epochs[-1]
             name = "val/f1" if "val/f1" in scores else "val/accuracy"
-            score = f"   {name} {scores[name]:.2%}" if scores else ""
+            score = f"   {name} {scores[name]:.2%}" if name in scores else ""
             print(f"  {_epoch(trainer)}   {self._status()}{score}", flush=True)
 
     def on_exception(self, trainer: L.Trainer, module: Any, exception: BaseException) -> None:
@@ -78,10 +81,13 @@ class Progress(L.Callback):
 
     def on_save_checkpoint(self, trainer: L.Trainer, module: Any, checkpoint: dict) -> None:
         self.settle(trainer)
-        checkpoint["progress"] = self.totals
+        checkpoint["progress"] = {"totals": self.totals, "epochs": self.epochs}
 
     def on_load_checkpoint(self, trainer: L.Trainer, module: Any, checkpoint: dict) -> None:
-        self.totals = checkpoint["progress"]
+        self.totals, self.epochs = (
+            checkpoint["progress"]["totals"],
+            checkpoint["progress"]["epochs"],
+        )
 
     def settle(self, trainer: L.Trainer) -> None:
         """Add up what all ranks have done since the last time. Every rank must call this."""
@@ -102,8 +108,8 @@ class Progress(L.Callback):
         self.totals["tokens"] += tokens
         self.totals["positions"] += positions
         self.totals["seconds"] += now - self._since
-        self._epoch_loss += loss
-        self._epoch_tokens += tokens
+        self.epochs[-1]["loss_sum"] += loss
+        self.epochs[-1]["tokens"] += tokens
         self._loss, self._tokens, self._positions, self._since = 0.0, 0, 0, now
         self._pending = False
 
@@ -115,7 +121,7 @@ class Progress(L.Callback):
             self._bar.set_postfix_str(self._status(), refresh=False)
 
     def _status(self) -> str:
-        loss = self._epoch_loss / max(self._epoch_tokens, 1)
+        loss = self.epochs[-1]["loss_sum"] / max(self.epochs[-1]["tokens"], 1)
         return f"loss {loss:.4f}   {self.metrics()['train/tokens_per_second']:,.0f} tokens/s"
 
     def _close_bar(self) -> None:

@@ -67,6 +67,7 @@ def closing(run: Run, metrics: dict[str, float]) -> str:
     predict = f"{command('predict')} {shlex.quote(f'model={short(run.folder)}')} input=-"
     return (
         f"\n{table([['best model', *splits], *scores])}\n\n{table(training)}\n\n"
+        f"Curves and mistakes: {short(run.page)}\n"
         f'Next, tag some text:\n  echo "Time flies like an arrow." | {predict}\n'
     )
 

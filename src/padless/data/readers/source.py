@@ -51,13 +51,13 @@ class Source:
     """Opens a file and works out its form. `notices` says what the user should know about that."""
 
     def __init__(
-        self, path: str | Path, options: ReadOptions | None = None, tagged: bool = True
+        self, file: str | Path | Text, options: ReadOptions | None = None, tagged: bool = True
     ) -> None:
-        self.path = Path(path)
         self.options = options or ReadOptions()
+        self._text = file if isinstance(file, Text) else Text(Path(file), self.options.encoding)
+        self.path = self._text.path
         self.tagged = tagged
         self._request = Request(self.path, self.options, tagged)
-        self._text = Text(self.path, self.options.encoding)
 
         head = self._head(4 * BLOCK)
         form = self.options.input_format

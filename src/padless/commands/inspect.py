@@ -1,0 +1,81 @@
+"""Show how a file is understood, before you train on it.
+
+usage: padless inspect input=FILE
+
+It prints the format and columns, the first sentences, the tags and their scheme, the sentence
+lengths, the padding that each way of batching would waste, and anything that looks like a mistake.
+
+Examples:
+  padless inspect input=train.conllu
+  padless inspect input=ner.csv tag_column=POS
+"""
+
+from collections.abc import Iterator
+from itertools import islice, pairwise
+
+import numpy as np
+
+from padless.commands.arguments import READER_HELP, READER_KEYS, Arguments
+from padless.commands.sources import open_source
+from padless.data.checks import doubts
+from padless.data.corpus import Corpus
+from padless.data.parallel import read_corpus
+from padless.data.sampler import padding_shares
+from padless.notices import log
+from padless.schemes import detect_scheme
+from padless.tables import table
+
+SHOWN_TAGS, SHOWN_TOKENS, BAR = 24, 12, 40
+
+
+def main(command_line: list[str]) -> None:
+    arguments = Arguments(command_line, ["input", *READER_KEYS], __doc__ + READER_HELP)
+    source = open_source(arguments.path("input"), arguments.reader_options())
+    corpus = read_corpus(source)
+    tagset = detect_scheme(corpus.tag_names, corpus.tags, corpus.offsets)
+
+    facts = {
+        **source.describe(),
+        "sentences": f"{len(corpus):,}",
+        "tokens": f"{len(corpus.tokens):,}, {len(corpus.words):,} distinct",
+        "scheme": tagset.scheme.upper() if tagset.legal() is not None else tagset.scheme,
+        **({"entity types": ", ".join(sorted(tagset.types))} if tagset.has_entities else {}),
+    }
+    shares = {**padding_shares(corpus.lengths), "packed": 0.0}
+    sections = {
+        str(source.path): table(facts.items(), left=2),
+        "First sentences": table([line] for line in _first_sentences(corpus)),
+        f"Tags ({len(tagset)})": table(_tag_counts(corpus)),
+        "Sentence lengths": table(_histogram(corpus.lengths), left=2),
+        "Compute spent on padding": table((way, f"{share:.1%}") for way, share in shares.items()),
+    }
+    print("\n\n".join(f"{title}\n{body}" for title, body in sections.items()), flush=True)
+
+    for doubt in doubts(corpus):
+        log.warning("%s", doubt)
+    tagset.adopt(corpus.tag_names, corpus.tags, corpus.offsets).report(str(source.path))
+
+
+def _first_sentences(corpus: Corpus) -> Iterator[str]:
+    for sentence in islice(corpus, 3):
+        pairs = [f"{a}/{b}" for a, b in zip(sentence.tokens, sentence.tags or (), strict=True)]
+        yield " ".join(pairs[:SHOWN_TOKENS]) + (" ..." if len(pairs) > SHOWN_TOKENS else "")
+
+
+def _tag_counts(corpus: Corpus) -> Iterator[tuple[str, str, str]]:
+    counts = np.bincount(corpus.tags)
+    order = np.argsort(-counts, kind="stable")
+    rows = [(corpus.tag_names[tag], counts[tag]) for tag in order[:SHOWN_TAGS]]
+    if len(order) > SHOWN_TAGS:
+        rows.append((f"{len(order) - SHOWN_TAGS} more", counts[order[SHOWN_TAGS:]].sum()))
+    return ((name, f"{count:,}", f"{count / counts.sum():.1%}") for name, count in rows)
+
+
+def _histogram(lengths: np.ndarray) -> Iterator[tuple[str, str, str]]:
+    """Each bin is twice as wide as the one before, since lengths have a long tail."""
+    longest = int(lengths.max())
+    edges = [0, *(2**power for power in range((longest - 1).bit_length())), longest]
+    counts = np.bincount(np.searchsorted(edges, lengths))[1:]
+    for (low, high), count in zip(pairwise(edges), counts, strict=True):
+        name = f"{low + 1}-{high}" if high > low + 1 else str(high)
+        yield name, "#" * int(np.ceil(BAR * count / counts.max())), f"{count:,}"

@@ -1,0 +1,133 @@
+"""Compare the runs of a sweep: grouped by what varied, with mean and deviation over seeds.
+
+usage: padless report runs=FOLDER [output=FOLDER]
+
+It prints a table, and writes report.csv and report.svg, by default beside the runs.
+
+Example:
+  padless train -m strategy=pad,mask,pack seed=0,1,2 hydra.sweep.dir=sweeps/strategies
+  padless report runs=sweeps/strategies
+"""
+
+import csv
+import io
+import statistics
+from dataclasses import dataclass, field
+
+from padless import atomic
+from padless.commands.arguments import Arguments
+from padless.config.overrides import key_of
+from padless.errors import ConfigError, ModelError
+from padless.hints import short
+from padless.pages.bars import Bar, bar_chart
+from padless.runs import Run
+from padless.tables import table
+
+MEASURES = {  # each metric's heading and format
+    "val/score": ("val score", ".2%"),
+    "test/score": ("test score", ".2%"),
+    "train/tokens_per_second": ("tokens/s", ",.0f"),
+    "train/padding_share": ("padding", ".1%"),
+}
+
+
+@dataclass
+class Group:
+    settings: tuple[str, ...]
+    runs: list[dict[str, float]] = field(default_factory=list)  # the metrics of those that finished
+    failed: int = 0
+
+    def spread(self, metric: str) -> tuple[float | None, float | None]:
+        """The mean and the sample standard deviation, where there are enough runs for them."""
+        values = [run[metric] for run in self.runs if metric in run]
+        mean = statistics.mean(values) if values else None
+        return mean, statistics.stdev(values) if len(values) > 1 else None
+
+    def shown(self, metric: str) -> str:
+        figures = [format(x, MEASURES[metric][1]) for x in self.spread(metric) if x is not None]
+        return " ± ".join(figures) or "-"
+
+
+def main(command_line: list[str]) -> None:
+    arguments = Arguments(command_line, ["runs", "output"], __doc__)
+    folder = arguments.path("runs")
+    runs = sorted((Run(path.parent) for path in folder.rglob("run.json")), key=_in_job_order)
+    if not runs:
+        raise ConfigError(
+            f"runs={folder} " + ("holds no runs" if folder.is_dir() else "is no folder")
+        )
+    keys, groups, failures = _grouped(runs)
+
+    header = [*keys, "runs", *(heading for heading, _ in MEASURES.values())]
+    rows = [[*group.settings, len(group.runs), *map(group.shown, MEASURES)] for group in groups]
+    print(table([header, *rows], left=len(keys)))
+    if failures:
+        print(f"\n{len(failures)} of {len(runs)} runs did not finish:\n{table(failures, left=3)}")
+
+    output = arguments.path("output") if "output" in arguments else folder
+    atomic.write_text(output / "report.csv", _csv(keys, groups))
+    atomic.write_text(output / "report.svg", _plot(keys, groups))
+    print(f"\nWrote {output / 'report.csv'} and {output / 'report.svg'}")
+
+
+def _in_job_order(run: Run) -> list[str]:
+    return [part.zfill(9) if part.isdigit() else part for part in run.folder.parts]
+
+
+def _grouped(runs: list[Run]) -> tuple[list[str], list[Group], list[tuple[str, str, str]]]:
+    """The keys that varied, a group for each of their combinations, and the unfinished runs."""
+    outcomes, failures = [], []
+    for run in runs:
+        try:
+            record = run.record()
+            metrics = run.metrics() if record["status"] == "finished" else None
+        except ModelError as error:
+            failures.append((short(run.folder), "", str(error)))
+            continue
+        overrides = {key_of(o): o.partition("=")[2].strip("'") for o in record["overrides"]}
+        outcomes.append((overrides, metrics))
+        if metrics is None:
+            status = record["status"].replace("running", "still running, or killed")
+            cause = (record.get("error") or status).strip().splitlines()[-1]
+            failures.append((short(run.folder), " ".join(record["overrides"]), cause))
+
+    named = dict.fromkeys(key for overrides, _ in outcomes for key in overrides if key != "seed")
+    keys = [key for key in named if len({overrides.get(key) for overrides, _ in outcomes}) > 1]
+    groups: dict[tuple[str, ...], Group] = {}
+    for overrides, metrics in outcomes:
+        settings = tuple(overrides.get(key, "default") for key in keys)
+        group = groups.setdefault(settings, Group(settings))
+        if metrics is None:
+            group.failed += 1
+        else:
+            group.runs.append(metrics)
+    return keys, list(groups.values()), failures
+
+
+def _csv(keys: list[str], groups: list[Group]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    figures = [f"{metric}_{part}" for metric in MEASURES for part in ("mean", "std")]
+    writer.writerow([*map(_as_text, keys), "runs", "failed", *figures])
+    for group in groups:
+        spreads = [figure for metric in MEASURES for figure in group.spread(metric)]
+        writer.writerow([*map(_as_text, group.settings), len(group.runs), group.failed, *spreads])
+    return text.getvalue()
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    is_number = cell.lstrip("-").replace(".", "", 1).isdigit()
+    return f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) and not is_number else cell
+
+
+def _plot(keys: list[str], groups: list[Group]) -> str:
+    def bar(group: Group, metric: str) -> Bar:
+        mean, deviation = group.spread(metric)
+        return Bar(mean or 0, deviation or 0, group.shown(metric))
+
+    labels = [", ".join(group.settings) or "all runs" for group in groups]
+    panels = {
+        name: [bar(group, metric) for group in groups] for metric, (name, _) in MEASURES.items()
+    }
+    return bar_chart(", ".join(keys), labels, panels)
