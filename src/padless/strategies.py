@@ -60,6 +60,9 @@ class PadPlan(Plan):
 
     def rectangle(self, tokens: Tensor, slots: Tensor) -> Tensor:
         """Lay `[tokens, width]` out as `[steps, sentences, width]`, with zeros as padding."""
+        if tokens.is_cpu and torch.is_autocast_enabled("cpu"):
+            # Left to autocast, PyTorch picks a bf16 kernel even on a CPU that lacks one.
+            tokens = tokens.to(torch.get_autocast_dtype("cpu"))
         cells = tokens.new_zeros(self.positions, tokens.shape[1]).index_copy_(0, slots, tokens)
         return cells.unflatten(0, (self.steps, -1))
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -11,7 +12,7 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from padless.config import CONF
 from padless.config.overrides import for_hydra, key_of, split_arguments
@@ -44,10 +45,25 @@ def main(arguments: list[str]) -> None:
             _with_hydra(_new_run, flags, overrides + ["hydra.run.dir=."] * bool(cluster_rank()))
 
 
-def _with_hydra(task: Any, flags: list[str], overrides: list[str]) -> None:
+class _PastHydra(BaseException):
+    """Carries a mistake out of a task. Hydra would add a line of its own to any `Exception`."""
+
+
+def _with_hydra(task: Callable[[DictConfig], Any], flags: list[str], overrides: list[str]) -> None:
+    def guarded(composed: DictConfig) -> Any:
+        try:
+            with plain_hydra_errors():
+                return task(composed)
+        except PadlessError as error:
+            if HydraConfig.get().mode == RunMode.MULTIRUN:
+                raise  # the sweep goes on
+            raise _PastHydra(error) from error
+
     with patch.object(sys, "argv", ["padless train", *overrides, *flags]):
         try:
-            hydra.main(str(CONF), "train", version_base="1.3")(task)()
+            hydra.main(str(CONF), "train", version_base="1.3")(guarded)()
+        except _PastHydra as carrier:
+            raise carrier.args[0] from None
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
             raise ConfigError(f"can't write to {error.filename}: {error.strerror}") from error
 
@@ -58,7 +74,8 @@ def _new_run(composed: DictConfig) -> float | None:
     settings = HydraConfig.get()
     if composed.resume is not None:
         raise ConfigError("resume belongs on the command line, not in a config file")
-    folder, overrides = settings.runtime.output_dir, list(settings.overrides.task)
+    folder = settings.runtime.output_dir
+    overrides: Any = OmegaConf.to_container(settings.overrides.task, resolve=False)
     try:
         return _launch(Job(folder, resolve(composed), overrides)).get("val/score")
     except PadlessError as error:

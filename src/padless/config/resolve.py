@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hydra.errors import HydraException, MissingConfigException
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -159,6 +159,8 @@ def plain_hydra_errors() -> Iterator[None]:
         if group == "strategy":
             message += " For several devices (DDP), set trainer.devices=2."
         raise ConfigError(message) from error
+    except OverrideParseException as error:
+        raise ConfigError(f"can't understand {error.override}: expected key=value") from error
     except (HydraException, OmegaConfBaseException) as error:
         if unknown := re.search("Could not override '([^']+)'", str(error)):
             raise unknown_key(unknown[1], _known_keys()) from error

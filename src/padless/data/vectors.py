@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -14,6 +14,7 @@ from padless.data.features import compose, word_key
 from padless.errors import ConfigError
 from padless.ops.ragged import Ragged
 
+SCALE = 0.15  # the standard deviation of the values in a table
 NEEDS_EXTRA = 'vectors from a Hugging Face model need an extra: pip install ".[huggingface]"'
 
 
@@ -30,8 +31,12 @@ class Vectors(ABC):
         """Each word's rows of the table: none if it has no vector."""
 
     def embed(self, rows: Ragged) -> Tensor:
-        means = F.embedding_bag(rows.values, self.table, rows.offsets[:-1], mode="mean")
-        return F.layer_norm(means, means.shape[1:], eps=1e-8)  # any table, the same scale
+        return F.embedding_bag(rows.values, self.table, rows.offsets[:-1], mode="mean")
+
+    def standardised(self) -> "Vectors":
+        """Centred and scaled, so that one learning rate suits any table."""
+        centred = self.table - self.table.mean(0)
+        return replace(self, table=centred.mul_(SCALE / centred.std(correction=0).clamp(min=1e-12)))
 
 
 class WordVectors(Vectors):

@@ -35,9 +35,12 @@ def can_tune(rnn: nn.RNNBase) -> bool:
 
 def tuned_lstm(lstm: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing) -> Tensor:
     """The same as `stock_rnn`, for a layer that `can_tune` accepts."""
-    w_input, w_hidden, b_input, b_hidden = map(torch.stack, zip(*lstm.all_weights, strict=True))
-    bias = (b_input + b_hidden).unsqueeze(1)
-    projected = torch.baddbmm(bias, inputs.expand(2, -1, -1), w_input.mT)  # [2, inputs, 4H]
+    # The biases are added before they are stacked, or their gradients would share memory.
+    directions = [(w_ih, w_hh, b_ih + b_hh) for w_ih, w_hh, b_ih, b_hh in lstm.all_weights]
+    w_input, w_hidden, bias = map(torch.stack, zip(*directions, strict=True))
+    projected = torch.baddbmm(
+        bias.unsqueeze(1), inputs.expand(2, -1, -1), w_input.mT
+    )  # [2, inputs, 4H]
 
     # Both directions share one gather: the second one's rows come after the first one's.
     direction = torch.arange(2).unsqueeze(1)

@@ -117,6 +117,8 @@ class Checkpoints(L.Callback):
             (batches["current"], batch),
         ]:
             counter.update(dict.fromkeys(counter, value))
+        for counter in loop["epoch_progress"].values():
+            counter["ready"] += batch > 0  # or Lightning would count the batches from 0 again
 
     def on_load_checkpoint(self, trainer: L.Trainer, module: Any, checkpoint: dict) -> None:
         """Lightning would bring back the old patience, and forget that it had run out."""

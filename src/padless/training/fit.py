@@ -1,6 +1,8 @@
 """One rank's whole run: load, train, test the best model, and write the results."""
 
+import traceback
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import lightning as L
@@ -79,7 +81,9 @@ def fit(job: Job, rank: int = 0) -> None:
     try:
         trainer.fit(module, data, ckpt_path=run.checkpoint if resuming else None)
         metrics = _test_best(trainer, module, data, best) | progress.metrics()
-    except MisconfigurationException as error:
+    except (MisconfigurationException, ValueError) as error:
+        if "lightning" not in Path(traceback.extract_tb(error.__traceback__)[-1].filename).parts:
+            raise  # a bug, not Lightning refusing an argument
         raise ConfigError(f"trainer: {error}") from error
     if dist.is_initialized():
         dist.destroy_process_group()

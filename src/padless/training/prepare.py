@@ -55,7 +55,8 @@ def _blueprint(config: Config, model: Config, start: Vocabulary, train: Corpus) 
 def _vectors(config: Config) -> list[Vectors]:
     sources = config["vectors"]
     files = [load_word_vectors(Path(path), sources["max_words"]) for path in sources["file"]]
-    return [*files, *map(load_subword_vectors, sources["model"])]
+    models = map(load_subword_vectors, sources["model"])
+    return [vectors.standardised() for vectors in [*files, *models]]
 
 
 def _fine_tuned(job: Job, train: Corpus) -> tuple[Blueprint, Network]:

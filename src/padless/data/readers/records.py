@@ -65,6 +65,7 @@ class RecordReader(Reader):
             raise self.request.error(line, f"{cause}. token_column= names another key")
         unfit = [c for c, column in enumerate(cells) if len(column) != len(cells[token])]
         ignored = [c for c in unfit if not clues.is_named(lists[c], clues.TAG_NAMES)]
+        ignored += [c for c, value in enumerate(fields.values()) if _holds_spans(value)]
         self.adopt(columns.choose(token, ignored))
         self.token = token
         if isinstance(fields[self.keys[token]], str):
@@ -199,6 +200,11 @@ def _are_pairs(items: list[Any]) -> bool:
     if not all(isinstance(item, list) and len(item) == len(items[0]) > 0 for item in items):
         return False
     return len(items) != 2 or not all(clues.is_known_tag(str(value)) for value in items[1])
+
+
+def _holds_spans(value: Any) -> bool:
+    """Such as the `entities` that stand beside the tags in the output of `padless predict`."""
+    return isinstance(value, list) and all(isinstance(item, dict | list) for item in value)
 
 
 def _as_column(value: Any) -> list[str]:

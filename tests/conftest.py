@@ -1,0 +1,53 @@
+import logging
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import TINY, run
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
+settings.load_profile("seeded")
+
+# Test processes run side by side, and a thread count is part of what makes runs bit-identical.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["PADLESS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def _plain_logger():
+    """Commands take the logger over; `caplog` needs it back."""
+    log = logging.getLogger("padless")
+    log.handlers, log.propagate = [], True
+    log.setLevel(logging.NOTSET)
+
+
+def _trained(tmp_path_factory, *overrides):
+    folder = tmp_path_factory.mktemp("trained") / "run"
+    result = run("train", *TINY, "optimizer.lr=0.02", *overrides, f"hydra.run.dir={folder}")
+    assert result.code == 0, result.err
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pos_run(tmp_path_factory):
+    return _trained(tmp_path_factory, "trainer.max_epochs=3")
+
+
+@pytest.fixture(scope="session")
+def ner_run(tmp_path_factory):
+    overrides = "data.tag_column=ner", "model/head=crf", "model.miss_cost=1", "trainer.max_epochs=5"
+    return _trained(tmp_path_factory, *overrides)
+
+
+@pytest.fixture
+def real_data():
+    if not os.environ.get("PADLESS_DATA"):
+        pytest.skip("PADLESS_DATA doesn't name a folder with the real corpora")
+    return Path(os.environ["PADLESS_DATA"])

@@ -1,0 +1,144 @@
+"""Ways to run padless as a user does, and small data to run it on."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from safetensors.torch import load_file
+
+from padless.cli import main
+from padless.data.collate import Collate
+from padless.data.corpus import Corpus
+from padless.data.download import SAMPLE
+from padless.data.lexicon import Lexicon
+from padless.data.readers import Sentence, read
+from padless.data.vocabulary import Vocabulary
+
+ROOT = Path(__file__).parents[1]
+TINY = [
+    "trainer.accelerator=cpu",
+    "trainer.max_epochs=1",
+    "model.encoder.hidden_size=16",
+    "model.embedder.word_size=12",
+    "model.embedder.char_size=6",
+    "model.embedder.char_filters=10",
+    "model.embedder.feature_size=8",
+    "model.embedder.pretrained_size=4",
+]
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+def run(*arguments):
+    """Run a command in this process."""
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err):
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+    return Result(code, out.buffer.getvalue().decode(), err.getvalue())
+
+
+def train(folder, *overrides):
+    """Train a tiny model in this process, and expect it to work."""
+    result = run("train", *TINY, *overrides, f"hydra.run.dir={folder}")
+    assert result.code == 0, result.err
+    return result
+
+
+def refusal(*arguments):
+    """The one message with which a command fails."""
+    result = run(*arguments)
+    assert result.code == 1
+    assert result.err.count("error: ") == 1 and "Traceback" not in result.err
+    notes, message = result.err.split("error: ")
+    assert "-m" in arguments or all(line.startswith("note: ") for line in notes.splitlines())
+    return message
+
+
+def start(*arguments, cwd, env=None, program=(ROOT / "train.py",)):
+    """Start `python train.py` in a process group of its own, as a shell would."""
+    return subprocess.Popen(
+        [sys.executable, *map(str, [*program, *arguments])],
+        cwd=cwd,
+        env={**os.environ, "PYTHONPATH": str(ROOT / "tests"), **(env or {})},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def finish(process):
+    """Wait for the process, and for every child that holds its output open."""
+    try:
+        out, err = process.communicate(timeout=240)
+    finally:
+        process.kill()
+    return Result(process.returncode, out, err)
+
+
+def has_ended(pid):
+    for _ in range(100):
+        state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+        if state.strip()[:1] in (b"", b"Z"):
+            return True
+        time.sleep(0.1)
+    return False
+
+
+def metrics(folder):
+    return json.loads((Path(folder) / "metrics.json").read_text())
+
+
+def scores(folder):
+    return {key: value for key, value in metrics(folder).items() if not key.startswith("train/")}
+
+
+def best_weights(folder):
+    return load_file(Path(folder) / "model" / "weights.safetensors")
+
+
+def checkpoint(folder):
+    return torch.load(Path(folder) / "checkpoints" / "last.ckpt", weights_only=True)
+
+
+def assert_identical(actual, expected):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+
+def sample(split="train", column="upos"):
+    return list(read(SAMPLE / f"{split}.tsv", tag_column=column))
+
+
+def sentences_of(*lines):
+    """Sentences from lines such as `Oslo/B-LOC wins/O`."""
+    pairs = [[word.rsplit("/", 1) for word in line.split()] for line in lines]
+    return [Sentence([a for a, _ in row], [b for _, b in row]) for row in pairs]
+
+
+def write_columns(path, sentences):
+    rows = [
+        "".join(f"{a}\t{b}\n" for a, b in zip(s.tokens, s.tags, strict=True)) for s in sentences
+    ]
+    path.write_text("\n".join(rows) + "\n", encoding="utf-8")
+    return path
+
+
+def collate_for(sentences, strategy, vocabulary=None):
+    corpus = Corpus.from_sentences(sentences)
+    vocabulary = vocabulary or Vocabulary().grown(corpus)
+    gold = vocabulary.tags.adopt(corpus.tag_names, corpus.tags, corpus.offsets)
+    return Collate(corpus, Lexicon(corpus.words, vocabulary), strategy, gold.tags), vocabulary

@@ -1,0 +1,302 @@
+"""One device, in this process."""
+
+import csv
+import json
+import sys
+
+import pytest
+import torch
+from helpers import (
+    TINY,
+    assert_identical,
+    best_weights,
+    checkpoint,
+    finish,
+    metrics,
+    refusal,
+    run,
+    sample,
+    scores,
+    sentences_of,
+    start,
+    train,
+    write_columns,
+)
+from hydra import compose, initialize_config_dir
+
+import padless
+from padless.config import CONF
+from padless.config.resolve import resolve
+from padless.data.download import SAMPLE
+from padless.data.readers import Sentence
+from padless.training import schedules
+
+
+def test_a_first_run_prints_only_its_own_words(tmp_path):
+    result = finish(start(*TINY, cwd=tmp_path))
+    assert (result.code, result.err) == (0, "")
+    for expected in (
+        "sample: 360 train",
+        "loss",
+        "tokens/s",
+        "padding share",
+        "predict model=runs/",
+    ):
+        assert expected in result.out
+    (folder,) = (tmp_path / "runs").iterdir()
+    for name in ("config.yaml", "checkpoints/last.ckpt", "model/model.json", "report.html"):
+        assert (folder / name).is_file()
+    with (folder / "logs/version_0/metrics.csv").open() as log:
+        assert {"train/loss", "val/accuracy", "test/accuracy"} <= set(next(csv.reader(log)))
+
+
+@pytest.mark.parametrize(("fixture", "name"), [("pos_run", "accuracy"), ("ner_run", "f1")])
+def test_the_best_model_is_saved_and_tested(fixture, name, request, tmp_path):
+    folder = request.getfixturevalue(fixture)
+    found = metrics(folder)
+    curve = [epoch[f"val/{name}"] for epoch in checkpoint(folder)["progress"]["epochs"]]
+    assert found["val/score"] == found[f"val/{name}"] == max(curve) > 0.4
+    assert found["train/padding_share"] == 0
+    assert found["train/tokens_per_second"] * found["train/seconds"] == pytest.approx(
+        3869 * len(curve)
+    )
+    for split in ("val", "test"):
+        output = tmp_path / "scores.json"
+        run("evaluate", f"model={folder}", f"input={SAMPLE / split}.tsv", f"output={output}")
+        assert json.loads(output.read_text())[name] == found[f"{split}/{name}"]
+
+
+def test_early_stopping_keeps_the_best_not_the_last(tmp_path):
+    """The more it learns the training tags, the worse it does on their opposite."""
+    data = write_columns(tmp_path / "a", sentences_of(*["a/N b/V c/N d/V e/N f/V g/N"] * 3))
+    opposite = write_columns(tmp_path / "b", sentences_of("a/V b/N c/V d/N e/V f/N g/V"))
+    files = "data=files", f"data.train={data}", f"data.val={opposite}", f"data.test={opposite}"
+    train(
+        tmp_path / "run",
+        *files,
+        "trainer.max_epochs=60",
+        "scheduler=constant",
+        "optimizer.lr=0.02",
+        "callbacks.early_stopping.patience=20",
+    )
+    curve = [epoch["val/score"] for epoch in checkpoint(tmp_path / "run")["progress"]["epochs"]]
+    assert len(curve) < 60 and metrics(tmp_path / "run")["test/accuracy"] == max(curve) > curve[-1]
+
+    before = checkpoint(tmp_path / "run")["global_step"]
+    assert run("train", f"resume={tmp_path / 'run'}").code == 0
+    assert checkpoint(tmp_path / "run")["global_step"] == before
+    assert (
+        run("train", f"resume={tmp_path / 'run'}", "callbacks.early_stopping.patience=22").code == 0
+    )
+    assert checkpoint(tmp_path / "run")["global_step"] == before + 2
+
+
+def test_the_same_seed_gives_the_same_weights(tmp_path):
+    for name, seed in [("a", 0), ("b", 0), ("c", 1)]:
+        train(tmp_path / name, f"seed={seed}", "trainer.max_steps=5")
+    assert_identical(best_weights(tmp_path / "a"), best_weights(tmp_path / "b"))
+    weights = [best_weights(tmp_path / name)["head.linear.weight"] for name in "ac"]
+    assert not torch.equal(*weights)
+
+
+def test_exact_strategies_train_to_the_same_weights(tmp_path):
+    ways = {"pack": [], "stock": ["strategy.kernel=torch"], "mask": ["strategy=mask"]}
+    for name, overrides in ways.items():
+        train(
+            tmp_path / name, *overrides, "batching=random", "optimizer=sgd", "trainer.max_steps=8"
+        )
+        torch.testing.assert_close(best_weights(tmp_path / name), best_weights(tmp_path / "pack"))
+    assert metrics(tmp_path / "mask")["train/padding_share"] > 0.2
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "strategy=pad strategy.length=64 batching=random batching.max_sentences=50",
+        "model/encoder=gru model.encoder.num_layers=2 scheduler=cosine optimizer=adam",
+        "trainer=mixed model/head=crf",
+        "trainer.val_check_interval=0.5 trainer.num_sanity_val_steps=1 logger=none callbacks=none",
+        "trainer.gradient_clip_algorithm=value trainer.enable_progress_bar=false",
+        "trainer.fast_dev_run=true",
+        "trainer.limit_val_batches=0",
+        "debug=default",
+        "debug=profile",
+    ],
+)
+def test_other_configs_train(overrides, tmp_path):
+    train(tmp_path, *overrides.split())
+    assert 0 <= metrics(tmp_path)["test/accuracy"] <= 1
+    assert len(padless.load(tmp_path).tag([["a", "b"]])[0].tags) == 2
+
+
+@pytest.mark.parametrize(
+    "path", sorted(CONF.glob("*/**/*.yaml")), ids=lambda p: str(p.relative_to(CONF))
+)
+def test_every_config_file_composes(path):
+    if path.parent.name == "sweep":
+        pytest.importorskip("optuna")
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        config = resolve(compose("train", [f"{path.parent.relative_to(CONF)}={path.stem}"]))
+    assert config["model"]["head"]["_target_"].startswith("padless.")
+
+
+@pytest.mark.parametrize("schedule", [schedules.linear, schedules.cosine])
+def test_a_schedule_rises_and_then_falls(schedule):
+    shares = [schedule(progress, warmup=0.2) for progress in (0, 0.1, 0.2, 0.6, 1)]
+    assert shares == pytest.approx([0, 0.5, 1, 0.5, 0])
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        ("sead=1", "unknown key sead. Did you mean seed?"),
+        ("model.hidden_size=3", "model.encoder.hidden_size"),
+        ("trainer.max_epoch=3", "Did you mean trainer.max_epochs?"),
+        ("strategy=ddp", "trainer.devices=2"),
+        ("strategy=pad strategy.kernel=torch", "strategy.kernel doesn't apply"),
+        ("strategy.kernel=fast", "strategy.kernel must be"),
+        ("strategy=mask strategy.length=59", "strategy.length is 59"),
+        ("data=nope", "Choose from: files"),
+        ("data=files", "needs data.train"),
+        ("data.train=mine.conll", "Add data=files"),
+        ("data=files data.train=absent.conll", "absent.conll"),
+        ("data.tag_column=xpos", "tag_column"),
+        ("data.encoding=klingon", "data.encoding must be"),
+        ("vocabulary.gazetteers=[absent.txt]", "absent.txt"),
+        ("vectors.file=absent.vec", "absent.vec"),
+        ("init_from=absent", "no such folder"),
+        ("batching.max_tokens=0", "batching.max_tokens must be"),
+        ("seed=abc", "seed must be"),
+        ("seed=1,2", "multirun"),
+        ("seed=[", "seed=["),
+        ("model.dropout=1.5", "model.dropout must be"),
+        ("model.miss_cost=1", "plain tags"),
+        ("+model.encoder.depth=2", "model.encoder"),
+        ("optimizer.betas=[2,2]", "optimizer"),
+        ("trainer.accelerator=gpu trainer.devices=64", "more CUDA GPUs"),
+        ("trainer.devices=0", "trainer.devices must be"),
+        ("trainer.num_nodes=2", "torchrun"),
+        ("trainer.precision=7", "Precision"),
+        ("trainer.max_epochs=-1", "scheduler=constant"),
+        ("trainer.val_check_interval=9999", "val_check_interval"),
+        ("trainer.use_distributed_sampler=true", "can't be set"),
+        ("callbacks.early_stopping._target_=no.Such", "callbacks.early_stopping"),
+        ("optimizer.lr=1e30", "not finite"),
+        ("resume=absent", "not a run folder"),
+    ],
+)
+def test_a_mistake_gets_one_clear_message(overrides, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cause in refusal("train", *TINY, *overrides.split())
+
+
+def test_a_missing_logger_names_its_config(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "wandb", None)
+    assert "logger.wandb" in refusal("train", "logger=wandb", f"hydra.run.dir={tmp_path}")
+
+
+@pytest.mark.parametrize("name", ["my données, [v2] (1).tsv", "a=b's ${x}.tsv", "2024"])
+def test_any_path_works_on_the_command_line(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_columns(tmp_path / name, sample("val"))
+    (tmp_path / "names, [1].txt").write_text("the\n")
+    folder = "run é, [1] {x}"
+    train(folder, "data=files", f"data.train={name}", "vocabulary.gazetteers=names, [1].txt")
+    assert run("train", f"resume={folder}", "trainer.max_epochs=2").code == 0
+    assert run("evaluate", f"model={folder}", f"input={name}").code == 0
+
+
+def test_a_new_run_never_overwrites_results_but_may_follow_a_failure(tmp_path):
+    refusal("train", "data=files", "data.train=absent", f"hydra.run.dir={tmp_path}")
+    train(tmp_path, "trainer.max_steps=1")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    assert "never overwrites" in refusal("train", "seed=1", f"hydra.run.dir={tmp_path}")
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+
+
+def test_faults_in_gold_tags_are_reported_and_count_as_errors(tmp_path):
+    lines = ["Oslo/B-LOC wins/O"] * 40 + ["in/O Lima/I-LOC"]
+    data = write_columns(tmp_path / "a", sentences_of(*lines))
+    val = write_columns(tmp_path / "b", sentences_of("Oslo/B-LOC wins/O", "Oslo/B-ORG wins/O"))
+    files = "data=files", f"data.train={data}", f"data.val={val}"
+    result = train(tmp_path / "run", *files, "trainer.max_epochs=15", "optimizer.lr=0.05")
+    assert "train: 1 tags break the BIO scheme" in result.err
+    assert "training never saw, and count as errors: B-ORG" in result.err
+    assert "2 of the 2 val sentences are in train too" in result.err
+    assert scores(tmp_path / "run")["val/f1"] == 0.5
+
+
+def test_answers_come_in_the_users_own_scheme(tmp_path):
+    line = "New/B_LOC York/L_LOC and/O Oslo/U_LOC"
+    data = write_columns(tmp_path / "a", sentences_of(*[line] * 40))
+    train(
+        tmp_path / "run",
+        "data=files",
+        f"data.train={data}",
+        "trainer.max_epochs=15",
+        "optimizer.lr=0.05",
+    )
+    (gold,) = sentences_of(line)
+    (tagged,) = padless.load(tmp_path / "run").tag([gold.tokens])
+    assert tagged.tags == gold.tags
+    assert [(e.type, e.text) for e in tagged.entities] == [("LOC", "New York"), ("LOC", "Oslo")]
+
+
+def test_a_sentence_of_10000_tokens_trains_and_is_tagged_whole(tmp_path):
+    long = Sentence(["New", "York", "is", "big"] * 2500, ["B-X", "I-X", "O", "O"] * 2500)
+    data = write_columns(tmp_path / "a", [long, *sample("val", "ner")])
+    short = write_columns(tmp_path / "b", sample("test", "ner"))
+    train(
+        tmp_path / "run", "data=files", f"data.train={data}", f"data.val={short}", "model/head=crf"
+    )
+    assert checkpoint(tmp_path / "run")["progress"]["totals"]["tokens"] == 10_584
+    (tagged,) = padless.load(tmp_path / "run").tag([long.tokens])
+    assert len(tagged.tags) == 10_000 and all(0 < score <= 1 for score in tagged.scores)
+
+
+def test_fine_tuning_keeps_the_weights_and_adds_words_and_tags(ner_run, tmp_path):
+    data = write_columns(tmp_path / "a", sentences_of(*["Zorblax/B-DRUG heals/O"] * 4))
+    arguments = "data=files", f"data.train={data}", f"init_from={ner_run}", "optimizer.lr=0"
+    assert (
+        run("train", *arguments, "trainer.max_epochs=1", f"hydra.run.dir={tmp_path}/run").code == 0
+    )
+
+    old, new = (padless.load(folder).blueprint.vocabulary for folder in (ner_run, tmp_path / "run"))
+    assert new.tags.names == (*old.tags.names, "B-DRUG")
+    assert list(new.words) == [*old.words, "zorblax", "heals"]
+    grown = best_weights(tmp_path / "run")
+    for name, tensor in best_weights(ner_run).items():
+        assert grown[name][tuple(map(slice, tensor.shape))].equal(tensor)
+    assert run("train", f"resume={tmp_path}/run", "trainer.max_epochs=2").code == 0
+
+    wider = "model.encoder.hidden_size=32", f"hydra.run.dir={tmp_path}/wider"
+    assert "doesn't fit" in refusal("train", *arguments, *wider)
+
+
+def test_fine_tuning_for_another_task_starts_a_new_head(pos_run, tmp_path):
+    result = train(tmp_path, f"init_from={pos_run}", "data.tag_column=ner", "model/head=crf")
+    assert "head starts anew" in result.err
+    assert len(padless.load(tmp_path).blueprint.vocabulary.tags) == 7
+
+
+def test_users_add_configs_of_their_own(tmp_path):
+    (tmp_path / "mine/experiment").mkdir(parents=True)
+    (tmp_path / "mine/experiment/x.yaml").write_text("# @package _global_\nseed: 77\n")
+    train(
+        tmp_path / "run", "--config-dir", tmp_path / "mine", "experiment=x", "trainer.max_steps=1"
+    )
+    assert "seed: 77" in (tmp_path / "run/config.yaml").read_text()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("precision", ["32-true", "16-mixed", "bf16-mixed"])
+def test_a_gpu_trains_a_model_that_a_cpu_loads(precision, tmp_path):
+    train(
+        tmp_path,
+        "trainer.accelerator=gpu",
+        f"trainer.precision={precision}",
+        "trainer.max_epochs=5",
+        "optimizer.lr=0.02",
+    )
+    assert metrics(tmp_path)["test/accuracy"] > 0.6
+    assert padless.load(tmp_path).tag([["the"]])[0].tags == ["DET"]
