@@ -12,6 +12,7 @@ COMMANDS = {
     "predict": "tag a file or standard input",
     "evaluate": "score a model, or any system's output",
     "inspect": "show how a file is understood",
+    "benchmark": "pad, mask or pack? time each on your data and machine",
     "report": "compare the runs of a sweep",
 }
 HELP = """usage: padless COMMAND [key=value ...]

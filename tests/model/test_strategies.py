@@ -20,7 +20,7 @@ from padless.model.network import Network
 from padless.ops.ragged import Ragged
 from padless.strategies import Mask, Pack, Pad
 
-EXACT = [Mask(), Mask(length=12), Pack(), Pack("torch")]
+EXACT = [Mask(), Mask(length=45), Pack(), Pack("torch")]
 words = st.text("abcA1.", min_size=1, max_size=6)
 sentences = st.lists(st.tuples(words, st.sampled_from("NVD")), min_size=1, max_size=9).map(
     lambda pairs: Sentence(*map(list, zip(*pairs, strict=True)))

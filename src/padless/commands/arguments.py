@@ -42,6 +42,11 @@ class Arguments(dict[str, str]):
     def path(self, key: str) -> Path:
         return Path(self[key]).expanduser()
 
+    def count(self, key: str) -> int:
+        if not self[key].isdecimal() or int(self[key]) == 0:
+            raise ConfigError(f"{key} must be a whole number above 0, not {self[key]!r}")
+        return int(self[key])
+
     def flag(self, key: str) -> bool:
         if self.get(key, "false").lower() not in ("true", "false"):
             raise ConfigError(f"{key} must be true or false, not {self[key]!r}")
@@ -71,4 +76,4 @@ class Arguments(dict[str, str]):
                 if self[key].startswith('["'):
                     return json.loads(self[key])
             return [name.strip(" '") for name in self[key].strip("[]").split(",")]
-        return int(self[key]) if key.startswith("max_") and self[key].isdecimal() else self[key]
+        return self.count(key) if key.startswith("max_") else self[key]

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from padless.allocator import keep_freed_memory
 from padless.commands.arguments import Arguments
 from padless.cores import threads_per_rank
 from padless.data.readers import ReadOptions, Source
@@ -23,6 +24,7 @@ def open_tagger(arguments: Arguments) -> "Tagger":
     from padless.tagger import load
 
     torch.set_num_threads(threads_per_rank())
+    keep_freed_memory()
     return load(path, device=arguments.get("device", "cpu"), trust_code=trust_code)
 
 

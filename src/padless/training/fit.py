@@ -9,6 +9,7 @@ import lightning as L
 import torch.distributed as dist
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
+from padless.allocator import keep_freed_memory
 from padless.config.resolve import build
 from padless.data.checks import doubts, overlaps
 from padless.data.corpus import Corpus
@@ -33,6 +34,7 @@ from padless.training.trainer import make_trainer
 
 def fit(job: Job, rank: int = 0) -> None:
     show_notices(rank == 0)
+    keep_freed_memory()
     config, run = job.config, job.run
     corpora = load_splits(config["data"])
     _warn_about(corpora)
@@ -48,7 +50,7 @@ def fit(job: Job, rank: int = 0) -> None:
         network = blueprint.build(trust_code=True)
     else:
         position = (0, 0)
-        blueprint, network = new_model(job, corpora["train"])
+        blueprint, network = new_model(config, job.overrides, corpora["train"])
 
     splits = encode(corpora, blueprint.vocabulary)
     data = TaggingData(

@@ -13,6 +13,7 @@ from padless.batch import Batch
 from padless.config.resolve import blaming
 from padless.metrics import TagScores, headline
 from padless.model.network import Network
+from padless.ops.clip import clip_norm
 from padless.schemes import TagSet
 from padless.training.datamodule import TaggingData
 
@@ -34,13 +35,11 @@ class TaggingModule(L.LightningModule):
         self.results: dict[str, dict[str, float]] = {}  # the latest scores of each split
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        options = {}
-        if "fused" in inspect.signature(self.make_optimizer).parameters:
-            # Several times as fast, but under fp16 it would have gradients clipped while scaled.
-            wanted = self.device.type in ("cpu", "cuda") and self.trainer.precision != "16-mixed"
-            options["fused"] = self.make_optimizer.keywords.get("fused", wanted)
+        # Under fp16 a fused optimizer unscales gradients itself, too late for clipping.
+        plain = self.trainer.precision == "16-mixed"
+        make = self.make_optimizer if plain else fastest(self.make_optimizer, self.device)
         with blaming("optimizer"):
-            return self.make_optimizer(self.parameters(), **options)
+            return make(self.parameters())
 
     def on_train_epoch_start(self) -> None:
         data: TaggingData = self.trainer.datamodule  # type: ignore[attr-defined]
@@ -84,7 +83,7 @@ class TaggingModule(L.LightningModule):
         if gradient_clip_val and gradient_clip_algorithm == "value":
             torch.nn.utils.clip_grad_value_(self.parameters(), gradient_clip_val)
         elif gradient_clip_val:
-            torch.nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val)
+            clip_norm(self.parameters(), gradient_clip_val)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         self._score("val", batch)
@@ -110,3 +109,13 @@ class TaggingModule(L.LightningModule):
         self._metric(split).reset()
         self.results[split] = {f"{split}/{name}": value for name, value in scores.items()}
         self.log_dict(self.results[split], batch_size=1, sync_dist=True, reduce_fx="max")
+
+
+def fastest(make_optimizer: partial, device: torch.device) -> partial:
+    """Ask for the optimizer's fused kernel if it has one, which is several times as fast."""
+    can_fuse = "fused" in inspect.signature(make_optimizer).parameters and device.type != "mps"
+    return (
+        partial(make_optimizer, **{"fused": True, **make_optimizer.keywords})
+        if can_fuse
+        else make_optimizer
+    )

@@ -19,15 +19,13 @@ from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError
 from padless.model.network import Network
 from padless.notices import log
-from padless.runs import Job
 from padless.storage import Blueprint, load_model
 
 
-def new_model(job: Job, train: Corpus) -> tuple[Blueprint, Network]:
-    config = job.config
+def new_model(config: Config, overrides: list[str], train: Corpus) -> tuple[Blueprint, Network]:
     torch.manual_seed(config["seed"])
     if config["init_from"] is not None:
-        return _fine_tuned(job, train)
+        return _fine_tuned(config, overrides, train)
     blueprint = _blueprint(config, config["model"], Vocabulary(vectors=_vectors(config)), train)
     return blueprint, blueprint.build(trust_code=True)  # the config is the user's own
 
@@ -59,13 +57,12 @@ def _vectors(config: Config) -> list[Vectors]:
     return [vectors.standardised() for vectors in [*files, *models]]
 
 
-def _fine_tuned(job: Job, train: Corpus) -> tuple[Blueprint, Network]:
+def _fine_tuned(config: Config, overrides: list[str], train: Corpus) -> tuple[Blueprint, Network]:
     """The saved model's layers and vectors, with the new data's words and tags added."""
-    config = job.config
     old, old_network = load_model(config["init_from"], config["trust_code"])
-    if any(key_of(override).startswith("vectors") for override in job.overrides):
+    if any(key_of(override).startswith("vectors") for override in overrides):
         raise ConfigError("vectors can't be changed with init_from: the model brings its own")
-    asked = [override for override in job.overrides if key_of(override).startswith("model")]
+    asked = [override for override in overrides if key_of(override).startswith("model")]
     model = carry_over({"model": old.config}, config, asked)["model"]
     if not old.vocabulary.features:  # features would widen the input of the trained encoder
         if config["vocabulary"]["gazetteers"]:
