@@ -1,0 +1,10 @@
+# @package _global_
+# UPOS on EWT, with nothing pretrained.
+defaults:
+  - override /data: ud_ewt
+
+model:
+  embedder: {char_filters: 100, feature_size: 100, word_dropout: 1.0}
+  encoder: {hidden_size: 150, num_layers: 2}
+optimizer:
+  weight_decay: 0.1

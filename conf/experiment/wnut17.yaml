@@ -1,0 +1,20 @@
+# @package _global_
+# Entities on WNUT-17, with two frozen subword tables. Needs: pip install ".[huggingface]"
+defaults:
+  - override /data: wnut17
+  - override /model/head: crf
+
+vectors:
+  model: [FacebookAI/roberta-base, google-bert/bert-base-uncased]
+vocabulary:
+  spelling_features: false
+batching:
+  max_tokens: 512
+model:
+  dropout: 0.5
+  miss_cost: 3.0
+  # The test's entities are new ones, so a model that learns words by heart does worse.
+  embedder: {word_size: 0, pretrained_size: 256, pretrained_dropout: 0.4}
+  encoder: {hidden_size: 128}
+trainer:
+  max_epochs: 10
