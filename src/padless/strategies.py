@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from padless.errors import ConfigError
 from padless.ops.bundle import Bundle
-from padless.ops.lstm import can_tune, stock_rnn, tuned_lstm
+from padless.ops.lstm import autocast_input, stock_rnn, tuned_lstm, tuning_pays
 from padless.ops.packing import Packing, token_coordinates
 
 
@@ -40,7 +40,7 @@ class PackPlan(Plan):
 
     def run(self, rnn: nn.RNNBase, inputs: Tensor, rows: Tensor) -> Tensor:
         # On a GPU the stock kernel is the fast one: cuDNN reads packed input itself.
-        tuned = self.tuned and inputs.is_cpu and can_tune(rnn)
+        tuned = self.tuned and inputs.is_cpu and tuning_pays(rnn, self.packing)
         return (tuned_lstm if tuned else stock_rnn)(rnn, inputs, rows, self.packing)
 
 
@@ -60,9 +60,7 @@ class PadPlan(Plan):
 
     def rectangle(self, tokens: Tensor, slots: Tensor) -> Tensor:
         """Lay `[tokens, width]` out as `[steps, sentences, width]`, with zeros as padding."""
-        if tokens.is_cpu and torch.is_autocast_enabled("cpu"):
-            # Left to autocast, PyTorch picks a bf16 kernel even on a CPU that lacks one.
-            tokens = tokens.to(torch.get_autocast_dtype("cpu"))
+        tokens = autocast_input(tokens)
         cells = tokens.new_zeros(self.positions, tokens.shape[1]).index_copy_(0, slots, tokens)
         return cells.unflatten(0, (self.steps, -1))
 

@@ -72,7 +72,7 @@ def test_exact_strategies_match_one_sentence_at_a_time(batch_of, layers, head, e
         torch.testing.assert_close(gradients(network.loss(batch), network), expected)
 
 
-@pytest.mark.parametrize("lengths", [[40, 1, 17, 17, 3, 80], [9] * 40, [1] * 5, [300]])
+@pytest.mark.parametrize("lengths", [[40, 1, 17, 17, 3, 80], [9] * 40, [5] * 40, [1] * 5, [300]])
 @pytest.mark.parametrize("strategy", [Mask(), Pack()])
 def test_fp32_at_full_size_matches_the_stock_kernel(strategy, lengths):
     torch.manual_seed(0)
@@ -105,6 +105,14 @@ def test_pack_uses_the_tuned_kernel_unless_told_not_to():
     for kernel in ("auto", "torch"):
         Pack(kernel).plan(torch.tensor([2, 1])).run(lstm, torch.ones(3, 2), torch.arange(3))
     assert calls == ["torch"]
+
+
+@pytest.mark.parametrize(("lengths", "fused"), [([9, 9], True), ([9, 8], False), ([2, 2], False)])
+def test_a_long_batch_of_one_length_goes_to_the_fused_kernel(lengths, fused):
+    lstm, calls = nn.LSTM(2, 2, bidirectional=True), []
+    lstm.register_forward_hook(lambda *_: calls.append(1))
+    Pack().plan(torch.tensor(lengths)).run(lstm, torch.ones(18, 2), torch.arange(sum(lengths)))
+    assert bool(calls) == fused
 
 
 def test_pad_differs_for_all_but_the_longest_sentence():
@@ -175,10 +183,11 @@ def test_only_lengths_stay_on_the_cpu_and_a_step_reads_no_device_value(strategy,
     assert network.predict(batch).shape == (batch.num_tokens,)
 
 
+@pytest.mark.parametrize("numbers", [range(5), [0, 0]], ids=["ragged", "one length"])
 @pytest.mark.parametrize("strategy", [Pad(), *EXACT[::2], Pack("torch")])
-def test_bf16_autocast_is_close_and_keeps_the_crf_in_fp32(strategy):
-    collate, vocabulary = collate_for(sample("val")[:5], strategy)
-    network, batch = network_for(vocabulary, 2, CRF), collate(range(5))
+def test_bf16_autocast_is_close_and_keeps_the_crf_in_fp32(strategy, numbers):
+    collate, vocabulary = collate_for([s for s in sample("val") if len(s.tokens) > 6], strategy)
+    network, batch = network_for(vocabulary, 2, CRF), collate(numbers)
     with torch.autocast("cpu", torch.bfloat16):
         loss = network.loss(batch)
     assert loss.dtype == torch.float32

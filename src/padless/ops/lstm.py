@@ -5,126 +5,161 @@ falls back to a slow loop. `tuned_lstm` computes the same thing from the same pa
 
 - projects each distinct word once, in one large product, before the loop;
 - runs both directions in one `bmm` a step;
-- leaves all that it can of the gradient to a few large operations outside the loop.
+- works out the weights' gradient in one large product after the loop.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from padless.ops.packing import Packing
+from padless.ops.ragged import to_offsets
+
+FUSED_STEPS = 6  # the fused kernel first rearranges its weights, which fewer steps don't repay
+DIRECTION = torch.tensor([[0], [1]])
 
 # Each multiplies its first argument by the function's slope, given the function's output.
 times_sigmoid_slope = torch.ops.aten.sigmoid_backward.grad_input
-times_tanh_slope = torch.ops.aten.tanh_backward.grad_input
+times_tanh_slope = torch.ops.aten.tanh_backward.default
 
 
 def stock_rnn(rnn: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing) -> Tensor:
     """The reference. Token `i` reads `inputs[rows[i]]`; returns `[tokens, 2 * hidden]`."""
-    packed = inputs.index_select(0, rows[packing.order[0]])
+    packed = autocast_input(inputs).index_select(0, rows[packing.order[0]])
     outputs, _ = rnn(nn.utils.rnn.PackedSequence(packed, packing.batch_sizes))
     return packing.unpack(outputs)
 
 
-def can_tune(rnn: nn.RNNBase) -> bool:
+def autocast_input(inputs: Tensor) -> Tensor:
+    """Left to autocast, PyTorch picks a fused bf16 kernel even on a CPU that lacks one."""
+    casting = inputs.is_cpu and torch.is_autocast_enabled("cpu")
+    return inputs.to(torch.get_autocast_dtype("cpu")) if casting else inputs
+
+
+def tuning_pays(rnn: nn.RNNBase, packing: Packing) -> bool:
+    """Sentences of one length are a rectangle with no padding, so the fused kernel takes them."""
+    sizes = packing.batch_sizes
+    if len(sizes) >= FUSED_STEPS and sizes[0] == sizes[-1]:
+        return False
     plain = rnn.bidirectional and rnn.bias and rnn.num_layers == 1 and rnn.proj_size == 0
     return type(rnn) is nn.LSTM and plain
 
 
 def tuned_lstm(lstm: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing) -> Tensor:
-    """The same as `stock_rnn`, for a layer that `can_tune` accepts."""
+    """The same as `stock_rnn`. From here on, dimension 0 is the direction."""
     # The biases are added before they are stacked, or their gradients would share memory.
     directions = [(w_ih, w_hh, b_ih + b_hh) for w_ih, w_hh, b_ih, b_hh in lstm.all_weights]
     w_input, w_hidden, bias = map(torch.stack, zip(*directions, strict=True))
-    projected = torch.baddbmm(
-        bias.unsqueeze(1), inputs.expand(2, -1, -1), w_input.mT
-    )  # [2, inputs, 4H]
+    projected = torch.baddbmm(bias.unsqueeze(1), inputs.expand(2, -1, -1), w_input.mT)
 
     # Both directions share one gather: the second one's rows come after the first one's.
-    direction = torch.arange(2).unsqueeze(1)
-    reads = rows[packing.order] + direction * len(inputs)  # [2, tokens]
-    gates = nn.functional.embedding(reads, projected.flatten(0, 1))  # [2, tokens, 4H]
-    hidden = Recurrence.apply(gates.to(w_hidden.dtype), w_hidden, packing.batch_sizes.tolist())
-    writes = (packing.position + direction * len(rows)).T  # [tokens, 2]
-    return nn.functional.embedding(writes, hidden.flatten(0, 1)).flatten(1)
+    reads = rows[packing.order] + DIRECTION * len(inputs)  # [2, tokens]
+    return Recurrence.apply(projected.flatten(0, 1).to(bias.dtype), reads, w_hidden, packing)
+
+
+class Step(NamedTuple):
+    """What the backward pass needs of one step. Each is `[2, running sentences, ...]`."""
+
+    gates: Tensor  # the four sigmoids, side by side
+    i: Tensor
+    f: Tensor
+    g: Tensor
+    o: Tensor
+    tanh_c: Tensor
+    last_c: Tensor
+    last_h: Tensor
 
 
 class Recurrence(torch.autograd.Function):
-    """The part of an LSTM that has to go step by step. Tensors are `[2, packed tokens, ...]`.
+    """The part of an LSTM that has to go step by step.
 
-    i, f, g, o = sigmoid, sigmoid, tanh, sigmoid of (projected input + weight @ previous h)
-    c = f * previous c + i * g
+    i, f, g, o = sigmoid, sigmoid, tanh, sigmoid of (projected input + weight @ last h)
+    c = f * last c + i * g
     h = o * tanh(c)
     """
 
     @staticmethod
     @torch.autocast("cpu", enabled=False)
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, sizes: list[int]) -> Tensor:
-        width = weight.shape[2]
-        gates = torch.empty_like(inputs)
-        cell, squashed, hidden = inputs.new_empty(3, 2, inputs.shape[1], width)
-        columns = (inputs, gates, *gates.chunk(4, dim=2), cell, squashed, hidden)
-        steps = zip(sizes, *(column.split(sizes, dim=1) for column in columns), strict=True)
+    def forward(
+        ctx: Any, projected: Tensor, reads: Tensor, weight: Tensor, packing: Packing
+    ) -> Tensor:
+        sizes, tokens, width = packing.batch_sizes.tolist(), reads.shape[1], weight.shape[2]
+        hidden = projected.new_empty(2, tokens, width)  # in packed order
+        c = h = start = projected.new_zeros(2, sizes[0], width)
+        transposed, minus_one, steps = weight.mT, projected.new_tensor(-1), []
+        columns = sizes, reads.split(sizes, 1), hidden.split(sizes, 1)
 
-        last_c = last_h = None
-        for size, x, all_gates, i, f, g, o, c, tanh_c, h in steps:
-            total = x.clone() if last_h is None else x.baddbmm(last_h[:, :size], weight.mT)
-            # tanh(x) = 2 * sigmoid(2x) - 1, so one call to sigmoid serves all four gates.
-            total[..., 2 * width : 3 * width].mul_(2)
-            torch.sigmoid(total, out=all_gates)
-            torch.mul(i, g.mul_(2).sub_(1), out=c)
-            if last_c is not None:
-                c.addcmul_(f, last_c[:, :size])
-            torch.mul(o, torch.tanh(c, out=tanh_c), out=h)
-            last_c, last_h = c, h
+        for size, read, h_now in zip(*columns, strict=True):
+            last_c, last_h = _first(c, size), _first(h, size)
+            gates = torch.embedding(projected, read)  # [2, size, 4 * width]
+            if h is not start:
+                gates.baddbmm_(last_h, transposed)
+            i, f, g, o = gates.chunk(4, dim=2)
+            g += g  # tanh(x) = 2 * sigmoid(2x) - 1, so one call to sigmoid serves all four gates
+            gates.sigmoid_()
+            g = minus_one.add(g, alpha=2)
+            c = (i * g).addcmul_(f, last_c)
+            tanh_c = c.tanh()
+            h = torch.mul(o, tanh_c, out=h_now)
+            if any(ctx.needs_input_grad):
+                steps.append(Step(gates, i, f, g, o, tanh_c, last_c, last_h))
 
-        ctx.sizes = sizes
-        ctx.save_for_backward(weight, gates, cell, squashed, hidden)
-        return hidden
+        ctx.steps, ctx.packing, ctx.num_rows = steps, packing, len(projected)
+        ctx.save_for_backward(reads, weight)
+        writes = packing.position + DIRECTION * tokens
+        return torch.embedding(hidden.flatten(0, 1), writes.T).flatten(1)
 
     @staticmethod
     @once_differentiable
     @torch.autocast("cpu", enabled=False)
-    def backward(ctx: Any, d_output: Tensor) -> Any:  # type: ignore[override]
-        weight, gates, cell, squashed, hidden = ctx.saved_tensors
-        sizes = ctx.sizes
-        i, f, g, o = gates.chunk(4, dim=2)
+    def backward(ctx: Any, d_outputs: Tensor) -> Any:  # type: ignore[override]
+        reads, weight = ctx.saved_tensors
+        halves = d_outputs.reshape(reads.numel(), -1)
+        d_hidden = torch.embedding(halves, 2 * ctx.packing.order + DIRECTION)  # in packed order
+        d_gates = _back_through_time(ctx.steps, d_hidden, weight)  # [2, tokens, 4 * width]
 
-        # Outside the loop: how each gate's input moves c (for i, f and g) or h (for o).
-        d_gates = torch.empty_like(gates)
-        d_i, d_f, d_g, d_o = d_gates.chunk(4, dim=2)
-        times_sigmoid_slope(g, i, grad_input=d_i)
-        times_sigmoid_slope(_previous(cell, sizes), f, grad_input=d_f)
-        times_tanh_slope(i, g, grad_input=d_g)
-        times_sigmoid_slope(squashed, o, grad_input=d_o)
-        d_cell = times_tanh_slope(o, squashed, grad_input=torch.empty_like(cell))
-
-        # Inside it, from the last step to the first: scale those by the gradients of c and h.
-        d_ifg = d_gates.unflatten(2, (4, -1))[:, :, :3]
-        columns = (d_output.clone(), d_cell, d_gates, d_ifg, d_o, f)
-        steps = zip(*(column.split(sizes, dim=1)[::-1] for column in columns), strict=True)
-        later = None
-        for d_h, d_c, d_all, d_ifg_now, d_o_now, f_now in steps:
-            if later is None:
-                d_c.mul_(d_h)
-            else:
-                later_d_all, later_d_c, later_f = later
-                running = later_f.shape[1]
-                d_h[:, :running].add_(later_d_all.bmm(weight))
-                d_c.mul_(d_h)[:, :running].addcmul_(later_d_c, later_f)
-            d_ifg_now.mul_(d_c.unsqueeze(2))
-            d_o_now.mul_(d_h)
-            later = d_all, d_c, f_now
-
-        first = sizes[0]  # the first step has no previous h
-        d_weight = d_gates[:, first:].mT.bmm(_previous(hidden, sizes)[:, first:])
-        return d_gates, d_weight, None
+        last_h = torch.cat([step.last_h for step in ctx.steps], dim=1)
+        first = len(ctx.packing.lengths)  # the first step's last h is zero
+        d_weight = d_gates[:, first:].mT.bmm(last_h[:, first:])
+        d_projected = _sum_by_row(d_gates.flatten(0, 1), reads.flatten(), ctx.num_rows)
+        return d_projected, None, d_weight, None
 
 
-def _previous(states: Tensor, sizes: list[int]) -> Tensor:
-    """The state one step before each packed token, and zero before the first."""
-    steps = states.split(sizes, dim=1)
-    earlier = (step[:, :size] for step, size in zip(steps, sizes[1:], strict=False))
-    return torch.cat([torch.zeros_like(steps[0]), *earlier], dim=1)
+def _back_through_time(steps: list[Step], d_hidden: Tensor, weight: Tensor) -> Tensor:
+    """The gradient of the gates' inputs, worked out from the last step to the first."""
+    sizes = [step.gates.shape[1] for step in steps]
+    d_gates = d_hidden.new_empty(2, sum(sizes), weight.shape[1])
+    zero, scratch = d_hidden.new_zeros(()), d_hidden.new_empty(0)
+    later_d_gates, later_d_c, later_f = d_gates[:, :0], d_hidden[:, :0], d_hidden[:, :0]
+    columns = steps, d_hidden.split(sizes, 1), d_gates.split(sizes, 1)
+
+    for step, d_h, d_gates_now in reversed(list(zip(*columns, strict=True))):
+        running = later_f.shape[1]  # the sentences that go on to the later step
+        _first(d_h, running).add_(later_d_gates.bmm(weight))
+        d_c = times_tanh_slope(d_h * step.o, step.tanh_c)
+        _first(d_c, running).addcmul_(later_d_c, later_f)
+
+        if scratch.shape != step.gates.shape:  # else it is reused, as it is in the CPU's cache
+            scratch = torch.empty_like(step.gates)
+            d_i, d_f, d_g, d_o = scratch.chunk(4, dim=2)
+        torch.mul(d_c, step.g, out=d_i)
+        torch.mul(d_c, step.last_c, out=d_f)
+        torch.addcmul(zero, d_c, step.i, value=4, out=d_g)  # both 2s of 2 * sigmoid(2x) - 1
+        torch.mul(d_h, step.tanh_c, out=d_o)
+        times_sigmoid_slope(scratch, step.gates, grad_input=d_gates_now)
+        later_d_gates, later_d_c, later_f = d_gates_now, d_c, step.f
+    return d_gates
+
+
+def _first(states: Tensor, size: int) -> Tensor:
+    """Sentences are sorted longest first, so those still running are the first `size`."""
+    return states if size == states.shape[1] else states[:, :size]
+
+
+def _sum_by_row(values: Tensor, rows: Tensor, count: int) -> Tensor:
+    """The same as `zeros(count, width).index_add_(0, rows, values)`, with no zeros to write."""
+    offsets = to_offsets(rows.bincount(minlength=count))[:-1]
+    return F.embedding_bag(rows.argsort(stable=True), values, offsets, mode="sum")
