@@ -1,9 +1,10 @@
 """Dropout with a cheaper mask.
 
 On a CPU, `F.dropout` draws one random number for each value, which can cost a tenth of a training
-step. Sixteen bits a value are plenty, so one 64-bit draw serves four.
+step. Sixteen bits a value are plenty, so one 64-bit draw serves four, and NumPy draws faster.
 """
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -16,7 +17,8 @@ def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
     dropped = round(rate * LEVELS)
     if not (training and values.is_cpu and 0 < dropped < LEVELS):
         return F.dropout(values, rate, training)
-    draws = torch.empty(values.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
-    levels = draws.view(torch.int16)[: values.numel()].view(values.shape)
+    generator = np.random.SFC64(int(torch.randint(2**62, ())))  # so PyTorch's seed decides
+    draws = generator.random_raw(values.numel() // 4 + 1).view(np.int16)
+    levels = torch.from_numpy(draws[: values.numel()]).view(values.shape)
     mask = levels.float().ge_(dropped - LEVELS // 2).mul_(LEVELS / (LEVELS - dropped))
     return values * mask.to(values.dtype)
