@@ -1,7 +1,10 @@
-"""A setting of the C allocator that makes steps on a CPU faster."""
+"""Settings of memory management that make a whole process faster."""
 
 import ctypes
+import gc
 import platform
+import sys
+from importlib import import_module
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
@@ -15,3 +18,17 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_TRIM_THRESHOLD, 256 << 20)
         mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc allows
+
+
+def import_for_good(module: str) -> None:
+    """Import a large library, and spare the garbage collector from searching it again and again.
+
+    For Lightning this saves over a second at the start, and as much at the exit.
+    """
+    if module not in sys.modules:
+        gc.disable()
+        try:
+            import_module(module)
+            gc.freeze()
+        finally:
+            gc.enable()

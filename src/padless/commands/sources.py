@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from padless.allocator import keep_freed_memory
+from padless.allocator import import_for_good, keep_freed_memory
 from padless.commands.arguments import Arguments
 from padless.cores import threads_per_rank
 from padless.data.readers import ReadOptions, Source
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 def open_tagger(arguments: Arguments) -> "Tagger":
     path, trust_code = arguments.path("model"), arguments.flag("trust_code")
-    import torch  # only now, so that help and mistakes in the arguments are answered at once
+    import_for_good("torch")  # only now, so that help and mistakes are answered at once
+    import torch
 
     from padless.tagger import load
 

@@ -23,6 +23,7 @@ from padless.storage import check_format
 from padless.training.best import refuse_non_finite
 
 FORMAT = 1
+AGREE_EVERY = 4  # updates; each agreement between ranks takes about a millisecond
 
 
 class Checkpoints(L.Callback):
@@ -52,7 +53,8 @@ class Checkpoints(L.Callback):
     def on_train_batch_start(
         self, trainer: L.Trainer, module: L.LightningModule, batch: Any, batch_idx: int
     ) -> None:
-        if batch_idx % trainer.accumulate_grad_batches:
+        every = AGREE_EVERY if trainer.world_size > 1 else 1
+        if batch_idx % (every * trainer.accumulate_grad_batches):
             return
         stop, overdue = self._agree()
         if stop or ((overdue or batch_idx == 0) and self.position != self._saved_position):

@@ -18,6 +18,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from padless.allocator import import_for_good
 from padless.cores import threads_per_rank
 from padless.errors import PadlessError, Stopped
 from padless.runs import Job
@@ -51,7 +52,8 @@ def launch(job: Job) -> dict[str, float]:
 
 
 def _train_here(job: Job) -> None:
-    from padless.training.fit import fit  # Lightning takes seconds to import
+    import_for_good("lightning")  # only now, as it takes seconds
+    from padless.training.fit import fit
 
     fit(job, cluster_rank() or 0)
 

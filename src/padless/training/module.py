@@ -16,6 +16,7 @@ from padless.model.network import Network
 from padless.ops.clip import clip_norm
 from padless.schemes import TagSet
 from padless.training.datamodule import TaggingData
+from padless.training.traffic import zero_loss
 
 
 class TaggingModule(L.LightningModule):
@@ -61,10 +62,8 @@ class TaggingModule(L.LightningModule):
             group["lr"] = optimizer.defaults["lr"] * share
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
-        if batch.num_tokens:
-            loss = self.network.loss(batch)
-        else:  # there was no sentence left for this rank, but DDP waits for its gradients
-            loss = 0 * torch.stack([weight.sum() for weight in self.parameters()]).sum()
+        # There may be no sentence left for this rank, but DDP still waits for its gradients.
+        loss = self.network.loss(batch) if batch.num_tokens else zero_loss(self.network)
 
         # Each token of an update counts the same, whichever rank or batch it is in. DDP averages
         # over ranks, and Lightning over accumulated batches, so both are undone here.

@@ -10,6 +10,7 @@ import traceback
 from pathlib import Path
 
 from padless import atomic
+from padless.allocator import import_for_good
 from padless.errors import PadlessError, Stopped
 from padless.runs import Job
 
@@ -17,6 +18,7 @@ from padless.runs import Job
 def main(scratch: Path, rank: int) -> int:
     threading.Thread(target=_end_with_launcher, daemon=True).start()
     try:
+        import_for_good("lightning")
         from padless.training.fit import fit
 
         fit(Job(**json.loads((scratch / "job.json").read_text())), rank)

@@ -25,6 +25,7 @@ from padless.errors import ConfigError
 from padless.runs import Run
 from padless.training.checkpoints import AtomicCheckpointIO
 from padless.training.devices import choose_devices, cluster_rank
+from padless.training.traffic import LessTraffic
 
 OURS = {
     "callbacks": "use the callbacks group",
@@ -54,7 +55,7 @@ def make_trainer(config: Config, run: Run, callbacks: list[L.Callback]) -> L.Tra
         "devices": devices.chosen,
         "strategy": strategy,
         "plugins": [AtomicCheckpointIO(), _environment()],
-        "callbacks": [ShareCores(config["data"]["num_workers"]), *callbacks],
+        "callbacks": [ShareCores(config["data"]["num_workers"]), LessTraffic(), *callbacks],
         "logger": loggers,
         "default_root_dir": run.folder,
         "use_distributed_sampler": False,
@@ -107,6 +108,7 @@ def _ddp(find_unused: bool) -> DDPStrategy:
     # Our buffers are constants, so no step needs to send them. PyTorch 2.13 renamed the switch.
     is_new = "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
     options: Config = {"forward_sync_buffers" if is_new else "broadcast_buffers": False}
+    options["bucket_cap_mb"] = 25  # the default, but naming it stops a small first bucket
     return DDPStrategy(find_unused_parameters=find_unused, gradient_as_bucket_view=True, **options)
 
 
