@@ -19,7 +19,7 @@ def test_a_sentence_is_tagged_alike_in_any_company_and_order_is_kept(ner_run, mo
     tagger, sentences = padless.load(ner_run), [[], *(s.tokens for s in sample("test")), []]
     alone = [tagger.tag([tokens])[0] for tokens in sentences]
     monkeypatch.setattr(tagging, "WINDOW", 150)
-    monkeypatch.setattr(tagging, "BATCH", 40)
+    monkeypatch.setattr(tagging, "BATCH_TOKENS", 40)
     for together, expected in zip(tagger.tag(sentences), alone, strict=True):
         assert (together.tokens, together.tags) == (expected.tokens, expected.tags)
         assert together.scores == pytest.approx(expected.scores, abs=1e-4)

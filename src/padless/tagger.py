@@ -23,7 +23,7 @@ from padless.storage import Blueprint, load_model
 from padless.strategies import Pack
 
 WINDOW = 50_000  # tokens that are held, and sorted by length, at a time
-BATCH = 2_048  # tokens
+BATCH_TOKENS, BATCH_SENTENCES = 8_192, 512  # in a large batch, few tokens are new words
 
 
 @dataclass
@@ -109,7 +109,7 @@ class Tagger:
         if ordered:
             corpus = Corpus.from_sentences(Sentence(sentence.tokens) for sentence in ordered)
             collate = Collate(corpus, Lexicon(corpus.words, self.blueprint.vocabulary), Pack())
-            for start, end in pairwise(cut(corpus.lengths, BATCH)):
+            for start, end in pairwise(cut(corpus.lengths, BATCH_TOKENS, BATCH_SENTENCES)):
                 batch = collate(range(start, end)).to(self._device)
                 self._fill_in(ordered[start:end], self.network(batch), batch.plan.packing)
         return window

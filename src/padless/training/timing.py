@@ -23,6 +23,7 @@ from padless.strategies import Mask, Pack, Pad
 from padless.training.module import fastest
 
 TASKS = ("training", "tagging")
+SPARING = 8  # padding to a fixed length is so slow that it gets only one turn in this many
 
 
 @dataclass
@@ -36,6 +37,8 @@ class Way:
 
     def sample(self, size: int) -> list[list[int]]:
         """Batches spread evenly from the smallest to the largest."""
+        if getattr(self.collate.strategy, "length", None):
+            size = -(-size // SPARING)
         return [self.batches[int((n + 0.5) * len(self.batches) / size)] for n in range(size)]
 
 
@@ -73,9 +76,9 @@ class Stopwatch:
     def race(self, ways: list[Way], seconds: float, repeats: int) -> None:
         """Fill in `speeds`. The ways take turns batch by batch, so noise strikes all alike."""
         self._round(ways, 1)  # warm up
-        start = time.perf_counter()
-        self._round(ways, 1)
-        size = int(seconds / repeats / (time.perf_counter() - start))
+        start, trial = time.perf_counter(), int(np.clip(seconds // 10, 1, SPARING))
+        self._round(ways, trial)
+        size = int(trial * seconds / repeats / (time.perf_counter() - start))
         size = int(np.clip(size, 1, min(len(way.batches) for way in ways)))
         for _ in progress_bar("timing", iterable=range(repeats)):
             for task, speeds in self._round(ways, size).items():
@@ -83,17 +86,22 @@ class Stopwatch:
                     way.speeds[task].append(speed)
 
     def _round(self, ways: list[Way], size: int) -> dict[str, list[float]]:
+        samples, random = [way.sample(size) for way in ways], np.random.default_rng(0)
+        turns = sorted(
+            ((turn + 0.5) / len(sample), random.random(), number, sentences)
+            for number, sample in enumerate(samples)
+            for turn, sentences in enumerate(sample)
+        )
         speeds = {}
         for task, step in zip(TASKS, (self._train, self._tag), strict=True):
             self.network.train(task == "training")
             tokens, seconds = np.zeros((2, len(ways)))
-            for turn, batches in enumerate(zip(*(way.sample(size) for way in ways), strict=True)):
-                for number in np.random.default_rng(turn).permutation(len(ways)):
-                    start = self._now()
-                    batch = ways[number].collate(batches[number]).to(self.device)
-                    step(batch)
-                    seconds[number] += self._now() - start
-                    tokens[number] += batch.num_tokens
+            for *_, number, sentences in turns:
+                start = self._now()
+                batch = ways[number].collate(sentences).to(self.device)
+                step(batch)
+                seconds[number] += self._now() - start
+                tokens[number] += batch.num_tokens
             speeds[task] = (tokens / seconds).tolist()
         return speeds
 
