@@ -1,6 +1,7 @@
 """`select_rows` against PyTorch's and SciPy's own: 1,000 rows of 1M x 1M with 10M entries."""
 
 import time
+import warnings
 from statistics import median
 
 import scipy.sparse
@@ -17,7 +18,8 @@ def main() -> None:
     places = torch.randint(SIZE, (2, ENTRIES))
     coo = torch.sparse_coo_tensor(places, torch.rand(ENTRIES), (SIZE, SIZE), check_invariants=False)
     coo = coo.coalesce()
-    csr = select_rows(coo, torch.arange(SIZE)).to_sparse_csr()
+    warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+    csr = coo.to_sparse_csr()
     theirs = scipy.sparse.csr_array(
         scipy.sparse.coo_matrix((coo.values(), coo.indices()), coo.shape)
     )

@@ -1,6 +1,7 @@
 import hashlib
 import multiprocessing
 import threading
+from dataclasses import asdict
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -11,13 +12,15 @@ from omegaconf import OmegaConf
 
 from padless import DataError
 from padless.config import CONF
-from padless.data import cache
+from padless.data import cache, parallel
 from padless.data.checks import doubts, overlaps
 from padless.data.corpus import Corpus
 from padless.data.download import fetch
+from padless.data.encoding import encode, grow
 from padless.data.parallel import read_corpus
 from padless.data.readers import ReadOptions, Sentence, Source
 from padless.data.splits import load_corpus, load_splits
+from padless.data.vocabulary import Vocabulary
 
 
 @pytest.fixture(autouse=True)
@@ -41,9 +44,24 @@ def test_the_sample_is_as_promised():
 
 def test_many_cores_give_the_serial_result(tmp_path):
     path = write_columns(tmp_path / "train.tsv", sample())
-    parallel = read_corpus(Source(path), workers=2, piece_size=900)
-    assert list(parallel) == sample()
-    assert parallel.fingerprint == Corpus.from_sentences(sample()).fingerprint
+    shared = read_corpus(Source(path), workers=2, piece_size=900)
+    assert list(shared) == sample()
+    assert shared.fingerprint == Corpus.from_sentences(sample()).fingerprint
+
+
+def test_many_cores_encode_words_as_one_does(tmp_path, monkeypatch):
+    corpus, results = Corpus.from_sentences(sample()), []
+    monkeypatch.setattr(parallel, "MANY_WORDS", 10)
+    for cores in (1, 3):
+        monkeypatch.setattr(parallel, "available_cores", lambda cores=cores: cores)
+        monkeypatch.setenv("PADLESS_CACHE", str(tmp_path / str(cores)))
+        assert len(parallel.on_all_cores(len, corpus.words)) == cores
+        vocabulary = grow(Vocabulary(), corpus)
+        lexicon = encode({"train": corpus}, vocabulary)["train"].lexicon
+        results.append([vocabulary, asdict(lexicon.select(torch.arange(len(corpus.words))))])
+    (serial, serial_words), (shared, shared_words) = results
+    assert shared.to_json() == serial.to_json()
+    torch.testing.assert_close(shared_words, serial_words, rtol=0, atol=0)
 
 
 def test_many_cores_give_the_first_error(tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import torch
 
 from padless.data.cache import Entry, cached
 from padless.data.corpus import Corpus
-from padless.data.lexicon import Lexicon, encode_words
+from padless.data.lexicon import Lexicon, encode_words, joined
+from padless.data.parallel import on_all_cores
 from padless.data.vocabulary import Vocabulary
 from padless.schemes import Adopted, TagSet
 
@@ -37,7 +39,8 @@ def _encode(name: str, corpus: Corpus, vocabulary: Vocabulary) -> Encoded:
     def build() -> Entry:
         tagset, tags, repairs = vocabulary.tags.adopt(corpus.tag_names, corpus.tags, corpus.offsets)
         gold = {"tags": torch.from_numpy(tags), "tag_names": tagset.names, "repairs": repairs}
-        return encode_words(corpus.words, vocabulary) | gold
+        spell = partial(encode_words, vocabulary=replace(vocabulary, vectors=()))  # less to send
+        return joined(on_all_cores(spell, corpus.words)) | gold
 
     entry = cached(["encoded", vocabulary.to_json(), corpus.fingerprint], build)
     tagset = replace(vocabulary.tags, names=tuple(entry["tag_names"]))

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from padless.data.readers import ReadOptions, Source
@@ -37,16 +39,25 @@ KINDS = _Kinds()
 
 def shape(word: str) -> str:
     """McDonald's -> XxXxx'x, and 12:30 -> dd:dd."""
-    return LONG_RUN.sub(r"\1\1", word.translate(KINDS))
+    return _shorten_runs(word.translate(KINDS))
+
+
+@lru_cache(maxsize=4096)  # most words have one of a few shapes
+def _shorten_runs(kinds: str) -> str:
+    return LONG_RUN.sub(r"\1\1", kinds)
 
 
 def spelling_features(word: str) -> list[str]:
     key = word_key(word)
     return [
         f"shape:{shape(compose(word))}",
-        *(f"prefix:{key[:size]}" for size in (1, 2, 3) if size <= len(key)),
-        *(f"suffix:{key[-size:]}" for size in (1, 2, 3, 4) if size <= len(key)),
+        *[f"prefix:{key[:size]}" for size in (1, 2, 3)[: len(key)]],
+        *[f"suffix:{key[-size:]}" for size in (1, 2, 3, 4)[: len(key)]],
     ]
+
+
+def count_spelling_features(words: Iterable[str]) -> Counter[str]:
+    return Counter(chain.from_iterable(map(spelling_features, words)))
 
 
 def gazetteer_key(word: str) -> str:

@@ -2,39 +2,45 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from padless.batch import Words
 from padless.data.vocabulary import Vocabulary
-from padless.ops.ragged import Ragged
+from padless.ops.ragged import Ragged, to_offsets
 from padless.ops.sparse import csr_matrix, select_rows
 
 
-def encode_words(words: Sequence[str], vocabulary: Vocabulary) -> dict[str, Tensor]:
-    """The slow part, in Python. It gives plain tensors, which can be cached."""
+def encode_words(words: Sequence[str], vocabulary: Vocabulary) -> dict[str, np.ndarray]:
+    """The slow part, in Python. It gives flat arrays, which can be joined and cached."""
     characters = Ragged.from_lists(map(vocabulary.character_numbers, words))
     features = Ragged.from_lists(map(vocabulary.feature_numbers, words))
     ids = vocabulary.word_numbers(words)
     return {
-        "ids": torch.from_numpy(ids),
-        "counts": torch.from_numpy(vocabulary.counts[ids]),
-        "characters": characters.values,
-        "character_offsets": characters.offsets,
-        "features": features.values,
-        "feature_offsets": features.offsets,
+        "ids": ids,
+        "counts": vocabulary.counts[ids],
+        "characters": characters.values.numpy(),
+        "character_lengths": np.diff(characters.offsets.numpy()),
+        "features": features.values.numpy(),
+        "feature_lengths": np.diff(features.offsets.numpy()),
     }
+
+
+def joined(parts: Sequence[dict[str, np.ndarray]]) -> dict[str, Tensor]:
+    """One set of tensors, from what `encode_words` gave for each stretch of words."""
+    return {name: torch.from_numpy(np.concatenate([p[name] for p in parts])) for name in parts[0]}
 
 
 class Lexicon:
     def __init__(
         self, words: Sequence[str], vocabulary: Vocabulary, encoded: dict[str, Tensor] | None = None
     ) -> None:
-        encoded = encoded or encode_words(words, vocabulary)
+        encoded = encoded or joined([encode_words(words, vocabulary)])
         self.ids, self.counts = encoded["ids"], encoded["counts"]
-        self.characters = Ragged(encoded["characters"], encoded["character_offsets"])
+        self.characters = Ragged(encoded["characters"], to_offsets(encoded["character_lengths"]))
         self.features = csr_matrix(  # word by feature: far too large to be dense
-            encoded["feature_offsets"],
+            to_offsets(encoded["feature_lengths"]),
             encoded["features"],
             torch.ones_like(encoded["features"], dtype=torch.bool),
             (len(words), len(vocabulary.features)),

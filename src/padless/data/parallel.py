@@ -1,13 +1,14 @@
-"""Reading a large file on all cores, with exactly the result of reading it on one."""
+"""Reading and encoding a large file on all cores, with exactly the result of doing it on one."""
 
 import multiprocessing
 import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from itertools import chain, islice
+from typing import TypeVar
 
 from padless.cores import available_cores
 from padless.data.corpus import Corpus
@@ -17,6 +18,9 @@ from padless.notices import progress_bar
 
 PIECE_SIZE = 2_000_000  # characters
 WORTH_A_POOL = 4  # pieces; fewer are parsed sooner than processes start
+MANY_WORDS = 50_000  # likewise
+
+T = TypeVar("T")
 
 
 def read_corpus(source: Source, workers: int | None = None, piece_size: int = PIECE_SIZE) -> Corpus:
@@ -28,9 +32,23 @@ def read_corpus(source: Source, workers: int | None = None, piece_size: int = PI
     return corpus
 
 
+def on_all_cores(work: Callable[[Sequence[str]], T], words: Sequence[str]) -> list[T]:
+    """Give each core a stretch of the words, and return their results in order."""
+    workers = available_cores()
+    if len(words) < MANY_WORDS or not _can_share(workers):
+        return [work(words)]
+    size = -(-len(words) // workers)
+    with ProcessPoolExecutor(workers, initializer=_start) as pool:
+        return list(pool.map(work, [words[n : n + size] for n in range(0, len(words), size)]))
+
+
+def _can_share(workers: int) -> bool:
+    return workers > 1 and not multiprocessing.current_process().daemon  # which can't have children
+
+
 def _parse_all(pieces: Iterator[Piece], workers: int) -> Iterator[tuple[Corpus, float]]:
     first = list(islice(pieces, WORTH_A_POOL))
-    if workers == 1 or len(first) < WORTH_A_POOL or multiprocessing.current_process().daemon:
+    if len(first) < WORTH_A_POOL or not _can_share(workers):
         yield from map(_parse, chain(first, pieces))
         return
     with ProcessPoolExecutor(workers, initializer=_start) as pool:

@@ -10,7 +10,14 @@ import numpy as np
 
 from padless.batch import EDGE, UNKNOWN
 from padless.data.corpus import Corpus
-from padless.data.features import compose, gazetteer_key, spelling_features, word_key
+from padless.data.features import (
+    compose,
+    count_spelling_features,
+    gazetteer_key,
+    spelling_features,
+    word_key,
+)
+from padless.data.parallel import on_all_cores
 from padless.data.vectors import Vectors
 from padless.schemes import OUTSIDE, TagSet, detect_scheme
 
@@ -45,10 +52,13 @@ class Vocabulary:
         # What only one word has is left out: it teaches nothing about other words, and rare
         # characters are what trains the unknown one.
         characters = _seen_twice(Counter("".join(map(compose, corpus.words))))
-        features = [name for word in corpus.words for name in listed.get(gazetteer_key(word), ())]
+        keys = map(gazetteer_key, corpus.words if listed else ())
+        features = [name for key in keys for name in listed.get(key, ())]
         if use_spelling:
-            spelled = (name for word in corpus.words for name in spelling_features(word))
-            features += _seen_twice(Counter(spelled))
+            spelled, *others = on_all_cores(count_spelling_features, corpus.words)
+            for other in others:
+                spelled.update(other)
+            features += _seen_twice(spelled)
 
         return replace(
             self,

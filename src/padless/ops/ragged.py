@@ -26,7 +26,7 @@ def gather_rows(starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
     lengths = ends - starts
     offsets = to_offsets(lengths)
     shift = (starts - offsets[:-1]).repeat_interleave(lengths)
-    return shift + torch.arange(len(shift), device=shift.device), offsets
+    return shift.add_(torch.arange(len(shift), device=shift.device)), offsets
 
 
 @dataclass

@@ -55,7 +55,8 @@ def _select_csr(matrix: Tensor, rows: Tensor) -> Tensor:
 def _select_coo(matrix: Tensor, rows: Tensor) -> Tensor:
     # Coalesced entries are sorted by row, so a binary search finds where each row lies.
     old_rows, *others = matrix.indices()
-    starts, ends = _search(old_rows, torch.stack([rows, rows + 1]))
+    # A row's two searches stand side by side, so that the second finds its path in the cache.
+    starts, ends = _search(old_rows, torch.stack([rows, rows + 1], dim=1)).unbind(1)
     entries, _ = gather_rows(starts, ends)
     new_rows = torch.repeat_interleave(ends - starts, output_size=len(entries))
     return torch.sparse_coo_tensor(
