@@ -50,7 +50,7 @@ def test_cases(case, saved_as, tmp_path):
         (b"1 2\na \x00\x00\x80?\x00\x00\x80?\n", 2, "binary"),
         (b"just some words\n", 1, "a word and then its numbers"),
         (b"", None, "no vectors"),
-        (gzip.compress(b"a 1 2\n" * 999)[:-12], None, "to its end"),
+        (gzip.compress(b"a 1 2\n" * 999, mtime=0)[:-12], None, "to its end"),
     ],
 )
 def test_broken_files(content, line, cause, tmp_path):

@@ -79,7 +79,7 @@ def refusal(path, **options):
         (b"a\tO\nb\0\tO\n", 2, "zero byte"),
         (b"PK\x03\x04", 1, "zip"),
         (b"\n<!DOCTYPE html>\n", 1, "web page"),
-        (gzip.compress(b"a\tO\n" * 99)[:-5], None, "gzip"),
+        (gzip.compress(b"a\tO\n" * 99, mtime=0)[:-5], None, "gzip"),
     ],
     ids=lambda value: repr(value)[:40],
 )
