@@ -3,6 +3,7 @@
 defaults:
   - override /data: wnut17
   - override /model/head: crf
+  - override /callbacks: none
 
 vectors:
   model: [FacebookAI/roberta-base, google-bert/bert-base-uncased]
@@ -17,4 +18,4 @@ model:
   embedder: {word_size: 0, pretrained_size: 256, pretrained_dropout: 0.4}
   encoder: {hidden_size: 128}
 trainer:
-  max_epochs: 10
+  max_epochs: 16
