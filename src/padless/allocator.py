@@ -21,10 +21,7 @@ def keep_freed_memory() -> None:
 
 
 def import_for_good(module: str) -> None:
-    """Import a large library, and spare the garbage collector from searching it again and again.
-
-    For Lightning this saves over a second at the start, and as much at the exit.
-    """
+    """Import a large library, and keep the garbage collector from searching it again and again."""
     if module not in sys.modules:
         gc.disable()
         try:

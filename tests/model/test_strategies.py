@@ -74,7 +74,8 @@ def test_exact_strategies_match_one_sentence_at_a_time(batch_of, layers, head, e
 
 @pytest.mark.parametrize("lengths", [[40, 1, 17, 17, 3, 80], [9] * 40, [5] * 40, [1] * 5, [300]])
 @pytest.mark.parametrize("strategy", [Mask(), Pack()])
-def test_fp32_at_full_size_matches_the_stock_kernel(strategy, lengths):
+def test_fp32_at_full_size_matches_the_stock_kernel(strategy, lengths, monkeypatch):
+    monkeypatch.setattr("padless.ops.lstm.FUSED_STEPS", 1000)  # or stock would meet itself
     torch.manual_seed(0)
     lstm, inputs = nn.LSTM(150, 200, bidirectional=True), torch.randn(60, 150, requires_grad=True)
     rows, slope = torch.randint(60, (sum(lengths),)), torch.randn(sum(lengths), 400)

@@ -49,7 +49,7 @@ def tuning_pays(rnn: nn.RNNBase, packing: Packing) -> bool:
 
 
 def tuned_lstm(lstm: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing) -> Tensor:
-    """The same as `stock_rnn`. From here on, dimension 0 is the direction."""
+    """The same as `stock_rnn`, for one plain BiLSTM layer. Dimension 0 is the direction."""
     # The biases are added before they are stacked, or their gradients would share memory.
     directions = [(w_ih, w_hh, b_ih + b_hh) for w_ih, w_hh, b_ih, b_hh in lstm.all_weights]
     w_input, w_hidden, bias = map(torch.stack, zip(*directions, strict=True))

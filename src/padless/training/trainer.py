@@ -48,6 +48,7 @@ def make_trainer(config: Config, run: Run, callbacks: list[L.Callback]) -> L.Tra
         # Any value stops Lightning from setting threads itself, which ignores container quotas.
         os.environ.setdefault("OMP_NUM_THREADS", str(threads_per_rank()))
         strategy = _ddp(find_unused=strategy == "ddp_find_unused_parameters_true")
+        callbacks = [LessTraffic(), *callbacks]
     callbacks += [build(config, f"callbacks.{name}") for name in _names(config, "callbacks")]
     loggers = [_logger(config, name, run) for name in _names(config, "logger")]
     arguments |= {
@@ -55,7 +56,7 @@ def make_trainer(config: Config, run: Run, callbacks: list[L.Callback]) -> L.Tra
         "devices": devices.chosen,
         "strategy": strategy,
         "plugins": [AtomicCheckpointIO(), _environment()],
-        "callbacks": [ShareCores(config["data"]["num_workers"]), LessTraffic(), *callbacks],
+        "callbacks": [ShareCores(config["data"]["num_workers"]), *callbacks],
         "logger": loggers,
         "default_root_dir": run.folder,
         "use_distributed_sampler": False,
