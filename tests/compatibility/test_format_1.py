@@ -1,0 +1,56 @@
+"""Programs and runs of the release at commit 257ee20 keep working. See `released.py`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import released
+import torch
+from safetensors.torch import load_file
+
+STEM = Path(__file__).with_name("format_1")
+PINNED = json.loads(STEM.with_suffix(".json").read_text())
+
+
+def assert_takes_the_same_calls(now, then):
+    """Parameters may be added, if they have defaults and move no positional one."""
+    positional = [parameter for parameter in then if "POSITIONAL" in parameter]
+    assert now[: len(positional)] == positional
+    assert set(then) <= set(now)
+    assert all(" = " in added or "VAR_" in added for added in set(now) - set(then))
+
+
+def test_all_13_stored_targets_take_their_arguments():
+    assert len(PINNED["targets"]) == 13
+    for name, parameters in PINNED["targets"].items():
+        assert_takes_the_same_calls(released.parameters(released.located(name)), parameters)
+
+
+@pytest.mark.parametrize("name", PINNED["signatures"])
+def test_a_public_name_takes_its_arguments(name):
+    assert_takes_the_same_calls(released.public_signatures()[name], PINNED["signatures"][name])
+
+
+@pytest.mark.parametrize("option", PINNED["option_keys"])
+def test_a_config_option_has_its_keys(option):
+    if option == "sweep=optuna":
+        pytest.importorskip("optuna")
+    pinned = {*PINNED["common_keys"].split(), *PINNED["option_keys"][option].split()}
+    assert pinned <= released.config_keys(option)
+
+
+@pytest.mark.parametrize("strategy", released.STRATEGIES)
+def test_twenty_seeded_steps_give_the_same_losses(strategy, tmp_path):
+    now, then = released.curve(strategy, tmp_path), PINNED["curves"][strategy]
+    assert len(then["loss"]) == 20
+    assert now["loss"] == pytest.approx(then["loss"], rel=1e-4)  # CPUs round differently
+    assert now["lr"] == pytest.approx(then["lr"], rel=1e-6)
+    assert set(then["columns"]) <= set(now["columns"])
+    assert set(then["metrics"]) <= set(now["metrics"])
+
+
+def test_the_stored_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(released.FORMAT_1, tmp_path / "copy"))
+    expected = load_file(STEM.with_suffix(".safetensors"))
+    torch.testing.assert_close(released.resumed_weights(), expected, rtol=1e-4, atol=1e-5)

@@ -1,0 +1,127 @@
+"""What a release promises, measured through its commands and public names alone.
+
+`tests/compatibility/format_1.*` hold these measurements of commit 257ee20, and never change. To pin
+a later release, run this file on its code: `PYTHONPATH=RELEASE/src python tests/released.py STEM`.
+"""
+
+import csv
+import inspect
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+from contextlib import redirect_stdout
+from importlib import import_module
+from io import StringIO
+from pathlib import Path
+
+import torch
+import yaml
+from safetensors.torch import load_file, save_file
+
+import padless
+from padless.cli import main
+
+FORMAT_1 = Path(__file__).resolve().parent / "fixtures/format_1"
+CONF = Path(padless.__file__).parents[2] / "conf"
+STRATEGIES = ("pad", "mask", "pack")
+CURVE = [
+    "trainer.accelerator=cpu",
+    "trainer.max_steps=20",
+    "trainer.log_every_n_steps=1",
+    "batching=random",
+    "optimizer.lr=0.02",
+    "model.encoder.hidden_size=16",
+    "model.embedder.word_size=12",
+]
+
+
+def command(*arguments):
+    with redirect_stdout(StringIO()) as output:
+        assert main(list(arguments)) == 0
+    return output.getvalue()
+
+
+def curve(strategy, folder):
+    """Twenty seeded steps, and the names under which a run records itself."""
+    command("train", *CURVE, f"strategy={strategy}", f"hydra.run.dir={folder}")
+    with Path(folder, "logs/version_0/metrics.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    return {
+        "loss": [float(row["train/loss"]) for row in rows if row["train/loss"]],
+        "lr": [float(row["train/lr"]) for row in rows if row["train/lr"]],
+        "columns": sorted(rows[0]),
+        "metrics": sorted(json.loads(Path(folder, "metrics.json").read_text())),
+    }
+
+
+def resumed_weights():
+    """Finish the copy of the format 1 run that is in the working folder."""
+    command("train", "resume=run")
+    last = torch.load("run/checkpoints/last.ckpt", weights_only=True)["state_dict"]
+    best = load_file("run/model/weights.safetensors")
+    return {**last, **{f"best.{name}": weight for name, weight in best.items()}}
+
+
+def options():
+    files = sorted(path.relative_to(CONF) for path in CONF.glob("*/**/*.yaml"))
+    return [f"{path.parent}={path.stem}" for path in files]
+
+
+def config_keys(option):
+    def keys(node, prefix):
+        for key, value in node.items():
+            yield from keys(value, f"{prefix}{key}.") if type(value) is dict else [prefix + key]
+
+    return set(keys(yaml.safe_load(command("train", option, "--cfg", "job")), ""))
+
+
+def located(name):
+    module, _, attribute = name.rpartition(".")
+    return getattr(import_module(module), attribute)
+
+
+def parameters(function):
+    """Each one's name, kind and default. Exceptions that take any arguments have no signature."""
+    if isinstance(function, type) and function.__init__ is Exception.__init__:
+        return []
+    return [
+        f"{p.name} {p.kind.name}" + ("" if p.default is p.empty else f" = {p.default!r}")
+        for p in inspect.signature(function).parameters.values()
+    ]
+
+
+def public_signatures():
+    found = {}
+    for name in padless.__all__:
+        found[name] = parameters(thing := getattr(padless, name))
+        for method, function in vars(thing).items():
+            if inspect.isfunction(function) and not method.startswith("_"):
+                found[f"{name}.{method}"] = parameters(function)
+    return found
+
+
+def record(stem):
+    text = "".join(path.read_text() for path in sorted(CONF.glob("*/**/*.yaml")))
+    targets = sorted(set(re.findall(r"_target_: (padless\S+)", text)))
+    common = config_keys("strategy=pack")
+    keys = {option: config_keys(option) for option in options()}
+    common = set.intersection(common, *keys.values())
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(shutil.copytree(FORMAT_1, f"{scratch}/copy"))
+        save_file(resumed_weights(), f"{stem}.safetensors")
+        released = {
+            "targets": {name: parameters(located(name)) for name in targets},
+            "signatures": public_signatures(),
+            "common_keys": " ".join(sorted(common)),
+            "option_keys": {option: " ".join(sorted(keys[option] - common)) for option in keys},
+            "curves": {strategy: curve(strategy, strategy) for strategy in STRATEGIES},
+        }
+    Path(f"{stem}.json").write_text(json.dumps(released, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    record(Path(sys.argv[1]).absolute())
