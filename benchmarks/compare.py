@@ -18,9 +18,9 @@ from omegaconf import OmegaConf
 
 import padless
 from padless.config import CONF
-from padless.cores import available_cores
 from padless.data.download import fetch
-from padless.tables import table
+from padless.system.cores import available_cores
+from padless.system.tables import table
 
 HERE = Path(__file__).resolve().parent
 OURS, THEIRS = sys.executable, HERE / ".venv/bin/python"

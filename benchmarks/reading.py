@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from padless.tables import table
+from padless.system.tables import table
 
 TAGS = np.array(["O", "B-PER", "B-LOC"])
 
@@ -37,9 +37,9 @@ def measure(path: str, cores: str) -> None:
     """All that training does between a file and its first batch. This is a process of its own."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(cores)])
     from padless.data.encoding import encode, grow
-    from padless.data.readers import ReadOptions
     from padless.data.splits import load_corpus
     from padless.data.vocabulary import Vocabulary
+    from padless.formats import ReadOptions
 
     start = time.perf_counter()
     corpus = load_corpus(Path(path), ReadOptions())

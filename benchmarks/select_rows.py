@@ -8,7 +8,7 @@ import scipy.sparse
 import torch
 
 from padless import select_rows
-from padless.tables import table
+from padless.system.tables import table
 
 SIZE, ENTRIES, ROWS, REPEATS = 1_000_000, 10_000_000, 1_000, 20
 

@@ -27,8 +27,11 @@ vectors:  # frozen pretrained vectors; each key takes one source or a list
   model: null  # a Hugging Face model's name or folder, for its subword table
   max_words: null  # read only the first words of a file
 
+metrics: {}  # more scores, each a torchmetrics class: name: {_target_: ...}
+keep: best  # the saved model: the weights that scored best on validation, or the last
+
 resume: null  # a run folder to continue
-init_from: null  # a run folder or model to fine-tune
+init_from: null  # a run folder, model or checkpoint to fine-tune
 trust_code: false  # let init_from build modules from outside this package
 checkpoint_minutes: 5
 

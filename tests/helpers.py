@@ -18,8 +18,8 @@ from padless.data.collate import Collate
 from padless.data.corpus import Corpus
 from padless.data.download import SAMPLE
 from padless.data.lexicon import Lexicon
-from padless.data.readers import Sentence, read
 from padless.data.vocabulary import Vocabulary
+from padless.formats import Sentence, read
 
 ROOT = Path(__file__).parents[1]
 TINY = [

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import padless
 from padless import tagger as tagging
-from padless.text import split_text
+from padless.formats.raw_text import split_text
 
 
 def test_a_sentence_is_tagged_alike_in_any_company_and_order_is_kept(ner_run, monkeypatch):

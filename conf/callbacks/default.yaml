@@ -1,4 +1,5 @@
-# Checkpoints, the best model and the progress bar are always on, and are not listed here.
+# Combine this group's files as a list: 'callbacks=[default,model_checkpoint]'. The run's own
+# checkpoint, its best model and the progress bar are always on, and are not listed here.
 early_stopping:
   _target_: lightning.pytorch.callbacks.EarlyStopping
   monitor: val/score  # F1 for entities, accuracy otherwise

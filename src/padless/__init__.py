@@ -6,29 +6,71 @@ from typing import TYPE_CHECKING, Any
 from padless.errors import ConfigError, DataError, ModelError, PadlessError
 
 if TYPE_CHECKING:
-    from padless.data.readers import Sentence, read
-    from padless.ops.sparse import select_rows
-    from padless.tagger import Entity, Tagged, Tagger, load
+    from padless.batch import Batch
+    from padless.commands.call import Run, train
+    from padless.data.vocabulary import Vocabulary
+    from padless.formats import Sentence, read
+    from padless.formats.tagged import Entity, Tagged
+    from padless.model.encoder import Recurrent
+    from padless.model.heads import Softmax
+    from padless.nn.packing import Packing
+    from padless.nn.sparse import select_rows
+    from padless.scoring.evaluation import evaluate
+    from padless.strategies import Plan
+    from padless.tagger import Tagger, load
+    from padless.training.datamodule import TaggingData
+    from padless.training.module import TaggingModule
 
 __all__ = [
+    "Batch",
     "ConfigError",
     "DataError",
     "Entity",
     "ModelError",
+    "Packing",
     "PadlessError",
+    "Plan",
+    "Recurrent",
+    "Run",
     "Sentence",
+    "Softmax",
     "Tagged",
     "Tagger",
+    "TaggingData",
+    "TaggingModule",
+    "Vocabulary",
+    "evaluate",
     "load",
     "read",
     "select_rows",
+    "train",
 ]
 
-_HOMES = {"read": ".data.readers", "Sentence": ".data.readers", "select_rows": ".ops.sparse"}
+_HOMES = {
+    ".batch": ["Batch"],
+    ".commands.call": ["Run", "train"],
+    ".data.vocabulary": ["Vocabulary"],
+    ".formats": ["Sentence", "read"],
+    ".formats.tagged": ["Entity", "Tagged"],
+    ".model.encoder": ["Recurrent"],
+    ".model.heads": ["Softmax"],
+    ".nn.packing": ["Packing"],
+    ".nn.sparse": ["select_rows"],
+    ".scoring.evaluation": ["evaluate"],
+    ".strategies": ["Plan"],
+    ".tagger": ["Tagger", "load"],
+    ".training.datamodule": ["TaggingData"],
+    ".training.module": ["TaggingModule"],
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `padless --help` needn't wait for PyTorch."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, ".tagger"), __name__), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(home, __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

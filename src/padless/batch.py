@@ -1,12 +1,16 @@
 """What the collate hands the network. Nothing in it is padded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
+import numpy as np
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
-from padless.ops.bundle import Bundle
-from padless.ops.ragged import Ragged
+from padless.nn.bundle import Bundle
+from padless.nn.ragged import Ragged
 from padless.strategies import Plan
 
 UNKNOWN = 0  # the number of any word or character that training didn't see
@@ -24,6 +28,24 @@ class Words(Bundle):
     vectors: Tensor  # [words, width]: frozen pretrained vectors; the width may be 0
 
 
+class Numbering(NamedTuple):
+    """What a batch's numbers stand for."""
+
+    vocabulary: str  # its fingerprint
+    tags: tuple[str, ...]  # the vocabulary's tags, then any that training never saw
+
+
+UNNAMED = Numbering("", ())
+
+
+class Step(NamedTuple):
+    """Where a training batch stands in its epoch."""
+
+    number: int
+    ranks: int
+    tokens: np.ndarray  # [steps]: the real tokens of each of the epoch's steps, on all ranks
+
+
 @dataclass
 class Batch(Bundle):
     """Tokens are flat: those of the first sentence, then those of the second, and so on."""
@@ -32,6 +54,9 @@ class Batch(Bundle):
     rows: Tensor  # [tokens]: which of `words` each token is
     tags: Tensor  # [tokens]; empty when the sentences have no tags
     plan: Plan
+    spellings: Sequence[str] = ()  # of `words`
+    numbering: Numbering = UNNAMED
+    step: Step | None = None
 
     @property
     def lengths(self) -> Tensor:
@@ -41,6 +66,16 @@ class Batch(Bundle):
     @property
     def num_tokens(self) -> int:
         return len(self.rows)
+
+    @property
+    def tag_names(self) -> tuple[str, ...]:
+        """The name of each number in `tags`."""
+        return self.numbering.tags
+
+    def sentences(self) -> list[list[str]]:
+        """Each sentence's tokens, as text."""
+        tokens = (self.spellings[row] for row in self.rows.tolist())
+        return [list(islice(tokens, length)) for length in self.lengths.tolist()]
 
     def pack(self, values: Tensor) -> PackedSequence:
         """Turn `[tokens, ...]` into a `PackedSequence`, for any of PyTorch's RNNs."""

@@ -30,12 +30,14 @@ def main(arguments: list[str] | None = None) -> int:
     try:
         if name not in COMMANDS:
             raise PadlessError(f"unknown command {name}. Choose from: {', '.join(COMMANDS)}.")
-        from padless.notices import show_notices
+        from padless.system.notices import show_notices
 
         show_notices()
         import_module(f"{__package__}.commands.{name}").main(rest)
         sys.stdout.flush()
     except PadlessError as error:
+        if os.environ.get("HYDRA_FULL_ERROR") == "1":
+            raise
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from padless.errors import ConfigError
-from padless.ops.bundle import Bundle
-from padless.ops.lstm import autocast_input, stock_rnn, tuned_lstm, tuning_pays
-from padless.ops.packing import Packing, token_coordinates
+from padless.nn.bundle import Bundle
+from padless.nn.kernels.choice import fastest_rnn
+from padless.nn.kernels.stock import autocast_input, stock_rnn
+from padless.nn.packing import Packing, token_coordinates
 
 
 @dataclass
@@ -39,9 +40,7 @@ class PackPlan(Plan):
         return self.packing.order.shape[1]
 
     def run(self, rnn: nn.RNNBase, inputs: Tensor, rows: Tensor) -> Tensor:
-        # On a GPU the stock kernel is the fast one: cuDNN reads packed input itself.
-        tuned = self.tuned and inputs.is_cpu and tuning_pays(rnn, self.packing)
-        return (tuned_lstm if tuned else stock_rnn)(rnn, inputs, rows, self.packing)
+        return (fastest_rnn if self.tuned else stock_rnn)(rnn, inputs, rows, self.packing)
 
 
 @dataclass
@@ -137,3 +136,4 @@ class Pack:
 
 
 Strategy = Pad | Pack
+STRATEGIES = {"pad": Pad, "mask": Mask, "pack": Pack}

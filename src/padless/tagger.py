@@ -1,7 +1,6 @@
 """Tagging with a saved model. This never imports Lightning, so it starts quickly."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,49 +11,26 @@ from torch import Tensor
 from padless.data.collate import Collate
 from padless.data.corpus import Corpus
 from padless.data.lexicon import Lexicon
-from padless.data.readers import Sentence
 from padless.data.sampler import cut
+from padless.data.schemes import TagSet
 from padless.errors import ConfigError
+from padless.formats import Sentence
+from padless.formats.tagged import Entity, Tagged
+from padless.model.heads import Softmax
 from padless.model.network import Network
-from padless.ops.crf import Posterior
-from padless.ops.packing import Packing
-from padless.ops.ragged import to_offsets
-from padless.storage import Blueprint, load_model
+from padless.nn.crf import Posterior
+from padless.nn.packing import Packing
+from padless.nn.ragged import to_offsets
+from padless.saved.folder import Blueprint
+from padless.saved.load import load_model
 from padless.strategies import Pack
 
 WINDOW = 50_000  # tokens that are held, and sorted by length, at a time
 BATCH_TOKENS, BATCH_SENTENCES = 8_192, 512  # in a large batch, few tokens are new words
 
 
-@dataclass
-class Entity:
-    """The tokens `start:end` of a sentence. `score` is the probability of exactly this entity.
-
-    In raw text, it is also the characters `start_char:end_char`.
-    """
-
-    type: str
-    start: int
-    end: int
-    text: str
-    score: float
-    start_char: int | None = None
-    end_char: int | None = None
-
-
-@dataclass
-class Tagged:
-    """A tagged sentence. `scores` holds the probability of each token's tag."""
-
-    tokens: list[str]
-    tags: list[str] = field(default_factory=list)
-    scores: list[float] = field(default_factory=list)
-    entities: list[Entity] = field(default_factory=list)
-    offsets: list[tuple[int, int]] | None = None  # in raw text: each token's characters
-
-
 def load(path: str | Path, *, device: str = "cpu", trust_code: bool = False) -> "Tagger":
-    """Open a run folder or its `model/`.
+    """Open a run folder, its `model/`, or a checkpoint.
 
     Only this package's own modules are built, unless `trust_code` allows any that the model names.
     """
@@ -89,7 +65,7 @@ class Tagger:
 
     def stream_text(self, lines: Iterable[str]) -> Iterator[Tagged]:
         """Like `tag_text`, for lines that keep their line ends, such as an open file."""
-        from padless.text import split_text  # NLTK is slow to import
+        from padless.formats.raw_text import split_text  # NLTK is slow to import
 
         return self._stream(Tagged(tokens, offsets=spans) for tokens, spans in split_text(lines))
 
@@ -111,38 +87,42 @@ class Tagger:
             collate = Collate(corpus, Lexicon(corpus.words, self.blueprint.vocabulary), Pack())
             for start, end in pairwise(cut(corpus.lengths, BATCH_TOKENS, BATCH_SENTENCES)):
                 batch = collate(range(start, end)).to(self._device)
-                self._fill_in(ordered[start:end], self.network(batch), batch.plan.packing)
+                scores, packing = self.network(batch), batch.plan.packing
+                fill_in(ordered[start:end], scores, packing, self.network.head, self._tagset)
         return window
 
-    def _fill_in(self, sentences: list[Tagged], scores: Tensor, packing: Packing) -> None:
-        tags = self.network.head.decode(scores, packing)
-        transitions = self.network.head.transitions()
-        if transitions is None and self._tagset.has_entities:
-            transitions = scores.new_zeros(len(self._tagset) + 1, len(self._tagset) + 1)
-        posterior = None if transitions is None else Posterior(scores, transitions, packing)
-        marginals = scores.softmax(1) if posterior is None else posterior.marginals
 
-        names = [self._tagset.names[tag] for tag in tags.tolist()]
-        probabilities = marginals.gather(1, tags.unsqueeze(1)).squeeze(1).tolist()
-        offsets = to_offsets(packing.lengths).numpy()
-        for sentence, (start, end) in zip(sentences, pairwise(offsets.tolist()), strict=True):
-            sentence.tags, sentence.scores = names[start:end], probabilities[start:end]
-        if posterior is not None and self._tagset.has_entities:
-            self._add_entities(sentences, tags.cpu().numpy(), offsets, posterior)
+def fill_in(
+    sentences: list[Tagged], scores: Tensor, packing: Packing, head: Softmax, tagset: TagSet
+) -> None:
+    """Give a batch's sentences their tags, probabilities and entities."""
+    tags = head.decode(scores, packing)
+    transitions = head.transitions()
+    if transitions is None and tagset.has_entities:
+        transitions = scores.new_zeros(len(tagset) + 1, len(tagset) + 1)
+    posterior = None if transitions is None else Posterior(scores, transitions, packing)
+    marginals = scores.softmax(1) if posterior is None else posterior.marginals
 
-    def _add_entities(
-        self, sentences: list[Tagged], tags: np.ndarray, offsets: np.ndarray, posterior: Posterior
-    ) -> None:
-        starts, ends, types = self._tagset.spans(tags, offsets)
-        arrays = starts, ends, self._tagset.type_of == types[:, None], self._tagset.breaks
-        scores = posterior.span_probabilities(
-            *(torch.from_numpy(a).to(self._device) for a in arrays)
-        )
-        owners = offsets.searchsorted(starts, side="right") - 1
-        columns = owners, starts - offsets[owners], ends - offsets[owners], types, scores
-        for owner, start, end, kind, score in zip(*(c.tolist() for c in columns), strict=True):
-            sentence = sentences[owner]
-            sentence.entities.append(_entity(sentence, self._tagset.types[kind], start, end, score))
+    names = [tagset.names[tag] for tag in tags.tolist()]
+    probabilities = marginals.gather(1, tags.unsqueeze(1)).squeeze(1).tolist()
+    offsets = to_offsets(packing.lengths).numpy()
+    for sentence, (start, end) in zip(sentences, pairwise(offsets.tolist()), strict=True):
+        sentence.tags, sentence.scores = names[start:end], probabilities[start:end]
+    if posterior is not None and tagset.has_entities:
+        _add_entities(sentences, tags, offsets, posterior, tagset)
+
+
+def _add_entities(
+    sentences: list[Tagged], tags: Tensor, offsets: np.ndarray, posterior: Posterior, tagset: TagSet
+) -> None:
+    starts, ends, types = tagset.spans(tags.cpu().numpy(), offsets)
+    arrays = starts, ends, tagset.type_of == types[:, None], tagset.breaks
+    scores = posterior.span_probabilities(*(torch.from_numpy(a).to(tags.device) for a in arrays))
+    owners = offsets.searchsorted(starts, side="right") - 1
+    columns = owners, starts - offsets[owners], ends - offsets[owners], types, scores
+    for owner, start, end, kind, score in zip(*(c.tolist() for c in columns), strict=True):
+        sentence = sentences[owner]
+        sentence.entities.append(_entity(sentence, tagset.types[kind], start, end, score))
 
 
 def _untagged(tokens: Sequence[str]) -> Tagged:

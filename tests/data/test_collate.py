@@ -9,8 +9,8 @@ from torch.utils.data import DataLoader
 from padless.batch import UNKNOWN
 from padless.data.corpus import Corpus
 from padless.data.features import read_gazetteers, shape
-from padless.data.readers import Sentence
 from padless.data.vocabulary import Vocabulary
+from padless.formats import Sentence
 from padless.strategies import Pack, Pad
 
 

@@ -10,17 +10,18 @@ import torch
 from helpers import sample, sentences_of, write_columns
 from omegaconf import OmegaConf
 
-from padless import DataError
+from padless import DataError, TaggingData
 from padless.config import CONF
+from padless.config.arguments import read_options, split_paths
 from padless.data import cache, parallel
 from padless.data.checks import doubts, overlaps
 from padless.data.corpus import Corpus
 from padless.data.download import fetch
 from padless.data.encoding import encode, grow
 from padless.data.parallel import read_corpus
-from padless.data.readers import ReadOptions, Sentence, Source
-from padless.data.splits import load_corpus, load_splits
+from padless.data.splits import load_corpus
 from padless.data.vocabulary import Vocabulary
+from padless.formats import ReadOptions, Sentence, Source
 
 
 @pytest.fixture(autouse=True)
@@ -32,6 +33,14 @@ def cache_folder(tmp_path, monkeypatch):
 def data_config(name="files", **keys):
     configs = [OmegaConf.load(CONF / f"data/{part}.yaml") for part in ("files", name)]
     return OmegaConf.to_container(OmegaConf.merge(*configs)) | keys
+
+
+def load_splits(config):
+    data = TaggingData(
+        **split_paths(config), **read_options(config), split_seed=config["split_seed"]
+    )
+    data.setup()
+    return {name: split.corpus for name, split in data.splits.items()}
 
 
 def test_the_sample_is_as_promised():

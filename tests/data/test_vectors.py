@@ -9,8 +9,8 @@ from helpers import TINY, refusal, train
 from safetensors.torch import save_file
 
 import padless
-from padless.data.huggingface import load_subword_vectors
-from padless.data.vector_files import load_word_vectors
+from padless.data.pretrained.huggingface import load_subword_vectors
+from padless.data.pretrained.vector_files import load_word_vectors
 
 CASES = [
     path

@@ -6,7 +6,8 @@ from helpers import collate_for, sample
 from omegaconf import OmegaConf
 
 from padless.config import CONF
-from padless.storage import Blueprint, load_model, save_weights
+from padless.saved.folder import Blueprint, save_weights
+from padless.saved.load import load_model
 from padless.strategies import Mask, Pack
 
 PARTS = sorted(CONF.glob("model/*/*.yaml"))

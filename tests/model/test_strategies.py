@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from torch import nn
 
 from padless.batch import EDGE
-from padless.data.readers import Sentence
 from padless.errors import ConfigError
+from padless.formats import Sentence
 from padless.model.embedder import CharCNN, Embedder
 from padless.model.encoder import BiGRU, BiLSTM
 from padless.model.heads import CRF, Softmax
 from padless.model.network import Network
-from padless.ops.ragged import Ragged
+from padless.nn.ragged import Ragged
 from padless.strategies import Mask, Pack, Pad
 
 EXACT = [Mask(), Mask(length=45), Pack(), Pack("torch")]
@@ -75,7 +75,7 @@ def test_exact_strategies_match_one_sentence_at_a_time(batch_of, layers, head, e
 @pytest.mark.parametrize("lengths", [[40, 1, 17, 17, 3, 80], [9] * 40, [5] * 40, [1] * 5, [300]])
 @pytest.mark.parametrize("strategy", [Mask(), Pack()])
 def test_fp32_at_full_size_matches_the_stock_kernel(strategy, lengths, monkeypatch):
-    monkeypatch.setattr("padless.ops.lstm.FUSED_STEPS", 1000)  # or stock would meet itself
+    monkeypatch.setattr("padless.nn.kernels.choice.FUSED_STEPS", 1000)  # or stock would meet itself
     torch.manual_seed(0)
     lstm, inputs = nn.LSTM(150, 200, bidirectional=True), torch.randn(60, 150, requires_grad=True)
     rows, slope = torch.randint(60, (sum(lengths),)), torch.randn(sum(lengths), 400)

@@ -23,11 +23,11 @@ from helpers import (
 )
 from spies import DISTURB, WATCH
 
-from padless import cores
 from padless.errors import ConfigError
-from padless.storage import load_model
+from padless.runs import devices
+from padless.saved.load import load_model
 from padless.strategies import Pack
-from padless.training import devices
+from padless.system import cores
 
 TWO = [*TINY, "trainer.devices=2", "hydra.run.dir=run"]
 FROZEN = ["optimizer.lr=0", "model.dropout=0", "model.embedder.word_dropout=0"]

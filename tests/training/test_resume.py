@@ -22,7 +22,7 @@ from helpers import (
 from spies import DISTURB
 
 import padless
-from padless import runs
+from padless.runs import folder as runs
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -178,7 +178,7 @@ def test_a_damaged_checkpoint(pos_run, tmp_path):
 
 def test_a_run_that_is_still_going_is_left_alone(pos_run, tmp_path, monkeypatch):
     monkeypatch.setattr(runs, "LOCK_WAIT", 0.1)
-    with runs.Run(shutil.copytree(pos_run, tmp_path / "run")).locked():
+    with runs.RunFolder(shutil.copytree(pos_run, tmp_path / "run")).locked():
         assert "still going" in refusal("train", f"resume={tmp_path}/run")
 
 

@@ -28,7 +28,7 @@ import padless
 from padless.config import CONF
 from padless.config.resolve import resolve
 from padless.data.download import SAMPLE
-from padless.data.readers import Sentence
+from padless.formats import Sentence
 from padless.training import schedules
 
 
@@ -179,7 +179,33 @@ def test_a_schedule_rises_and_then_falls(schedule):
         ("trainer.precision=7", "Precision"),
         ("trainer.max_epochs=-1", "scheduler=constant"),
         ("trainer.val_check_interval=9999", "val_check_interval"),
-        ("trainer.use_distributed_sampler=true", "can't be set"),
+        ("trainer.default_root_dir=x", "use hydra.run.dir"),
+        ("trainer.enable_checkpointing=false", "resume= needs"),
+        ("trainer.strategy=fsdp", "use your own Trainer"),
+        ("ckpt_path=a.ckpt", "use resume=RUN"),
+        ("+ckpt_path=a.ckpt", "use resume=RUN"),
+        ("trainer.ckpt_path=a.ckpt", "use resume=RUN"),
+        ("keep=worst", "keep must be 'best' or 'last'"),
+        ("data.scheme=iob3", "data.scheme must be"),
+        ("scheduler=onecycle trainer.max_epochs=-1", "scheduler=constant"),
+        ("scheduler=plateau scheduler.monitor=val/nope", "must be one of val/loss"),
+        ("scheduler=plateau trainer.limit_val_batches=0", "validation"),
+        ("scheduler=plateau +scheduler.interval=step", "after each validation"),
+        ("scheduler._target_=torch.optim.lr_scheduler.StepLR", "warmup"),
+        ("~scheduler.warmup", "warmup"),
+        ("optimizer.groups.decoder.lr=1", "optimizer.groups.decoder has no weights"),
+        ("optimizer.groups.head.rate=1", "optimizer.groups.head.rate"),
+        ("optimizer.groups.head.lr=-1", "optimizer.groups.head.lr must be"),
+        ("callbacks.early_stopping.monitor=val/loss", "mode=min"),
+        ("+callbacks.x._target_=lightning.pytorch.callbacks.BatchSizeFinder", "max_tokens"),
+        ("+callbacks.x._target_=torch.nn.Identity", "not a Lightning callback"),
+        ("+callbacks.x.patience=3", "needs a _target_"),
+        ("callbacks=model_checkpoint +callbacks.model_checkpoint.filename=last", "run's own"),
+        ("callbacks=model_checkpoint callbacks.model_checkpoint.monitor=nope", "nope"),
+        ("callbacks=lr_monitor logger=none", "no logger"),
+        ("metrics.f1._target_=torchmetrics.MeanMetric", "another name"),
+        ("metrics.x._target_=torch.nn.Identity", "torchmetrics Metric"),
+        ("metrics.x._target_=torchmetrics.classification.MulticlassConfusionMatrix", "one number"),
         ("callbacks.early_stopping._target_=no.Such", "callbacks.early_stopping"),
         ("optimizer.lr=1e30", "not finite"),
         ("resume=absent", "not a run folder"),

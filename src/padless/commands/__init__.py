@@ -1,1 +1,1 @@
-"""One file a command."""
+"""Parse, call, print: one file a command."""

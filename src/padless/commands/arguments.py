@@ -8,8 +8,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from padless.data.readers import ReadOptions
 from padless.errors import ConfigError
+from padless.formats import ReadOptions
 
 READER_KEYS = [field.name for field in fields(ReadOptions)]
 READER_HELP = """

@@ -18,18 +18,16 @@ import json
 import time
 from typing import Any
 
-from hydra import compose, initialize_config_dir
-
-from padless import atomic
-from padless.allocator import keep_freed_memory
 from padless.commands.arguments import Arguments
-from padless.config import CONF
+from padless.config.compose import compose
 from padless.config.overrides import for_hydra, key_of
-from padless.config.resolve import Config, plain_hydra_errors, resolve
-from padless.cores import threads_per_rank
+from padless.config.resolve import Config, resolve
 from padless.errors import ConfigError
-from padless.pages.bars import Bar, bar_chart
-from padless.tables import table
+from padless.reports.bars import Bar, bar_chart
+from padless.system import atomic
+from padless.system.allocator import keep_freed_memory
+from padless.system.cores import threads_per_rank
+from padless.system.tables import table
 
 OWN_KEYS = ("output", "seconds", "repeats")
 Row = dict[str, Any]
@@ -41,8 +39,7 @@ def main(command_line: list[str]) -> None:
     arguments = Arguments([folder, "seconds=100", "repeats=5", *own], OWN_KEYS, __doc__)
     seconds, repeats = arguments.count("seconds"), arguments.count("repeats")
     overrides = [for_hydra(argument) for argument in command_line if argument not in own]
-    with plain_hydra_errors(), initialize_config_dir(str(CONF), version_base="1.3"):
-        config = resolve(compose("train", overrides))
+    config = resolve(compose(overrides)[0])
 
     results = _measure(config, overrides, seconds, repeats)
     rows = results["ways"]
@@ -58,11 +55,13 @@ def main(command_line: list[str]) -> None:
 def _measure(config: Config, overrides: list[str], seconds: int, repeats: int) -> dict[str, Any]:
     import torch
 
-    from padless.data.encoding import encode
-    from padless.data.splits import load_corpus, read_options, split_paths
-    from padless.training.devices import choose_devices
-    from padless.training.prepare import new_model
-    from padless.training.timing import Stopwatch, all_ways
+    from padless.config.arguments import data_arguments, module_arguments
+    from padless.reports.timing import Stopwatch, all_ways
+    from padless.runs.devices import choose_devices
+    from padless.runs.folder import Job
+    from padless.runs.start import Start
+    from padless.training.datamodule import TaggingData
+    from padless.training.module import TaggingModule
 
     devices = choose_devices(config["trainer"])
     if devices.count > 1 or config["trainer"]["precision"] not in ("32-true", "bf16-mixed"):
@@ -73,10 +72,13 @@ def _measure(config: Config, overrides: list[str], seconds: int, repeats: int) -
     torch.set_num_threads(threads_per_rank())
     keep_freed_memory()
 
-    corpus = load_corpus(split_paths(config["data"])["train"], read_options(config["data"]))
-    blueprint, network = new_model(config, overrides, corpus)
-    ways = all_ways(config, encode({"train": corpus}, blueprint.vocabulary)["train"])
-    stopwatch = Stopwatch(config, network, device)
+    start = Start(Job(".", config, overrides))
+    only_train: Config = {**data_arguments(config), "val": False, "test": None}
+    data = TaggingData(**only_train, **start.vocabulary_arguments)
+    module = TaggingModule.for_data(data, **module_arguments(config))
+    start.prepare(module, data)
+    corpus, ways = data.splits["train"].corpus, all_ways(config, data.splits["train"])
+    stopwatch = Stopwatch(config, module, device)
     stopwatch.race(ways, seconds, repeats)
     on_cpu = f"the CPU with {torch.get_num_threads()} threads"
     return {

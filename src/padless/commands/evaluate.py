@@ -3,7 +3,8 @@
 usage: padless evaluate model=RUN input=FILE [output=scores.json]
        padless evaluate gold=FILE predicted=FILE [output=scores.json]
 
-  model                  a run folder, or its model/; device= and trust_code= are as for predict
+  model                  a run folder, its model/, or a checkpoint
+  device, trust_code     as for predict
   gold, predicted        aligned by position, so they must have the same number of tokens
   predicted_tag_column   where the predicted tags are, if not where the gold ones are
   scheme                 the gold file's scheme, if it is detected wrongly
@@ -17,21 +18,18 @@ Examples:
 
 import json
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from padless import atomic
 from padless.commands.arguments import READER_HELP, READER_KEYS, Arguments
-from padless.commands.sources import open_source, open_tagger
+from padless.commands.models import open_tagger
 from padless.data.corpus import Corpus
-from padless.data.parallel import read_corpus
-from padless.data.readers import Sentence, Source
+from padless.data.schemes import SCHEMES, detect_scheme
 from padless.errors import ConfigError, DataError
-from padless.notices import log
-from padless.schemes import SCHEMES, detect_scheme
-from padless.tables import table
-
-if TYPE_CHECKING:
-    from padless.evaluation import Evaluation
+from padless.formats import Sentence, Source
+from padless.formats.guess.like import open_source
+from padless.system import atomic
+from padless.system.notices import log
+from padless.system.tables import table
 
 MODEL_KEYS = {"model", "input", "device", "trust_code"}
 OUTPUT_KEYS = {"gold", "predicted", "predicted_tag_column", "scheme"}
@@ -43,23 +41,20 @@ def main(command_line: list[str]) -> None:
     if MODEL_KEYS & {*arguments} and OUTPUT_KEYS & {*arguments}:
         raise ConfigError("give either model= and input=, or gold= and predicted=")
     output = arguments.output("input", "gold", "predicted")
-    scores = (_of_output if OUTPUT_KEYS & {*arguments} else _of_model)(arguments).scores()
+    scores = (_of_output if OUTPUT_KEYS & {*arguments} else _of_model)(arguments)
     if output is not None:
         atomic.write_text(output, json.dumps(scores, indent=2) + "\n")
     print(_described(scores))
 
 
-def _of_model(arguments: Arguments) -> "Evaluation":
+def _of_model(arguments: Arguments) -> dict[str, Any]:
     path, tagger = arguments.path("input"), open_tagger(arguments)
-    from padless.evaluation import Evaluation
+    from padless.scoring.evaluation import evaluate
 
-    source = open_source(path, arguments.reader_options(), tagger.blueprint.reading)
-    evaluation = Evaluation.of_model(read_corpus(source), tagger)
-    evaluation.gold.report(str(path), tagger.blueprint.vocabulary.tags)
-    return evaluation
+    return evaluate(tagger, path, **arguments.reader_options())
 
 
-def _of_output(arguments: Arguments) -> "Evaluation":
+def _of_output(arguments: Arguments) -> dict[str, Any]:
     scheme = arguments.get("scheme")
     if scheme not in (None, *SCHEMES):
         raise ConfigError(f"scheme must be one of {', '.join(SCHEMES)}, not {scheme!r}")
@@ -69,13 +64,13 @@ def _of_output(arguments: Arguments) -> "Evaluation":
     own_column = {"tag_column": column} if column else {}
     predicted = open_source(arguments.path("predicted"), own_column, like_gold)
     corpus, output = map(Corpus.from_sentences, _aligned(gold, predicted))
-    from padless.evaluation import Evaluation
+    from padless.scoring.evaluation import Evaluation
 
     tagset = detect_scheme(corpus.tag_names, corpus.tags, corpus.offsets, scheme)
     evaluation = Evaluation.of_output(corpus, output, tagset)
     evaluation.gold.report(str(gold.path))
     evaluation.predicted.report(str(predicted.path))
-    return evaluation
+    return evaluation.scores()
 
 
 def _aligned(gold: Source, predicted: Source) -> tuple[list[Sentence], list[Sentence]]:

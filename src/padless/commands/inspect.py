@@ -16,14 +16,14 @@ from itertools import islice, pairwise
 import numpy as np
 
 from padless.commands.arguments import READER_HELP, READER_KEYS, Arguments
-from padless.commands.sources import open_source
 from padless.data.checks import doubts
 from padless.data.corpus import Corpus
 from padless.data.parallel import read_corpus
 from padless.data.sampler import padding_shares
-from padless.notices import log
-from padless.schemes import detect_scheme
-from padless.tables import table
+from padless.data.schemes import detect_scheme
+from padless.formats.guess.like import open_source
+from padless.system.notices import log
+from padless.system.tables import table
 
 SHOWN_TAGS, SHOWN_TOKENS, BAR = 24, 12, 40
 

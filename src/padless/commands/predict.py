@@ -2,7 +2,7 @@
 
 usage: padless predict model=RUN [input=FILE] [output=FILE] [format=FORMAT]
 
-  model        a run folder, or its model/
+  model        a run folder, its model/, or a checkpoint
   input        raw text, one tokenised sentence a line, or any form that training reads;
                by default, standard input. input_format=text or lines settles the first two
   output       by default, standard output
@@ -18,23 +18,24 @@ Examples:
 """
 
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from padless import atomic
 from padless.commands.arguments import READER_HELP, READER_KEYS, Arguments
-from padless.commands.sources import open_source, open_tagger
-from padless.data.readers import Source
-from padless.data.readers.conllu import FIELDS
+from padless.commands.models import open_tagger
 from padless.errors import ConfigError
-from padless.notices import log, progress_bar
+from padless.formats import Source, writers
+from padless.formats.conllu import FIELDS
+from padless.formats.guess.like import open_source
+from padless.formats.guess.raw import is_raw_text
+from padless.formats.tagged import Tagged
+from padless.system import atomic
+from padless.system.notices import log, progress_bar
 
 if TYPE_CHECKING:
-    from padless.tagger import Tagged, Tagger
+    from padless.tagger import Tagger
 
 KEYS = ["model", "input", "output", "format", "device", "trust_code", *READER_KEYS]
 FORMATS = ("conllu", "columns", "jsonl", "text")
@@ -55,7 +56,7 @@ def main(command_line: list[str]) -> None:
     if asked == "text":
         options["input_format"] = "lines"
     source = open_source(arguments.path("input"), options, tagger.blueprint.reading, tagged=False)
-    if asked == "text" or (asked is None and _is_raw_text(source)):
+    if asked == "text" or (asked is None and is_raw_text(source)):
         sentences = tagger.stream_text(source.lines())
     else:
         sentences = tagger.stream(sentence.tokens for sentence in source.sentences())
@@ -67,15 +68,6 @@ def main(command_line: list[str]) -> None:
     _write(_formatted(sentences, form, source, tagger, to_terminal), output)
 
 
-def _is_raw_text(source: Source) -> bool:
-    """Tokenised text has spaces before its punctuation, at least as often as not."""
-    if source.format != "lines":
-        return False
-    start = "".join(islice(source.lines(), 200))[:100_000]
-    attached = re.findall(r"\w[.,;:!?](?=\s|$)|[^\W\d]n['’]t\b|\w['’]s\b|\w[，。]", start)
-    return len(attached) > len(re.findall(r" ([.,;:!?]|n['’]t|['’]s)(?=\s|$)", start))
-
-
 def _default_format(source: Source, output: Path | None, to_terminal: bool) -> str:
     if output is not None and output.suffix[1:] in ("jsonl", "conllu"):
         return output.suffix[1:]
@@ -83,10 +75,8 @@ def _default_format(source: Source, output: Path | None, to_terminal: bool) -> s
 
 
 def _formatted(
-    sentences: Iterable["Tagged"], form: str, source: Source, tagger: "Tagger", to_terminal: bool
+    sentences: Iterable[Tagged], form: str, source: Source, tagger: "Tagger", to_terminal: bool
 ) -> Iterator[str]:
-    from padless import writers
-
     has_entities = tagger.blueprint.vocabulary.tags.has_entities
     if form == "text":
         return writers.text(sentences, has_entities, to_terminal and not os.environ.get("NO_COLOR"))

@@ -14,14 +14,15 @@ import io
 import statistics
 from dataclasses import dataclass, field
 
-from padless import atomic
 from padless.commands.arguments import Arguments
 from padless.config.overrides import key_of
 from padless.errors import ConfigError, ModelError
-from padless.hints import short
-from padless.pages.bars import Bar, bar_chart
-from padless.runs import Run
-from padless.tables import table
+from padless.reports.bars import Bar, bar_chart
+from padless.runs.folder import RunFolder
+from padless.scoring.names import is_added
+from padless.system import atomic
+from padless.system.hints import short
+from padless.system.tables import table
 
 MEASURES = {  # each metric's heading and format
     "val/score": ("val score", ".2%"),
@@ -29,6 +30,7 @@ MEASURES = {  # each metric's heading and format
     "train/tokens_per_second": ("tokens/s", ",.0f"),
     "train/padding_share": ("padding", ".1%"),
 }
+OTHER = ("", ".4g")  # the format of those that the `metrics` config adds
 
 
 @dataclass
@@ -44,37 +46,40 @@ class Group:
         return mean, statistics.stdev(values) if len(values) > 1 else None
 
     def shown(self, metric: str) -> str:
-        figures = [format(x, MEASURES[metric][1]) for x in self.spread(metric) if x is not None]
+        figures = [
+            format(x, MEASURES.get(metric, OTHER)[1]) for x in self.spread(metric) if x is not None
+        ]
         return " ± ".join(figures) or "-"
 
 
 def main(command_line: list[str]) -> None:
     arguments = Arguments(command_line, ["runs", "output"], __doc__)
     folder = arguments.path("runs")
-    runs = sorted((Run(path.parent) for path in folder.rglob("run.json")), key=_in_job_order)
+    runs = sorted((RunFolder(path.parent) for path in folder.rglob("run.json")), key=_in_job_order)
     if not runs:
         raise ConfigError(
             f"runs={folder} " + ("holds no runs" if folder.is_dir() else "is no folder")
         )
     keys, groups, failures = _grouped(runs)
 
-    header = [*keys, "runs", *(heading for heading, _ in MEASURES.values())]
-    rows = [[*group.settings, len(group.runs), *map(group.shown, MEASURES)] for group in groups]
+    measures = _measures(groups)
+    header = [*keys, "runs", *measures.values()]
+    rows = [[*group.settings, len(group.runs), *map(group.shown, measures)] for group in groups]
     print(table([header, *rows], left=len(keys)))
     if failures:
         print(f"\n{len(failures)} of {len(runs)} runs did not finish:\n{table(failures, left=3)}")
 
     output = arguments.path("output") if "output" in arguments else folder
-    atomic.write_text(output / "report.csv", _csv(keys, groups))
-    atomic.write_text(output / "report.svg", _plot(keys, groups))
+    atomic.write_text(output / "report.csv", _csv(keys, groups, measures))
+    atomic.write_text(output / "report.svg", _plot(keys, groups, measures))
     print(f"\nWrote {output / 'report.csv'} and {output / 'report.svg'}")
 
 
-def _in_job_order(run: Run) -> list[str]:
+def _in_job_order(run: RunFolder) -> list[str]:
     return [part.zfill(9) if part.isdigit() else part for part in run.folder.parts]
 
 
-def _grouped(runs: list[Run]) -> tuple[list[str], list[Group], list[tuple[str, str, str]]]:
+def _grouped(runs: list[RunFolder]) -> tuple[list[str], list[Group], list[tuple[str, str, str]]]:
     """The keys that varied, a group for each of their combinations, and the unfinished runs."""
     outcomes, failures = [], []
     for run in runs:
@@ -104,13 +109,20 @@ def _grouped(runs: list[Run]) -> tuple[list[str], list[Group], list[tuple[str, s
     return keys, list(groups.values()), failures
 
 
-def _csv(keys: list[str], groups: list[Group]) -> str:
+def _measures(groups: list[Group]) -> dict[str, str]:
+    """Each metric to compare, and its heading."""
+    found = dict.fromkeys(key for group in groups for run in group.runs for key in run)
+    added = {key: key.replace("/", " ") for key in found if is_added(key)}
+    return {metric: heading for metric, (heading, _) in MEASURES.items()} | added
+
+
+def _csv(keys: list[str], groups: list[Group], measures: dict[str, str]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    figures = [f"{metric}_{part}" for metric in MEASURES for part in ("mean", "std")]
-    writer.writerow([*map(_as_text, keys), "runs", "failed", *figures])
+    figures = [f"{metric}_{part}" for metric in measures for part in ("mean", "std")]
+    writer.writerow([*map(_as_text, keys), "runs", "failed", *map(_as_text, figures)])
     for group in groups:
-        spreads = [figure for metric in MEASURES for figure in group.spread(metric)]
+        spreads = [figure for metric in measures for figure in group.spread(metric)]
         writer.writerow([*map(_as_text, group.settings), len(group.runs), group.failed, *spreads])
     return text.getvalue()
 
@@ -121,13 +133,11 @@ def _as_text(cell: str) -> str:
     return f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) and not is_number else cell
 
 
-def _plot(keys: list[str], groups: list[Group]) -> str:
+def _plot(keys: list[str], groups: list[Group], measures: dict[str, str]) -> str:
     def bar(group: Group, metric: str) -> Bar:
         mean, deviation = group.spread(metric)
         return Bar(mean or 0, deviation or 0, group.shown(metric))
 
     labels = [", ".join(group.settings) or "all runs" for group in groups]
-    panels = {
-        name: [bar(group, metric) for group in groups] for metric, (name, _) in MEASURES.items()
-    }
+    panels = {name: [bar(group, metric) for group in groups] for metric, name in measures.items()}
     return bar_chart(", ".join(keys), labels, panels)

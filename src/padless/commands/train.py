@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,58 +15,67 @@ from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
+from padless.commands.job import run_job
 from padless.config import CONF
+from padless.config.compose import plain_hydra_errors
 from padless.config.overrides import for_hydra, key_of, split_arguments
-from padless.config.resolve import plain_hydra_errors, resolve
-from padless.config.resume import merge_overrides, resumed_config
+from padless.config.resolve import resolve
 from padless.errors import ConfigError, PadlessError, Stopped
-from padless.hints import command, short
-from padless.notices import log, show_notices
-from padless.runs import Job, Run
-from padless.training.devices import cluster_rank
-from padless.training.launch import launch
+from padless.runs.devices import cluster_rank
+from padless.runs.folder import Job, RunFolder
+from padless.runs.resume import Resumption, split_off_resume
+from padless.system.blame import LIBRARIES, packages
+from padless.system.hints import command, short
+from padless.system.notices import log, show_notices
 
 
 def main(arguments: list[str]) -> None:
     flags, given = split_arguments(arguments)
     sweeping = bool({"-m", "--multirun"} & {*flags}) or "sweep" in map(key_of, given)
-    folders = [o.partition("=")[2] for o in given if key_of(o) == "resume" and o != "resume=null"]
-    overrides = [for_hydra(o, sweeping) for o in given if key_of(o) != "resume"]
-
-    # Ranks and launchers start new processes, which must find the package even in a bare clone.
-    search_path = [str(Path(__file__).resolve().parents[2]), os.environ.get("PYTHONPATH")]
-    environment = {"PYTHONPATH": os.pathsep.join(filter(None, search_path))}
-    with patch.dict(os.environ, environment, HYDRA_FULL_ERROR="1"), plain_hydra_errors():
-        if folders:
-            if sweeping:
-                raise ConfigError("resume continues one run, so it can't be part of a sweep")
-            _resume(Run(folders[-1].strip("'\"")), flags, overrides)
-        else:
-            # Hydra makes the run's folder, and only the first rank of a cluster needs one.
-            _with_hydra(_new_run, flags, overrides + ["hydra.run.dir=."] * bool(cluster_rank()))
+    resumed, others = split_off_resume(given)
+    overrides = [for_hydra(override, sweeping) for override in others]
+    if resumed is None:
+        # Hydra makes the run's folder, and only the first rank of a cluster needs one.
+        _with_hydra(_new_run, flags, overrides + ["hydra.run.dir=."] * bool(cluster_rank()))
+    elif sweeping:
+        raise ConfigError("resume continues one run, so it can't be part of a sweep")
+    elif (resumption := Resumption(resumed, overrides)).given or flags:
+        overrides = [*resumption.overrides, "hydra.run.dir=."]
+        _with_hydra(lambda composed: _run(resumption.job(composed)), flags, overrides)
+    else:
+        _run(resumption.job(None))
 
 
 class _PastHydra(BaseException):
-    """Carries a mistake out of a task. Hydra would add a line of its own to any `Exception`."""
+    """Carries an error out of a task. Hydra would add a line of its own to any `Exception`."""
 
 
 def _with_hydra(task: Callable[[DictConfig], Any], flags: list[str], overrides: list[str]) -> None:
     def guarded(composed: DictConfig) -> Any:
         try:
-            with plain_hydra_errors():
-                return task(composed)
-        except PadlessError as error:
+            return task(composed)
+        except Exception as error:
             if HydraConfig.get().mode == RunMode.MULTIRUN:
                 raise  # the sweep goes on
             raise _PastHydra(error) from error
 
-    with patch.object(sys, "argv", ["padless train", *overrides, *flags]):
+    # Launchers start new processes, which must find the package even in a bare clone.
+    search_path = [str(Path(__file__).resolve().parents[2]), os.environ.get("PYTHONPATH")]
+    environment = {"PYTHONPATH": os.pathsep.join(filter(None, search_path))}
+    with (
+        patch.dict(os.environ, environment, HYDRA_FULL_ERROR="1"),
+        patch.object(sys, "argv", ["padless train", *overrides, *flags]),
+    ):
         try:
-            hydra.main(str(CONF), "train", version_base="1.3")(guarded)()
-        except _PastHydra as carrier:
-            raise carrier.args[0] from None
+            with plain_hydra_errors():
+                return hydra.main(str(CONF), "train", version_base="1.3")(guarded)()
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
+            if not LIBRARIES.issuperset(packages(error.__traceback__)[1:]):
+                raise  # from a job, not from Hydra making a folder
             raise ConfigError(f"can't write to {error.filename}: {error.strerror}") from error
+        except _PastHydra as carrier:
+            failure = carrier.args[0]
+    raise failure
 
 
 def _new_run(composed: DictConfig) -> float | None:
@@ -77,33 +87,18 @@ def _new_run(composed: DictConfig) -> float | None:
     folder = settings.runtime.output_dir
     overrides: Any = OmegaConf.to_container(settings.overrides.task, resolve=False)
     try:
-        return _launch(Job(folder, resolve(composed), overrides)).get("val/score")
-    except PadlessError as error:
+        return _run(Job(folder, resolve(composed), overrides)).get("val/score")
+    except Exception as error:
         if settings.mode == RunMode.MULTIRUN:  # Hydra goes on, and reports only the first
-            log.error("job %s failed: %s", settings.job.num, error)
-            Run(folder).fail_unbegun(overrides, str(error))
+            cause = str(error) if isinstance(error, PadlessError) else traceback.format_exc()
+            log.error("job %s failed: %s", settings.job.num, cause)
+            RunFolder(folder).fail_unbegun(overrides, cause)
         raise
 
 
-def _resume(run: Run, flags: list[str], overrides: list[str]) -> None:
-    saved, recorded = run.config(), run.record()["overrides"]
-    given = [override for override in overrides if not key_of(override).startswith("hydra")]
-    merged = merge_overrides(recorded, given)
-
-    def task(composed: DictConfig) -> None:
-        config = resumed_config(saved, resolve(composed), given)
-        _launch(Job(str(run.folder), config, merged, resume=True))
-
-    if given or flags:
-        single = [override for override in merged if key_of(override) != "sweep"]
-        _with_hydra(task, flags, [*single, "hydra.run.dir=."])
-    else:  # the saved config is enough, even if conf/ has changed
-        _launch(Job(str(run.folder), saved, recorded, resume=True))
-
-
-def _launch(job: Job) -> dict[str, float]:
+def _run(job: Job) -> dict[str, float]:
     try:
-        return launch(job)
+        return run_job(job)
     except (Stopped, KeyboardInterrupt):
         if not cluster_rank():
             again = shlex.quote(f"resume={short(job.run.folder)}")

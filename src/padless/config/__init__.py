@@ -1,8 +1,5 @@
-"""From the command line to a checked, plain config."""
+"""From Hydra's overrides to a checked, plain config."""
 
-from pathlib import Path
+from padless.system.conf import CONF
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-
-# A wheel carries conf/ inside the package; a clone has it at the top.
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+__all__ = ["CONF"]

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
-INPUTS = ("data.train", "data.val", "data.test", "init_from", "resume")
+SPLIT_KEYS = ("data.train", "data.val", "data.test")  # each a path or a list of them
+INPUTS = (*SPLIT_KEYS, "init_from", "resume")
 INPUT_LISTS = ("vocabulary.gazetteers", "vectors.file", "vectors.model")
 FOLDERS = ("hydra.run.dir", "hydra.sweep.dir")
+OPEN = ("trainer.", "optimizer.groups.", "metrics.")  # these take keys that conf/ doesn't list
 TEXTS = ("data.token_column", "data.tag_column", "data.sentence_column", "data.separator")
 
 
@@ -23,8 +25,8 @@ def key_of(override: str) -> str:
 def for_hydra(override: str, sweeping: bool = False) -> str:
     key, equals, value = override.partition("=")
     name = key_of(override)
-    if key.startswith("trainer."):
-        key = f"++{key}"  # any Trainer argument, listed in conf/trainer or not
+    if key.startswith(OPEN):
+        key = f"++{key}"
     if name in (*INPUTS, *INPUT_LISTS, *FOLDERS, *TEXTS):
         value = _as_text(name, value, sweeping)
     return key + equals + value
@@ -34,13 +36,18 @@ def quote(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
+def literal(path: str) -> str:
+    """Quoted, and safe from interpolation too."""
+    return quote(path.replace("${", "\\${"))
+
+
 def _as_text(key: str, value: str, sweeping: bool) -> str:
     """Spaces, accents, commas and brackets in a path mean nothing, unless no such path exists."""
     if _exists(value) and key not in TEXTS:
-        return quote(value.replace("${", "\\${"))
+        return literal(value)
     if value in ("", "null", "[]") or (value[0] in "'\"" and value[-1] == value[0]):
         return value
-    if key in INPUT_LISTS and value[0] + value[-1] == "[]":
+    if key in (*INPUT_LISTS, *SPLIT_KEYS) and value[0] + value[-1] == "[]":
         items = value[1:-1].split(",")
         return f"[{','.join(_as_text(key, item.strip(), False) for item in items)}]"
     if sweeping and key not in FOLDERS and "," in value.strip(","):

@@ -1,8 +1,10 @@
 """Which overrides a resumed run can honour."""
 
 from padless.config.overrides import key_of
-from padless.config.resolve import Config, carry_over, flatten
+from padless.config.resolve import Config, carry_over
 from padless.errors import ConfigError
+from padless.system.settings import flatten
+from padless.system.targets import takes, target_of
 
 WHOLE_RECIPES = ("experiment", "debug", "sweep")
 FIXED = {
@@ -20,6 +22,7 @@ FIXED = {
         "trainer.num_nodes",
         "trainer.accumulate_grad_batches",
         "trainer.limit_train_batches",
+        "trainer.overfit_batches",
     ),
     "the optimizer's saved state holds it": ("optimizer",),
 }
@@ -37,13 +40,30 @@ def resumed_config(saved: Config, composed: Config, given: list[str]) -> Config:
     """The saved config with the given overrides. Changed data is caught later, by its content."""
     config = carry_over(saved, composed, given)
     before, after = flatten(saved), flatten(config)
+    fixed = FIXED | _fixed_by_scheduler(saved) | _fixed_by_scheduler(config)
     for key in {**before, **after}:
-        if before.get(key) == after.get(key) or key == "optimizer.lr":  # each step sets the rate
+        if before.get(key) == after.get(key):
             continue
-        for reason, groups in FIXED.items():
+        for reason, groups in fixed.items():
+            if key == "optimizer.lr" and key not in groups:  # a `Schedule` follows a new peak
+                continue
             if any(f"{key}.".startswith(f"{group}.") for group in groups):
                 raise ConfigError(
                     f"can't resume with {key}={after.get(key)}, as it was {before.get(key)} and "
                     f"{reason}. To start a new run from this one's model, use init_from."
                 )
     return config
+
+
+def _fixed_by_scheduler(config: Config) -> dict[str, tuple[str, ...]]:
+    """Torch's schedulers have state. Functions of the progress, such as `linear`, have none."""
+    node = config["scheduler"]
+    kind = target_of("scheduler", node)
+    if not takes(kind, "optimizer"):
+        return {}
+    fixed: dict[str, tuple[str, ...]] = {
+        "the scheduler's saved state holds it": ("scheduler", "optimizer.lr")
+    }
+    if any(takes(kind, length) and node.get(length) is None for length in ("total_steps", "T_max")):
+        fixed["the scheduler is laid out for it"] = ("trainer.max_epochs", "trainer.max_steps")
+    return fixed

@@ -18,9 +18,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from padless import atomic
 from padless.errors import DataError, PadlessError
-from padless.notices import log
+from padless.system import atomic
+from padless.system.notices import log
 
 Entry = dict[str, Any]  # tensors, and whatever JSON can hold
 UNUSED_DAYS = 30  # then an entry is deleted
@@ -67,8 +67,9 @@ def file_digest(path: Path) -> str:
 @cache
 def _code_digest() -> list[str]:
     """Part of every key, so that a fork's edit to a reader or a feature takes effect."""
-    here = Path(__file__).parent
-    return [file_digest(path) for path in [*sorted(here.rglob("*.py")), here.parent / "schemes.py"]]
+    package = Path(__file__).parents[1]
+    files = [*(package / "data").rglob("*.py"), *(package / "formats").rglob("*.py")]
+    return [file_digest(path) for path in sorted(files)]
 
 
 def _open(path: Path) -> Entry | None:

@@ -6,9 +6,18 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from padless.data.corpus import Corpus
+from padless.system.notices import log
 
 HUGE_SENTENCE = 1000  # tokens
 ENOUGH = 30  # tokens or sentences; less says nothing
+
+
+def warn_about(splits: Mapping[str, Corpus]) -> None:
+    for name, corpus in splits.items():
+        for doubt in doubts(corpus):
+            log.warning("%s: %s", name, doubt)
+    if shared := list(overlaps(splits)):
+        log.warning("%s", "; ".join(shared))
 
 
 def doubts(corpus: Corpus) -> Iterator[str]:

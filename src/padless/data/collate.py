@@ -1,15 +1,20 @@
 """From sentence numbers to a batch, by gathering rows: no loop over tokens or characters."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
-from padless.batch import Batch
+from padless.batch import UNNAMED, Batch, Numbering
 from padless.data.corpus import Corpus
 from padless.data.lexicon import Lexicon
-from padless.ops.ragged import gather_rows
-from padless.strategies import Strategy
+from padless.data.vocabulary import Vocabulary
+from padless.errors import DataError
+from padless.formats import ReadOptions
+from padless.formats.memory import InMemory
+from padless.nn.ragged import gather_rows
+from padless.strategies import Pack, Strategy
 
 
 class Collate:
@@ -19,12 +24,18 @@ class Collate:
     """
 
     def __init__(
-        self, corpus: Corpus, lexicon: Lexicon, strategy: Strategy, tags: np.ndarray | None = None
+        self,
+        corpus: Corpus,
+        lexicon: Lexicon,
+        strategy: Strategy,
+        tags: np.ndarray | None = None,
+        numbering: Numbering = UNNAMED,
     ) -> None:
         self.tokens = torch.from_numpy(corpus.tokens)
         self.offsets = torch.from_numpy(corpus.offsets)
         self.tags = None if tags is None else torch.from_numpy(tags)
         self.lexicon, self.strategy = lexicon, strategy
+        self.spellings, self.numbering = corpus.words, numbering
 
     def __call__(self, sentences: Sequence[int]) -> Batch:
         chosen = torch.as_tensor(sentences, dtype=torch.long)
@@ -35,4 +46,19 @@ class Collate:
             rows=rows,
             tags=positions[:0] if self.tags is None else self.tags[positions].long(),
             plan=self.strategy.plan(offsets.diff()),
+            spellings=list(map(self.spellings.__getitem__, words.tolist())),
+            numbering=self.numbering,
         )
+
+
+def collate_sentences(vocabulary: Vocabulary, sentences: Sequence[Any]) -> Batch:
+    """A packed batch straight from text. It encodes the words anew each time, so it is slower."""
+    corpus = Corpus.from_sentences(InMemory("batch", ReadOptions(), False).sentences(sentences))
+    tagset, tags = vocabulary.tags, None
+    if len(corpus.tags) == len(corpus.tokens):
+        tagset, tags, _ = tagset.adopt(corpus.tag_names, corpus.tags, corpus.offsets)
+    elif len(corpus.tags):
+        raise DataError("batch", None, "some sentences have tags, and others have none")
+    numbering = Numbering(vocabulary.fingerprint, tagset.names)
+    collate = Collate(corpus, Lexicon(corpus.words, vocabulary), Pack(), tags, numbering)
+    return collate(range(len(corpus)))

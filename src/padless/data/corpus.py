@@ -5,13 +5,13 @@ import json
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
 import numpy as np
 
-from padless.data.readers import Sentence
+from padless.formats import Sentence
 
 
 @dataclass
@@ -49,6 +49,13 @@ class Corpus:
         return cls(
             [*words], [*tag_names], np.asarray(tokens), np.asarray(tags), np.asarray(offsets)
         )
+
+    @classmethod
+    def joined(cls, files: Sequence["Corpus"]) -> "Corpus":
+        """The sentences of several files, or one file's as they are."""
+        if len(files) == 1:
+            return files[0]
+        return replace(cls.concatenate(files), input_format=files[0].input_format)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

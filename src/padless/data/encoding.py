@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from padless.batch import Numbering
 from padless.data.cache import Entry, cached
+from padless.data.collate import Collate
 from padless.data.corpus import Corpus
 from padless.data.lexicon import Lexicon, encode_words, joined
 from padless.data.parallel import on_all_cores
+from padless.data.schemes import Adopted, TagSet
 from padless.data.vocabulary import Vocabulary
-from padless.schemes import Adopted, TagSet
+from padless.strategies import Strategy
 
 
 @dataclass
@@ -22,6 +25,11 @@ class Encoded:
     lexicon: Lexicon
     tags: np.ndarray  # [tokens]: numbers in `tagset`
     tagset: TagSet  # the vocabulary's tags, then any that only this corpus has
+    vocabulary: Vocabulary
+
+    def collate(self, strategy: Strategy) -> Collate:
+        numbering = Numbering(self.vocabulary.fingerprint, self.tagset.names)
+        return Collate(self.corpus, self.lexicon, strategy, self.tags, numbering)
 
 
 def grow(vocabulary: Vocabulary, corpus: Corpus, **options: Any) -> Vocabulary:
@@ -46,4 +54,4 @@ def _encode(name: str, corpus: Corpus, vocabulary: Vocabulary) -> Encoded:
     tagset = replace(vocabulary.tags, names=tuple(entry["tag_names"]))
     gold = Adopted(tagset, entry["tags"].numpy(), entry["repairs"])
     gold.report(name, vocabulary.tags)
-    return Encoded(corpus, Lexicon(corpus.words, vocabulary, entry), gold.tags, tagset)
+    return Encoded(corpus, Lexicon(corpus.words, vocabulary, entry), gold.tags, tagset, vocabulary)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
-from padless.data.readers import ReadOptions, Source
+from padless.formats import ReadOptions, Source
 
 DIGIT = re.compile(r"\d")
 LONG_RUN = re.compile(r"(.)\1\1+")

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from padless.batch import Words
 from padless.data.vocabulary import Vocabulary
-from padless.ops.ragged import Ragged, to_offsets
-from padless.ops.sparse import csr_matrix, select_rows
+from padless.nn.ragged import Ragged, to_offsets
+from padless.nn.sparse import csr_matrix, select_rows
 
 
 def encode_words(words: Sequence[str], vocabulary: Vocabulary) -> dict[str, np.ndarray]:

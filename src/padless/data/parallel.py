@@ -10,11 +10,11 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from itertools import chain, islice
 from typing import TypeVar
 
-from padless.cores import available_cores
 from padless.data.corpus import Corpus
-from padless.data.readers import Piece, Source
 from padless.errors import DataError
-from padless.notices import progress_bar
+from padless.formats import Piece, Source
+from padless.system.cores import available_cores
+from padless.system.notices import progress_bar
 
 PIECE_SIZE = 2_000_000  # characters
 WORTH_A_POOL = 4  # pieces; fewer are parsed sooner than processes start

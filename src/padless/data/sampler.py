@@ -88,6 +88,9 @@ class RandomSampler(BucketSampler):
         return super()._order(random)[pattern]
 
 
+SAMPLERS = {"bucket": BucketSampler, "random": RandomSampler}
+
+
 def padding_shares(lengths: np.ndarray, sentences: int = 32) -> dict[str, float]:
     """The share of padding that each way of batching would compute on."""
     return {

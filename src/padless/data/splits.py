@@ -1,7 +1,8 @@
-"""The training, validation and test corpora that a `data` config describes."""
+"""The training, validation and test corpora, from files or from sentences in memory."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -10,56 +11,59 @@ import torch
 
 from padless.data.cache import Entry, cached, file_digest
 from padless.data.corpus import Corpus
-from padless.data.download import fetch
 from padless.data.parallel import read_corpus
-from padless.data.readers import ReadOptions, Source
 from padless.errors import ConfigError, DataError
-from padless.notices import log
+from padless.formats import ReadOptions, Source
+from padless.formats.decoding import Text
+from padless.formats.memory import KEPT, InMemory
+from padless.system.notices import log
+
+Split = str | PathLike | Iterable[Any]  # a path, or paths, or `Sentence`s, or (tokens, tags) pairs
+Origin = list[Path] | Corpus  # files that are yet to be read, or the sentences themselves
 
 SPLITS = ("train", "val", "test")
 ARRAYS = ("tokens", "tags", "offsets")
+NOT_ONLY_FOR_FILES = ("tag_names", "max_token_length", "max_sentence_length")
 
 
-def load_splits(config: Mapping[str, Any]) -> dict[str, Corpus]:
-    """Always `train` and `val`, and `test` if there is one."""
-    options = read_options(config)
-    paths = split_paths(config)
-    splits = {split: load_corpus(path, options) for split, path in paths.items()}
-    if "val" not in splits:
-        if len(splits["train"]) < 2:
-            cause = "one sentence is too few to hold any out for validation; give data.val"
-            raise DataError(paths["train"], None, cause)
-        train, val = hold_out(splits["train"], config["val_fraction"], config["split_seed"])
-        log.warning("no data.val was given, so %d training sentences are held out", len(val))
-        splits.update(train=train, val=val)
-    return {split: splits[split] for split in SPLITS if split in splits}
+def origin_of(name: str, split: Split, options: ReadOptions) -> Origin:
+    if isinstance(split, Mapping) or not isinstance(split, PathLike | Iterable):
+        wanted = "a path, a list of paths, or a list of (tokens, tags) pairs"
+        raise ConfigError(f"{name} must be {wanted}, not a {type(split).__name__}")
+    items = [split] if isinstance(split, str | PathLike) else list(split)
+    if not items:
+        raise DataError(name, None, "there are no sentences")
+    if not all(isinstance(item, str | PathLike) for item in items):
+        return Corpus.from_sentences(InMemory(name, options).sentences(items))
+    paths = [Path(item).expanduser() for item in items]
+    if len(paths) == 1 and paths[0].name.endswith(KEPT):
+        as_written = replace(options, tag_names=None)  # its tags have their names already
+        text = "".join(Text(paths[0], "utf-8").lines())
+        return Corpus.from_sentences(InMemory(str(paths[0]), as_written).parse(text))
+    return paths
 
 
-def given_read_options(config: Mapping[str, Any]) -> dict[str, Any]:
-    names = [field.name for field in fields(ReadOptions)]
-    return {name: config[name] for name in names if config.get(name) is not None}
+def refuse_idle_options(origins: Iterable[Origin], options: Iterable[str]) -> None:
+    idle = [option for option in options if option not in NOT_ONLY_FOR_FILES]
+    if idle and all(isinstance(origin, Corpus) for origin in origins):
+        raise ConfigError(f"{idle[0]} says how to read a file, and these sentences are in memory")
 
 
-def read_options(config: Mapping[str, Any]) -> ReadOptions:
-    try:
-        return ReadOptions(**given_read_options(config))
-    except ConfigError as error:
-        raise ConfigError(f"data.{error}") from error
-
-
-def split_paths(config: Mapping[str, Any]) -> dict[str, Path]:
-    own = {split: Path(config[split]) for split in SPLITS if config[split] is not None}
-    if config["corpus"] is None:
-        if "train" not in own:
-            raise ConfigError("data=files needs data.train=FILE")
-        return own
-    if "train" in own:
-        name = config["corpus"]["name"]
-        raise ConfigError(f"data.train was given, but the data is {name}. Add data=files.")
-    return fetch(config["corpus"]) | own
+def load_split(origin: Origin, options: ReadOptions) -> Corpus:
+    if isinstance(origin, Corpus):
+        return origin
+    return Corpus.joined([load_corpus(path, options) for path in origin])
 
 
 def load_corpus(path: Path, options: ReadOptions) -> Corpus:
+    entry = read_cached(path, options)
+    for notice in entry["notices"]:
+        log.warning("%s: %s", path, notice)
+    tokens, tags, offsets = (entry[name].numpy() for name in ARRAYS)
+    return Corpus(entry["words"], entry["tag_names"], tokens, tags, offsets, entry["input_format"])
+
+
+def read_cached(path: Path, options: ReadOptions) -> Entry:
     """Read a tagged file, or open what was made of the same bytes and options before."""
 
     def build() -> Entry:
@@ -69,14 +73,15 @@ def load_corpus(path: Path, options: ReadOptions) -> Corpus:
         return {**vars(corpus), **arrays, "notices": source.notices}
 
     # A pipe can be read only once, so it can't be hashed first.
-    entry = cached([file_digest(path), asdict(options)], build) if path.is_file() else build()
-    for notice in entry["notices"]:
-        log.warning("%s: %s", path, notice)
-    tokens, tags, offsets = (entry[name].numpy() for name in ARRAYS)
-    return Corpus(entry["words"], entry["tag_names"], tokens, tags, offsets, entry["input_format"])
+    return cached([file_digest(path), asdict(options)], build) if path.is_file() else build()
 
 
 def hold_out(corpus: Corpus, fraction: float, seed: int) -> tuple[Corpus, Corpus]:
+    """The training and the validation part of a corpus."""
+    if len(corpus) < 2:
+        cause = "one sentence is too few to hold any out for validation; give data.val"
+        raise DataError("data.train", None, cause)
     size = int(np.clip(round(fraction * len(corpus)), 1, len(corpus) - 1))
     held = np.random.default_rng(seed).permutation(len(corpus)) < size
+    log.warning("no data.val was given, so %d training sentences are held out", size)
     return corpus.subset(~held), corpus.subset(held)

@@ -1,5 +1,8 @@
 """The words, characters, features and tags that a model has numbers for."""
 
+import hashlib
+import json
+import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,8 +21,8 @@ from padless.data.features import (
     word_key,
 )
 from padless.data.parallel import on_all_cores
-from padless.data.vectors import Vectors
-from padless.schemes import OUTSIDE, TagSet, detect_scheme
+from padless.data.pretrained.vectors import Vectors
+from padless.data.schemes import OUTSIDE, TagSet, detect_scheme
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,15 @@ class Vocabulary:
     @cached_property
     def _feature_number(self) -> dict[str, int]:
         return {feature: number for number, feature in enumerate(self.features)}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for vocabularies that turn a sentence into the same batch."""
+        tables = [zlib.crc32(source.table.numpy().data) for source in self.vectors]
+        return hashlib.sha256(json.dumps([self.to_json(), tables]).encode()).hexdigest()
+
+    def __deepcopy__(self, memo: Any) -> "Vocabulary":
+        return self  # it never changes, and weight averaging copies whole modules
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the vectors. Lists keep their order in any JSON tool; objects may not."""

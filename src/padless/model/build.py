@@ -1,17 +1,20 @@
 """Building a network from its config.
 
-Hydra's `instantiate` calls whatever a `_target_` names. A saved model may come from a stranger,
-so this builds only PyTorch modules, and only this package's unless the caller trusts the config.
+A saved model may come from a stranger, so this builds only PyTorch modules, and only those of
+this folder unless the caller trusts the config.
 """
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any
 
 from torch import Tensor, nn
 
 from padless.errors import ConfigError
 from padless.model.network import Network
+from padless.system.blame import blaming
+from padless.system.targets import target_of
+
+MODEL_KEYS = ("dropout", "miss_cost", "embedder", "encoder", "head")
 
 
 def build_network(
@@ -22,31 +25,17 @@ def build_network(
     trust_code: bool,
 ) -> Network:
     def part(name: str, **sizes: Any) -> Any:
-        arguments = dict(config[name])
-        target = arguments.pop("_target_")
-        try:
-            return _module_class(target, trust_code)(**sizes, **arguments)
-        except (ImportError, TypeError, ValueError, RuntimeError) as error:
-            raise ConfigError(f"model.{name}: {error}") from error
+        key, node = f"model.{name}", config[name]
+        kind = target_of(key, node, homes=None if trust_code else (f"{__package__}.",))
+        if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
+            raise ConfigError(f"{key}: {node['_target_']} is not a class of PyTorch module")
+        options = {option: value for option, value in node.items() if option != "_target_"}
+        with blaming(key):
+            return kind(**sizes, **options)
 
+    if missing := [key for key in MODEL_KEYS if key not in config]:
+        raise ConfigError(f"model.{missing[0]} is missing")
     embedder = part("embedder", **input_sizes)
     encoder = part("encoder", input_size=embedder.output_size)
     head = part("head", input_size=encoder.output_size, num_tags=num_tags, legal=legal)
     return Network(embedder, encoder, head, config["dropout"], config["miss_cost"])
-
-
-def _module_class(target: str, trust_code: bool) -> type[nn.Module]:
-    ours = f"{__package__}."
-    foreign = ValueError(
-        f"{target} is not one of this package's modules. If you trust whoever made the model, "
-        "pass trust_code=true."
-    )
-    if not (trust_code or target.startswith(ours)):  # before the import, which runs code
-        raise foreign
-    module, _, name = target.rpartition(".")
-    found = getattr(import_module(module), name, None)
-    if not (isinstance(found, type) and issubclass(found, nn.Module)):
-        raise ValueError(f"{target} is not a class of PyTorch module")
-    if not (trust_code or found.__module__.startswith(ours)):
-        raise foreign
-    return found

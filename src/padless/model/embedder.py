@@ -5,8 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from padless.batch import EDGE, UNKNOWN, Words
-from padless.ops.dropout import dropout
-from padless.ops.ragged import Ragged
+from padless.errors import ConfigError
+from padless.nn.dropout import dropout
+from padless.nn.ragged import Ragged
 
 
 class CharCNN(nn.Module):
@@ -61,7 +62,7 @@ class Embedder(nn.Module):
         pretrained_size = pretrained_size if pretrained_width else 0
         self.output_size = word_size + char_filters + feature_size + pretrained_size
         if not self.output_size:
-            raise ValueError("every size is 0, which leaves nothing to read")
+            raise ConfigError("model.embedder: every size is 0, which leaves nothing to read")
         self.word_dropout, self.pretrained_dropout = word_dropout, pretrained_dropout
 
         self.words = self.characters = self.features = self.pretrained = None

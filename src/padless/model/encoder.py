@@ -9,7 +9,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from padless.ops.dropout import dropout
+from padless.nn.dropout import dropout
 from padless.strategies import Plan
 
 

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from padless.ops import crf
-from padless.ops.packing import Packing
+from padless.nn import crf
+from padless.nn.packing import Packing
 
 
 class Softmax(nn.Module):

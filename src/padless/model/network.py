@@ -4,7 +4,8 @@ from torch import Tensor, nn
 
 from padless.batch import Batch
 from padless.model.heads import Softmax
-from padless.ops.dropout import dropout
+from padless.nn.dropout import dropout
+from padless.nn.packing import Packing
 
 
 class Network(nn.Module):
@@ -27,11 +28,14 @@ class Network(nn.Module):
 
     def loss(self, batch: Batch) -> Tensor:
         """The loss summed over the batch's tokens."""
-        scores = self(batch)
+        return self.loss_of(self(batch), batch.tags, batch.plan.packing)
+
+    def loss_of(self, scores: Tensor, tags: Tensor, packing: Packing) -> Tensor:
         if self.miss_cost:
             # Inside an entity, O (tag 0) gets a head start that the right tag must learn to beat.
-            scores[:, 0] += self.miss_cost * (batch.tags != 0)
-        return self.head.loss(scores, batch.tags, batch.plan.packing)
+            scores = scores.clone()
+            scores[:, 0] += self.miss_cost * (tags != 0)
+        return self.head.loss(scores, tags, packing)
 
     def predict(self, batch: Batch) -> Tensor:
         """The best tag of each token, `[tokens]`."""

@@ -1,1 +1,1 @@
-"""Everything that needs Lightning."""
+"""The DataModule, the LightningModule and their callbacks. Nothing here needs Hydra."""

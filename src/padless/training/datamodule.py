@@ -1,77 +1,237 @@
-"""The loaders. Each rank works out its own share, so Lightning's distributed sampler is off."""
+"""The DataModule: from files, or from sentences in memory, to loaders of batches."""
 
-import signal
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any, Literal
 
 import lightning as L
 from torch.utils.data import DataLoader
 
-from padless.data.collate import Collate
-from padless.data.encoding import Encoded
-from padless.data.sampler import BucketSampler
-from padless.strategies import Pad, Strategy
+from padless.data.checks import warn_about
+from padless.data.corpus import Corpus
+from padless.data.encoding import Encoded, encode
+from padless.data.loader import (
+    Batches,
+    Place,
+    Share,
+    TrainingBatches,
+    TrainingShare,
+    UnmixedShare,
+    fixed_place,
+    place_in_group,
+)
+from padless.data.recipe import Recipe
+from padless.data.sampler import SAMPLERS, BucketSampler, cut
+from padless.data.splits import (
+    Split,
+    hold_out,
+    load_split,
+    origin_of,
+    read_cached,
+    refuse_idle_options,
+)
+from padless.data.vocabulary import Vocabulary
+from padless.errors import ConfigError, DataError
+from padless.formats import ReadOptions
+from padless.strategies import STRATEGIES, Pack, Pad, Strategy
+from padless.system.notices import log
+from padless.system.settings import check, check_settings
+from padless.training import internals
 
 
 class TaggingData(L.LightningDataModule):
-    trainer: L.Trainer
-    sampler: BucketSampler  # of the training split
+    """Reads, numbers and batches tagged sentences. Each item of a loader is a `Batch`.
+
+    A split is a path, a list of paths, or a list of `(tokens, tags)` pairs or of `Sentence`s.
+    Without `val`, part of `train` is held out; `val=False` does without validation. The other
+    arguments are the config keys of the same names, and `read_options` are those of `read`.
+
+    The vocabulary is made from `train`, unless one is given or the Trainer's module has one.
+    With `grow`, the given vocabulary gains what is new in `train`.
+    """
+
+    sampler: BucketSampler  # of the latest training loader
+    worker_init_fn: Callable[[int], None] | None = None
 
     def __init__(
         self,
-        splits: dict[str, Encoded],
-        strategy: Strategy,
-        make_sampler: Callable[..., BucketSampler],
+        train: Split | None = None,
+        val: Split | Literal[False] | None = None,
+        test: Split | None = None,
+        *,
+        strategy: str | Strategy = "pack",
+        batching: str | Callable[..., BucketSampler] = "bucket",
+        max_tokens: int | None = None,
+        max_sentences: int | None = None,
         num_workers: int = 0,
-        position: tuple[int, int] = (0, 0),
+        seed: int | None = None,
+        val_fraction: float = 0.1,
+        split_seed: int = 0,
+        scheme: str | None = None,
+        min_count: int = 1,
+        spelling_features: bool = True,
+        gazetteers: Any = (),
+        vectors: Mapping[str, Any] | None = None,
+        vocabulary: Vocabulary | None = None,
+        grow: bool = False,
+        **read_options: Any,
     ) -> None:
-        """`position` is the epoch and the batch at which training starts."""
         super().__init__()
-        self.splits, self.strategy, self.make_sampler = splits, strategy, make_sampler
-        self.num_workers, self.position = num_workers, position
-        if isinstance(strategy, Pad):  # now, not after the last epoch
-            strategy.check_fits(max(split.corpus.lengths.max() for split in splits.values()))
+        self.strategy = (
+            _named("strategy", STRATEGIES, strategy)() if isinstance(strategy, str) else strategy
+        )
+        self.batching = (
+            _named("batching", SAMPLERS, batching) if isinstance(batching, str) else batching
+        )
+        self.max_tokens, self.max_sentences = max_tokens, max_sentences
+        self.num_workers, self.val_fraction, self.split_seed = num_workers, val_fraction, split_seed
+        self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
+        check_settings({"seed": self.seed, "batching": self._sizes(), "data": vars(self)})
+
+        self._recipe = Recipe(scheme, min_count, spelling_features, gazetteers, vectors or {})
+        self._vocabulary, self._grow = vocabulary, grow or vocabulary is None
+        if vocabulary is not None and (vectors or (not grow and self._recipe != Recipe())):
+            raise ConfigError("a given vocabulary is made already, so it takes no settings")
+
+        self._read_options, self._options = read_options, ReadOptions.named(read_options)
+        given = {"train": train, "val": None if val is False else val, "test": test}
+        self._origins = {
+            name: origin_of(name, split, self._options)
+            for name, split in given.items()
+            if split is not None
+        }
+        refuse_idle_options(self._origins.values(), read_options)
+        self._holds_out = val is None and train is not None
+        self._start = (0, 0)  # the epoch and the batch at which training begins
+        self.splits: dict[str, Encoded] = {}
+
+    def prepare_data(self) -> None:
+        """Read the files into the cache, so that the other ranks only have to open it."""
+        unread = [] if self.splits else self._origins.values()
+        for paths in (origin for origin in unread if isinstance(origin, list)):
+            for path in filter(os.path.isfile, paths):  # a pipe can be read only once
+                read_cached(path, self._options)
+
+    def setup(self, stage: str | None = None) -> None:
+        """Number the words and tags of every split."""
+        if self.trainer is not None:
+            self._start = (self.trainer.current_epoch, 0)
+            self._follow(getattr(self.trainer.lightning_module, "vocabulary", None))
+        if not self.splits:
+            if isinstance(self.strategy, Pad):  # now, not after the last epoch
+                self.strategy.check_fits(max(c.lengths.max() for c in self._corpora.values()))
+            self.splits = encode(self._corpora, self.vocabulary)
 
     def train_dataloader(self) -> DataLoader:
-        self.sampler = self.make_sampler(
-            lengths=self.splits["train"].corpus.lengths,
-            rank=self.trainer.global_rank,
-            world_size=self.trainer.world_size,
-        )
-        self.sampler.set_epoch(*self.position)  # workers start fetching before any hook runs
-        return self._loader("train", self.sampler)
+        split = self._split("train")
+        if new := split.tagset.names[len(self.vocabulary.tags) :]:
+            cause = f"the model has no tag {new[0]!r} to learn. To add tags to it, use init_from."
+            raise DataError("train", None, cause)
+        make_sampler = partial(self._make_sampler, split.corpus)
+        batches = TrainingBatches(split.collate(self.strategy), make_sampler, self._place())
+        self.sampler = batches.sampler
+        overfits = getattr(self.trainer, "overfit_batches", 0)
+        return self._loader((UnmixedShare if overfits else TrainingShare)(batches, self._start))
 
-    def start_epoch(self, epoch: int) -> None:
-        """Lightning never tells a batch sampler the epoch, so the module calls this."""
-        first_epoch, first_batch = self.position
-        self.sampler.set_epoch(epoch, first_batch if epoch == first_epoch else 0)
-
-    def val_dataloader(self) -> DataLoader:
-        return self._loader("val", self._dealt_out("val"))
+    def val_dataloader(self) -> DataLoader | list:
+        return self._scoring_loader("val") if "val" in self._corpora else []
 
     def test_dataloader(self) -> DataLoader:
-        return self._loader("test", self._dealt_out("test"))
+        return self._scoring_loader("test")
 
-    def _dealt_out(self, split: str) -> list[list[int]]:
-        """One device's batches, dealt to the ranks: even pad then scores alike on any number."""
-        batches = list(self.make_sampler(lengths=self.splits[split].corpus.lengths))
-        rank, ranks = self.trainer.global_rank, self.trainer.world_size
-        batches += [[]] * (-len(batches) % ranks)  # a rank with fewer batches could hang the rest
-        return batches[rank::ranks]
+    def predict_dataloader(self) -> DataLoader:
+        """The test split in its own order, and packed, as a `Tagger` would take it."""
+        split = self._split("test")
+        limits = self._make_sampler(split.corpus)
+        bounds = cut(split.corpus.lengths, limits.max_tokens, limits.max_sentences)
+        in_order = [range(start, end) for start, end in pairwise(bounds)]
+        return self._loader(Share(Batches(split.collate(Pack()), in_order, self._place())))
 
-    def _loader(self, split: str, batches: Iterable[list[int]]) -> DataLoader:
-        encoded = self.splits[split]
+    def state_dict(self) -> dict[str, Any]:
+        """Batches follow from the seed and the epoch, so the position is all that there is."""
+        return {"position": internals.position(self.trainer) if self.trainer else self._start}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._start = state_dict["position"]
+
+    def teardown(self, stage: str) -> None:
+        self._start = (0, 0)
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        if self._vocabulary is None and "train" not in self._origins:
+            raise ConfigError("with no train split, give vocabulary=module.vocabulary")
+        if self._grow or self._vocabulary is None:
+            self._vocabulary = self._recipe.vocabulary(self._corpora["train"], self._vocabulary)
+            self._grow = False
+        return self._vocabulary
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """How the training file is read. A model remembers that, to read others alike."""
+        given = {name: getattr(self._options, name) for name in self._read_options}
+        first = next(iter(self._corpora.values()))
+        return given | {"input_format": first.input_format}
+
+    @cached_property
+    def _corpora(self) -> dict[str, Corpus]:
+        corpora = {
+            name: load_split(origin, self._options) for name, origin in self._origins.items()
+        }
+        if self._holds_out:
+            train, val = hold_out(corpora.pop("train"), self.val_fraction, self.split_seed)
+            corpora = {"train": train, "val": val, **corpora}
+        warn_about(corpora)
+        return corpora
+
+    def _follow(self, vocabulary: Any) -> None:
+        """A module understands its own numbers only, whatever data it meets."""
+        if not isinstance(vocabulary, Vocabulary) or vocabulary is self._vocabulary:
+            return
+        if self._vocabulary is None or self._vocabulary.fingerprint != vocabulary.fingerprint:
+            if self._recipe != Recipe():
+                log.warning("the module's own vocabulary is used, whatever the data's settings")
+            self.splits = {}
+        self._vocabulary, self._grow = vocabulary, False
+
+    def _split(self, name: str) -> Encoded:
+        if name not in self._corpora:
+            raise ConfigError(f"this TaggingData was given no {name} split")
+        if not self.splits:
+            self.setup()
+        return self.splits[name]
+
+    def _sizes(self) -> dict[str, int]:
+        sizes = {"max_tokens": self.max_tokens, "max_sentences": self.max_sentences}
+        return {name: size for name, size in sizes.items() if size is not None}
+
+    def _make_sampler(self, corpus: Corpus, **place: int) -> BucketSampler:
+        return self.batching(lengths=corpus.lengths, seed=self.seed, **self._sizes(), **place)
+
+    def _place(self) -> Place:
+        if self.trainer is None:
+            return place_in_group
+        return partial(fixed_place, self.trainer.global_rank, self.trainer.world_size)
+
+    def _scoring_loader(self, name: str) -> DataLoader:
+        split = self._split(name)
+        batches = list(self._make_sampler(split.corpus))
+        return self._loader(Share(Batches(split.collate(self.strategy), batches, self._place())))
+
+    def _loader(self, share: Share) -> DataLoader:
         return DataLoader(
-            range(len(encoded.corpus)),  # type: ignore[arg-type]
-            batch_sampler=batches,
-            collate_fn=Collate(encoded.corpus, encoded.lexicon, self.strategy, encoded.tags),
+            share.dataset,
+            sampler=share,
+            batch_size=None,  # the dataset's items are batches already
             num_workers=self.num_workers,
             persistent_workers=self.num_workers > 0,
-            worker_init_fn=_ignore_signals,
-            pin_memory=self.trainer.strategy.root_device.type == "cuda",
+            worker_init_fn=self.worker_init_fn,
+            pin_memory=bool(self.trainer and self.trainer.strategy.root_device.type == "cuda"),
         )
 
 
-def _ignore_signals(worker: int) -> None:
-    """Ctrl-C reaches workers too, but the trainer needs them until it has saved."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+def _named(key: str, kinds: Mapping[str, Any], name: str) -> Any:
+    check(key, name, Literal[tuple(kinds)])
+    return kinds[name]

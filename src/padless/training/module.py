@@ -1,8 +1,9 @@
-"""The LightningModule: one training step, and scoring."""
+"""The LightningModule: the network, its loss, its scores and its optimizer."""
 
-import inspect
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import lightning as L
@@ -10,67 +11,112 @@ import torch
 from torch import Tensor
 
 from padless.batch import Batch
-from padless.config.resolve import blaming
-from padless.metrics import TagScores, headline
-from padless.model.network import Network
-from padless.ops.clip import clip_norm
-from padless.schemes import TagSet
+from padless.data.collate import collate_sentences
+from padless.data.splits import Split
+from padless.data.vocabulary import Vocabulary
+from padless.errors import ConfigError
+from padless.formats.tagged import Tagged
+from padless.model.build import MODEL_KEYS
+from padless.nn.clip import clip_norm
+from padless.saved import checkpoint as saved
+from padless.saved.folder import Blueprint, save_model
+from padless.scoring.tally import Tally
+from padless.tagger import fill_in
+from padless.training import optimizers
 from padless.training.datamodule import TaggingData
-from padless.training.traffic import zero_loss
+from padless.training.losses import known_loss, loss_weight, zero_loss
+from padless.training.parts import Part, plain_settings
 
 
 class TaggingModule(L.LightningModule):
+    """Make one with `for_data`. The arguments are the config keys of the same names.
+
+    A part is the name of its YAML file (`"crf"`), a dict of changes to the default's keys
+    (`{"hidden_size": 64}`), or your own class, as it is or in a `functools.partial`.
+    """
+
     def __init__(
         self,
-        network: Network,
-        make_optimizer: partial[torch.optim.Optimizer],
-        schedule: Callable[[float], float],
-        tagsets: Mapping[str, TagSet],
-        seed: int,
+        vocabulary: Vocabulary,
+        *,
+        embedder: Part = None,
+        encoder: Part = "lstm",
+        head: Part = "softmax",
+        dropout: float = 0.33,
+        miss_cost: float = 0.0,
+        optimizer: Part = "adamw",
+        lr: float | None = None,
+        scheduler: Part = "linear",
+        metrics: Mapping[str, Part] | None = None,
+        seed: int | None = None,
+        reading: Mapping[str, Any] | None = None,
+        trust_code: bool = True,
     ) -> None:
-        """`tagsets` has the gold tags of `val` and `test`, which may outnumber the network's."""
         super().__init__()
-        self.network = network
-        self.make_optimizer, self.schedule, self.seed = make_optimizer, schedule, seed
-        self.metrics = torch.nn.ModuleDict({name: TagScores(t) for name, t in tagsets.items()})
-        self.results: dict[str, dict[str, float]] = {}  # the latest scores of each split
+        self._settings = plain_settings(locals(), trust_code)
+        self.save_hyperparameters()
+        if miss_cost and not vocabulary.tags.has_entities:
+            raise ConfigError("model.miss_cost is for entities, and this data has plain tags")
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
+        self.vocabulary = vocabulary
+        with torch.random.fork_rng(devices=[], enabled=seed is not None):
+            if seed is not None:
+                torch.default_generator.manual_seed(seed)
+            self.network = self.blueprint.build(trust_code)
+        self.val_tally = Tally(vocabulary.tags, self.hparams["metrics"])
+        self.test_tally = Tally(vocabulary.tags, self.hparams["metrics"])
+        self.scores: dict[str, dict[str, float]] = {}  # each split's latest, in full precision
+        self._optimizer_lr: float | None = None
+
+    @classmethod
+    def for_data(cls, data: TaggingData | Split, **settings: Any) -> "TaggingModule":
+        """A new module for the words and tags of a `TaggingData`, or of any training split."""
+        if not isinstance(data, TaggingData):
+            data = TaggingData(data, val=False)
+        return cls(data.vocabulary, **{"reading": data.reading, **settings})
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Each token's score for each tag, `[tokens, tags]`."""
+        if (
+            not isinstance(batch, Batch)
+            or batch.numbering.vocabulary != self.vocabulary.fingerprint
+        ):
+            raise ConfigError(
+                "this batch isn't in the module's numbers. Give TaggingData "
+                "vocabulary=module.vocabulary, or your own DataLoader collate_fn=module.collate."
+            )
+        return self.network(batch)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        weight = loss_weight(batch, batch_idx, self.trainer)  # about 1 / tokens
+        if not batch.num_tokens:  # no sentence is left for this rank, but DDP waits for it
+            return zero_loss(self.network)
+        loss = self.network.loss_of(self(batch), batch.tags, batch.plan.packing)
+        shown = self.device.type == "cpu"  # a bar reads the loss at once, which stalls a GPU
+        self.log("train/loss", loss.detach() / batch.num_tokens, prog_bar=shown, batch_size=1)
+        return loss * weight
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        self._count(self.val_tally, batch)
+
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        self._count(self.test_tally, batch)
+
+    def predict_step(self, batch: Batch, batch_idx: int = 0) -> list[Tagged]:
+        if not batch.num_tokens:
+            return []
+        scores, answers = self(batch), [Tagged(tokens) for tokens in batch.sentences()]
+        with torch.autocast(self.device.type, enabled=False):  # probabilities need fp32
+            fill_in(answers, scores, batch.plan.packing, self.network.head, self.vocabulary.tags)
+        return answers
+
+    def configure_optimizers(self) -> Any:
+        settings, self._optimizer_lr = self.hparams, self.hparams["lr"]
         # Under fp16 a fused optimizer unscales gradients itself, too late for clipping.
-        plain = self.trainer.precision == "16-mixed"
-        make = self.make_optimizer if plain else fastest(self.make_optimizer, self.device)
-        with blaming("optimizer"):
-            return make(self.parameters())
-
-    def on_train_epoch_start(self) -> None:
-        data: TaggingData = self.trainer.datamodule  # type: ignore[attr-defined]
-        data.start_epoch(self.current_epoch)
-        self.step_tokens = data.sampler.tokens_per_step()[: int(self.trainer.num_training_batches)]
-        self.total_steps = self.trainer.estimated_stepping_batches
-
-    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        # Seeding each step makes dropout the same after a resume, with no random state to save.
-        seed = hash((self.seed, self.global_rank, self.current_epoch, batch_idx))
-        if self.device.type == "cpu":
-            torch.default_generator.manual_seed(seed)  # torch.manual_seed is 100 times as slow
-        else:
-            torch.manual_seed(seed)
-
-        optimizer = self.trainer.optimizers[0]
-        share = self.schedule((self.global_step + 0.5) / self.total_steps)
-        for group in optimizer.param_groups:
-            group["lr"] = optimizer.defaults["lr"] * share
-
-    def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
-        # There may be no sentence left for this rank, but DDP still waits for its gradients.
-        loss = self.network.loss(batch) if batch.num_tokens else zero_loss(self.network)
-
-        # Each token of an update counts the same, whichever rank or batch it is in. DDP averages
-        # over ranks, and Lightning over accumulated batches, so both are undone here.
-        window = self.trainer.accumulate_grad_batches
-        first = batch_idx - batch_idx % window
-        weight = self.trainer.world_size * window / sum(self.step_tokens[first : first + window])
-        return {"loss": loss * weight, "loss_sum": loss.detach()}
+        may_fuse = self.trainer.precision != "16-mixed"
+        optimizer = optimizers.make_optimizer(self, settings["optimizer"], settings["lr"], may_fuse)
+        scheduler = optimizers.make_scheduler(optimizer, settings["scheduler"], self.trainer)
+        return {"optimizer": optimizer, "lr_scheduler": scheduler}
 
     def configure_gradient_clipping(
         self,
@@ -84,37 +130,72 @@ class TaggingModule(L.LightningModule):
         elif gradient_clip_val:
             clip_norm(self.parameters(), gradient_clip_val)
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        self._score("val", batch)
+    def on_fit_start(self) -> None:
+        if self._optimizer_lr not in (None, self.hparams["lr"]):  # LearningRateFinder changed it
+            self.trainer.strategy.setup_optimizers(self.trainer)
 
-    def test_step(self, batch: Batch, batch_idx: int) -> None:
-        self._score("test", batch)
+    def on_train_start(self) -> None:
+        optimizers.catch_up(self.trainer)
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        # Seeding each step makes dropout the same after a resume, with no random state to save.
+        seed = hash((self.hparams["seed"], self.global_rank, self.current_epoch, batch_idx))
+        if self.device.type == "cpu":
+            torch.default_generator.manual_seed(seed)  # torch.manual_seed is 100 times as slow
+        else:
+            torch.manual_seed(seed)
 
     def on_validation_epoch_end(self) -> None:
-        self._report("val")
+        self._log_scores("val", self.val_tally)
+        optimizers.step_on_plateau(self.trainer, self.scores["val"])
 
     def on_test_epoch_end(self) -> None:
-        self._report("test")
+        self._log_scores("test", self.test_tally)
 
-    def _metric(self, split: str) -> TagScores:
-        return self.metrics[split]  # type: ignore[return-value]
+    def _count(self, tally: Tally, batch: Batch) -> None:
+        if batch.num_tokens:
+            scores = self(batch)
+            predicted = self.network.head.decode(scores, batch.plan.packing)
+            tally.update(batch, predicted, *known_loss(self.network, scores, batch))
 
-    def _score(self, split: str, batch: Batch) -> None:
-        predicted = self.network.predict(batch) if batch.num_tokens else batch.tags
-        self._metric(split).update(predicted, batch.tags, batch.lengths)
+    def _log_scores(self, split: str, tally: Tally) -> None:
+        self.scores[split] = {f"{split}/{name}": value for name, value in tally.compute().items()}
+        tally.reset()
+        for key, value in self.scores[split].items():  # every rank has the same figures
+            shown = key in ("val/loss", "val/score")
+            self.log(key, value, prog_bar=shown, batch_size=1, sync_dist=True, reduce_fx="max")
 
-    def _report(self, split: str) -> None:
-        scores = headline(self._metric(split).compute())  # this sums over the ranks
-        self._metric(split).reset()
-        self.results[split] = {f"{split}/{name}": value for name, value in scores.items()}
-        self.log_dict(self.results[split], batch_size=1, sync_dist=True, reduce_fx="max")
+    @property
+    def collate(self) -> Callable[[Sequence[Any]], Batch]:
+        """A `collate_fn` for your own DataLoader of `(tokens, tags)` pairs, or of tokens alone."""
+        return partial(collate_sentences, self.vocabulary)
 
+    @property
+    def blueprint(self) -> Blueprint:
+        config = {key: self.hparams[key] for key in MODEL_KEYS}
+        return Blueprint(config, self.vocabulary, self.hparams["reading"])
 
-def fastest(make_optimizer: partial, device: torch.device) -> partial:
-    """Ask for the optimizer's fused kernel if it has one, which is several times as fast."""
-    can_fuse = "fused" in inspect.signature(make_optimizer).parameters and device.type != "mps"
-    return (
-        partial(make_optimizer, **{"fused": True, **make_optimizer.keywords})
-        if can_fuse
-        else make_optimizer
-    )
+    def save(self, folder: str | Path) -> None:
+        """Write the model, as it is now, for `padless.load` and the commands."""
+        save_model(Path(folder), self.blueprint, saved.network_weights(self.state_dict()))
+
+    def save_hyperparameters(self, *names: Any, ignore: Any = None, **options: Any) -> None:
+        """Lightning's, but ours stay plain data, also if a subclass calls this again."""
+        ignored = [ignore] if isinstance(ignore, str) else list(ignore or ())
+        options.setdefault("frame", sys._getframe(1))
+        super().save_hyperparameters(
+            *names, ignore=[*ignored, "vocabulary", "trust_code"], **options
+        )
+        self.hparams.update(self._settings)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        saved.add_vocabulary(checkpoint, self.vocabulary)
+
+    @classmethod
+    def load_from_checkpoint(
+        cls, checkpoint_path: Any, *args: Any, trust_code: bool = False, **settings: Any
+    ) -> "TaggingModule":
+        """Lightning's, with no data. Classes from outside padless need `trust_code`."""
+        stored = saved.module_arguments(checkpoint_path)
+        settings = {"weights_only": True, **stored, **settings, "trust_code": trust_code}
+        return super().load_from_checkpoint(checkpoint_path, *args, **settings)

@@ -1,0 +1,121 @@
+"""`padless.train`: what `python train.py` does, as one call from a program or a notebook."""
+
+import os
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from unittest.mock import patch
+
+import torch
+from hydra.types import RunMode
+
+from padless.commands.job import run_job
+from padless.config.arguments import read_options
+from padless.config.compose import compose
+from padless.config.overrides import for_hydra, key_of, literal
+from padless.config.resolve import resolve
+from padless.data.corpus import Corpus
+from padless.data.splits import Split, origin_of
+from padless.errors import ConfigError, Stopped
+from padless.formats import ReadOptions
+from padless.formats.memory import as_kept
+from padless.runs.folder import Job, RunFolder
+from padless.runs.resume import Resumption, split_off_resume
+from padless.system import atomic
+from padless.system.signals import handlers_restored
+from padless.tagger import Tagger, load
+
+HYDRA_KEYS = ("hydra.run.dir", "hydra.searchpath")  # the others steer a command line or a sweep
+
+
+@dataclass
+class Run:
+    """A finished run: its folder, and what its `metrics.json` holds."""
+
+    folder: Path
+    metrics: dict[str, float]
+
+    @cached_property
+    def tagger(self) -> Tagger:
+        return load(self.folder, trust_code=True)  # this process has just run that code
+
+
+def train(
+    train: Split | None = None,
+    val: Split | None = None,
+    test: Split | None = None,
+    *,
+    overrides: Sequence[str] = (),
+    folder: str | Path | None = None,
+) -> Run:
+    """Train a tagger, and leave the usual run folder. `overrides` are those of `train.py`.
+
+    A split is a path, a list of paths, or a list of `(tokens, tags)` pairs or of `Sentence`s.
+    Without `train`, the overrides choose the data, or `resume=` a run.
+    """
+    if isinstance(overrides, str) or not all(isinstance(item, str) for item in overrides):
+        raise ConfigError('overrides must be a list of strings, such as ["model/head=crf"]')
+    for key in map(key_of, overrides):
+        if key.startswith(("hydra.", "hydra/")) and key not in HYDRA_KEYS:
+            raise ConfigError(f"{key} is for the command line. In Python, sweep with a loop.")
+    splits = {"train": train, "val": val, "test": test}
+    given = {name: split for name, split in splits.items() if split is not None}
+    resumed, others = split_off_resume([*overrides])
+    others = [for_hydra(override) for override in others]
+
+    if resumed is None:
+        job = _new_job(given, others, folder)
+    elif given or folder is not None:
+        raise ConfigError("resume= continues a run in its own folder, on its own data")
+    else:
+        resumption = Resumption(resumed, others)
+        searched = [override for override in others if key_of(override) == "hydra.searchpath"]
+        job = resumption.job(
+            compose(resumption.overrides + searched)[0] if resumption.given else None
+        )
+    with _as_a_guest():
+        return Run(job.run.folder, run_job(job, owns_process=False))
+
+
+def _new_job(splits: dict[str, Split], overrides: list[str], folder: str | Path | None) -> Job:
+    keys = set(map(key_of, overrides))
+    twice = {f"data.{name}" for name in splits} | ({"hydra.run.dir"} if folder else set())
+    if repeated := sorted(keys & twice):
+        raise ConfigError(f"{repeated[0]} is given twice: as an argument, and in overrides")
+    overrides = ["data=files"] * ("train" in splits and "data" not in keys) + overrides
+    composed, settings = compose(overrides)
+    if settings.mode == RunMode.MULTIRUN:
+        raise ConfigError("sweep= is for the command line. In Python, sweep with a loop.")
+    run = RunFolder(folder or settings.run.dir)
+
+    options = ReadOptions(**read_options(resolve(composed)["data"]))
+    origins = {name: origin_of(name, split, options) for name, split in splits.items()}
+    with run.locked():
+        run.refuse_if_used()
+        for name, origin in origins.items():
+            if isinstance(origin, Corpus):  # ranks and resume= need the sentences too
+                atomic.write_text(run.kept(name), as_kept(origin))
+            paths = [run.kept(name)] if isinstance(origin, Corpus) else origin
+            value = ",".join(literal(str(path)) for path in paths)
+            overrides.append(f"data.{name}={value if len(paths) == 1 else f'[{value}]'}")
+    recorded = [override for override in overrides if key_of(override) not in HYDRA_KEYS]
+    return Job(str(run.folder), resolve(compose(overrides)[0]), recorded)
+
+
+@contextmanager
+def _as_a_guest() -> Iterator[None]:
+    """Leave the caller's threads, random state, environment and signal handlers as they were."""
+    with ExitStack() as undo:
+        undo.callback(torch.set_num_threads, torch.get_num_threads())
+        undo.enter_context(torch.random.fork_rng(devices=[]))
+        undo.enter_context(patch.dict(os.environ))
+        undo.enter_context(handlers_restored())
+        try:
+            yield
+        except Stopped as stop:
+            if stop.status == 128 + signal.SIGINT:
+                raise KeyboardInterrupt from None
+            raise

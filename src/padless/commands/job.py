@@ -1,0 +1,52 @@
+"""Running one job: `fit` in this process, or in one new process a device."""
+
+from contextlib import suppress
+
+from padless.errors import PadlessError, Stopped
+from padless.runs.devices import choose_devices, cluster_rank
+from padless.runs.folder import Job
+from padless.system.allocator import import_for_good, keep_freed_memory
+from padless.system.notices import show_notices
+
+
+def run_job(job: Job, owns_process: bool = True) -> dict[str, float]:
+    """Train, keep the run's record, and return its metrics. A guest leaves the process as it is."""
+    if rank := cluster_rank():  # the folder belongs to rank 0
+        _fit_here(job, rank, owns_process)
+        return {}
+    run = job.run
+    with run.locked():
+        if not job.resume:
+            run.refuse_if_used()
+            run.begin(job.config, job.overrides)
+        try:
+            count = choose_devices(job.config["trainer"]).count
+            if count == 1 or rank is not None:
+                _fit_here(job, 0, owns_process)
+            else:
+                from padless.runs.ranks import run_ranks
+
+                run_ranks(__name__, job, count)
+        except BaseException as error:
+            stopped = isinstance(error, Stopped | KeyboardInterrupt)
+            with suppress(PadlessError):  # a full disk mustn't hide the first error
+                run.end(*(["stopped"] if stopped else ["failed", str(error) or repr(error)]))
+            raise
+    return run.metrics()
+
+
+def _fit_here(job: Job, rank: int, owns_process: bool = True) -> None:
+    if owns_process:
+        show_notices(rank == 0)
+        keep_freed_memory()
+        import_for_good("lightning")
+    from padless.fit import fit  # only now, as it takes seconds
+
+    fit(job)
+
+
+if __name__ == "__main__":
+    import_for_good("torch")
+    from padless.runs.ranks import be_a_rank
+
+    be_a_rank(_fit_here)

@@ -1,0 +1,55 @@
+"""A config as the arguments of `TaggingData` and `TaggingModule`."""
+
+from dataclasses import fields
+from typing import Any
+
+from padless.config.resolve import Config
+from padless.data.download import fetch
+from padless.data.splits import SPLITS
+from padless.errors import ConfigError
+from padless.formats import ReadOptions
+from padless.model.build import MODEL_KEYS
+from padless.system.targets import build
+
+
+def data_arguments(config: Config) -> dict[str, Any]:
+    """All but those that shape the vocabulary, which depend on where the run starts."""
+    data = config["data"]
+    return {
+        **split_paths(data),
+        **read_options(data),
+        **{key: data[key] for key in ("num_workers", "val_fraction", "split_seed")},
+        "strategy": build("strategy", config["strategy"]),
+        "batching": build("batching", {**config["batching"], "_partial_": True}),
+        "seed": config["seed"],
+    }
+
+
+def module_arguments(config: Config) -> dict[str, Any]:
+    return {
+        **{key: config["model"][key] for key in MODEL_KEYS},
+        **{key: config.get(key) for key in ("optimizer", "scheduler", "metrics", "seed")},
+    }
+
+
+def split_paths(data: Config) -> dict[str, Any]:
+    """A named corpus is downloaded, if it isn't there yet."""
+    own = {split: data[split] for split in SPLITS if data[split] is not None}
+    if data["corpus"] is None:
+        if "train" not in own:
+            raise ConfigError("data=files needs data.train=FILE")
+        return own
+    if "train" in own:
+        name = data["corpus"]["name"]
+        raise ConfigError(f"data.train was given, but the data is {name}. Add data=files.")
+    return fetch(data["corpus"]) | own
+
+
+def read_options(data: Config) -> dict[str, Any]:
+    names = [field.name for field in fields(ReadOptions)]
+    options = {name: data[name] for name in names if data.get(name) is not None}
+    try:
+        ReadOptions(**options)
+    except ConfigError as error:
+        raise ConfigError(f"data.{error}") from error
+    return options

@@ -1,0 +1,1 @@
+"""Frozen pretrained vectors, and where they come from."""

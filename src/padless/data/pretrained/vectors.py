@@ -1,0 +1,84 @@
+"""Pretrained vectors. They are frozen, so they are data: the collate looks them up."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from padless.data.features import compose, word_key
+from padless.errors import ConfigError
+from padless.nn.ragged import Ragged
+
+SCALE = 0.15  # the standard deviation of the values in a table
+NEEDS_EXTRA = 'vectors from a Hugging Face model need an extra: pip install ".[huggingface]"'
+
+
+@dataclass
+class Vectors(ABC):
+    """A word's vector is the mean of some rows of a table."""
+
+    kind: ClassVar[str]
+    table: Tensor  # [rows, width]
+    index: Any  # what finds a word's rows; JSON can hold it
+
+    @abstractmethod
+    def rows(self, words: Sequence[str]) -> Ragged:
+        """Each word's rows of the table: none if it has no vector."""
+
+    def embed(self, rows: Ragged) -> Tensor:
+        return F.embedding_bag(rows.values, self.table, rows.offsets[:-1], mode="mean")
+
+    def standardised(self) -> "Vectors":
+        """Centred and scaled, so that one learning rate suits any table."""
+        centred = self.table - self.table.mean(0)
+        return replace(self, table=centred.mul_(SCALE / centred.std(correction=0).clamp(min=1e-12)))
+
+
+class WordVectors(Vectors):
+    """A row for each word in `index`, as in GloVe, word2vec and fastText."""
+
+    kind = "words"
+
+    @cached_property
+    def _row(self) -> dict[str, list[int]]:
+        # Reversed, so that the first of two equal spellings wins.
+        return {compose(word): [row] for row, word in reversed(list(enumerate(self.index)))}
+
+    def rows(self, words: Sequence[str]) -> Ragged:
+        find = self._row.get
+        return Ragged.from_lists(
+            [find(w) or find(w.lower()) or find(word_key(w)) or [] for w in map(compose, words)]
+        )
+
+
+class SubwordVectors(Vectors):
+    """A row for each piece that the tokenizer in `index` cuts words into."""
+
+    kind = "subwords"
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        try:
+            from tokenizers import Tokenizer
+        except ImportError as error:
+            raise ConfigError(NEEDS_EXTRA) from error
+        settings = {**self.index, "padding": None, "truncation": None}
+        tokenizer = Tokenizer.from_str(json.dumps(settings))
+        return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # 1.0 and later
+
+    def rows(self, words: Sequence[str]) -> Ragged:
+        # The space makes byte-level tokenizers see the start of a word.
+        texts = [f" {compose(word)}".encode(errors="replace").decode() for word in words]
+        encode = self._tokenizer.encode
+        return Ragged.from_lists([encode(text, add_special_tokens=False).ids for text in texts])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"table": self.table, "index": self.index}  # loader workers need no tokenizer
+
+
+KINDS = {kind.kind: kind for kind in (WordVectors, SubwordVectors)}

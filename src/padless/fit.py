@@ -1,0 +1,39 @@
+"""One run, from its config to its results. Read this page first.
+
+`train.py` and `padless.train` both end up here, once for each device.
+"""
+
+from padless.config.arguments import data_arguments, module_arguments
+from padless.reports.page import write_run_page
+from padless.reports.terminal import Opening, closing
+from padless.runs.folder import Job
+from padless.runs.start import Start
+from padless.runs.trainer import lightning_refusals, trainer_for
+from padless.training.callbacks.best import KeepBest
+from padless.training.callbacks.progress import Progress
+from padless.training.datamodule import TaggingData
+from padless.training.module import TaggingModule
+
+
+def fit(job: Job) -> None:
+    config, run = job.config, job.run
+    start = Start(job)  # from nothing, from the model of `init_from`, or from the last checkpoint
+
+    data = TaggingData(**data_arguments(config), **start.vocabulary_arguments)
+    module = TaggingModule.for_data(data, **module_arguments(config))
+    start.prepare(module, data)
+
+    progress = Progress(show=config["trainer"]["enable_progress_bar"])
+    best = KeepBest(run.model, config.get("keep", "best"))
+    callbacks = [Opening(config, run.folder), progress, best]
+
+    with trainer_for(job, start, callbacks) as trainer, lightning_refusals:
+        trainer.fit(module, data, ckpt_path=start.checkpoint, weights_only=True)
+        best.restore(trainer, module, data)
+        if "test" in data.splits:
+            trainer.test(module, data, verbose=False)
+
+    if trainer.is_global_zero:
+        run.finish(best.scores | module.scores.get("test", {}) | progress.metrics())
+        write_run_page(run.page, module, data, progress, run.metrics())
+        print(closing(run.folder, run.page, run.metrics()), flush=True)

@@ -1,0 +1,11 @@
+"""Files to sentences and back, with no PyTorch. `docs/formats.md` lists the forms.
+
+`source` leads: `decoding` turns the file into text, `guess` picks a reader, and the reader parses
+it piece by piece. The readers are `conllu`, `token_table`, `sentence_table`, `records`, `inline`.
+"""
+
+from padless.formats.options import ReadOptions
+from padless.formats.reader import Sentence
+from padless.formats.source import Piece, Source, read
+
+__all__ = ["Piece", "ReadOptions", "Sentence", "Source", "read"]

@@ -1,0 +1,99 @@
+"""CoNLL-U, the format of Universal Dependencies, with its relatives CoNLL-X and CoNLL-U Plus."""
+
+import re
+from collections.abc import Iterator
+from reprlib import repr as brief
+
+from padless.formats.guess.choice import Columns
+from padless.formats.guess.clues import NOT_A_WORD
+from padless.formats.reader import Reader, Request, Sentence, words
+
+FIELDS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
+WORD_LINE = re.compile(r"[-.0-9]+ *(\t[^\t]*){5}\t *([0-9]+|_) *(\t[^\t]*){3}[\t ]*")
+UP_TO_LAST_BLANK_LINE = re.compile(r".*\n[ \t]*\n", re.DOTALL)
+
+
+def is_conllu(lines: list[str]) -> bool:
+    if _declared_fields(lines):
+        return True
+    rows = [line for line in lines if words(line) and line[0] != "#"]
+    fitting = sum(bool(WORD_LINE.fullmatch(row)) for row in rows)
+    return fitting >= len(rows) / 2 > 0 and bool(re.match(r"1\b|0\.1\b", rows[0]))
+
+
+class ConlluReader(Reader):
+    format = "conllu"
+
+    def __init__(self, request: Request, lines: list[str]) -> None:
+        super().__init__(request)
+        self.names = _declared_fields(lines) or FIELDS
+        columns = Columns(request, 1, self.names, [])
+        self.token = _column(columns, "token_column", "FORM")
+        self.tag = _column(columns, "tag_column", "UPOS")
+        self.adopt(columns.choice(self.token, self.tag))
+        # In FEATS or MISC, "_" is a value like any other, unless there is no other.
+        rows = (line.split("\t") for line in lines if line[:1].isdigit())
+        unused = all(row[self.tag] == "_" for row in rows if len(row) > self.tag)
+        self.needs_value = unused or self.names[self.tag] == "UPOS"
+
+    def split(self, text: str, line: int) -> tuple[str, str]:
+        if whole := UP_TO_LAST_BLANK_LINE.match(text):
+            return whole[0], text[whole.end() :]
+        self.refuse_if_endless(text, line)
+        return "", text
+
+    def parse(self, text: str, line: int) -> Iterator[Sentence]:
+        width, limit = len(self.names), self.options.max_sentence_length
+        rows: list[list[str]] = []
+        lines: list[int] = []
+        for number, content in enumerate([*text.split("\n"), ""], line):
+            row = content.split("\t")
+            if len(row) != width or row[0] != str(len(rows) + 1):
+                if rows and not content.strip(" \t"):
+                    yield self._sentence(rows, lines)
+                    rows, lines = [], []
+                if not self._is_word(content, len(rows) + 1, number):
+                    continue
+            if len(rows) == limit:
+                raise self.too_many_tokens(lines[0])
+            rows.append(row)
+            lines.append(number)
+
+    def _is_word(self, content: str, expected: int, line: int) -> bool:
+        """False for a blank line, a comment, a range or an empty node."""
+        if content.lstrip(" \t")[:1] in ("", "#"):
+            return False
+        row, width = [field.strip(" ") for field in content.split("\t")], len(self.names)
+        if len(row) < width or any(row[width:]):
+            cause = f"CoNLL-U has {width} fields separated by tabs, but this line has {len(row)}"
+            raise self.request.error(line, f"{cause}; other layouts need input_format=columns")
+        if NOT_A_WORD.fullmatch(row[0]):
+            return False
+        if row[0] != str(expected):
+            cause = f"word {expected} should come next, not {brief(row[0])}"
+            raise self.request.error(line, f"{cause}; a word or a blank line is missing or extra")
+        return True
+
+    def _sentence(self, rows: list[list[str]], lines: list[int]) -> Sentence:
+        tokens = [row[self.token].strip(" ") for row in rows]
+        if not self.request.tagged:
+            return self.sentence(tokens, None, lines)
+        tags = [row[self.tag].strip(" ") for row in rows]
+        if self.needs_value and "_" in tags:
+            at = tags.index("_")
+            cause = f"the token {brief(tokens[at])} has no {self.names[self.tag]} tag, only '_'"
+            raise self.request.error(lines[at], f"{cause}; tag_column= chooses another field")
+        return self.sentence(tokens, tags, lines)
+
+
+def _declared_fields(lines: list[str]) -> list[str]:
+    """CoNLL-U Plus names its fields on the first line."""
+    return words(lines[0])[3:] if lines[0].startswith("# global.columns = ID ") else []
+
+
+def _column(columns: Columns, option: str, default: str) -> int:
+    if (column := columns.chosen(option)) is not None:
+        return column
+    if default not in columns.names:
+        raise columns.request.error(1, f"there is no {default} field; choose one with {option}=")
+    return columns.names.index(default)

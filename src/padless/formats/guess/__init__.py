@@ -1,0 +1,1 @@
+"""Every guess about a file: its encoding, its form and its columns."""

@@ -1,0 +1,63 @@
+"""Tagged sentences that a program holds. They pass the same checks as those of a file."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Set
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from padless.errors import DataError
+from padless.formats.options import ReadOptions
+from padless.formats.reader import Reader, Request, Sentence
+
+KEPT = ".sentences.jsonl"  # how the name ends of a run's copy of such sentences
+
+
+class InMemory(Reader):
+    """`name` stands in errors where a file's would. Unless `tagged`, tokens alone will do."""
+
+    format = "memory"
+
+    def __init__(self, name: str, options: ReadOptions, tagged: bool = True) -> None:
+        super().__init__(Request(Path(name), options, tagged))
+
+    def sentences(self, items: Iterable[Any]) -> Iterator[Sentence]:
+        """Each item is a `Sentence`, or a pair of tokens and tags."""
+        for index, item in enumerate(items):
+            try:
+                yield self.sentence(*self._lists(item), [index + 1])
+            except DataError as error:
+                cause = f"sentence {index + 1} (index {index}): {error.cause}"
+                raise self.request.error(None, cause) from None
+
+    def parse(self, text: str, line: int = 1) -> Iterator[Sentence]:
+        """Read back what `as_kept` wrote."""
+        try:
+            records = [json.loads(row) for row in text.splitlines()]
+            return self.sentences([(record["tokens"], record["tags"]) for record in records])
+        except (ValueError, LookupError, TypeError) as error:
+            raise self.request.error(None, f"this file is damaged: {error}") from error
+
+    def _lists(self, item: Any) -> tuple[list[str], list[str] | None]:
+        parts = [item.tokens, item.tags] if isinstance(item, Sentence) else _listed(item)
+        if parts and not self.request.tagged and isinstance(parts[0], str):
+            parts = [parts, None]
+        if parts is None or len(parts) != 2 or (tokens := _listed(parts[0])) is None:
+            raise self.request.error(None, "expected a list of tokens and a list of tags")
+        tags = _listed(parts[1])
+        if tags is None and (self.request.tagged or parts[1] is not None):
+            raise self.request.error(None, "it has no list of tags")
+        odd = [token for token in tokens if not isinstance(token, str)]
+        odd += [tag for tag in tags or () if not isinstance(tag, str | Integral)]
+        if odd:
+            raise self.request.error(None, f"{odd[0]!r} is not a string")
+        return list(map(str, tokens)), None if tags is None else list(map(str, tags))
+
+
+def as_kept(sentences: Iterable[Sentence]) -> str:
+    return "".join(json.dumps({"tokens": s.tokens, "tags": s.tags}) + "\n" for s in sentences)
+
+
+def _listed(value: Any) -> list | None:
+    in_order = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)
+    return list(value) if in_order else None

@@ -1,0 +1,111 @@
+"""What a user can say about a file. Whatever is left at None is worked out from the content."""
+
+import codecs
+import io
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from padless.errors import ConfigError
+
+FORMATS = ("conllu", "columns", "csv", "tsv", "json", "jsonl", "slash", "lines")
+ALIASES = {"conll-u": "conllu", "conll": "columns", "ndjson": "jsonl"}
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """A column is a name in any case, or a number: 1 is the first and -1 the last."""
+
+    input_format: str | None = None
+    token_column: int | str | None = None
+    tag_column: int | str | None = None
+    sentence_column: int | str | None = None
+    separator: str | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    tag_names: Sequence[str] | None = None
+    max_line_length: int = 10_000_000
+    max_token_length: int = 10_000
+    max_sentence_length: int = 100_000
+    max_json_depth: int = 32
+
+    @classmethod
+    def named(cls, options: Mapping[str, Any]) -> "ReadOptions":
+        known = [field.name for field in fields(cls)]
+        if unknown := [key for key in options if key not in known]:
+            raise ConfigError(f"{unknown[0]} is not an option; the options are {', '.join(known)}")
+        return cls(**options)
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value is None and field.default is None:
+                continue
+            try:
+                object.__setattr__(self, field.name, _CHECKS.get(field.name, _limit)(value))
+            except ValueError as wanted:
+                raise ConfigError(f"{field.name} must be {wanted}, not {value!r}") from None
+
+
+def _format(value: Any) -> str:
+    name = str(value).lower()
+    if name not in FORMATS and name not in ALIASES:
+        raise ValueError(f"one of {', '.join(FORMATS)}")
+    return ALIASES.get(name, name)
+
+
+def _column(value: Any) -> int | str:
+    if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,9}", value):
+        value = int(value)
+    if type(value) not in (int, str) or not value:
+        raise ValueError("a name, or a number counted from 1 (negative from the end)")
+    return value
+
+
+def _separator(value: Any) -> str:
+    separator = SEPARATOR_NAMES.get(str(value).lower(), str(value))
+    if len(separator) != 1 or separator.isalnum() or separator in '"\r\n\0':
+        raise ValueError(f"one punctuation mark or one of {', '.join(SEPARATOR_NAMES)}")
+    return separator
+
+
+def _header(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("true or false")
+    return value
+
+
+def _encoding(value: Any) -> str:
+    try:
+        codecs.getincrementaldecoder(value)
+        io.TextIOWrapper(io.BytesIO(), value)  # refuses codecs such as hex and zlib
+    except (LookupError, TypeError, ValueError):
+        raise ValueError("a text encoding, such as utf-8 or cp1252") from None
+    return value
+
+
+def _tag_names(value: Any) -> tuple[str, ...]:
+    names = tuple(value) if isinstance(value, Sequence) and not isinstance(value, str) else ()
+    if not names or not all(isinstance(name, str) and name for name in names):
+        raise ValueError("a list of names, such as [O,B-PER,I-PER]")
+    return names
+
+
+def _limit(value: Any) -> int:
+    if type(value) is not int or value < 1:
+        raise ValueError("a whole number above 0")
+    return value
+
+
+_CHECKS = {
+    "input_format": _format,
+    "token_column": _column,
+    "tag_column": _column,
+    "sentence_column": _column,
+    "separator": _separator,
+    "header": _header,
+    "encoding": _encoding,
+    "tag_names": _tag_names,
+}

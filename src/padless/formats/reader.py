@@ -1,0 +1,140 @@
+"""What all readers share: the sentence, and the checks that each one passes."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from reprlib import repr as brief
+
+from padless.errors import DataError
+from padless.formats.guess.clues import is_known_tag
+from padless.formats.options import ReadOptions
+
+SEVERAL_TAGS = re.compile(r"(O|[BIESLUM]-[^,;|/]+)([,;|/ ] ?(O|[BIESLUM]-[^,;|/ ]+))+")
+
+
+@dataclass
+class Sentence:
+    """Tokens and tags as the file spells them. `line` is that of the first token."""
+
+    tokens: list[str]
+    tags: list[str] | None = None
+    line: int = field(default=1, compare=False)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which file to read, and how."""
+
+    path: Path
+    options: ReadOptions
+    tagged: bool
+
+    def error(self, line: int | None, cause: str) -> DataError:
+        return DataError(self.path, line, cause)
+
+    def no_sentences(self) -> DataError:
+        return self.error(None, "there are no sentences in this file")
+
+    def past_limit(self, line: int, what: str, option: str) -> DataError:
+        limit = getattr(self.options, option)
+        return self.error(line, f"{what} than {option}={limit}; raise it if that is intended")
+
+
+@dataclass
+class Choice:
+    """The tag column, counted from 0, and what to tell the user about the columns."""
+
+    tag: int | None
+    details: dict[str, str]
+    notices: list[str]
+
+
+class Reader(ABC):
+    """Parses one form. A reader is set up from the start of a file, and is small and picklable."""
+
+    format: str
+    skipped_lines = 0  # a header, and whatever stands above it
+    tag_index: int | None = None  # set even if the tags are not wanted
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.options = request.options
+        self.details: dict[str, str] = {}
+        self.notices: list[str] = []
+        self._tags: dict[str, str] = {}  # each distinct tag is checked once
+
+    def adopt(self, choice: Choice) -> None:
+        self.tag_index = choice.tag
+        self.details |= choice.details
+        self.notices += choice.notices
+
+    @abstractmethod
+    def parse(self, text: str, line: int) -> Iterator[Sentence]:
+        """The sentences in `text`, which starts on `line`."""
+
+    def split(self, text: str, line: int) -> tuple[str, str]:
+        """Cut `text` into whole sentences and the rest. Here, each line is a sentence."""
+        end = text.rfind("\n") + 1
+        return text[:end], text[end:]
+
+    def refuse_if_endless(self, text: str, line: int) -> None:
+        """Parse a sentence of very many lines now, rather than hold a whole file to refuse it."""
+        if text.count("\n") > self.options.max_sentence_length:
+            list(self.parse(text[: text.rfind("\n") + 1], line))
+
+    def too_many_tokens(self, line: int) -> DataError:
+        return self.request.past_limit(line, "a sentence has more tokens", "max_sentence_length")
+
+    def sentence(self, tokens: list[str], tags: list[str] | None, lines: Sequence[int]) -> Sentence:
+        """Check a sentence. `lines` has the line of each token, or one line for all."""
+
+        def line_of(position: int) -> int:
+            return lines[min(position, len(lines) - 1)]
+
+        if len(tokens) > self.options.max_sentence_length:
+            raise self.too_many_tokens(lines[0])
+        if tags is not None and len(tags) != len(tokens):
+            raise self.request.error(lines[0], f"{len(tokens)} tokens but {len(tags)} tags")
+        if not tokens:
+            raise self.request.error(lines[0], "a sentence has no tokens")
+        if "" in tokens:
+            raise self.request.error(line_of(tokens.index("")), "a token is empty")
+        longest = max(tokens, key=len)
+        if len(longest) > self.options.max_token_length:
+            line = line_of(tokens.index(longest))
+            raise self.request.past_limit(line, "a token is longer", "max_token_length")
+        if tags is None:
+            return Sentence(tokens, None, lines[0])
+
+        if not self._tags.keys() >= set(tags):
+            for position, tag in enumerate(tags):
+                if tag not in self._tags:
+                    self._tags[tag] = self._checked_tag(tag, tokens[position], line_of(position))
+        return Sentence(tokens, [self._tags[tag] for tag in tags], lines[0])
+
+    def _checked_tag(self, tag: str, token: str, line: int) -> str:
+        tag, names = tag.strip(" \t"), self.options.tag_names
+        if len(tag) > self.options.max_token_length:
+            raise self.request.past_limit(line, "a tag is longer", "max_token_length")
+        number = re.fullmatch(r"([0-9]{1,9})(\.0)?", tag)  # pandas turns 5 into 5.0
+        if not tag:
+            fault = "has no tag"
+        elif not tag.isprintable():
+            fault = f"has an invisible character in its tag {brief(tag)}"
+        elif SEVERAL_TAGS.fullmatch(tag) or (" " in tag and all(map(is_known_tag, words(tag)))):
+            fault = f"has several tags, {tag!r}, and needs exactly one"
+        elif names and number and int(number[1]) < len(names):
+            return names[int(number[1])]
+        elif not names or tag in names:
+            return tag
+        else:
+            fault = f"has the tag {brief(tag)}, but tag_names covers only 0 to {len(names) - 1}"
+        raise self.request.error(line, f"the token {brief(token)} {fault}")
+
+
+def words(line: str) -> list[str]:
+    """Split at ASCII spaces and tabs only: `str.split` also splits at no-break spaces."""
+    parts = line.replace("\t", " ").split(" ")
+    return [part for part in parts if part] if "" in parts else parts

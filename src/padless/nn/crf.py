@@ -1,0 +1,131 @@
+"""A linear-chain CRF on the packed layout: one loop over time steps, none over sentences.
+
+`scores` is `[tokens, tags]`, in token order. `transitions[a, b]` scores tag `b - 1` after tag
+`a - 1`; row and column 0 stand for the edge of the sentence, and `-inf` forbids a move.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from padless.nn.packing import Packing
+
+
+def negative_log_likelihood(
+    scores: Tensor, transitions: Tensor, tags: Tensor, packing: Packing
+) -> Tensor:
+    """Minus the log probability of `tags`, summed over the sentences."""
+    first, last = packing.first_and_last()
+    previous = (tags + 1).roll(1).index_fill(0, first, 0)
+    path = scores.gather(1, tags.unsqueeze(1)).sum() + transitions[:, 0][tags[last] + 1].sum()
+    path = path + transitions.flatten().gather(0, previous * len(transitions) + tags + 1).sum()
+    return LogPartition.apply(scores, transitions, packing) - path
+
+
+@torch.no_grad()
+def viterbi(scores: Tensor, transitions: Tensor, packing: Packing) -> Tensor:
+    """The best tag sequence of every sentence, `[tokens]`."""
+    start, end, moves = _parts(transitions)
+    first, *later = scores[packing.order[0]].split(packing.batch_sizes.tolist())
+    best = [first + start]  # for each step: the best score of a path that ends in each tag
+    for step in later:
+        paths = (best[-1][: len(step), :, None] + moves).amax(1) + step
+        best.append(paths - paths.amax(1, keepdim=True))  # keeps long sentences precise
+
+    tags = [first.new_zeros(0, dtype=torch.long)]
+    for paths in reversed(best):
+        running = len(tags[-1])  # the other sentences end at this step
+        onward = torch.cat([moves.T[tags[-1]], end.expand(len(paths) - running, -1)])
+        tags.append((paths + onward).argmax(1))
+    return torch.cat(tags[::-1])[packing.position[0]]
+
+
+class Posterior:
+    """The distribution over tag sequences, from one forward-backward pass."""
+
+    @torch.no_grad()
+    def __init__(self, scores: Tensor, transitions: Tensor, packing: Packing) -> None:
+        start, end, self.moves = _parts(transitions)
+        self.packing = packing
+
+        # The backward pass is a forward pass over reversed sentences, so one loop runs both.
+        both_moves = torch.stack([self.moves, self.moves.T]).unsqueeze(1)  # [2, 1, from, to]
+        steps = scores[packing.order].split(packing.batch_sizes.tolist(), dim=1)
+        messages = [torch.stack([start, end]).unsqueeze(1).expand_as(steps[0])]
+        shifts = []
+        for step, size in zip(steps, packing.batch_sizes.tolist()[1:], strict=False):
+            leaving = (messages[-1] + step)[:, :size]
+            message = (leaving.unsqueeze(3) + both_moves).logsumexp(2)
+            shifts.append(message.amax(2, keepdim=True))  # keeps long sentences precise
+            messages.append(message - shifts[-1])
+
+        before, after = torch.cat(messages, dim=1)
+        before, after = before[packing.position[0]], after[packing.position[1]]
+        self.up_to = before + scores  # all paths that end here in each tag
+        self.from_here = scores + after  # all paths that start here in each tag
+        self.marginals = (self.up_to + after).softmax(1)  # [tokens, tags]
+
+        _, last = packing.first_and_last()
+        self.log_partition = (self.up_to[last] + end).logsumexp(1).sum()
+        if shifts:
+            self.log_partition += torch.cat(shifts, dim=1)[0].sum()
+
+    def expected_moves(self) -> Tensor:
+        """How often each transition is taken, in expectation: the gradient of `log_partition`."""
+        first, last = self.packing.first_and_last()
+        later = self.packing.order[0, len(first) :]
+        pairs = self.up_to[later - 1].unsqueeze(2) + self.moves
+        pairs += self.from_here[later].unsqueeze(1)
+        counts = self.moves.new_zeros(len(self.moves) + 1, len(self.moves) + 1)
+        start, end, moves = _parts(counts)
+        start += self.marginals[first].sum(0)
+        end += self.marginals[last].sum(0)
+        moves += pairs.flatten(1).softmax(1).sum(0).view_as(moves)
+        return counts
+
+    def span_probabilities(
+        self, starts: Tensor, ends: Tensor, opening: Tensor, breaks: Tensor
+    ) -> Tensor:
+        """The probability that each `starts[i]:ends[i]` is exactly one segment.
+
+        `opening[i]` marks the tags that the segment may start with. `breaks[a, b]` says that
+        tag `b` after tag `a` starts a new segment.
+        """
+        first, last = self.packing.first_and_last()
+        mass = self.marginals[starts]
+        inside = ~torch.isin(starts, first)
+        mass[inside] = self._advance(self.marginals[starts[inside] - 1], starts[inside], breaks)
+        mass *= opening
+        for offset in range(1, max((ends - starts).tolist(), default=0)):
+            running = starts + offset < ends
+            mass[running] = self._advance(mass[running], starts[running] + offset, ~breaks)
+        inside = ~torch.isin(ends - 1, last)
+        mass[inside] = self._advance(mass[inside], ends[inside], breaks)
+        return mass.sum(1).clamp(max=1)
+
+    def _advance(self, mass: Tensor, tokens: Tensor, allowed: Tensor) -> Tensor:
+        """Carry probability mass from the tags of `tokens - 1` to those of `tokens`."""
+        next_given_last = (self.moves + self.from_here[tokens].unsqueeze(1)).softmax(2)
+        next_given_last.nan_to_num_(0)  # a tag that nothing may follow has no mass to carry
+        return (mass.unsqueeze(2) * next_given_last * allowed).sum(1)
+
+
+class LogPartition(torch.autograd.Function):
+    """Its gradients are the marginals, so autograd needn't record the loop."""
+
+    @staticmethod
+    def forward(ctx: Any, scores: Tensor, transitions: Tensor, packing: Packing) -> Tensor:
+        ctx.posterior = Posterior(scores, transitions, packing)
+        return ctx.posterior.log_partition.clone()
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+        return grad * ctx.posterior.marginals, grad * ctx.posterior.expected_moves(), None
+
+
+def _parts(transitions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Views of the scores for starting with a tag, ending with one, and moving between two."""
+    return transitions[0, 1:], transitions[1:, 0], transitions[1:, 1:]

@@ -1,0 +1,57 @@
+"""The packed layout: tokens in the order that a recurrent network reads them.
+
+    sentences    token order     packed order (longest sentence first)
+    a0 a1        a0 a1 b0 b1 b2  step 0: b0 a0 | step 1: b1 a1 | step 2: b2
+    b0 b1 b2                     batch_sizes = [2, 2, 1]
+
+Reading every sentence from its end gives steps of the same sizes (b2 a1 | b1 a0 | b0), so the
+backward direction is a forward run in another order. A change of layout is one gather.
+"""
+
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import PackedSequence
+
+from padless.nn.bundle import ON_CPU, Bundle
+from padless.nn.ragged import to_offsets
+
+
+@dataclass
+class Packing(Bundle):
+    lengths: Tensor = field(metadata=ON_CPU)  # [sentences], each at least 1
+    batch_sizes: Tensor = field(metadata=ON_CPU)  # [steps]: sentences still running at each step
+    longest_first: Tensor  # [sentences]: which sentence is in each row of a step
+    order: Tensor  # [2, tokens]: the token at each packed position, forwards and backwards
+    position: Tensor  # [2, tokens]: the packed position of each token; the inverse of `order`
+
+    @classmethod
+    def from_lengths(cls, lengths: Tensor) -> "Packing":
+        longest_first = lengths.argsort(descending=True, stable=True)
+        batch_sizes = len(lengths) - lengths.bincount().cumsum(0)[:-1]
+        sentence, steps = token_coordinates(lengths)
+        position = to_offsets(batch_sizes)[steps] + longest_first.argsort()[sentence]
+        tokens = torch.arange(len(sentence)).expand(2, -1)
+        order = torch.empty_like(position).scatter_(1, position, tokens)
+        return cls(lengths, batch_sizes, longest_first, order, position)
+
+    def first_and_last(self) -> tuple[Tensor, Tensor]:
+        """The tokens that start a sentence, and those that end one."""
+        first, last = self.order[:, : len(self.lengths)]
+        return first, last
+
+    def pack(self, values: Tensor) -> PackedSequence:
+        """Turn `[tokens, ...]` into what `pack_sequence(..., enforce_sorted=False)` gives."""
+        packed = values.index_select(0, self.order[0])
+        return PackedSequence(packed, self.batch_sizes, self.longest_first)
+
+    def unpack(self, packed: PackedSequence) -> Tensor:
+        return packed.data.index_select(0, self.position[0])
+
+
+def token_coordinates(lengths: Tensor) -> tuple[Tensor, Tensor]:
+    """Each token's sentence `[tokens]`, and its step from the start and the end `[2, tokens]`."""
+    sentence = torch.repeat_interleave(lengths)
+    step = torch.arange(len(sentence)) - to_offsets(lengths)[sentence]
+    return sentence, torch.stack([step, lengths[sentence] - 1 - step])

@@ -1,0 +1,60 @@
+"""Rows of uneven length, stored flat. Sentences, spellings and sparse rows are all such rows."""
+
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from padless.nn.bundle import Bundle
+
+
+def to_offsets(lengths: Tensor) -> Tensor:
+    """Where each row starts, then where the last one ends: [2, 0, 3] -> [0, 2, 2, 5]."""
+    return F.pad(lengths.cumsum(0), (1, 0))
+
+
+def gather_rows(starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
+    """Return every position of the ranges `starts[i]:ends[i]`, and the offsets of the result.
+
+    Starts [5, 0] and ends [8, 2] give positions [5, 6, 7, 0, 1] and offsets [0, 3, 5].
+    The cost follows the positions returned, not the array they point into.
+    """
+    lengths = ends - starts
+    offsets = to_offsets(lengths)
+    shift = (starts - offsets[:-1]).repeat_interleave(lengths)
+    return shift.add_(torch.arange(len(shift), device=shift.device)), offsets
+
+
+@dataclass
+class Ragged(Bundle):
+    """Row `i` is `values[offsets[i]:offsets[i + 1]]`. This layout is known as CSR."""
+
+    values: Tensor
+    offsets: Tensor
+
+    @classmethod
+    def from_lists(cls, rows: Iterable[Iterable[int]]) -> "Ragged":
+        values, offsets = array("q"), array("q", [0])
+        for row in rows:
+            values.extend(row)
+            offsets.append(len(values))
+        return cls(torch.from_numpy(np.asarray(values)), torch.from_numpy(np.asarray(offsets)))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Tensor:
+        return self.offsets.diff()
+
+    def row_of_value(self) -> Tensor:
+        """The row that each value is in: offsets [0, 2, 2, 5] -> [0, 0, 2, 2, 2]."""
+        return torch.repeat_interleave(self.lengths, output_size=len(self.values))
+
+    def select(self, rows: Tensor) -> "Ragged":
+        positions, offsets = gather_rows(self.offsets[rows], self.offsets[rows + 1])
+        return Ragged(self.values[positions], offsets)

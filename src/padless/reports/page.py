@@ -1,0 +1,105 @@
+"""A run's report.html: how it learned, and where its best model goes wrong."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from padless.data.sampler import padding_shares
+from padless.reports.templates import render
+from padless.scoring.evaluation import Evaluation
+from padless.scoring.names import is_added
+from padless.system import atomic
+from padless.tagger import Tagger
+from padless.training.callbacks.progress import Progress
+from padless.training.datamodule import TaggingData
+from padless.training.module import TaggingModule
+
+MATRIX_TAGS, MISTAKES, CONTEXT, POINTS = 30, 20, 8, 200
+LENGTH_BINS = (0, 5, 10, 20, 40, 80, np.inf)
+
+
+def write_run_page(
+    path: Path,
+    module: TaggingModule,
+    data: TaggingData,
+    progress: Progress,
+    metrics: dict[str, float],
+) -> None:
+    split = "test" if "test" in data.splits else "val"
+    tagger = Tagger(module.blueprint, module.network.cpu().float())
+    evaluation = Evaluation.of_model(data.splits[split].corpus, tagger)
+    epochs = dict(enumerate(progress.epochs, 1))
+    losses = {
+        "validation": {n: e["val/loss"] for n, e in epochs.items() if "val/loss" in e},
+        "training": {n: e["loss_sum"] / e["tokens"] for n, e in epochs.items() if e["tokens"]},
+    }
+    scores = {n: e["val/score"] for n, e in epochs.items() if "val/score" in e}
+    measure = "F1" if evaluation.gold.tagset.has_entities else "accuracy"
+    page = render(
+        "page.html",
+        name=path.parent.name,
+        split=split,
+        metrics=metrics,
+        scores=evaluation.scores(),
+        added={key: value for key, value in metrics.items() if is_added(key)},
+        steps=_thinned(progress.steps),
+        losses=losses,
+        validation={epoch: 100 * score for epoch, score in scores.items()},
+        measure=measure,
+        matrix=_matrix(evaluation),
+        by_length=list(_by_length(evaluation)),
+        padding=padding_shares(data.splits["train"].corpus.lengths),
+        mistakes=list(_confident_mistakes(evaluation)),
+    )
+    atomic.write_text(path, page)
+
+
+def _thinned(points: dict[int, float]) -> dict[int, float]:
+    """A long run's neighbouring points are averaged, so that the page stays small."""
+    parts = np.array_split(np.array([*points.items()]), min(len(points), POINTS)) if points else []
+    return {int(part[-1, 0]): float(part[:, 1].mean()) for part in parts}
+
+
+def _matrix(evaluation: Evaluation) -> dict[str, Any]:
+    counts = evaluation.metric.confusion.numpy()
+    use = counts.sum(0) + counts.sum(1)
+    shown = [tag for tag in np.argsort(-use, kind="stable")[:MATRIX_TAGS] if use[tag]]
+    return {
+        "names": [evaluation.names[tag] for tag in shown],
+        "counts": counts[np.ix_(shown, shown)].tolist(),
+        "totals": counts.sum(1)[shown].tolist(),
+        "left_out": np.count_nonzero(use) - len(shown),
+    }
+
+
+def _by_length(evaluation: Evaluation) -> Iterator[tuple[str, int, float]]:
+    lengths = evaluation.corpus.lengths.repeat(evaluation.corpus.lengths)  # for each token
+    for low, high in pairwise(LENGTH_BINS):
+        right = evaluation.right[(low < lengths) & (lengths <= high)]
+        if len(right):
+            yield (
+                f"{low + 1} to {high}" if high < np.inf else f"over {low}",
+                len(right),
+                right.mean(),
+            )
+
+
+def _confident_mistakes(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
+    corpus, confidence = evaluation.corpus, evaluation.confidence
+    assert confidence is not None
+    wrong = np.flatnonzero(~evaluation.right)
+    for token in wrong[np.argsort(-confidence[wrong], kind="stable")[:MISTAKES]]:
+        sentence = int(corpus.offsets.searchsorted(token, side="right")) - 1
+        words, at = corpus[sentence].tokens, token - corpus.offsets[sentence]
+        before, after = words[:at], words[at + 1 :]
+        yield {
+            "before": ["…"] * (len(before) > CONTEXT) + before[-CONTEXT:],
+            "word": words[at],
+            "after": after[:CONTEXT] + ["…"] * (len(after) > CONTEXT),
+            "gold": evaluation.names[evaluation.gold.tags[token]],
+            "predicted": evaluation.names[evaluation.predicted.tags[token]],
+            "confidence": confidence[token],
+        }

@@ -1,0 +1,87 @@
+"""What a run prints when it starts and when it ends."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import lightning as L
+import torch
+
+from padless.config.resolve import Config
+from padless.data.encoding import Encoded
+from padless.scoring.names import RATES, is_added
+from padless.system.hints import command, short
+from padless.system.tables import table
+
+
+class Opening(L.Callback):
+    """A callback, because the number of threads is settled only once the ranks have met."""
+
+    def __init__(self, config: Config, folder: Path) -> None:
+        self.config, self.folder = config, folder
+
+    def on_train_start(self, trainer: Any, module: L.LightningModule) -> None:
+        if not trainer.is_global_zero:
+            return
+        splits, sampler = trainer.datamodule.splits, trainer.datamodule.sampler
+        config, tags = self.config, splits["train"].tagset
+        limits = {"tokens": sampler.max_tokens, "sentences": sampler.max_sentences}
+        sizes = " and ".join(f"{limit} {unit}" for unit, limit in limits.items() if limit)
+        sentences = ", ".join(f"{len(s.corpus):,} {split}" for split, s in splits.items())
+        parts = " + ".join(_class_name(config["model"][part]) for part in ("encoder", "head"))
+        weights = sum(weight.numel() for weight in module.parameters())
+        device = f"{trainer.world_size} x {module.device.type}"
+        rows = [
+            ("data", f"{_data_name(config['data'])}: {sentences} sentences"),
+            ("tags", f"{len(tags)}, scheme {tags.scheme}"),
+            *(("vectors", f"cover {line}") for line in _coverage(splits)),
+            ("model", f"{parts}, {weights:,} weights"),
+            ("strategy", _class_name(config["strategy"]).lower()),
+            ("batches", f"{_class_name(config['batching'])}, up to {sizes}"),
+            ("devices", f"{device}, {torch.get_num_threads()} threads each, {trainer.precision}"),
+            ("folder", short(self.folder)),
+        ]
+        print(f"\n{table(rows, left=2)}\n", flush=True)
+
+
+def _data_name(data: Config) -> str:
+    if data["corpus"]:
+        return data["corpus"]["name"]
+    paths = data["train"] if isinstance(data["train"], list) else [data["train"]]
+    return ", ".join(Path(path).name for path in paths)
+
+
+def _coverage(splits: dict[str, Encoded]) -> list[str]:
+    """For each source of pretrained vectors, the share of tokens that it has a vector for."""
+    shares: dict[int, list[str]] = {}
+    for name, split in splits.items():
+        for number, (_, rows) in enumerate(split.lexicon.pretrained):
+            known = (rows.lengths > 0).numpy()[split.corpus.tokens]
+            shares.setdefault(number, []).append(f"{known.mean():.1%} of {name}")
+    return [f"{', '.join(parts)} tokens" for parts in shares.values()]
+
+
+def closing(folder: Path, page: Path, metrics: dict[str, float]) -> str:
+    def cell(split: str, name: str) -> str:
+        value = metrics.get(f"{split}/{name}")
+        return "-" if value is None else format(value, ".2%" if name in RATES else ".4g")
+
+    splits = [split for split in ("val", "test") if f"{split}/accuracy" in metrics]
+    shown = [key for key in metrics if is_added(key) or key.partition("/")[2] in RATES]
+    names = dict.fromkeys(key.partition("/")[2] for key in shown)
+    scores = [[name, *(cell(split, name) for split in splits)] for name in names]
+    training = [
+        ("real tokens a second", f"{metrics['train/tokens_per_second']:,.0f}"),
+        ("padding share", f"{metrics['train/padding_share']:.1%}"),
+        ("training time", f"{metrics['train/seconds']:.1f} s"),
+    ]
+    predict = f"{command('predict')} {shlex.quote(f'model={short(folder)}')} input=-"
+    return (
+        f"\n{table([['best model', *splits], *scores])}\n\n{table(training)}\n\n"
+        f"Curves and mistakes: {short(page)}\n"
+        f'Next, tag some text:\n  echo "Time flies like an arrow." | {predict}\n'
+    )
+
+
+def _class_name(node: Config) -> str:
+    return node["_target_"].rpartition(".")[2]

@@ -1,0 +1,127 @@
+"""The run folder: what is in it, and who may write to it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+from omegaconf import OmegaConf
+
+from padless.errors import ConfigError, ModelError
+from padless.formats.memory import KEPT
+from padless.system import atomic
+
+LOCK_WAIT = 8  # seconds; a killed run's loader workers take up to 5 to notice and let go
+
+
+class RunFolder:
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).expanduser().absolute()
+        self.config_file = self.folder / "config.yaml"
+        self.record_file = self.folder / "run.json"  # the overrides, the status and any error
+        self.metrics_file = self.folder / "metrics.json"
+        self.page = self.folder / "report.html"
+        self.checkpoint = self.folder / "checkpoints" / "last.ckpt"
+        self.model = self.folder / "model"
+
+    def kept(self, split: str) -> Path:
+        """The copy of a split that `padless.train` was given in memory."""
+        return self.folder / "data" / f"{split}{KEPT}"
+
+    def config(self) -> dict[str, Any]:
+        return self._read(self.config_file)
+
+    def record(self) -> dict[str, Any]:
+        return self._read(self.record_file)
+
+    def metrics(self) -> dict[str, float]:
+        return self._read(self.metrics_file)
+
+    def begin(self, config: dict[str, Any], overrides: list[str]) -> None:
+        self._write(self.record_file, {"overrides": overrides, "status": "running"})
+        atomic.write_text(self.config_file, OmegaConf.to_yaml(_escaped(config)))
+
+    def fail_unbegun(self, overrides: list[str], error: str) -> None:
+        """Leave a trace of a sweep's job whose config was refused, for `padless report`."""
+        if not self.record_file.exists():
+            record = {"overrides": overrides, "status": "failed", "error": error}
+            self._write(self.record_file, record)
+
+    def finish(self, metrics: dict[str, float]) -> None:
+        """Losses are left to the logs: their last digits depend on the devices, unlike scores'."""
+        scores = {key: value for key, value in metrics.items() if not key.endswith("/loss")}
+        self._write(self.metrics_file, scores)
+        self.end("finished")
+
+    def end(self, status: str, error: str | None = None) -> None:
+        record = self.record()
+        if record["status"] == "running":  # a refused resume leaves the record as it was
+            self._write(self.record_file, {**record, "status": status, "error": error})
+
+    def refuse_if_used(self) -> None:
+        """A folder may be used again only if its run failed before it had any result."""
+        results = [self.checkpoint, self.metrics_file, self.model / "weights.safetensors"]
+        if not self.record_file.exists():
+            results += [self.config_file, self.model]  # somebody else's
+        if found := next((path for path in results if path.exists()), None):
+            raise ConfigError(
+                f"{found} exists, and a new run never overwrites results. "
+                f"Choose another hydra.run.dir, or continue that run: resume={self.folder}"
+            )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.folder / ".lock").acquire(timeout=LOCK_WAIT)
+        except Timeout as error:
+            raise ConfigError(f"{self.folder} is in use by a run that is still going") from error
+        except OSError as error:
+            raise ConfigError(f"can't write to {self.folder}: {error.strerror}") from error
+        with lock:
+            atomic.remove_leftovers(self.folder, self.checkpoint.parent, self.model)
+            yield
+
+    def _read(self, path: Path) -> dict[str, Any]:
+        try:
+            if path.suffix == ".yaml":
+                content: Any = OmegaConf.to_container(OmegaConf.load(path), resolve=True)
+            else:
+                content = json.loads(path.read_bytes())
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise ModelError(f"{self.folder} is not a run folder: it has no {path.name}") from error
+        except (OSError, ValueError, yaml.YAMLError) as error:
+            raise ModelError(f"{path} is damaged: {' '.join(str(error).split())}") from error
+        if not isinstance(content, dict) or not content:
+            raise ModelError(f"{path} is damaged: it holds no keys")
+        return content
+
+    def _write(self, path: Path, content: dict[str, Any]) -> None:
+        atomic.write_text(path, json.dumps(content, indent=2) + "\n")
+
+
+@dataclass
+class Job:
+    """One training run, as plain data that can be handed to another process."""
+
+    folder: str
+    config: dict[str, Any]
+    overrides: list[str]
+    resume: bool = False
+
+    @property
+    def run(self) -> RunFolder:
+        return RunFolder(self.folder)
+
+
+def _escaped(config: Any) -> Any:
+    """Escape `${` in a resolved config, or OmegaConf would resolve a user's file name again."""
+    if isinstance(config, dict):
+        return {key: _escaped(value) for key, value in config.items()}
+    if isinstance(config, list):
+        return [_escaped(value) for value in config]
+    return config.replace("${", "\\${") if isinstance(config, str) else config

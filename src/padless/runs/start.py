@@ -1,0 +1,105 @@
+"""What a run starts from: nothing, another run's model, or its own last checkpoint."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from padless.config.overrides import key_of
+from padless.config.resolve import carry_over
+from padless.errors import ConfigError
+from padless.runs.devices import choose_devices
+from padless.runs.folder import Job
+from padless.saved.checkpoint import read_checkpoint
+from padless.saved.folder import Blueprint
+from padless.saved.load import load_model
+from padless.system.notices import log
+from padless.training.callbacks.checkpoints import fingerprints
+from padless.training.datamodule import TaggingData
+from padless.training.module import TaggingModule
+
+
+class Start:
+    """With `init_from`, it changes the job's config to that model's, so config.yaml is true."""
+
+    def __init__(self, job: Job) -> None:
+        self.config = config = job.config
+        self.checkpoint: Path | None = None
+        self.vocabulary_arguments: dict[str, Any] = {}  # for TaggingData
+        self._old: tuple[Blueprint, dict[str, Tensor]] | None = None
+        if job.resume and job.run.checkpoint.exists():
+            self.checkpoint = job.run.checkpoint
+            self.vocabulary_arguments = {"vocabulary": Blueprint.load(job.run.model).vocabulary}
+            return
+        if config["init_from"] is None:
+            self.vocabulary_arguments = {"vectors": config["vectors"]}
+        else:
+            self._old = old, _ = self._open_model(job.overrides)
+            self.vocabulary_arguments = {"vocabulary": old.vocabulary, "grow": True}
+        self.vocabulary_arguments |= {
+            "scheme": config["data"]["scheme"],
+            **{
+                key: config["vocabulary"][key]
+                for key in ("min_count", "spelling_features", "gazetteers")
+            },
+        }
+
+    def prepare(self, module: TaggingModule, data: TaggingData) -> None:
+        data.setup()
+        if self.checkpoint is not None:
+            self._check_resume(read_checkpoint(self.checkpoint)["padless"], fingerprints(data))
+        elif self._old is not None:
+            _copy_weights(*self._old, module)
+
+    def _open_model(self, overrides: list[str]) -> tuple[Blueprint, dict[str, Tensor]]:
+        config = self.config
+        old, network = load_model(config["init_from"], config["trust_code"])
+        if any(key_of(override).startswith("vectors") for override in overrides):
+            raise ConfigError("vectors can't be changed with init_from: the model brings its own")
+        asked = [override for override in overrides if key_of(override).startswith("model")]
+        config["model"] = carry_over({"model": old.config}, config, asked)["model"]
+        if not old.vocabulary.features:  # features would widen the input of the trained encoder
+            if config["vocabulary"]["gazetteers"]:
+                raise ConfigError(
+                    "vocabulary.gazetteers needs an init_from model that has features"
+                )
+            config["vocabulary"]["spelling_features"] = False
+
+        weights = network.state_dict()
+        changed = replace(old, config=config["model"]).build(trust_code=True)
+        for name, tensor in changed.state_dict().items():
+            fits = name in weights and weights[name].shape == tensor.shape
+            if not (fits or name.startswith("head.")):
+                raise ConfigError(f"{' '.join(asked)} doesn't fit the init_from model's {name}")
+        return old, weights
+
+    def _check_resume(self, saved: dict[str, Any], data: dict[str, str]) -> None:
+        trainer = self.config["trainer"]
+        for split in {**saved["data"], **data}:
+            if saved["data"].get(split) != data.get(split):
+                raise ConfigError(
+                    f"can't resume: the sentences of data.{split} have changed since the run "
+                    "began. To train this model on other data, use init_from."
+                )
+        if saved["ranks"] != (ranks := choose_devices(trainer).count * trainer["num_nodes"]):
+            raise ConfigError(
+                f"can't resume on {ranks} devices: the run's batches are cut for "
+                f"{saved['ranks']} (trainer.devices)"
+            )
+        epoch, batch = saved["position"]
+        if 0 <= (trainer["max_epochs"] or -1) < (begun := epoch + (batch > 0)):
+            raise ConfigError(
+                f"can't resume: trainer.max_epochs is below the {begun} already begun"
+            )
+        log.info("resuming after %d epochs and %d batches", epoch, batch)
+
+
+def _copy_weights(old: Blueprint, weights: dict[str, Tensor], module: TaggingModule) -> None:
+    """New words and tags are numbered after the old ones, whose weights keep their places."""
+    if module.vocabulary.tags.scheme != old.vocabulary.tags.scheme:
+        log.warning("the tags are in another scheme than the model's, so its head starts anew")
+        weights = {name: tensor for name, tensor in weights.items() if not name.startswith("head.")}
+    for name, grown in module.network.state_dict().items():
+        if name in weights:
+            grown[tuple(map(slice, weights[name].shape))] = weights[name]

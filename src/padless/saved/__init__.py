@@ -1,0 +1,1 @@
+"""The model on disk: as a folder, and inside a checkpoint."""

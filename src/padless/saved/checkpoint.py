@@ -1,0 +1,81 @@
+"""The model inside a Lightning checkpoint. Reading one needs no Lightning, and runs no code."""
+
+import json
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import fsspec
+import torch
+from torch import Tensor
+
+from padless.data.pretrained.vectors import KINDS
+from padless.data.vocabulary import Vocabulary
+from padless.errors import ModelError
+from padless.model.build import MODEL_KEYS
+from padless.saved.folder import DESCRIPTION, Blueprint, blaming_file, check_format
+from padless.system.notices import log
+
+FORMAT = 1
+
+
+def read_checkpoint(file: Any) -> dict[str, Any]:
+    """`file` is a path, an address such as s3://..., or an open file."""
+    try:
+        with fsspec.open(file) if "://" in str(file) else nullcontext(file) as source:
+            checkpoint = torch.load(source, map_location="cpu", weights_only=True)
+        version = int(checkpoint["padless"]["format"])
+    except FileNotFoundError as error:
+        raise ModelError(f"{file}: no such checkpoint") from error
+    except Exception as error:  # a damaged archive fails in many ways
+        raise ModelError(f"{file} is damaged, or is not a padless checkpoint") from error
+    check_format(file, version, FORMAT)
+    return checkpoint
+
+
+def add_vocabulary(checkpoint: dict[str, Any], vocabulary: Vocabulary) -> None:
+    """As tensors and JSON text. `weights_only=True` would take seconds over long lists."""
+    vectors = [
+        {"kind": source.kind, "table": source.table, "index": json.dumps(source.index)}
+        for source in vocabulary.vectors
+    ]
+    stored = {"vocabulary": json.dumps(vocabulary.to_json()), "vectors": vectors}
+    checkpoint.setdefault("padless", {}).update(format=FORMAT, **stored)
+
+
+def blueprint_of(checkpoint: Mapping[str, Any], path: Path) -> Blueprint:
+    if "vocabulary" in (stored := checkpoint["padless"]):
+        with blaming_file(path):
+            vectors = [
+                KINDS[source["kind"]](source["table"], json.loads(source["index"]))
+                for source in stored["vectors"]
+            ]
+            vocabulary = Vocabulary.from_json(json.loads(stored["vocabulary"]), vectors)
+            settings = checkpoint["hyper_parameters"]
+            return Blueprint(
+                {key: settings[key] for key in MODEL_KEYS}, vocabulary, settings["reading"]
+            )
+    folder = path.absolute().parent.parent / "model"  # the first release kept it only there
+    if not (folder / DESCRIPTION).is_file():
+        raise ModelError(f"{path} holds no vocabulary, so it opens only inside its run's folder")
+    return Blueprint.load(folder)
+
+
+def module_arguments(file: Any) -> dict[str, Any]:
+    """Those of `TaggingModule`'s that aren't among the checkpoint's hyperparameters."""
+    checkpoint = read_checkpoint(file)
+    if hasattr(file, "seek"):
+        file.seek(0)  # Lightning reads it too
+    blueprint = blueprint_of(checkpoint, Path(str(file)))
+    if "hyper_parameters" in checkpoint:
+        return {"vocabulary": blueprint.vocabulary}
+    model = {key: blueprint.config[key] for key in MODEL_KEYS}
+    return {"vocabulary": blueprint.vocabulary, "reading": blueprint.reading, **model}
+
+
+def network_weights(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The network's part of a module's state."""
+    if others := [name for name in state if not name.startswith("network.")]:
+        log.warning("%s is outside `network`, so tagging won't use it", others[0])
+    return {name.removeprefix("network."): state[name] for name in state if name not in others}

@@ -1,0 +1,128 @@
+"""The saved model: a folder of JSON and safetensors. Nothing in it is a pickle.
+
+model.json           format version, the network's config, how its training file was read
+vocabulary.json      words, characters, features, gazetteers and tags
+vectors-N.*          each table of pretrained vectors, and what finds a word's rows in it
+weights.safetensors  the only file that changes during a run, so one rename keeps it whole
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from padless.data.pretrained.vectors import KINDS, Vectors
+from padless.data.vocabulary import Vocabulary
+from padless.errors import ModelError
+from padless.model.build import build_network
+from padless.model.network import Network
+from padless.system import atomic
+
+FORMAT = 1
+DESCRIPTION, VOCABULARY, WEIGHTS = "model.json", "vocabulary.json", "weights.safetensors"
+
+
+@dataclass
+class Blueprint:
+    """All of a model but its weights."""
+
+    config: dict[str, Any]  # the `model` part of the training config
+    vocabulary: Vocabulary
+    reading: dict[str, Any]  # the reader options that training was given
+
+    def build(self, trust_code: bool = False) -> Network:
+        tags = self.vocabulary.tags
+        legal = tags.legal()
+        mask = None if legal is None else torch.from_numpy(legal)
+        return build_network(self.config, self.vocabulary.input_sizes, len(tags), mask, trust_code)
+
+    def save(self, folder: Path) -> None:
+        for number, source in enumerate(self.vocabulary.vectors):
+            _write_json(folder / f"vectors-{number}.json", source.index)
+            table = save({"table": source.table})
+            atomic.write_bytes(folder / f"vectors-{number}.safetensors", table)
+        _write_json(folder / VOCABULARY, self.vocabulary.to_json())
+        kinds = [source.kind for source in self.vocabulary.vectors]
+        description = {"network": self.config, "vectors": kinds, "reading": self.reading}
+        _write_json(folder / DESCRIPTION, {"format": FORMAT, **description}, indent=2)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Blueprint":
+        with _reading(folder / DESCRIPTION) as path:
+            description = json.loads(path.read_bytes())
+            check_format(path, description["format"], FORMAT)
+            config, options = dict(description["network"]), dict(description["reading"])
+            kinds = [KINDS[kind] for kind in description["vectors"]]
+        vectors = [_load_vectors(kind, folder / f"vectors-{n}") for n, kind in enumerate(kinds)]
+        with _reading(folder / VOCABULARY) as path:
+            vocabulary = Vocabulary.from_json(json.loads(path.read_bytes()), vectors)
+        return cls(config, vocabulary, options)
+
+
+def save_model(folder: Path, blueprint: Blueprint, weights: Mapping[str, Tensor]) -> None:
+    folder = folder.expanduser()
+    if (folder / "model" / DESCRIPTION).exists():
+        raise ModelError(f"{folder} has a model/ inside, which would be opened instead of this one")
+    blueprint.save(folder)
+    save_weights(folder, {name: w.to("cpu", copy=True).contiguous() for name, w in weights.items()})
+
+
+def save_weights(folder: Path, weights: Mapping[str, Tensor]) -> None:
+    atomic.write_bytes(folder / WEIGHTS, save(dict(weights)))
+
+
+def load_weights(folder: Path, network: Network) -> None:
+    with _reading(folder / WEIGHTS) as path:
+        network.load_state_dict(load_file(path))
+
+
+def model_folder(path: str | Path) -> Path:
+    path = Path(path).expanduser()
+    for folder in (path / "model", path):
+        if (folder / DESCRIPTION).is_file():
+            return folder
+    if not path.exists():
+        raise ModelError(f"{path}: no such folder or checkpoint")
+    raise ModelError(f"{path} is not a run folder or its model/: there is no {DESCRIPTION}")
+
+
+def check_format(path: Path, found: int, known: int) -> None:
+    if found > known:
+        raise ModelError(
+            f"{path} has format {found}, and this padless reads up to {known}. Upgrade padless."
+        )
+
+
+def _load_vectors(kind: type[Vectors], stem: Path) -> Vectors:
+    with _reading(stem.with_suffix(".safetensors")) as path:
+        table = load_file(path)["table"]
+    with _reading(stem.with_suffix(".json")) as path:
+        return kind(table, json.loads(path.read_bytes()))
+
+
+def _write_json(path: Path, content: Any, indent: int | None = None) -> None:
+    atomic.write_text(path, json.dumps(content, indent=indent) + "\n")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Path]:
+    if not path.is_file():
+        raise ModelError(f"{path} is missing, so the model is incomplete")
+    with blaming_file(path):
+        yield path
+
+
+@contextmanager
+def blaming_file(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
+        raise ModelError(f"{path} is damaged: {cause[:300]}") from error

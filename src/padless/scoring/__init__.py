@@ -1,0 +1,1 @@
+"""Predicted tags against gold ones."""

@@ -1,0 +1,115 @@
+"""Predicted tags beside gold ones, for a model or for any other system's output."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from padless.batch import UNKNOWN
+from padless.data.corpus import Corpus
+from padless.data.parallel import read_corpus
+from padless.data.schemes import Adopted, TagSet
+from padless.data.splits import Split, origin_of, refuse_idle_options
+from padless.formats import ReadOptions, Sentence
+from padless.formats.guess.like import open_source
+from padless.scoring.metrics import TagScores
+from padless.tagger import Tagger, load
+
+
+def evaluate(
+    tagger: Tagger | str | PathLike, sentences: Split, **read_options: Any
+) -> dict[str, Any]:
+    """Score a tagger, or a saved model, on gold sentences. It returns what the command writes.
+
+    `sentences` is a path, a list of paths, or a list of `(tokens, tags)` pairs or `Sentence`s.
+    A file is read as the model's training file was, unless `read_options` say otherwise.
+    """
+    tagger = tagger if isinstance(tagger, Tagger) else load(Path(tagger))
+    reading = tagger.blueprint.reading
+    options = ReadOptions.named({"tag_names": reading.get("tag_names"), **read_options})
+    origin = origin_of("sentences", sentences, options)
+    refuse_idle_options([origin], read_options)
+    if isinstance(origin, Corpus):
+        name, corpus = "sentences", origin
+    else:
+        name = ", ".join(map(str, origin))
+        corpus = Corpus.joined([read_corpus(open_source(p, read_options, reading)) for p in origin])
+    evaluation = Evaluation.of_model(corpus, tagger)
+    evaluation.gold.report(name, tagger.blueprint.vocabulary.tags)
+    return evaluation.scores()
+
+
+@dataclass
+class Evaluation:
+    corpus: Corpus
+    gold: Adopted
+    predicted: Adopted  # its tag set extends the gold one
+    confidence: np.ndarray | None = None  # [tokens]: the probability of each predicted tag
+    unseen: np.ndarray | None = None  # [tokens]: whether the model has no vector for the word
+
+    @classmethod
+    def of_output(cls, corpus: Corpus, output: Corpus, known: TagSet) -> "Evaluation":
+        gold = known.adopt(corpus.tag_names, corpus.tags, corpus.offsets)
+        return cls(corpus, gold, gold.tagset.adopt(output.tag_names, output.tags, corpus.offsets))
+
+    @classmethod
+    def of_model(cls, corpus: Corpus, tagger: Tagger) -> "Evaluation":
+        confidence: list[float] = []
+
+        def remember(tagged: Any) -> Sentence:
+            confidence.extend(tagged.scores)
+            return Sentence(tagged.tokens, tagged.tags)
+
+        answers = tagger.stream(sentence.tokens for sentence in corpus)
+        vocabulary = tagger.blueprint.vocabulary
+        result = cls.of_output(
+            corpus, Corpus.from_sentences(map(remember, answers)), vocabulary.tags
+        )
+        result.confidence = np.array(confidence)
+        result.unseen = (vocabulary.word_numbers(corpus.words) == UNKNOWN)[corpus.tokens]
+        return result
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.predicted.tagset.names
+
+    @property
+    def right(self) -> np.ndarray:
+        return self.gold.tags == self.predicted.tags
+
+    @cached_property
+    def metric(self) -> TagScores:
+        metric = TagScores(self.predicted.tagset)
+        arrays = self.predicted.tags, self.gold.tags, self.corpus.lengths
+        metric.update(*(torch.from_numpy(array).long() for array in arrays))
+        return metric
+
+    def scores(self) -> dict[str, Any]:
+        scores = {"sentences": len(self.corpus), "tokens": len(self.corpus.tokens)}
+        scores |= self.metric.compute()
+        unseen: dict[str, Any] = {}
+        if self.unseen is not None:
+            unseen["unseen_tokens"] = int(self.unseen.sum())
+            unseen["unseen_accuracy"] = (
+                float(self.right[self.unseen].mean()) if self.unseen.any() else None
+            )
+        return scores | unseen | {"confusions": self.confusions()}
+
+    def confusions(self, most: int = 10) -> list[dict[str, Any]]:
+        """The commonest pairs of a gold tag and a wrong one."""
+        wrong = self.metric.confusion.clone().fill_diagonal_(0).flatten()
+        pairs = wrong.argsort(descending=True, stable=True)[:most].tolist()
+        size = len(self.names)
+        return [
+            {
+                "gold": self.names[i // size],
+                "predicted": self.names[i % size],
+                "count": int(wrong[i]),
+            }
+            for i in pairs
+            if wrong[i]
+        ]

@@ -1,0 +1,95 @@
+"""The scores of one split, added up batch by batch and over all ranks."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torchmetrics import Metric, MetricCollection
+
+from padless.batch import Batch
+from padless.data.schemes import TagSet
+from padless.errors import ConfigError
+from padless.scoring.metrics import count_entities, rates
+from padless.scoring.names import BUILT_IN
+from padless.system.targets import build
+
+
+class Tally(nn.Module):
+    """The built-in scores, and those of the `metrics` config."""
+
+    def __init__(self, tagset: TagSet, metrics: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.unseen = len(tagset)  # the one class of all the gold tags that training never saw
+        self.built_in = Overall(tagset)
+        offered = {"num_classes": self.unseen + 1, "tag_names": tagset.names}
+        added = {name: build(f"metrics.{name}", node, offered) for name, node in metrics.items()}
+        for name, metric in added.items():
+            if not isinstance(metric, Metric):
+                raise ConfigError(f"metrics.{name} must be a torchmetrics Metric")
+            if name in BUILT_IN or "." in name or hasattr(MetricCollection, name):
+                raise ConfigError(f"metrics.{name} needs another name")
+        self.added = MetricCollection(added, compute_groups=False)
+
+    def update(self, batch: Batch, predicted: Tensor, loss: Tensor, loss_tokens: int) -> None:
+        self.built_in.update(batch, predicted, loss, loss_tokens)
+        # A metric is handed those of these three that its `update` names.
+        self.added.update(preds=predicted, target=batch.tags.clamp(max=self.unseen), batch=batch)
+
+    def compute(self) -> dict[str, float]:
+        """Every rank must call this."""
+        with warnings.catch_warnings():  # a rank may have had no sentence
+            warnings.filterwarnings("ignore", ".*called before the ``update``")
+            scores, added = self.built_in.compute(), self.added.compute()
+        for name, value in added.items():
+            if name in BUILT_IN or torch.as_tensor(value).numel() != 1:
+                raise ConfigError(f"metrics: {name} must be one number, under a name of its own")
+        return scores | {name: float(value) for name, value in added.items()}
+
+    def reset(self) -> None:
+        self.built_in.reset()
+        self.added.reset()
+
+
+class Overall(Metric):
+    """Keeps whole counts, so accuracy and F1 don't depend on batches or devices."""
+
+    full_state_update = False
+    tokens: Tensor  # [right, all, those that `loss` is of]
+    entities: Tensor  # [right, predicted, gold]
+    loss: Tensor
+
+    def __init__(self, tagset: TagSet) -> None:
+        super().__init__()
+        self.tagset = tagset
+        self.add_state("tokens", torch.zeros(3).long(), "sum")
+        self.add_state("entities", torch.zeros(3).long(), "sum")
+        self.add_state("loss", torch.zeros(()), "sum")
+
+    def update(self, batch: Batch, predicted: Tensor, loss: Tensor, loss_tokens: int) -> None:
+        self.tokens[0] += (predicted == batch.tags).sum()
+        self.tokens[1] += batch.num_tokens
+        self.tokens[2] += loss_tokens
+        self.loss += loss
+        if self.tagset.has_entities:
+            gold_tags = _renamed(self.tagset, batch.tag_names)
+            counts = count_entities(gold_tags, predicted, batch.tags, batch.lengths)
+            self.entities += counts.sum(1).to(self.device)
+
+    def compute(self) -> dict[str, float]:
+        """`score`, on which the best model is chosen, is F1 for entities and else accuracy."""
+        right, tokens, loss_tokens = self.tokens.tolist()
+        scores = {"loss": self.loss.item() / loss_tokens} if loss_tokens else {}
+        scores["accuracy"] = right / max(tokens, 1)
+        if self.tagset.has_entities:
+            found = rates(*self.entities.tolist())
+            scores |= {name: found[name] for name in ("precision", "recall", "f1")}
+        return scores | {"score": scores.get("f1", scores["accuracy"])}
+
+
+@lru_cache(maxsize=4)  # a tag set takes time to work out its tables
+def _renamed(tagset: TagSet, names: tuple[str, ...]) -> TagSet:
+    return replace(tagset, names=names)

@@ -1,0 +1,1 @@
+"""What any program needs of its machine: safe writes, cores, memory, signals and the console."""

@@ -1,0 +1,31 @@
+"""Signal handlers that last for a while only. Python lets just the main thread set them."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+STOPS = (signal.SIGINT, signal.SIGTERM)
+
+
+@contextmanager
+def handlers_restored() -> Iterator[None]:
+    """Undo whatever the block does to the handlers of the signals that end a program."""
+    before = {kind: signal.getsignal(kind) for kind in (*STOPS, signal.SIGHUP, signal.SIGQUIT)}
+    try:
+        yield
+    finally:
+        for kind, handler in before.items():
+            if handler is not None and signal.getsignal(kind) is not handler:
+                signal.signal(kind, handler)
+
+
+@contextmanager
+def handling_stops(handler: Callable[[int, Any], None]) -> Iterator[None]:
+    """Give Ctrl-C and SIGTERM to `handler`."""
+    with handlers_restored():
+        if threading.current_thread() is threading.main_thread():
+            for kind in STOPS:
+                signal.signal(kind, handler)
+        yield

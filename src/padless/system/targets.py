@@ -1,0 +1,81 @@
+"""Building what a `_target_` names.
+
+Hydra's `instantiate` wraps every error, so that a bug looks like a mistaken setting, and it can't
+be told to distrust a name. A saved model may come from a stranger.
+"""
+
+import inspect
+from collections.abc import Mapping
+from functools import partial
+from importlib import import_module
+from itertools import accumulate
+from typing import Any
+
+from padless.errors import ConfigError
+from padless.system.blame import blaming
+
+Node = Mapping[str, Any]
+PACKAGE = __name__.partition(".")[0]
+DIRECTIONS = ("_target_", "_partial_", "_args_", "_recursive_", "_convert_")
+
+
+def build(key: str, node: Node, offered: Node | None = None, **given: Any) -> Any:
+    """Call the node's `_target_` with its other keys, and with `given`.
+
+    It also gets those of `offered` that it has a parameter for, and the node has no value for.
+    """
+
+    def built(value: Any) -> Any:
+        if isinstance(value, list):
+            return [built(item) for item in value]
+        if not isinstance(value, Mapping) or node.get("_recursive_") is False:
+            return value
+        if "_target_" in value:
+            return build(key, value, offered)
+        return {name: built(item) for name, item in value.items()}
+
+    target = target_of(key, node)
+    arguments = built(node.get("_args_", []))
+    options = {name: built(value) for name, value in node.items() if name not in DIRECTIONS}
+    for name, value in (offered or {}).items():
+        if options.get(name) is None and takes(target, name):
+            options[name] = value
+    make = partial(target, *arguments, **options | given)
+    with blaming(key):
+        if not node.get("_partial_"):
+            return make()
+        inspect.signature(target).bind_partial(*arguments, **make.keywords)
+    return make
+
+
+def takes(target: Any, parameter: str) -> bool:
+    return parameter in inspect.signature(target).parameters
+
+
+def target_of(key: str, node: Node, homes: tuple[str, ...] | None = None) -> Any:
+    """The class or function that the node names. If `homes` are given, it must be from them."""
+    target = node.get("_target_") if isinstance(node, Mapping) else None
+    if not (isinstance(target, str) and all(map(str.isidentifier, target.split(".")))):
+        raise ConfigError(f"{key} needs a _target_ that names a class, such as mine.MyClass")
+    foreign = ConfigError(
+        f"{key}: {target} is not one of this package's parts. If you trust whoever made the "
+        "model, pass trust_code=true."
+    )
+    if homes and not target.startswith(homes):  # before the import, which runs code
+        raise foreign
+
+    found = None
+    for name in accumulate(target.split("."), "{}.{}".format):
+        try:
+            found = getattr(found, name.rpartition(".")[2], None) or import_module(name)
+        except ModuleNotFoundError as error:
+            if error.name != name:  # the module is there, and one of its own imports fails
+                raise
+            hint = ". Other processes can't see a script's or a notebook's classes: use a module."
+            hint *= target.startswith("__main__.")
+            raise ConfigError(f"{key}: there is no {name} to import{hint}") from error
+    if not callable(found):
+        raise ConfigError(f"{key}: {target} is not a class or a function")
+    if homes and not f"{getattr(found, '__module__', '')}.".startswith(homes):
+        raise foreign
+    return found

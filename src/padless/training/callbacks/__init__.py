@@ -1,0 +1,1 @@
+"""The callbacks that every run of `train.py` has."""

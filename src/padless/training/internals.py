@@ -1,0 +1,91 @@
+"""All that padless knows of Lightning's insides. When you upgrade Lightning, look here first.
+
+`tests/training/test_internals.py` has a test for each, which fails if Lightning changes it.
+"""
+
+import logging
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import lightning as L
+
+BANNERS = (  # the loggers of Lightning's news and tips
+    "lightning.fabric",
+    "lightning.pytorch.accelerators",
+    "lightning.pytorch.strategies",
+    "lightning.pytorch.trainer",
+    "lightning.pytorch.utilities",
+)
+NEEDLESS_ADVICE = (
+    "does not have many workers",  # the collate is too quick to need any
+    "your dataloader is not resumable",  # it is: the DataModule starts it at the saved position
+    "is smaller than the logging interval",  # `Progress` logs each epoch's end too
+    "SWA is currently only supported every epoch",  # said of the schedule that SWA replaces
+    "exists and is not empty",  # ModelCheckpoint shares a folder with the run's own checkpoint
+    "GPU available but not used",  # only ever because the config says so
+)
+
+
+def position(trainer: L.Trainer) -> tuple[int, int]:
+    """The epoch and the batch with which a checkpoint that is saved now will go on."""
+    epochs = trainer.fit_loop.epoch_progress.state_dict()["current"]
+    batches = trainer.fit_loop.epoch_loop.batch_progress.state_dict()["current"]["processed"]
+    if epochs["started"] <= epochs["processed"]:  # between two epochs
+        return epochs["processed"], 0
+    is_done = batches >= trainer.num_training_batches
+    return (epochs["processed"] + 1, 0) if is_done else (epochs["processed"], batches)
+
+
+def go_on_at(checkpoint: dict[str, Any], epoch: int, batch: int, epoch_length: int) -> None:
+    """Make the checkpoint's counters say plainly: `epoch` is yet to begin, at `batch`.
+
+    They depend on the hook that saves, and some of their states resume by skipping an epoch.
+    """
+    checkpoint["epoch"] = epoch
+    loop = checkpoint["loops"]["fit_loop"]
+    batches = loop["epoch_loop.batch_progress"]
+    batches["is_last_batch"] = False
+    for counter, value in [
+        (loop["epoch_progress"]["total"], epoch),
+        (loop["epoch_progress"]["current"], epoch),
+        (batches["total"], epoch * epoch_length + batch),
+        (batches["current"], batch),
+    ]:
+        counter.update(dict.fromkeys(counter, value))
+    for counter in loop["epoch_progress"].values():
+        counter["ready"] += batch > 0  # or Lightning would count the batches from 0 again
+
+
+def keep_patience(trainer: L.Trainer, checkpoint: dict[str, Any]) -> None:
+    """Lightning would bring back early stopping's old patience, and forget that it had run out."""
+    for stopper in trainer.early_stopping_callbacks:
+        if state := checkpoint["callbacks"].get(stopper.state_key):
+            state["patience"] = stopper.patience
+            trainer.should_stop |= state["wait_count"] >= max(stopper.patience, 1)
+
+
+def skip_sigterm_broadcast(trainer: L.Trainer) -> None:
+    """Lightning's ranks exchange a flag in each step, and reading it stalls a GPU."""
+    trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
+
+
+def claim_threads(threads: int) -> None:
+    """Any value here stops Lightning's launcher from choosing, which ignores container quotas."""
+    os.environ.setdefault("OMP_NUM_THREADS", str(threads))
+
+
+@contextmanager
+def quiet(banners: bool = False) -> Iterator[None]:
+    """Hide what Lightning says that is no news to a padless run."""
+    with ExitStack() as undo:
+        for logger in map(logging.getLogger, () if banners else BANNERS):
+            undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.WARNING)
+        undo.enter_context(warnings.catch_warnings())
+        for advice in NEEDLESS_ADVICE:
+            warnings.filterwarnings("ignore", f".*{advice}")
+        warnings.filterwarnings("ignore", ".*LeafSpec.* is deprecated")  # PyTorch, of Lightning
+        yield

@@ -1,0 +1,112 @@
+"""A module's settings as plain data, so that its checkpoints load with `weights_only=True`.
+
+Each part becomes what its YAML file would hold: a `_target_`, and that class's arguments.
+"""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from omegaconf import OmegaConf
+
+from padless.errors import ConfigError
+from padless.model.build import MODEL_KEYS
+from padless.system.conf import CONF
+from padless.system.settings import check_settings
+from padless.system.targets import PACKAGE, target_of
+
+Part = str | Mapping[str, Any] | Callable[..., Any] | None
+
+GROUPS = {  # each part's folder in conf/, and its default
+    "encoder": ("model/encoder", "lstm"),
+    "head": ("model/head", "softmax"),
+    "optimizer": ("optimizer", "adamw"),
+    "scheduler": ("scheduler", "linear"),
+}
+HOMES = {  # all that a stranger's checkpoint may name; the network has its own guard
+    "optimizer": ("torch.optim.",),
+    "scheduler": ("torch.optim.lr_scheduler.", f"{PACKAGE}.training.schedules."),
+    "metrics": ("torchmetrics.classification.", f"{PACKAGE}.scoring."),
+}
+
+
+def plain_settings(given: Mapping[str, Any], trust_code: bool) -> dict[str, Any]:
+    """`given` holds the arguments of `TaggingModule`. Names and defaults are spelled out."""
+    settings: dict[str, Any] = {name: _node(name, given[name]) for name in ("embedder", *GROUPS)}
+    settings["metrics"] = {
+        name: _node(f"metrics.{name}", part)
+        for name, part in (given["metrics"] or {}).items()
+        if part is not None
+    }
+    own_rate = settings["optimizer"].pop("lr", None)
+    settings |= {
+        "lr": own_rate if given["lr"] is None else given["lr"],
+        "seed": torch.initial_seed() if given["seed"] is None else given["seed"],
+        "reading": given["reading"] or {},
+        "dropout": given["dropout"],
+        "miss_cost": given["miss_cost"],
+    }
+    settings = {
+        name: json.loads(json.dumps(value, default=partial(_plain, name)))
+        for name, value in settings.items()
+    }
+    check_settings({**settings, "model": {key: settings[key] for key in MODEL_KEYS}})
+    if settings["lr"] is not None:
+        check_settings({"optimizer.lr": settings["lr"]})
+    for name, homes in {} if trust_code else HOMES.items():
+        _refuse_foreign(name, settings[name], homes)
+    return settings
+
+
+def _node(key: str, part: Part) -> dict[str, Any]:
+    if isinstance(part, partial):
+        return {
+            **_node(key, part.func),
+            **({"_args_": part.args} if part.args else {}),
+            **part.keywords,
+        }
+    if callable(part) and "<" not in getattr(part, "__qualname__", "<an instance>"):
+        name = f"{part.__module__}.{part.__qualname__}"
+        return {"_target_": name, **({} if isinstance(part, type) else {"_partial_": True})}
+    if part is None and key == "scheduler":
+        part = "constant"
+    if not isinstance(part, str | Mapping | None):
+        raise ConfigError(
+            f"{key} must be a name, a dict, or a class or function from the top level of a file, "
+            "so that a checkpoint can name it. To give a class arguments, use functools.partial."
+        )
+    changes = {"_target_": part} if isinstance(part, str) else dict(part or {})
+    if "." in str(changes.get("_target_")) or key.startswith("metrics."):
+        return changes
+    return _from_yaml(key, changes.pop("_target_", None)) | changes
+
+
+def _from_yaml(key: str, option: str | None) -> Any:
+    if key == "embedder" and option is None:
+        return OmegaConf.to_container(OmegaConf.load(CONF / "model/cnn_lstm.yaml").embedder)
+    folder, default = GROUPS.get(key, (f"model/{key}", None))
+    files = {path.stem: path for path in sorted((CONF / folder).glob("*.yaml"))}
+    if (option or default) not in files:
+        choices = f" Choose from: {', '.join(files)}." if files else ""
+        raise ConfigError(f"there is no {key}={option}.{choices}")
+    return OmegaConf.to_container(OmegaConf.load(files[str(option or default)]), resolve=True)
+
+
+def _plain(key: str, value: Any) -> Any:
+    if isinstance(value, Mapping | Sequence):  # such as OmegaConf's
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    if callable(value):  # such as LambdaLR's function
+        return {**_node(key, value), "_partial_": True}
+    raise ConfigError(f"{key}: a checkpoint can hold plain values only, not {value!r}")
+
+
+def _refuse_foreign(key: str, value: Any, homes: tuple[str, ...]) -> None:
+    if isinstance(value, dict):
+        found = target_of(key, value, homes) if "_target_" in value else None
+        if found and not (isinstance(found, type) or found.__module__.endswith(".schedules")):
+            raise ConfigError(f"{key}: {value['_target_']} needs trust_code=true")
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        _refuse_foreign(key, item, homes)
