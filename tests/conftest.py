@@ -1,5 +1,6 @@
 import logging
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,25 @@ def _plain_logger():
     log = logging.getLogger("padless")
     log.handlers, log.propagate = [], True
     log.setLevel(logging.NOTSET)
+
+
+STARTED = []
+
+
+def _note_process(event, arguments):
+    if event == "os.fork" or (event == "subprocess.Popen" and arguments[0] == sys.executable):
+        STARTED.append(event)
+
+
+sys.addaudithook(_note_process)
+
+
+@pytest.fixture(autouse=True)
+def _slow_is_marked(request):
+    """So that `-m "not slow"` stays quick."""
+    STARTED.clear()
+    yield
+    assert not STARTED or request.node.get_closest_marker("slow"), "it starts a process"
 
 
 def _trained(tmp_path_factory, *overrides):

@@ -1,5 +1,6 @@
 """Ways to run padless as a user does, and small data to run it on."""
 
+import csv
 import io
 import json
 import os
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import torch
 from safetensors.torch import load_file
 
+import padless
 from padless.cli import main
 from padless.data.collate import Collate
 from padless.data.corpus import Corpus
@@ -32,6 +34,43 @@ TINY = [
     "model.embedder.feature_size=8",
     "model.embedder.pretrained_size=4",
 ]
+
+
+TINY_PARTS = {
+    "encoder": {"hidden_size": 16},
+    "embedder": {
+        "word_size": 12,
+        "char_size": 6,
+        "char_filters": 10,
+        "feature_size": 8,
+        "pretrained_size": 4,
+    },
+}
+
+
+def sample_data(column="upos", **options):
+    paths = [SAMPLE / f"{split}.tsv" for split in ("train", "val", "test")]
+    return padless.TaggingData(*paths, tag_column=column, **options)
+
+
+def tiny_module(data, **settings):
+    """The model that `TINY` describes."""
+    return padless.TaggingModule.for_data(data, **{**TINY_PARTS, "seed": 0, **settings})
+
+
+def stock_trainer(folder, **options):
+    """Lightning's Trainer, with no word on padless, and no more output than the test asks for."""
+    import lightning as L
+
+    quiet = {"enable_progress_bar": False, "enable_model_summary": False, "logger": False}
+    usual = {"accelerator": "cpu", "max_epochs": 1, "default_root_dir": folder}
+    return L.Trainer(**quiet | usual | options)
+
+
+def logged(folder, key):
+    """One column of the CSV log."""
+    with next(Path(folder).rglob("metrics.csv")).open() as file:
+        return [float(row[key]) for row in csv.DictReader(file) if row[key]]
 
 
 class Result(NamedTuple):

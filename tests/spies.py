@@ -1,5 +1,6 @@
 """Callbacks that tests add to real runs, through the config, to watch or to disturb them."""
 
+import copy
 import multiprocessing
 import os
 import signal
@@ -10,6 +11,7 @@ import lightning as L
 import torch
 
 WATCH = "+callbacks.watch._target_=spies.Watch"
+TRACE = "+callbacks.trace._target_=spies.Trace"
 DISTURB = "+callbacks.disturb._target_=spies.Disturb"
 
 
@@ -54,3 +56,43 @@ class Disturb(L.Callback):
         else:
             os.kill(command if whom == "command" else os.getpid(), signal.Signals[what])
         time.sleep(1)  # so that the signal has been passed on before the next step
+
+
+class Trace(L.Callback):
+    """Remembers what training did. `Trace.latest` is the one that was made last, by anybody."""
+
+    def __init__(self):
+        Trace.latest = self
+        self.rates, self.batches, self.epoch_weights, self.val_losses = [], [], [], []
+
+    def on_train_start(self, trainer, module):
+        self.trainer, self.module = trainer, module
+
+    def on_train_epoch_start(self, trainer, module):
+        self.epoch_weights.append(copy.deepcopy(module.network.state_dict()))
+
+    def on_train_batch_start(self, trainer, module, batch, index):
+        self.batches.append(batch.sentences())
+
+    def on_before_optimizer_step(self, trainer, module, optimizer):
+        self.rates.append([group["lr"] for group in optimizer.param_groups])
+
+    def on_validation_end(self, trainer, module):
+        if trainer.state.fn == "fit" and not trainer.sanity_checking:
+            self.val_losses.append(trainer.callback_metrics["val/loss"].item())
+
+
+class Halve(L.Callback):
+    """Halves the rate after the first epoch, as a callback of a user's might."""
+
+    def on_train_epoch_end(self, trainer, module):
+        if trainer.current_epoch == 0:
+            trainer.optimizers[0].param_groups[0]["lr"] /= 2
+
+
+class Spoil(L.Callback):
+    """Wipes the head before each validation."""
+
+    def on_validation_start(self, trainer, module):
+        if trainer.state.fn == "fit":
+            module.network.head.linear.weight.data.zero_()

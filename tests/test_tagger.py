@@ -102,6 +102,7 @@ def test_entities_in_raw_text_have_character_offsets(ner_run):
     assert all(text[entity.start_char : entity.end_char] == entity.text for entity in entities)
 
 
+@pytest.mark.slow
 def test_tagging_needs_the_model_folder_alone_and_no_lightning_or_pickle(pos_run, tmp_path):
     folder = shutil.copytree(pos_run / "model", tmp_path / "anywhere")
     program = (

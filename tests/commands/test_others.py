@@ -127,6 +127,7 @@ def test_a_runs_page_is_self_contained_and_keeps_text_as_text(tmp_path):
 
 
 @pytest.mark.parametrize("command", ["", *COMMANDS])
+@pytest.mark.slow
 def test_help_has_examples_and_does_not_wait_for_pytorch(command):
     program = "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules));"
     program += f"from padless.cli import main; main({[*command.split(), '--help']})"

@@ -132,6 +132,7 @@ def test_mistakes(arguments, cause, pos_run, tmp_path, monkeypatch):
     assert cause in refusal("predict", f"model={pos_run}", *arguments.split())
 
 
+@pytest.mark.slow
 def test_standard_input_to_a_terminal_is_coloured_and_control_characters_are_not_obeyed(ner_run):
     ours, theirs = pty.openpty()
     text = "\n".join(" ".join(s.tokens) for s in sample()[:10]) + "\nclear \x1b[2J ."

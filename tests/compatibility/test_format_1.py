@@ -9,6 +9,8 @@ import released
 import torch
 from safetensors.torch import load_file
 
+import padless
+
 STEM = Path(__file__).with_name("format_1")
 PINNED = json.loads(STEM.with_suffix(".json").read_text())
 
@@ -54,3 +56,16 @@ def test_the_stored_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(released.FORMAT_1, tmp_path / "copy"))
     expected = load_file(STEM.with_suffix(".safetensors"))
     torch.testing.assert_close(released.resumed_weights(), expected, rtol=1e-4, atol=1e-5)
+
+
+def test_the_stored_checkpoint_opens_as_a_model_and_as_a_module(tmp_path):
+    path = released.FORMAT_1 / "run/checkpoints/last.ckpt"
+    weights = torch.load(path, weights_only=True)["state_dict"]
+    module = padless.TaggingModule.load_from_checkpoint(path)
+    torch.testing.assert_close(module.state_dict(), weights, rtol=0, atol=0)
+    tokens = json.loads((released.FORMAT_1 / "expected.json").read_text())["tokens"]
+    (tagged,) = padless.load(path).tag([tokens])
+    (predicted,) = module.eval().predict_step(module.collate([tokens]))
+    assert tagged.scores == pytest.approx(predicted.scores, abs=1e-5)
+    with pytest.raises(padless.ModelError, match="only inside its run's folder"):
+        padless.load(shutil.copy(path, tmp_path))

@@ -70,6 +70,7 @@ def test_a_forker_gets_a_real_packed_sequence():
 
 
 @pytest.mark.parametrize("start_method", ["fork", "spawn"])
+@pytest.mark.slow
 def test_it_works_in_loader_workers(start_method):
     collate, batches = collate_for(sample(), Pack())[0], [[0, 5], [], [9]]
     options = {"num_workers": 1, "multiprocessing_context": start_method}

@@ -51,6 +51,7 @@ def test_the_sample_is_as_promised():
     assert len({tag for sentence in sample() for tag in sentence.tags}) == 17
 
 
+@pytest.mark.slow
 def test_many_cores_give_the_serial_result(tmp_path):
     path = write_columns(tmp_path / "train.tsv", sample())
     shared = read_corpus(Source(path), workers=2, piece_size=900)
@@ -58,6 +59,7 @@ def test_many_cores_give_the_serial_result(tmp_path):
     assert shared.fingerprint == Corpus.from_sentences(sample()).fingerprint
 
 
+@pytest.mark.slow
 def test_many_cores_encode_words_as_one_does(tmp_path, monkeypatch):
     corpus, results = Corpus.from_sentences(sample()), []
     monkeypatch.setattr(parallel, "MANY_WORDS", 10)
@@ -73,6 +75,7 @@ def test_many_cores_encode_words_as_one_does(tmp_path, monkeypatch):
     torch.testing.assert_close(shared_words, serial_words, rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_many_cores_give_the_first_error(tmp_path):
     lines = write_columns(tmp_path / "train.tsv", sample() * 2).read_text().split("\n")
     first, second = (next(n for n in range(at, 9000) if lines[n]) for at in (5000, 5400))
@@ -126,6 +129,7 @@ def test_a_damaged_cache_is_rebuilt(tmp_path, cache_folder, damage, caplog):
     assert "damaged cache" in caplog.text
 
 
+@pytest.mark.slow
 def test_jobs_may_ask_at_once(tmp_path):
     with multiprocessing.get_context("fork").Pool(3) as pool:
         assert pool.map(total, [tmp_path / "count"] * 3) == [(499500, ["é"])] * 3

@@ -38,7 +38,11 @@ def test_cp1252_is_found_far_down_a_file(write):
 
 
 FORMS = ["{}\tO\n", "{} B-LOC\r\n", "1\t{}\t_\tNOUN\tNN\tCase=Nom\t3\tnsubj\t_\t_\n"]
-WESTERN = ["hyvää päivää yöllä ääni", "L’ été « œuvre » déjà où", "of 5€ Müller „ schön “ Straße"]
+WESTERN = [
+    "hyvää päivää yöllä ääni",
+    "L’ été « œuvre » déjà ……………",
+    "of 5€ Müller „ schön “ Straße",
+]
 OTHERS = ["Москва является столицей", "नमस्ते दुनिया", "京 。 东", "❤️ 😂😂😂 !!!!", "\xa0 \x1b[0m"]
 
 

@@ -54,6 +54,7 @@ def assert_gradients_of_the_union(folder, sentences, window):
             torch.testing.assert_close(rank["gradients"][update], expected)
 
 
+@pytest.mark.slow
 def test_two_ranks_do_what_one_would_on_the_union_of_their_batches(tmp_path):
     settings = [*FROZEN, "batching=random", "batching.max_sentences=19", "trainer.max_epochs=2"]
     settings += ["model.embedder.word_size=200", "model.embedder.feature_size=200"]  # sent sparse
@@ -79,6 +80,7 @@ def test_two_ranks_do_what_one_would_on_the_union_of_their_batches(tmp_path):
     assert scores(tmp_path / "run") == scores(tmp_path / "one")
 
 
+@pytest.mark.slow
 def test_fewer_sentences_than_ranks(tmp_path):
     data = write_columns(tmp_path / "one.tsv", sample()[5:6])
     settings = [
@@ -99,6 +101,7 @@ def test_fewer_sentences_than_ranks(tmp_path):
     ("what", "cause"),
     [("SIGKILL", "rank 1 was killed by SIGKILL"), ("raise", "a bug in a forker's model")],
 )
+@pytest.mark.slow
 def test_when_a_rank_dies_the_run_ends_with_the_cause(what, cause, tmp_path):
     environment = {"DISTURB": f"3:{what}:rank"}
     result = finish(start(*TWO, DISTURB, "data.num_workers=1", cwd=tmp_path, env=environment))
@@ -108,6 +111,7 @@ def test_when_a_rank_dies_the_run_ends_with_the_cause(what, cause, tmp_path):
     assert json.loads((tmp_path / "run/run.json").read_text())["status"] == "failed"
 
 
+@pytest.mark.slow
 def test_a_mistake_that_every_rank_meets_is_told_once(tmp_path):
     result = finish(start(*TWO, "optimizer.lr=1e30", cwd=tmp_path))
     assert result.code == 1
@@ -120,6 +124,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
+@pytest.mark.slow
 def test_two_nodes_under_torchrun_or_slurm_train_as_two_local_ranks(tmp_path):
     local = finish(start(*TWO, cwd=tmp_path))
     assert local.code == 0, local.err
@@ -211,6 +216,7 @@ def test_what_a_trainer_config_means(cuda, mps, accelerator, wanted, expected, m
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA GPUs")
+@pytest.mark.slow
 def test_two_gpus(tmp_path):
     result = finish(start(*TWO, "trainer.accelerator=gpu", cwd=tmp_path))
     assert result.code == 0 and "2 x cuda" in result.out

@@ -38,6 +38,7 @@ def assert_same_run(resumed, unbroken):
 
 @pytest.mark.parametrize("workers", [0, 1])
 @pytest.mark.parametrize("devices", [1, 2])
+@pytest.mark.slow
 def test_a_run_stopped_in_every_way_ends_bit_identical(devices, workers, tmp_path):
     settings = [*TINY, f"trainer.devices={devices}", "trainer.max_epochs=4", DISTURB]
     settings.append(f"batching.max_sentences={60 // devices}")  # 6 steps an epoch

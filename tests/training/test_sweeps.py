@@ -14,6 +14,7 @@ def jobs(folder):
     return sorted(path.parent for path in folder.rglob("run.json"))
 
 
+@pytest.mark.slow
 def test_each_job_runs_once_in_a_folder_of_its_own(tmp_path):
     result = finish(
         start(*SWEEP, "strategy=pad,mask,pack", "trainer.devices=1,2", "-m", cwd=tmp_path)
@@ -28,6 +29,7 @@ def test_each_job_runs_once_in_a_folder_of_its_own(tmp_path):
     assert padded == [True] * 4 + [False] * 2
 
 
+@pytest.mark.slow
 def test_optuna_optimises_the_validation_score_on_two_devices(tmp_path):
     pytest.importorskip("optuna")
     settings = "sweep=optuna", "hydra.sweeper.n_trials=2", "trainer.devices=2"
@@ -42,6 +44,7 @@ def test_optuna_optimises_the_validation_score_on_two_devices(tmp_path):
 @pytest.mark.parametrize(
     ("launcher", "module"), [("joblib", "joblib"), ("submitit_local", "submitit")]
 )
+@pytest.mark.slow
 def test_launchers(launcher, module, tmp_path):
     pytest.importorskip(f"hydra_plugins.hydra_{module}_launcher")
     result = finish(

@@ -32,6 +32,7 @@ from padless.formats import Sentence
 from padless.training import schedules
 
 
+@pytest.mark.slow
 def test_a_first_run_prints_only_its_own_words(tmp_path):
     result = finish(start(*TINY, cwd=tmp_path))
     assert (result.code, result.err) == (0, "")
@@ -112,21 +113,49 @@ def test_exact_strategies_train_to_the_same_weights(tmp_path):
 @pytest.mark.parametrize(
     "overrides",
     [
-        "strategy=pad strategy.length=64 batching=random batching.max_sentences=50",
+        "strategy=pad strategy.length=64 batching=random batching.max_sentences=10",
         "model/encoder=gru model.encoder.num_layers=2 scheduler=cosine optimizer=adam",
         "trainer=mixed model/head=crf",
         "trainer.val_check_interval=0.5 trainer.num_sanity_val_steps=1 logger=none callbacks=none",
         "trainer.gradient_clip_algorithm=value trainer.enable_progress_bar=false",
-        "trainer.fast_dev_run=true",
         "trainer.limit_val_batches=0",
-        "debug=default",
+        "trainer.reload_dataloaders_every_n_epochs=1 trainer.use_distributed_sampler=false",
+        "trainer.strategy=ddp",
         "debug=profile",
     ],
 )
-def test_other_configs_train(overrides, tmp_path):
-    train(tmp_path, *overrides.split())
-    assert 0 <= metrics(tmp_path)["test/accuracy"] <= 1
-    assert len(padless.load(tmp_path).tag([["a", "b"]])[0].tags) == 2
+def test_other_configs_learn(overrides, tmp_path):
+    """Always answering the commonest tag is right on about a sixth of the tokens."""
+    train(tmp_path, "optimizer.lr=0.03", "trainer.max_epochs=2", *overrides.split())
+    assert metrics(tmp_path)["test/accuracy"] > 0.6
+    assert padless.load(tmp_path).tag([["the", "door"]])[0].tags == ["DET", "NOUN"]
+
+
+@pytest.mark.parametrize(
+    ("override", "steps"), [("trainer.fast_dev_run=true", 1), ("debug=default", 3)]
+)
+def test_a_trial_run_takes_a_few_steps_and_leaves_their_model(override, steps, tmp_path):
+    train(tmp_path, override)
+    last = checkpoint(tmp_path)
+    assert last["global_step"] == steps
+    assert_identical(
+        list(padless.load(tmp_path).network.parameters()), [*last["state_dict"].values()]
+    )
+
+
+def test_a_split_may_be_several_files(tmp_path):
+    paths = [write_columns(tmp_path / f"{n} é.tsv", sample()[n : n + 180]) for n in (0, 180)]
+    splits = f"data.train=[{paths[0]},{paths[1]}]", f"data.val={paths[0]}"
+    assert "0 é.tsv, 180 é.tsv: 360 train" in train(tmp_path / "run", "data=files", *splits).out
+
+
+def test_the_report_plots_the_losses(ner_run):
+    page, progress = (ner_run / "report.html").read_text(), checkpoint(ner_run)["progress"]
+    assert len(progress["steps"]) > len(progress["epochs"]) == 5
+    for step, loss in progress["steps"].items():
+        assert f"training, step {step}: {loss:.3f}" in page
+    for number, epoch in enumerate(progress["epochs"], 1):
+        assert f"validation, epoch {number}: {epoch['val/loss']:.3f}" in page
 
 
 @pytest.mark.parametrize(

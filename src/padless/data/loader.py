@@ -94,6 +94,10 @@ class Share(DistributedSampler):
         return iter(range(rank, len(self.dataset), ranks))
 
 
+class FixedShare(Share, SequentialSampler):
+    """`overfit_batches` replaces any sampler that isn't sequential."""
+
+
 class TrainingShare(Share):
     """Goes on to the next epoch by itself, unless `set_epoch` says which."""
 
@@ -113,7 +117,7 @@ class TrainingShare(Share):
 
 
 class UnmixedShare(TrainingShare, SequentialSampler):
-    """The same batches in every epoch, for `overfit_batches`, which replaces any other kind."""
+    """The same batches in every epoch, for `overfit_batches`."""
 
     def _mix(self, epoch: int) -> int:
         return 0

@@ -64,11 +64,13 @@ KINDS: dict[str, Any] = {
 _adapter = cache(TypeAdapter)
 
 
-def check_settings(config: Mapping[str, Any]) -> None:
+def check_settings(config: Mapping[str, Any], prefix: str = "") -> None:
     """Check those keys of a whole or partial config that are listed above."""
-    for key, value in flatten(config).items():
-        if key in KINDS:
+    for name, value in config.items():
+        if (key := f"{prefix}{name}") in KINDS:
             check(key, value, KINDS[key])
+        elif isinstance(value, Mapping):
+            check_settings(value, f"{key}.")
 
 
 def check(key: str, value: Any, kind: Any) -> None:

@@ -14,6 +14,7 @@ from padless.data.corpus import Corpus
 from padless.data.encoding import Encoded, encode
 from padless.data.loader import (
     Batches,
+    FixedShare,
     Place,
     Share,
     TrainingBatches,
@@ -95,6 +96,8 @@ class TaggingData(L.LightningDataModule):
         if vocabulary is not None and (vectors or (not grow and self._recipe != Recipe())):
             raise ConfigError("a given vocabulary is made already, so it takes no settings")
 
+        if "batch_size" in read_options:
+            raise ConfigError("there is no batch_size: give max_sentences, or better max_tokens")
         self._read_options, self._options = read_options, ReadOptions.named(read_options)
         given = {"train": train, "val": None if val is False else val, "test": test}
         self._origins = {
@@ -147,7 +150,7 @@ class TaggingData(L.LightningDataModule):
         limits = self._make_sampler(split.corpus)
         bounds = cut(split.corpus.lengths, limits.max_tokens, limits.max_sentences)
         in_order = [range(start, end) for start, end in pairwise(bounds)]
-        return self._loader(Share(Batches(split.collate(Pack()), in_order, self._place())))
+        return self._loader(FixedShare(Batches(split.collate(Pack()), in_order, self._place())))
 
     def state_dict(self) -> dict[str, Any]:
         """Batches follow from the seed and the epoch, so the position is all that there is."""
@@ -218,7 +221,9 @@ class TaggingData(L.LightningDataModule):
     def _scoring_loader(self, name: str) -> DataLoader:
         split = self._split(name)
         batches = list(self._make_sampler(split.corpus))
-        return self._loader(Share(Batches(split.collate(self.strategy), batches, self._place())))
+        return self._loader(
+            FixedShare(Batches(split.collate(self.strategy), batches, self._place()))
+        )
 
     def _loader(self, share: Share) -> DataLoader:
         return DataLoader(

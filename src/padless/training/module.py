@@ -77,18 +77,10 @@ class TaggingModule(L.LightningModule):
 
     def forward(self, batch: Batch) -> Tensor:
         """Each token's score for each tag, `[tokens, tags]`."""
-        if (
-            not isinstance(batch, Batch)
-            or batch.numbering.vocabulary != self.vocabulary.fingerprint
-        ):
-            raise ConfigError(
-                "this batch isn't in the module's numbers. Give TaggingData "
-                "vocabulary=module.vocabulary, or your own DataLoader collate_fn=module.collate."
-            )
-        return self.network(batch)
+        return self.network(self._checked(batch))
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        weight = loss_weight(batch, batch_idx, self.trainer)  # about 1 / tokens
+        weight = loss_weight(self._checked(batch), batch_idx, self.trainer)  # about 1 / tokens
         if not batch.num_tokens:  # no sentence is left for this rank, but DDP waits for it
             return zero_loss(self.network)
         loss = self.network.loss_of(self(batch), batch.tags, batch.plan.packing)
@@ -103,7 +95,7 @@ class TaggingModule(L.LightningModule):
         self._count(self.test_tally, batch)
 
     def predict_step(self, batch: Batch, batch_idx: int = 0) -> list[Tagged]:
-        if not batch.num_tokens:
+        if not self._checked(batch).num_tokens:
             return []
         scores, answers = self(batch), [Tagged(tokens) for tokens in batch.sentences()]
         with torch.autocast(self.device.type, enabled=False):  # probabilities need fp32
@@ -152,8 +144,16 @@ class TaggingModule(L.LightningModule):
     def on_test_epoch_end(self) -> None:
         self._log_scores("test", self.test_tally)
 
+    def _checked(self, batch: Any) -> Batch:
+        if isinstance(batch, Batch) and batch.numbering.vocabulary == self.vocabulary.fingerprint:
+            return batch
+        raise ConfigError(
+            "this batch isn't in the module's numbers. Give TaggingData "
+            "vocabulary=module.vocabulary, or your own DataLoader collate_fn=module.collate."
+        )
+
     def _count(self, tally: Tally, batch: Batch) -> None:
-        if batch.num_tokens:
+        if self._checked(batch).num_tokens:
             scores = self(batch)
             predicted = self.network.head.decode(scores, batch.plan.packing)
             tally.update(batch, predicted, *known_loss(self.network, scores, batch))

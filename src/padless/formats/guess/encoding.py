@@ -10,6 +10,7 @@ import re
 
 WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 MARKS = (codecs.BOM_UTF8, *WIDE_MARKS)
+OTHER_SCRIPT = re.compile(rb"([\xa1-\xff])(?!\1)[\xa1-\xff]{3}")  # a word with no ASCII in it
 STRICT, LENIENT = 0.02, 99
 
 
@@ -23,7 +24,7 @@ def guess_encoding(sample: bytes) -> str:
     match = from_bytes(
         sample,
         cp_isolation=["utf_16", "utf_32", "utf_16_le", "utf_16_be"] if wide else ["cp1252"],
-        threshold=STRICT if not wide and re.search(rb"[\x80-\xff]{4}", sample) else LENIENT,
+        threshold=STRICT if not wide and OTHER_SCRIPT.search(sample) else LENIENT,
     ).best()
     return codecs.lookup(match.encoding).name if match else "utf-8"
 
