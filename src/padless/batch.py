@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -76,6 +76,10 @@ class Batch(Bundle):
         """Each sentence's tokens, as text."""
         tokens = (self.spellings[row] for row in self.rows.tolist())
         return [list(islice(tokens, length)) for length in self.lengths.tolist()]
+
+    def to(self, *args: Any, **kwargs: Any) -> "Batch":
+        stays = args == (self.rows.device,) and not kwargs  # as on a CPU, in every step
+        return self if stays else super().to(*args, **kwargs)
 
     def pack(self, values: Tensor) -> PackedSequence:
         """Turn `[tokens, ...]` into a `PackedSequence`, for any of PyTorch's RNNs."""

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import released
 import torch
+from helpers import checkpoint, run, stock_trainer
 from safetensors.torch import load_file
 
 import padless
@@ -69,3 +70,33 @@ def test_the_stored_checkpoint_opens_as_a_model_and_as_a_module(tmp_path):
     assert tagged.scores == pytest.approx(predicted.scores, abs=1e-5)
     with pytest.raises(padless.ModelError, match="only inside its run's folder"):
         padless.load(shutil.copy(path, tmp_path))
+
+
+def test_a_run_folder_of_format_1_still_tags_and_resumes(tmp_path, monkeypatch):
+    """Never regenerate this fixture: it stands for what users have stored."""
+    monkeypatch.chdir(shutil.copytree(released.FORMAT_1, tmp_path / "copy"))
+    expected = json.loads(Path("expected.json").read_text())
+    (tagged,) = padless.load("run").tag([expected["tokens"]])
+    assert tagged.tags == expected["tags"]
+    assert tagged.scores == pytest.approx(expected["scores"], abs=1e-4)
+
+    assert checkpoint("run")["padless"]["position"] == (6, 1)
+    assert run("train", "resume=run").code == 0
+    assert checkpoint("run")["padless"]["position"] == (8, 0)
+    assert run("train", "resume=run", "trainer.max_epochs=9").code == 0
+
+
+def test_a_stock_trainers_checkpoint_still_tags_and_resumes(tmp_path):
+    """Never regenerate this fixture either. It holds its own vocabulary and vectors."""
+    folder = released.FORMAT_1.with_name("format_1_module")
+    path, expected = folder / "stock.ckpt", json.loads((folder / "expected.json").read_text())
+    (tagged,) = padless.load(path).tag([expected["tokens"]])
+    assert tagged.tags == expected["tags"]
+    assert tagged.scores == pytest.approx(expected["scores"], abs=1e-4)
+
+    module = padless.TaggingModule.load_from_checkpoint(path)
+    data = padless.TaggingData(*[released.FORMAT_1 / "data.tsv"] * 2, max_sentences=2, seed=0)
+    trainer = stock_trainer(tmp_path, max_epochs=8, enable_checkpointing=False)
+    with pytest.warns(match="ModelCheckpoint"):
+        trainer.fit(module, data, ckpt_path=path)
+    assert module.scores["val"]["val/loss"] == pytest.approx(expected["final_loss"], rel=1e-4)

@@ -85,6 +85,21 @@ def test_the_losses_are_logged_per_token(tmp_path):
     )
 
 
+def test_between_rows_the_training_loss_is_averaged_over_tokens(tmp_path):
+    data = sample_data(max_sentences=30)
+    module, options = (
+        tiny_module(data, **FROZEN),
+        {"accumulate_grad_batches": 2, "log_every_n_steps": 3},
+    )
+    stock_trainer(tmp_path, logger=CSVLogger(tmp_path), **options).fit(module, data)
+    batches = list(sample_data(max_sentences=30).train_dataloader())
+    expected = [
+        sum(module.network.loss(b).item() for b in part) / sum(b.num_tokens for b in part)
+        for part in (batches[2:6], batches[6:])  # the first update goes to the bar by itself
+    ]
+    assert logged(tmp_path, "train/loss") == pytest.approx(expected)
+
+
 def test_scores_and_predictions_are_those_of_the_saved_model(trained, tmp_path):
     module, data, _ = trained
     module.save(tmp_path / "model")

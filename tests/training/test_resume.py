@@ -1,5 +1,4 @@
 import errno
-import json
 import shutil
 from pathlib import Path
 
@@ -23,8 +22,6 @@ from spies import DISTURB
 
 import padless
 from padless.runs import folder as runs
-
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def assert_same_run(resumed, unbroken):
@@ -181,17 +178,3 @@ def test_a_run_that_is_still_going_is_left_alone(pos_run, tmp_path, monkeypatch)
     monkeypatch.setattr(runs, "LOCK_WAIT", 0.1)
     with runs.RunFolder(shutil.copytree(pos_run, tmp_path / "run")).locked():
         assert "still going" in refusal("train", f"resume={tmp_path}/run")
-
-
-def test_a_run_folder_of_format_1_still_tags_and_resumes(tmp_path, monkeypatch):
-    """Never regenerate this fixture: it stands for what users have stored."""
-    monkeypatch.chdir(shutil.copytree(FIXTURES / "format_1", tmp_path / "copy"))
-    expected = json.loads(Path("expected.json").read_text())
-    (tagged,) = padless.load("run").tag([expected["tokens"]])
-    assert tagged.tags == expected["tags"]
-    assert tagged.scores == pytest.approx(expected["scores"], abs=1e-4)
-
-    assert checkpoint("run")["padless"]["position"] == (6, 1)
-    assert run("train", "resume=run").code == 0
-    assert checkpoint("run")["padless"]["position"] == (8, 0)
-    assert run("train", "resume=run", "trainer.max_epochs=9").code == 0

@@ -1,5 +1,7 @@
 """What the steps make of the network's loss, which is a sum over a batch's tokens."""
 
+from typing import Any
+
 import lightning as L
 import torch
 from torch import Tensor, nn
@@ -26,6 +28,36 @@ def loss_weight(batch: Batch, batch_idx: int, trainer: L.Trainer) -> float:
     # A plain loader's batch knows of no others. The ranks can be asked, but later batches can't.
     tokens = torch.tensor(batch.num_tokens, device=batch.rows.device)
     return ranks / max(1, int(trainer.strategy.reduce(tokens, reduce_op="sum")))
+
+
+class RecentLoss:
+    """The loss per token, of all ranks, since it was last taken."""
+
+    def __init__(self) -> None:
+        self.latest = self._sum = torch.zeros(())  # `latest` is the last batch's sum
+        self._tokens = 0
+
+    def add(self, loss: Tensor, tokens: int) -> None:
+        self.latest = loss.detach()
+        self._sum, self._tokens = self._sum + self.latest, self._tokens + tokens
+
+    def take(self, trainer: L.Trainer) -> Tensor:
+        """Every rank must call this. The result is on the CPU, where a bar can read it freely."""
+        mine = torch.stack([self._sum, self._sum.new_tensor(self._tokens)])
+        loss, tokens = trainer.strategy.reduce(mine, reduce_op="sum").cpu()
+        self._sum, self._tokens = torch.zeros(()), 0
+        return loss / tokens
+
+
+def is_logging_step(trainer: Any, batch_idx: int) -> bool:
+    """Is this the first or last batch, or one that Lightning will write a row for?
+
+    `self.log` takes about a millisecond, which in every step would slow training by 3%.
+    """
+    step, every = trainer.global_step + 1, trainer.log_every_n_steps
+    updates = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
+    is_due = step in (1, trainer.max_steps) or (every > 0 and step % every == 0)
+    return trainer.is_last_batch or (updates and is_due)
 
 
 def known_loss(network: Network, scores: Tensor, batch: Batch) -> tuple[Tensor, int]:

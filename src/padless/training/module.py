@@ -24,7 +24,7 @@ from padless.scoring.tally import Tally
 from padless.tagger import fill_in
 from padless.training import optimizers
 from padless.training.datamodule import TaggingData
-from padless.training.losses import known_loss, loss_weight, zero_loss
+from padless.training.losses import RecentLoss, is_logging_step, known_loss, loss_weight, zero_loss
 from padless.training.parts import Part, plain_settings
 
 
@@ -66,6 +66,7 @@ class TaggingModule(L.LightningModule):
         self.val_tally = Tally(vocabulary.tags, self.hparams["metrics"])
         self.test_tally = Tally(vocabulary.tags, self.hparams["metrics"])
         self.scores: dict[str, dict[str, float]] = {}  # each split's latest, in full precision
+        self.recent_loss = RecentLoss()
         self._optimizer_lr: float | None = None
 
     @classmethod
@@ -81,11 +82,13 @@ class TaggingModule(L.LightningModule):
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         weight = loss_weight(self._checked(batch), batch_idx, self.trainer)  # about 1 / tokens
-        if not batch.num_tokens:  # no sentence is left for this rank, but DDP waits for it
-            return zero_loss(self.network)
-        loss = self.network.loss_of(self(batch), batch.tags, batch.plan.packing)
-        shown = self.device.type == "cpu"  # a bar reads the loss at once, which stalls a GPU
-        self.log("train/loss", loss.detach() / batch.num_tokens, prog_bar=shown, batch_size=1)
+        if batch.num_tokens:
+            loss = self.network.loss_of(self(batch), batch.tags, batch.plan.packing)
+        else:  # no sentence is left for this rank, but DDP waits for its gradients
+            loss = zero_loss(self.network)
+        self.recent_loss.add(loss, batch.num_tokens)
+        if is_logging_step(self.trainer, batch_idx):
+            self.log("train/loss", self.recent_loss.take(self.trainer), prog_bar=True, batch_size=1)
         return loss * weight
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
@@ -127,6 +130,7 @@ class TaggingModule(L.LightningModule):
             self.trainer.strategy.setup_optimizers(self.trainer)
 
     def on_train_start(self) -> None:
+        self.recent_loss = RecentLoss()
         optimizers.catch_up(self.trainer)
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:

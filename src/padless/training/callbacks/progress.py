@@ -41,10 +41,9 @@ class Progress(L.Callback):
         self._rate = optimizer.param_groups[0]["lr"]  # by the batch's end it is the next one's
 
     def on_train_batch_end(
-        self, trainer: Any, module: L.LightningModule, outputs: Any, batch: Batch, batch_idx: int
+        self, trainer: Any, module: Any, outputs: Any, batch: Batch, batch_idx: int
     ) -> None:
-        if batch.num_tokens:
-            self._loss = self._loss + trainer.callback_metrics["train/loss"] * batch.num_tokens
+        self._loss = self._loss + module.recent_loss.latest
         self._tokens += batch.num_tokens
         self._positions += batch.plan.positions
         self._pending = True
