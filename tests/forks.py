@@ -1,5 +1,7 @@
 """Classes that a forker might write, some with a bug."""
 
+from fractions import Fraction
+
 import lightning as L
 import torch
 from torchmetrics import MaxMetric
@@ -77,3 +79,18 @@ class BuggyMetric(MaxMetric):
 
 def buggy_schedule(progress, warmup):
     return {}[progress]
+
+
+class OwnStepLR(torch.optim.lr_scheduler.StepLR):
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, step_size=1, **options)
+
+
+class OddState(L.Callback):
+    def state_dict(self):
+        return {"share": Fraction(1, 3)}
+
+
+class SetRate(L.Callback):
+    def on_train_start(self, trainer, module):
+        trainer.optimizers[0].param_groups[0]["lr"] = 0.001

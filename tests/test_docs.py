@@ -120,7 +120,7 @@ def test_the_batch_on_the_architecture_page():
     data = padless.TaggingData(sentences_of("the/DET cat/NOUN", "see/VERB the/DET dog/NOUN"), False)
     (batch,), corpus = data.train_dataloader(), data.splits["train"].corpus
     packing = batch.plan.packing
-    arrays = {**vars(corpus), **vars(batch), **vars(packing), "order": packing.order[0]}
+    arrays = {**vars(corpus), **vars(batch), **vars(packing)}
     rows = [
         line.split(None, 1) for line in "".join(blocks("docs/architecture.md", "text")).splitlines()
     ]

@@ -148,6 +148,8 @@ def test_evaluate_returns_what_the_command_writes(ner_run, tmp_path):
     ):
         assert padless.evaluate(padless.load(ner_run), sentences) == expected
     assert padless.evaluate(ner_run, path, tag_column="upos")["accuracy"] == 0
+    with pytest.raises(ConfigError, match=r"run\.tagger"):
+        padless.evaluate(padless.Run(ner_run, {}), path)
 
 
 @pytest.mark.slow

@@ -9,9 +9,10 @@ from pathlib import Path
 import lightning as L
 import pytest
 import torch
-from helpers import ROOT, sample_data, stock_trainer, tiny_module
+from helpers import ROOT, logged, sample_data, stock_trainer, tiny_module
 from lightning.fabric.utilities.distributed import _set_num_threads_if_needed
 from lightning.pytorch.callbacks import EarlyStopping
+from lightning.pytorch.loggers import CSVLogger
 
 from padless.training import internals
 
@@ -118,3 +119,31 @@ def test_no_other_file_reaches_inside():
     inside = re.compile(r"fit_loop|\"loops\"|trainer(\.\w+)*\._[a-z]|from lightning.* import _")
     files = [path for path in (ROOT / "src").rglob("*.py") if inside.search(path.read_text())]
     assert files == [Path(internals.__file__)]
+
+
+def test_rows_are_written_at_the_logging_steps(tmp_path):
+    class Due(L.Callback):
+        def on_train_batch_start(self, trainer, module, batch, index):
+            if internals.is_logging_step(trainer, index):
+                due.append(trainer.global_step)
+
+    due, data = [], sample_data(max_sentences=30)  # 12 batches, so 6 updates
+    options = {"accumulate_grad_batches": 2, "log_every_n_steps": 2, "logger": CSVLogger(tmp_path)}
+    stock_trainer(tmp_path, callbacks=Due(), **options).fit(tiny_module(data), data)
+    assert due == [0, 1, 3, 5] and logged(tmp_path, "step") == [1, 3, 5, 5]  # then validation
+
+
+def test_a_rebuilt_scheduler_is_saved_but_never_stepped(tmp_path):
+    class Rebuild(L.Callback):
+        def on_fit_start(self, trainer, module):
+            module.hparams.scheduler |= {"interval": "step", "frequency": internals.NEVER}
+            internals.rebuild_optimizers(trainer)
+
+        def on_train_start(self, trainer, module):
+            module.on_validation_epoch_end = lambda: None  # where padless steps it
+
+    data, target = sample_data(max_sentences=120), "torch.optim.lr_scheduler.StepLR"
+    trainer = stock_trainer(tmp_path, callbacks=Rebuild(), num_sanity_val_steps=0)
+    trainer.fit(tiny_module(data, scheduler={"_target_": target, "step_size": 1}), data)
+    (state,) = torch.load(trainer.checkpoint_callback.best_model_path)["lr_schedulers"]
+    assert state["last_epoch"] == 0

@@ -422,3 +422,41 @@ def test_they_all_work_together_on_two_ranks(tmp_path):
     assert padless.evaluate(best, sample("val"))["accuracy"] in map(
         pytest.approx, logged(tmp_path, "val/accuracy")
     )
+
+
+def test_a_length_that_a_nested_scheduler_or_swa_has_used_is_fixed(tmp_path):
+    inner = "+scheduler.schedulers=[{_target_:torch.optim.lr_scheduler.CosineAnnealingLR}]"
+    chained = "scheduler=constant", "scheduler._target_=torch.optim.lr_scheduler.ChainedScheduler"
+    for name, overrides in {"a": [*chained, inner], "b": ["callbacks=swa"]}.items():
+        train(tmp_path / name, SHORT, *overrides)
+        assert "laid out" in refusal("train", f"resume={tmp_path / name}", "trainer.max_epochs=2")
+
+
+def test_a_rate_that_may_not_be_the_one_meant_is_pointed_out(tmp_path):
+    assert "to a peak of" in train(tmp_path / "a", "+callbacks.x._target_=forks.SetRate").err
+    train(tmp_path / "b", "+callbacks.x._target_=forks.SetRate", "scheduler=constant", TRACE)
+    assert first_group(Trace.latest) == pytest.approx([0.001] * 34)
+    result = train(
+        tmp_path / "c", "callbacks=lr_find", "~optimizer.lr", "scheduler=constant", TRACE
+    )
+    assert "ended lr_find after 34 steps" in result.err
+    assert set(first_group(Trace.latest)) == {
+        OmegaConf.load(tmp_path / "c/config.yaml").optimizer.lr
+    }
+
+
+def test_a_subclass_of_a_torch_scheduler(fit):
+    trace = fit(
+        "scheduler=constant scheduler._target_=forks.OwnStepLR",
+        module={"scheduler": forks.OwnStepLR},
+    )
+    assert first_group(trace)[::STEPS] == pytest.approx([3e-3, 3e-4, 3e-5])
+
+
+def test_state_that_is_not_plain_is_named(tmp_path):
+    train(tmp_path, SHORT, "+callbacks.x._target_=forks.OddState")
+    assert "holds a fractions.Fraction" in refusal("train", f"resume={tmp_path}")
+    module = padless.TaggingModule.load_from_checkpoint(
+        tmp_path / "checkpoints/last.ckpt", weights_only=False
+    )
+    assert_identical(module.network.state_dict(), best_weights(tmp_path))

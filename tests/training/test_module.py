@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 
 import forks
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -33,6 +34,7 @@ from torch.utils.data import DataLoader
 import padless
 from padless import ConfigError, DataError, ModelError, TaggingData, TaggingModule
 from padless.config import CONF
+from padless.data.download import SAMPLE
 
 FROZEN = {"lr": 0.0, "dropout": 0.0, "embedder": {"word_dropout": 0.0}}
 
@@ -297,3 +299,58 @@ def test_two_stock_ranks_do_what_one_would_on_the_union_of_their_batches(source,
     assert sorted(ranks[0]["tagged"] + ranks[1]["tagged"]) == sorted(
         s.tokens for s in sample("test")
     )
+
+
+def test_a_checkpoint_in_other_numbers_is_refused(tmp_path):
+    data, trainer = TaggingData(sample(), False), stock_trainer(tmp_path, max_steps=1)
+    trainer.fit(tiny_module(data), data)
+    other = TaggingData(sample()[::-1], False, sample("test"))  # the same sizes, in another order
+    with pytest.raises(ModelError, match="another vocabulary"):
+        trainer.test(
+            tiny_module(other), other, ckpt_path=trainer.checkpoint_callback.best_model_path
+        )
+
+
+@pytest.mark.filterwarnings("ignore:You're resuming", "ignore:.*exists and is not empty")
+def test_resuming_needs_no_seed_but_the_same_batches(tmp_path):
+    def fit(seed, size=60, **source):
+        torch.manual_seed(seed)
+        data, saver = (
+            sample_data(max_sentences=size),
+            ModelCheckpoint(tmp_path, every_n_train_steps=4),
+        )
+        stock_trainer(tmp_path, callbacks=saver).fit(
+            module := tiny_module(data, seed=None), data, **source
+        )
+        return module.state_dict()
+
+    unbroken, path = fit(1), tmp_path / "epoch=0-step=4.ckpt"
+    assert_identical(fit(2, ckpt_path=path), unbroken)
+    with pytest.raises(ConfigError, match="mid-epoch"):
+        fit(1, size=200, ckpt_path=path)
+
+
+def test_a_file_is_read_in_the_columns_of_the_modules_training_file(tmp_path):
+    data = sample_data("upos")
+    module, trainer = tiny_module(data), stock_trainer(tmp_path)
+    expected = trainer.test(module, data, verbose=False)
+    assert trainer.test(module, TaggingData(test=SAMPLE / "test.tsv"), verbose=False) == expected
+
+
+def test_another_optimizer_brings_its_rate_and_numpy_numbers_are_stored_plain(trained):
+    assert TaggingModule.load_from_checkpoint(trained[2], optimizer="sgd").hparams.lr == 0.5
+    module = tiny_module(sample_data(max_tokens=np.int64(99)), lr=np.float64(0.5), seed=np.int64(1))
+    assert [type(module.hparams[key]) for key in ("lr", "seed")] == [float, int]
+
+
+def test_what_could_only_go_wrong_later_is_refused(tmp_path):
+    data = TaggingData(sample("val"), False)
+    with pytest.raises(ConfigError, match="there is no validation"):
+        stock_trainer(tmp_path).fit(tiny_module(data, scheduler="plateau"), data)
+    module = tiny_module(data)
+    with pytest.raises(DataError, match="no tag 'NEW' to learn"):
+        loader = DataLoader([(["a"], ["NEW"])], collate_fn=module.collate)
+        stock_trainer(tmp_path).fit(module, loader, loader)
+    module.network.head = forks.Tempered(32, len(module.vocabulary.tags), None)
+    with pytest.raises(ConfigError, match="head was replaced"):
+        module.save(tmp_path)

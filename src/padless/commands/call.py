@@ -56,11 +56,15 @@ def train(
     A split is a path, a list of paths, or a list of `(tokens, tags)` pairs or of `Sentence`s.
     Without `train`, the overrides choose the data, or `resume=` a run.
     """
-    if isinstance(overrides, str) or not all(isinstance(item, str) for item in overrides):
+    if not isinstance(overrides, list | tuple) or not all(
+        isinstance(item, str) for item in overrides
+    ):
         raise ConfigError('overrides must be a list of strings, such as ["model/head=crf"]')
     for key in map(key_of, overrides):
         if key.startswith(("hydra.", "hydra/")) and key not in HYDRA_KEYS:
             raise ConfigError(f"{key} is for the command line. In Python, sweep with a loop.")
+    if val is False:  # as TaggingData takes it
+        raise ConfigError("to go without validation, override trainer.limit_val_batches=0")
     splits = {"train": train, "val": val, "test": test}
     given = {name: split for name, split in splits.items() if split is not None}
     resumed, others = split_off_resume([*overrides])

@@ -61,7 +61,7 @@ def _coverage(splits: dict[str, Encoded]) -> list[str]:
     return [f"{', '.join(parts)} tokens" for parts in shares.values()]
 
 
-def closing(folder: Path, page: Path, metrics: dict[str, float]) -> str:
+def closing(folder: Path, page: Path, metrics: dict[str, float], keep: str) -> str:
     def cell(split: str, name: str) -> str:
         value = metrics.get(f"{split}/{name}")
         return "-" if value is None else format(value, ".2%" if name in RATES else ".4g")
@@ -77,7 +77,7 @@ def closing(folder: Path, page: Path, metrics: dict[str, float]) -> str:
     ]
     predict = f"{command('predict')} {shlex.quote(f'model={short(folder)}')} input=-"
     return (
-        f"\n{table([['best model', *splits], *scores])}\n\n{table(training)}\n\n"
+        f"\n{table([[f'{keep} model', *splits], *scores])}\n\n{table(training)}\n\n"
         f"Curves and mistakes: {short(page)}\n"
         f'Next, tag some text:\n  echo "Time flies like an arrow." | {predict}\n'
     )

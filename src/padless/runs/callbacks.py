@@ -21,6 +21,7 @@ from lightning.pytorch.callbacks import (
 from padless.config.resolve import Config, entries
 from padless.errors import ConfigError
 from padless.runs.folder import Job, RunFolder
+from padless.scoring.names import check_direction
 from padless.system.cores import threads_per_rank
 from padless.system.targets import build
 
@@ -40,9 +41,8 @@ def _built(key: str, node: Config, run: RunFolder) -> L.Callback:
         raise ConfigError(f"{key}: {node['_target_']} is not a Lightning callback")
     if isinstance(callback, BatchSizeFinder):
         raise ConfigError(f"{key}: there is no batch_size to find. Set batching.max_tokens.")
-    watches = isinstance(callback, EarlyStopping | ModelCheckpoint) and str(callback.monitor)
-    if watches and watches.endswith("/loss") and node.get("mode") == "max":
-        raise ConfigError(f"{key} would look for the highest loss. Add {key}.mode=min.")
+    if isinstance(callback, EarlyStopping | ModelCheckpoint):
+        check_direction(key, callback.monitor, callback.mode)
     if isinstance(callback, ModelCheckpoint) and "://" not in str(callback.dirpath):
         # Its default folder is the logger's, which is new after each resume.
         folder = node.get("dirpath") or callback.dirpath or run.checkpoint.parent
@@ -62,7 +62,7 @@ class Record(L.Callback):
 
     def on_fit_start(self, trainer: L.Trainer, module: Any) -> None:
         config, run = self.job.config, self.job.run
-        if "lr" in config["optimizer"]:
+        if module.hparams["lr"] is not None:
             config["optimizer"]["lr"] = module.hparams[
                 "lr"
             ]  # LearningRateFinder may have chosen it

@@ -70,7 +70,7 @@ class RunFolder:
         if found := next((path for path in results if path.exists()), None):
             raise ConfigError(
                 f"{found} exists, and a new run never overwrites results. "
-                f"Choose another hydra.run.dir, or continue that run: resume={self.folder}"
+                f"Choose another folder (hydra.run.dir), or continue that run: resume={self.folder}"
             )
 
     @contextmanager

@@ -1,6 +1,7 @@
 """The model inside a Lightning checkpoint. Reading one needs no Lightning, and runs no code."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
@@ -20,15 +21,20 @@ from padless.system.notices import log
 FORMAT = 1
 
 
-def read_checkpoint(file: Any) -> dict[str, Any]:
+def read_checkpoint(file: Any, weights_only: bool = True) -> dict[str, Any]:
     """`file` is a path, an address such as s3://..., or an open file."""
     try:
         with fsspec.open(file) if "://" in str(file) else nullcontext(file) as source:
-            checkpoint = torch.load(source, map_location="cpu", weights_only=True)
+            checkpoint = torch.load(source, map_location="cpu", weights_only=weights_only)
         version = int(checkpoint["padless"]["format"])
     except FileNotFoundError as error:
         raise ModelError(f"{file}: no such checkpoint") from error
     except Exception as error:  # a damaged archive fails in many ways
+        if refused := re.search(r"GLOBAL (\S+) was not an allowed", str(error)):
+            raise ModelError(
+                f"{file} holds a {refused[1]}, which isn't safe to load. A callback's state and "
+                "the hyperparameters must be tensors and plain values."
+            ) from error
         raise ModelError(f"{file} is damaged, or is not a padless checkpoint") from error
     check_format(file, version, FORMAT)
     return checkpoint
@@ -62,9 +68,18 @@ def blueprint_of(checkpoint: Mapping[str, Any], path: Path) -> Blueprint:
     return Blueprint.load(folder)
 
 
-def module_arguments(file: Any) -> dict[str, Any]:
+def has_other_vocabulary(checkpoint: Mapping[str, Any], vocabulary: Vocabulary) -> bool:
+    if "vocabulary" not in checkpoint.get("padless", {}):
+        return False
+    return (
+        blueprint_of(checkpoint, Path("the checkpoint")).vocabulary.fingerprint
+        != vocabulary.fingerprint
+    )
+
+
+def module_arguments(file: Any, weights_only: bool) -> dict[str, Any]:
     """Those of `TaggingModule`'s that aren't among the checkpoint's hyperparameters."""
-    checkpoint = read_checkpoint(file)
+    checkpoint = read_checkpoint(file, weights_only)
     if hasattr(file, "seek"):
         file.seek(0)  # Lightning reads it too
     blueprint = blueprint_of(checkpoint, Path(str(file)))

@@ -14,6 +14,7 @@ from padless.data.corpus import Corpus
 from padless.data.parallel import read_corpus
 from padless.data.schemes import Adopted, TagSet
 from padless.data.splits import Split, origin_of, refuse_idle_options
+from padless.errors import ConfigError
 from padless.formats import ReadOptions, Sentence
 from padless.formats.guess.like import open_source
 from padless.scoring.metrics import TagScores
@@ -28,6 +29,8 @@ def evaluate(
     `sentences` is a path, a list of paths, or a list of `(tokens, tags)` pairs or `Sentence`s.
     A file is read as the model's training file was, unless `read_options` say otherwise.
     """
+    if not isinstance(tagger, Tagger | str | PathLike):
+        raise ConfigError("expected a Tagger, such as run.tagger, or the path of a saved model")
     tagger = tagger if isinstance(tagger, Tagger) else load(Path(tagger))
     reading = tagger.blueprint.reading
     options = ReadOptions.named({"tag_names": reading.get("tag_names"), **read_options})

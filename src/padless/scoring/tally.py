@@ -15,6 +15,7 @@ from padless.data.schemes import TagSet
 from padless.errors import ConfigError
 from padless.scoring.metrics import count_entities, rates
 from padless.scoring.names import BUILT_IN
+from padless.system.blame import blaming
 from padless.system.targets import build
 
 
@@ -37,7 +38,9 @@ class Tally(nn.Module):
     def update(self, batch: Batch, predicted: Tensor, loss: Tensor, loss_tokens: int) -> None:
         self.built_in.update(batch, predicted, loss, loss_tokens)
         # A metric is handed those of these three that its `update` names.
-        self.added.update(preds=predicted, target=batch.tags.clamp(max=self.unseen), batch=batch)
+        target = batch.tags.clamp(max=self.unseen)
+        with blaming("metrics, given the predicted and the gold tag numbers"):
+            self.added.update(preds=predicted, target=target, batch=batch)
 
     def compute(self) -> dict[str, float]:
         """Every rank must call this."""
@@ -82,8 +85,10 @@ class Overall(Metric):
     def compute(self) -> dict[str, float]:
         """`score`, on which the best model is chosen, is F1 for entities and else accuracy."""
         right, tokens, loss_tokens = self.tokens.tolist()
+        if not tokens:  # a subclass's own step has counted nothing
+            return {}
         scores = {"loss": self.loss.item() / loss_tokens} if loss_tokens else {}
-        scores["accuracy"] = right / max(tokens, 1)
+        scores["accuracy"] = right / tokens
         if self.tagset.has_entities:
             found = rates(*self.entities.tolist())
             scores |= {name: found[name] for name in ("precision", "recall", "f1")}

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic import NonNegativeFloat as Number
 from pydantic import NonNegativeInt as Whole
@@ -18,6 +19,8 @@ KINDS: dict[str, Any] = {
     "seed": Whole,
     "keep": Literal["best", "last"],
     "trust_code": bool,
+    "metrics": dict | None,
+    "optimizer.groups": dict | None,
     "checkpoint_minutes": Number,
     "data.val_fraction": Share,
     "data.split_seed": Whole,
@@ -75,7 +78,8 @@ def check_settings(config: Mapping[str, Any], prefix: str = "") -> None:
 
 def check(key: str, value: Any, kind: Any) -> None:
     try:
-        _adapter(kind).validate_python(value, strict=True)
+        plain = value.item() if isinstance(value, np.generic) else value
+        _adapter(kind).validate_python(plain, strict=True)
     except ValidationError as error:
         wanted = error.errors()[0]["msg"].removeprefix("Input should be ")
         raise ConfigError(f"{key} must be {wanted}, not {value!r}") from None

@@ -49,7 +49,14 @@ def build(key: str, node: Node, offered: Node | None = None, **given: Any) -> An
 
 
 def takes(target: Any, parameter: str) -> bool:
-    return parameter in inspect.signature(target).parameters
+    """Also if a class hands it on to its base through `**kwargs`."""
+    for each in target.__mro__[:-1] if isinstance(target, type) else [target]:
+        parameters = inspect.signature(each).parameters
+        if parameter in parameters:
+            return True
+        if not any(other.kind is other.VAR_KEYWORD for other in parameters.values()):
+            break
+    return False
 
 
 def target_of(key: str, node: Node, homes: tuple[str, ...] | None = None) -> Any:

@@ -34,12 +34,14 @@ from padless.data.splits import (
     refuse_idle_options,
 )
 from padless.data.vocabulary import Vocabulary
-from padless.errors import ConfigError, DataError
+from padless.errors import ConfigError
 from padless.formats import ReadOptions
+from padless.formats.guess.like import source_like
 from padless.strategies import STRATEGIES, Pack, Pad, Strategy
 from padless.system.notices import log
 from padless.system.settings import check, check_settings
 from padless.training import internals
+from padless.training.losses import refuse_new_tags
 
 
 class TaggingData(L.LightningDataModule):
@@ -112,6 +114,7 @@ class TaggingData(L.LightningDataModule):
 
     def prepare_data(self) -> None:
         """Read the files into the cache, so that the other ranks only have to open it."""
+        self._read_as_module()
         unread = [] if self.splits else self._origins.values()
         for paths in (origin for origin in unread if isinstance(origin, list)):
             for path in filter(os.path.isfile, paths):  # a pipe can be read only once
@@ -121,6 +124,7 @@ class TaggingData(L.LightningDataModule):
         """Number the words and tags of every split."""
         if self.trainer is not None:
             self._start = (self.trainer.current_epoch, 0)
+            self._read_as_module()
             self._follow(getattr(self.trainer.lightning_module, "vocabulary", None))
         if not self.splits:
             if isinstance(self.strategy, Pad):  # now, not after the last epoch
@@ -129,9 +133,7 @@ class TaggingData(L.LightningDataModule):
 
     def train_dataloader(self) -> DataLoader:
         split = self._split("train")
-        if new := split.tagset.names[len(self.vocabulary.tags) :]:
-            cause = f"the model has no tag {new[0]!r} to learn. To add tags to it, use init_from."
-            raise DataError("train", None, cause)
+        refuse_new_tags(split.tagset.names, len(self.vocabulary.tags))
         make_sampler = partial(self._make_sampler, split.corpus)
         batches = TrainingBatches(split.collate(self.strategy), make_sampler, self._place())
         self.sampler = batches.sampler
@@ -154,10 +156,14 @@ class TaggingData(L.LightningDataModule):
 
     def state_dict(self) -> dict[str, Any]:
         """Batches follow from the seed and the epoch, so the position is all that there is."""
-        return {"position": internals.position(self.trainer) if self.trainer else self._start}
+        position = internals.position(self.trainer) if self.trainer else self._start
+        return {"position": position, "batching": self._batching_settings()}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._start = state_dict["position"]
+        self._start, now = state_dict["position"], self._batching_settings()
+        in_mid_epoch = self._start[1] and self.trainer and self.trainer.state.fn == "fit"
+        if in_mid_epoch and (then := state_dict.get("batching", now)) != now:
+            raise ConfigError(f"can't resume in mid-epoch with {now}, as it began with {then}")
 
     def teardown(self, stage: str) -> None:
         self._start = (0, 0)
@@ -189,9 +195,17 @@ class TaggingData(L.LightningDataModule):
         warn_about(corpora)
         return corpora
 
+    def _read_as_module(self) -> None:
+        """Files that are yet to be read take the columns of the module's training file."""
+        module = self.trainer.lightning_module if self.trainer else None
+        reading = getattr(module, "hparams", {}).get("reading")
+        files = [paths[0] for paths in self._origins.values() if isinstance(paths, list)]
+        if reading and "_corpora" not in vars(self) and files and files[0].is_file():
+            self._options = source_like(files[0], self._read_options, reading).options
+
     def _follow(self, vocabulary: Any) -> None:
         """A module understands its own numbers only, whatever data it meets."""
-        if not isinstance(vocabulary, Vocabulary) or vocabulary is self._vocabulary:
+        if not isinstance(vocabulary, Vocabulary):
             return
         if self._vocabulary is None or self._vocabulary.fingerprint != vocabulary.fingerprint:
             if self._recipe != Recipe():
@@ -209,6 +223,9 @@ class TaggingData(L.LightningDataModule):
     def _sizes(self) -> dict[str, int]:
         sizes = {"max_tokens": self.max_tokens, "max_sentences": self.max_sentences}
         return {name: size for name, size in sizes.items() if size is not None}
+
+    def _batching_settings(self) -> dict[str, int]:
+        return {name: int(value) for name, value in {"seed": self.seed, **self._sizes()}.items()}
 
     def _make_sampler(self, corpus: Corpus, **place: int) -> BucketSampler:
         return self.batching(lengths=corpus.lengths, seed=self.seed, **self._sizes(), **place)

@@ -1,16 +1,20 @@
 """All that padless knows of Lightning's insides. When you upgrade Lightning, look here first.
 
-`tests/training/test_internals.py` has a test for each, which fails if Lightning changes it.
+`tests/training/test_internals.py` has a test for each, which fails if Lightning changes it. The
+samplers of `data/loader.py` rely only on which base classes Lightning leaves in place.
 """
 
 import logging
 import os
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import lightning as L
+
+NEVER = sys.maxsize  # as a scheduler's frequency: Lightning saves its state, but never steps it
 
 BANNERS = (  # the loggers of Lightning's news and tips
     "lightning.fabric",
@@ -65,6 +69,22 @@ def keep_patience(trainer: L.Trainer, checkpoint: dict[str, Any]) -> None:
         if state := checkpoint["callbacks"].get(stopper.state_key):
             state["patience"] = stopper.patience
             trainer.should_stop |= state["wait_count"] >= max(stopper.patience, 1)
+
+
+def is_logging_step(trainer: Any, batch_idx: int) -> bool:
+    """Is this the first or last batch, or one that Lightning will write a row for?
+
+    `self.log` takes about a millisecond, which in every step would slow training by 3%.
+    """
+    step, every = trainer.global_step + 1, trainer.log_every_n_steps
+    updates = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
+    is_due = step in (1, trainer.max_steps) or (every > 0 and step % every == 0)
+    return trainer.is_last_batch or (updates and is_due)
+
+
+def rebuild_optimizers(trainer: L.Trainer) -> None:
+    """LearningRateFinder runs after the schedulers are made, and doesn't tell them its rate."""
+    trainer.strategy.setup_optimizers(trainer)
 
 
 def skip_sigterm_broadcast(trainer: L.Trainer) -> None:

@@ -1,6 +1,6 @@
 """What the steps make of the network's loss, which is a sum over a batch's tokens."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import lightning as L
 import torch
@@ -20,8 +20,9 @@ def loss_weight(batch: Batch, batch_idx: int, trainer: L.Trainer) -> float:
     ranks, window = trainer.world_size, trainer.accumulate_grad_batches
     step = _tagged(batch).step
     if step is not None and step.ranks == ranks:
-        earlier = batch_idx % window  # batches of this update
-        size = int(min(window, trainer.num_training_batches - batch_idx + earlier))
+        earlier = batch_idx % window  # the batches of this update that came before
+        left = trainer.num_training_batches - batch_idx  # an epoch's last update may be short
+        size = int(min(window, earlier + left))
         first = max(0, step.number - earlier)
         return ranks * window / int(step.tokens[first : first + size].sum())
 
@@ -49,15 +50,14 @@ class RecentLoss:
         return loss / tokens
 
 
-def is_logging_step(trainer: Any, batch_idx: int) -> bool:
-    """Is this the first or last batch, or one that Lightning will write a row for?
-
-    `self.log` takes about a millisecond, which in every step would slow training by 3%.
-    """
-    step, every = trainer.global_step + 1, trainer.log_every_n_steps
-    updates = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
-    is_due = step in (1, trainer.max_steps) or (every > 0 and step % every == 0)
-    return trainer.is_last_batch or (updates and is_due)
+def refuse_new_tags(names: Sequence[str], known: int) -> None:
+    if len(names) > known:
+        raise DataError(
+            "train",
+            None,
+            f"the model has no tag {names[known]!r} to learn. To add tags, save it, and "
+            'fine-tune with padless.train(..., overrides=["init_from=FOLDER"]).',
+        )
 
 
 def known_loss(network: Network, scores: Tensor, batch: Batch) -> tuple[Tensor, int]:

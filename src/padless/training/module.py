@@ -14,17 +14,18 @@ from padless.batch import Batch
 from padless.data.collate import collate_sentences
 from padless.data.splits import Split
 from padless.data.vocabulary import Vocabulary
-from padless.errors import ConfigError
+from padless.errors import ConfigError, ModelError
 from padless.formats.tagged import Tagged
 from padless.model.build import MODEL_KEYS
 from padless.nn.clip import clip_norm
 from padless.saved import checkpoint as saved
 from padless.saved.folder import Blueprint, save_model
 from padless.scoring.tally import Tally
+from padless.system.targets import target_of
 from padless.tagger import fill_in
-from padless.training import optimizers
+from padless.training import internals, optimizers
 from padless.training.datamodule import TaggingData
-from padless.training.losses import RecentLoss, is_logging_step, known_loss, loss_weight, zero_loss
+from padless.training.losses import RecentLoss, known_loss, loss_weight, refuse_new_tags, zero_loss
 from padless.training.parts import Part, plain_settings
 
 
@@ -53,6 +54,9 @@ class TaggingModule(L.LightningModule):
         trust_code: bool = True,
     ) -> None:
         super().__init__()
+        if not isinstance(vocabulary, Vocabulary):
+            raise ConfigError("expected a Vocabulary. Did you mean TaggingModule.for_data(data)?")
+        self._seed_is_given = seed is not None
         self._settings = plain_settings(locals(), trust_code)
         self.save_hyperparameters()
         if miss_cost and not vocabulary.tags.has_entities:
@@ -61,13 +65,13 @@ class TaggingModule(L.LightningModule):
         self.vocabulary = vocabulary
         with torch.random.fork_rng(devices=[], enabled=seed is not None):
             if seed is not None:
-                torch.default_generator.manual_seed(seed)
+                torch.default_generator.manual_seed(int(seed))
             self.network = self.blueprint.build(trust_code)
         self.val_tally = Tally(vocabulary.tags, self.hparams["metrics"])
         self.test_tally = Tally(vocabulary.tags, self.hparams["metrics"])
         self.scores: dict[str, dict[str, float]] = {}  # each split's latest, in full precision
         self.recent_loss = RecentLoss()
-        self._optimizer_lr: float | None = None
+        self._made_with: dict[str, Any] = {}  # the settings of the latest optimizer
 
     @classmethod
     def for_data(cls, data: TaggingData | Split, **settings: Any) -> "TaggingModule":
@@ -82,12 +86,13 @@ class TaggingModule(L.LightningModule):
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         weight = loss_weight(self._checked(batch), batch_idx, self.trainer)  # about 1 / tokens
+        refuse_new_tags(batch.tag_names, len(self.vocabulary.tags))
         if batch.num_tokens:
             loss = self.network.loss_of(self(batch), batch.tags, batch.plan.packing)
         else:  # no sentence is left for this rank, but DDP waits for its gradients
             loss = zero_loss(self.network)
         self.recent_loss.add(loss, batch.num_tokens)
-        if is_logging_step(self.trainer, batch_idx):
+        if internals.is_logging_step(self.trainer, batch_idx):
             self.log("train/loss", self.recent_loss.take(self.trainer), prog_bar=True, batch_size=1)
         return loss * weight
 
@@ -97,7 +102,9 @@ class TaggingModule(L.LightningModule):
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         self._count(self.test_tally, batch)
 
-    def predict_step(self, batch: Batch, batch_idx: int = 0) -> list[Tagged]:
+    def predict_step(
+        self, batch: Batch, batch_idx: int = 0, dataloader_idx: int = 0
+    ) -> list[Tagged]:
         if not self._checked(batch).num_tokens:
             return []
         scores, answers = self(batch), [Tagged(tokens) for tokens in batch.sentences()]
@@ -106,7 +113,7 @@ class TaggingModule(L.LightningModule):
         return answers
 
     def configure_optimizers(self) -> Any:
-        settings, self._optimizer_lr = self.hparams, self.hparams["lr"]
+        settings = self._made_with = dict(self.hparams)
         # Under fp16 a fused optimizer unscales gradients itself, too late for clipping.
         may_fuse = self.trainer.precision != "16-mixed"
         optimizer = optimizers.make_optimizer(self, settings["optimizer"], settings["lr"], may_fuse)
@@ -126,12 +133,12 @@ class TaggingModule(L.LightningModule):
             clip_norm(self.parameters(), gradient_clip_val)
 
     def on_fit_start(self) -> None:
-        if self._optimizer_lr not in (None, self.hparams["lr"]):  # LearningRateFinder changed it
-            self.trainer.strategy.setup_optimizers(self.trainer)
+        if self._made_with and self._made_with["lr"] != self.hparams["lr"]:
+            internals.rebuild_optimizers(self.trainer)  # LearningRateFinder has chosen a rate
 
     def on_train_start(self) -> None:
         self.recent_loss = RecentLoss()
-        optimizers.catch_up(self.trainer)
+        optimizers.start_schedulers(self.trainer)
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         # Seeding each step makes dropout the same after a resume, with no random state to save.
@@ -181,6 +188,9 @@ class TaggingModule(L.LightningModule):
 
     def save(self, folder: str | Path) -> None:
         """Write the model, as it is now, for `padless.load` and the commands."""
+        for part in ("embedder", "encoder", "head"):
+            if type(getattr(self.network, part)) is not target_of(part, self.hparams[part]):
+                raise ConfigError(f"network.{part} was replaced, so give its class as {part}=")
         save_model(Path(folder), self.blueprint, saved.network_weights(self.state_dict()))
 
     def save_hyperparameters(self, *names: Any, ignore: Any = None, **options: Any) -> None:
@@ -195,11 +205,23 @@ class TaggingModule(L.LightningModule):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved.add_vocabulary(checkpoint, self.vocabulary)
 
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if saved.has_other_vocabulary(checkpoint, self.vocabulary):
+            raise ModelError(
+                "the checkpoint's weights are for another vocabulary than this module's. "
+                "Make the module with TaggingModule.load_from_checkpoint."
+            )
+        seed = checkpoint.get("hyper_parameters", {}).get("seed")
+        if seed is not None and not self._seed_is_given:  # so that dropout goes on as it would have
+            self.hparams["seed"] = seed
+
     @classmethod
     def load_from_checkpoint(
         cls, checkpoint_path: Any, *args: Any, trust_code: bool = False, **settings: Any
     ) -> "TaggingModule":
         """Lightning's, with no data. Classes from outside padless need `trust_code`."""
-        stored = saved.module_arguments(checkpoint_path)
+        stored = saved.module_arguments(checkpoint_path, settings.get("weights_only") is not False)
+        if "optimizer" in settings:
+            stored["lr"] = None  # another optimizer brings its own rate
         settings = {"weights_only": True, **stored, **settings, "trust_code": trust_code}
         return super().load_from_checkpoint(checkpoint_path, *args, **settings)

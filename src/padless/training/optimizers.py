@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import sys
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, Literal
@@ -14,9 +13,12 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import CyclicLR, OneCycleLR, ReduceLROnPlateau
 
 from padless.errors import ConfigError
+from padless.scoring.names import check_direction
 from padless.system.blame import blaming
+from padless.system.notices import log
 from padless.system.settings import KINDS, Count, check, flatten
 from padless.system.targets import Node, build, takes, target_of
+from padless.training import internals
 from padless.training.schedules import Schedule, constant
 
 FOR_LIGHTNING = {  # the keys of its `lr_scheduler` dict
@@ -25,7 +27,6 @@ FOR_LIGHTNING = {  # the keys of its `lr_scheduler` dict
     "monitor": str,
     "name": str,
 }
-NEVER = sys.maxsize  # as a frequency: Lightning saves the scheduler, and we step it
 
 
 def make_optimizer(module: Any, node: Node, lr: float | None, may_fuse: bool = True) -> Optimizer:
@@ -38,6 +39,8 @@ def make_optimizer(module: Any, node: Node, lr: float | None, may_fuse: bool = T
         _groups(module, node["groups"], accepted) if node.get("groups") else module.parameters()
     )
     with blaming("optimizer"):
+        for group in weights if isinstance(weights, list) else ():  # torch checks defaults only
+            make(group["params"], **{key: group[key] for key in group.keys() - {"name", "params"}})
         return make(weights)
 
 
@@ -61,48 +64,68 @@ def _groups(module: nn.Module, settings: Node, accepted: Mapping) -> list[dict[s
             f"optimizer.groups.{idle[0]} has no weights. Name a part of the network, such as "
             "embedder, embedder.words, encoder or head."
         )
-    return [group for group in groups.values() if group["params"]]
+    used = [group for group in groups.values() if group["params"]]
+    if all("lr" in group for group in used):
+        log.warning("every weight has its group's rate, so optimizer.lr and lr_find have no effect")
+    return used
 
 
 def make_scheduler(optimizer: Optimizer, node: Node, trainer: L.Trainer) -> dict[str, Any]:
     """Lightning's `lr_scheduler` dict, for a torch scheduler or for a function of the progress."""
-    with blaming("trainer", (ValueError,), raised_in="lightning"):
-        steps = max(trainer.estimated_stepping_batches, 1)
     kind = target_of("scheduler", node)
     timing = {key: node[key] for key in FOR_LIGHTNING if key in node and not takes(kind, key)}
     node = {key: value for key, value in node.items() if key not in timing}
     for key, value in timing.items():
         check(f"scheduler.{key}", value, FOR_LIGHTNING[key])
+    with blaming("trainer", (ValueError,), raised_in="lightning"):
+        steps = max(trainer.estimated_stepping_batches, 1)
 
     if not takes(kind, "optimizer"):
         _refuse(timing, ("interval", "frequency", "monitor"), "it steps with each update")
-        share = build("scheduler", node)
-        with blaming("scheduler"):
-            inspect.signature(share).bind(0.0)
-        if kind is not constant:
-            _refuse_endless(steps)
-        return {"scheduler": Schedule(optimizer, share, steps), "interval": "step", **timing}
-
+        return {"scheduler": _schedule(optimizer, node, steps), "interval": "step", **timing}
     node = {**node, "_partial_": False}
     if isinstance(kind, type) and issubclass(kind, ReduceLROnPlateau):
         _refuse(timing, ("interval", "frequency"), "it steps after each validation")
-        if not (trainer.limit_val_batches and str(timing.get("monitor")).startswith("val/")):
-            raise ConfigError("scheduler.monitor must name a validation score, such as val/loss")
-        return {
-            "scheduler": build("scheduler", node, optimizer=optimizer),
-            "frequency": NEVER,
-            **timing,
-        }
-
+        plateau = _plateau(optimizer, node, timing.get("monitor"))
+        return {"scheduler": plateau, "frequency": internals.NEVER, **timing}
     _refuse(timing, ("monitor",), "only a plateau scheduler watches a score")
     timing.setdefault("interval", "step" if kind in (OneCycleLR, CyclicLR) else "epoch")
     calls = _calls(trainer, steps, timing["interval"], timing.get("frequency", 1))
-    offered = {"optimizer": optimizer, "max_lr": [group["lr"] for group in optimizer.param_groups]}
+    return {"scheduler": _torch_scheduler(optimizer, node, calls), **timing}
+
+
+def _schedule(optimizer: Optimizer, node: Node, steps: float) -> Schedule:
+    share = build("scheduler", node)
+    with blaming("scheduler"):
+        inspect.signature(share).bind(0.0)
+    if target_of("scheduler", node) is constant:
+        return Schedule(optimizer, constant, steps)
+    _refuse_endless(steps)
+    return Schedule(optimizer, share, steps)
+
+
+def _plateau(optimizer: Optimizer, node: Node, monitor: str | None) -> ReduceLROnPlateau:
+    if not str(monitor).startswith("val/"):
+        raise ConfigError("scheduler.monitor must name a validation score, such as val/loss")
+    plateau = build("scheduler", node, optimizer=optimizer)
+    check_direction("scheduler", monitor, plateau.mode)
+    return plateau
+
+
+def _torch_scheduler(optimizer: Optimizer, node: Node, calls: float) -> Any:
+    peaks = [group["lr"] for group in optimizer.param_groups]
+    if len(set(peaks)) > 1 and isinstance(node.get("max_lr"), int | float):
+        raise ConfigError("scheduler.max_lr would replace the rates of optimizer.groups")
+    offered: dict[str, Any] = {"optimizer": optimizer, "max_lr": peaks}
+    has_length = node.get("total_steps") or node.get("steps_per_epoch")
+    if target_of("scheduler", node) is OneCycleLR and not has_length:
+        _refuse_endless(calls)
     if calls < math.inf and not node.get("steps_per_epoch"):
         offered |= {"total_steps": calls, "T_max": calls}
-    elif kind is OneCycleLR and not (node.get("total_steps") or node.get("steps_per_epoch")):
-        _refuse_endless(calls)
-    return {"scheduler": build("scheduler", node, offered), **timing}
+    scheduler = build("scheduler", node, offered)
+    if getattr(scheduler, "total_steps", calls) < calls < math.inf:
+        raise ConfigError(f"scheduler.total_steps is less than the run's {calls}. Leave it out.")
+    return scheduler
 
 
 def _calls(trainer: L.Trainer, steps: float, interval: str, frequency: int) -> float:
@@ -115,11 +138,14 @@ def _calls(trainer: L.Trainer, steps: float, interval: str, frequency: int) -> f
     return math.ceil((steps if interval == "step" else steps / max(each_epoch, 1)) / frequency)
 
 
-def catch_up(trainer: L.Trainer) -> None:
-    """After a resume, a `Schedule` follows today's peak rate and length, not the checkpoint's."""
+def start_schedulers(trainer: L.Trainer) -> None:
     for config in trainer.lr_scheduler_configs:
+        # A resumed checkpoint may be of another scheduler, or of the first release, which had none.
         if isinstance(config.scheduler, Schedule) and (trainer.ckpt_path or trainer.global_step):
             config.scheduler.seek(trainer.global_step)
+        validates = trainer.enable_validation and trainer.val_dataloaders != []
+        if config.frequency == internals.NEVER and not validates:
+            raise ConfigError(f"the scheduler watches {config.monitor}, but there is no validation")
 
 
 def step_on_plateau(trainer: L.Trainer, scores: Mapping[str, float]) -> None:
@@ -127,10 +153,11 @@ def step_on_plateau(trainer: L.Trainer, scores: Mapping[str, float]) -> None:
     if trainer.state.fn != TrainerFn.FITTING or trainer.sanity_checking:
         return
     for config in trainer.lr_scheduler_configs:
-        if config.frequency == NEVER:
+        if config.frequency == internals.NEVER:
             if config.monitor not in scores:
                 raise ConfigError(f"scheduler.monitor must be one of {', '.join(scores)}")
-            config.scheduler.step(scores[str(config.monitor)])  # type: ignore[arg-type]
+            with blaming("scheduler"):
+                config.scheduler.step(scores[str(config.monitor)])  # type: ignore[arg-type]
 
 
 def _refuse(timing: Node, keys: tuple[str, ...], reason: str) -> None:

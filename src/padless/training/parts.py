@@ -3,11 +3,11 @@
 Each part becomes what its YAML file would hold: a `_target_`, and that class's arguments.
 """
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from omegaconf import OmegaConf
 
@@ -48,10 +48,7 @@ def plain_settings(given: Mapping[str, Any], trust_code: bool) -> dict[str, Any]
         "dropout": given["dropout"],
         "miss_cost": given["miss_cost"],
     }
-    settings = {
-        name: json.loads(json.dumps(value, default=partial(_plain, name)))
-        for name, value in settings.items()
-    }
+    settings = {name: _plain(name, value) for name, value in settings.items()}
     check_settings({**settings, "model": {key: settings[key] for key in MODEL_KEYS}})
     if settings["lr"] is not None:
         check_settings({"optimizer.lr": settings["lr"]})
@@ -95,10 +92,16 @@ def _from_yaml(key: str, option: str | None) -> Any:
 
 
 def _plain(key: str, value: Any) -> Any:
-    if isinstance(value, Mapping | Sequence):  # such as OmegaConf's
-        return dict(value) if isinstance(value, Mapping) else list(value)
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, Mapping):  # OmegaConf's too
+        return {name: _plain(key, item) for name, item in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return [_plain(key, item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
     if callable(value):  # such as LambdaLR's function
-        return {**_node(key, value), "_partial_": True}
+        return _plain(key, {**_node(key, value), "_partial_": True})
     raise ConfigError(f"{key}: a checkpoint can hold plain values only, not {value!r}")
 
 

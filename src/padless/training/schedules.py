@@ -10,6 +10,8 @@ from typing import Any
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
+from padless.system.notices import log
+
 
 def constant(progress: float) -> float:
     return 1.0
@@ -52,15 +54,25 @@ class Schedule(LRScheduler):
 
     def state_dict(self) -> dict[str, Any]:
         self._note_changes()
-        return {"factors": list(self.factors)}
+        return {"step": self.last_epoch, "factors": list(self.factors)}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.factors, self._given = list(state_dict.get("factors", ())), []
+        self.seek(state_dict.get("step", 0))
 
     def _note_changes(self) -> None:
         groups = self.optimizer.param_groups  # a callback may have added some
         self.base_lrs += [group["lr"] for group in groups[len(self.base_lrs) :]]
         self.factors += [1.0] * (len(groups) - len(self.factors))
         for number, (given, planned) in enumerate(self._given):
-            if planned and groups[number]["lr"] != given:
-                self.factors[number] = groups[number]["lr"] / planned
+            if planned and (rate := groups[number]["lr"]) != given:
+                self.factors[number], self._given[number] = rate / planned, (rate, planned)
+                if (
+                    rate > max(given, planned) and self.share is not constant
+                ):  # in a warm-up, that can be a huge factor
+                    log.warning(
+                        "a callback set the rate to %.3g, which scales the whole schedule, to a "
+                        "peak of %.3g. To set rates yourself, use scheduler=constant.",
+                        rate,
+                        self.base_lrs[number] * self.factors[number],
+                    )

@@ -15,6 +15,16 @@ from padless.system.notices import log
 def open_source(
     path: Path, given: Mapping[str, Any], like: Mapping[str, Any] | None = None, tagged: bool = True
 ) -> Source:
+    """Like `source_like`, and it tells the user what was guessed."""
+    source = source_like(path, given, like, tagged)
+    for notice in source.notices:
+        log.warning("%s: %s", path, notice)
+    return source
+
+
+def source_like(
+    path: Path, given: Mapping[str, Any], like: Mapping[str, Any] | None = None, tagged: bool = True
+) -> Source:
     """Open a file with the `given` options, and with those of a file `like` it where they fit.
 
     So a model that was trained on `tag_column=xpos` is scored on that column too.
@@ -29,6 +39,4 @@ def open_source(
         source = Source(text, ReadOptions(**{**limits, **columns, **given}), tagged)
     if source is None or (by_number and source.format != like.get("input_format")):
         source = Source(text, ReadOptions(**{**limits, **given}), tagged)
-    for notice in source.notices:
-        log.warning("%s: %s", path, notice)
     return source

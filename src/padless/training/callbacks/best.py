@@ -46,10 +46,11 @@ class KeepBest(L.Callback):
         # They are new if training ended between two validations, or if a callback averaged them.
         if not (self._checked and all(map(torch.equal, final.values(), self._checked.values()))):
             trainer.validate(module, data, verbose=False)
-        if not self._checked and (self.keep == "last" or not self.scores):  # validation is off
+        was_validated, final_won = bool(self._checked), self.weights is self._checked
+        if not was_validated and (self.keep == "last" or not self.scores):
             refuse_non_finite(final)
             self.weights, self.scores = final, {}
-        elif self._checked and self.weights is not self._checked and _averages(trainer):
+        elif was_validated and not final_won and _averages(trainer):
             log.warning("the final weights lost on validation; keep=last saves them all the same")
         self._write(trainer)  # after a resume, model/ may be from a step that was never saved
         module.network.load_state_dict(self.weights)

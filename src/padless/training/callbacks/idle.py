@@ -3,7 +3,7 @@
 from typing import Any
 
 import lightning as L
-from lightning.pytorch.callbacks import StochasticWeightAveraging
+from lightning.pytorch.callbacks import LearningRateFinder, StochasticWeightAveraging
 
 from padless.system.notices import log
 
@@ -11,6 +11,16 @@ from padless.system.notices import log
 class IdleCallbacks(L.Callback):
     def __init__(self) -> None:
         self._checked = False
+
+    def on_fit_start(self, trainer: Any, module: Any) -> None:
+        for finder in trainer.callbacks:
+            if isinstance(finder, LearningRateFinder) and finder.optimal_lr:
+                tried = len(finder.optimal_lr.results["lr"])
+                if tried == trainer.estimated_stepping_batches:
+                    log.warning(
+                        "the run's length ended lr_find after %d steps, so its rate may be too low",
+                        tried,
+                    )
 
     def on_validation_end(self, trainer: L.Trainer, module: Any) -> None:
         if self._checked or trainer.sanity_checking:
