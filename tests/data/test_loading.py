@@ -199,6 +199,7 @@ NAMED = [p.stem for p in sorted(CONF.glob("data/*.yaml")) if p.stem not in ("fil
 
 
 @pytest.mark.parametrize("name", NAMED)
+@pytest.mark.slow
 def test_named_corpora_match_their_checksums_and_raise_no_doubt(name, real_data):
     config = data_config(name)
     if not (real_data / config["corpus"]["name"]).is_dir():
