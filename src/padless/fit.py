@@ -35,5 +35,6 @@ def fit(job: Job) -> None:
 
     if trainer.is_global_zero:
         run.finish(best.scores | module.scores.get("test", {}) | progress.metrics())
-        write_run_page(run.page, module, data, progress, run.metrics())
-        print(closing(run.folder, run.page, run.metrics(), best.keep), flush=True)
+        metrics = run.metrics()
+        write_run_page(run.page, module, data, progress, metrics)
+        print(closing(run.folder, run.page, metrics, best.keep), flush=True)

@@ -1,13 +1,10 @@
 """Which overrides a resumed run can honour."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from padless.config.overrides import key_of
 from padless.config.resolve import Config, carry_over
 from padless.errors import ConfigError
 from padless.system.settings import flatten
-from padless.system.targets import takes, target_of
+from padless.system.targets import nodes_in, takes, target_of
 
 WHOLE_RECIPES = ("experiment", "debug", "sweep")
 FIXED = {
@@ -62,22 +59,13 @@ def _fixed_by_scheduler(config: Config) -> dict[str, tuple[str, ...]]:
     """Torch's schedulers have state. Functions of the progress, such as `linear`, have none."""
     fixed: dict[str, tuple[str, ...]] = {}
     length = ("trainer.max_epochs", "trainer.max_steps")
-    for node in _nodes(config["scheduler"]):
+    for node in nodes_in(config["scheduler"]):
         kind = target_of("scheduler", node)
         if takes(kind, "optimizer"):
             fixed["the scheduler's saved state holds it"] = ("scheduler", "optimizer.lr")
         if any(takes(kind, key) and node.get(key) is None for key in ("total_steps", "T_max")):
             fixed["the scheduler is laid out for it"] = length
-    for node in _nodes(config.get("callbacks")):
+    for node in nodes_in(config.get("callbacks")):
         if str(node["_target_"]).endswith(".StochasticWeightAveraging"):
             fixed["SWA is laid out for it"] = ("trainer.max_epochs",)
     return fixed
-
-
-def _nodes(value: Any) -> Iterator[Config]:
-    """All that have a `_target_`, at any depth."""
-    if isinstance(value, dict):
-        yield from [value] * ("_target_" in value)
-        value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        yield from _nodes(item)

@@ -5,7 +5,7 @@ be told to distrust a name. A saved model may come from a stranger.
 """
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from importlib import import_module
 from itertools import accumulate
@@ -46,6 +46,17 @@ def build(key: str, node: Node, offered: Node | None = None, **given: Any) -> An
             return make()
         inspect.signature(target).bind_partial(*arguments, **make.keywords)
     return make
+
+
+def nodes_in(value: Any) -> Iterator[Node]:
+    """All that have a `_target_`, at any depth."""
+    if isinstance(value, dict):
+        if "_target_" in value:
+            yield value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from nodes_in(item)
 
 
 def takes(target: Any, parameter: str) -> bool:

@@ -94,7 +94,7 @@ class TaggingData(L.LightningDataModule):
         check_settings({"seed": self.seed, "batching": self._sizes(), "data": vars(self)})
 
         self._recipe = Recipe(scheme, min_count, spelling_features, gazetteers, vectors or {})
-        self._vocabulary, self._grow = vocabulary, grow or vocabulary is None
+        self._vocabulary, self._grow = vocabulary, grow
         if vocabulary is not None and (vectors or (not grow and self._recipe != Recipe())):
             raise ConfigError("a given vocabulary is made already, so it takes no settings")
 

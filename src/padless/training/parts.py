@@ -15,7 +15,7 @@ from padless.errors import ConfigError
 from padless.model.build import MODEL_KEYS
 from padless.system.conf import CONF
 from padless.system.settings import check_settings
-from padless.system.targets import PACKAGE, target_of
+from padless.system.targets import PACKAGE, nodes_in, target_of
 
 Part = str | Mapping[str, Any] | Callable[..., Any] | None
 
@@ -106,10 +106,7 @@ def _plain(key: str, value: Any) -> Any:
 
 
 def _refuse_foreign(key: str, value: Any, homes: tuple[str, ...]) -> None:
-    if isinstance(value, dict):
-        found = target_of(key, value, homes) if "_target_" in value else None
-        if found and not (isinstance(found, type) or found.__module__.endswith(".schedules")):
-            raise ConfigError(f"{key}: {value['_target_']} needs trust_code=true")
-        value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        _refuse_foreign(key, item, homes)
+    for node in nodes_in(value):
+        found = target_of(key, node, homes)
+        if not (isinstance(found, type) or found.__module__.endswith(".schedules")):
+            raise ConfigError(f"{key}: {node['_target_']} needs trust_code=true")
