@@ -1,15 +1,27 @@
 # Each target sets up what it needs in .venv. Pass overrides on: make train ARGS="strategy=pad"
-PYTHON ?= python3
 BIN := .venv/bin
+PYTHONS := 3.10 3.11 3.12 3.13
+version = $(shell $(1) -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null)
+IN_VENV := $(filter $(PYTHONS),$(call version,$(BIN)/python))
+PYTHON ?= $(if $(IN_VENV),$(BIN)/python,python3)
+WANTED := $(call version,$(PYTHON))
+ifeq ($(filter $(PYTHONS),$(WANTED)),)
+$(error $(PYTHON) is $(if $(WANTED),Python $(WANTED),not there), and padless needs one of $(PYTHONS). Name one: make train PYTHON=python3.12)
+endif
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: train test lint notebooks benchmark
+.PHONY: train test test-gpu lint notebooks benchmark new-venv
 
 train: .venv/core
 	$(BIN)/python train.py $(ARGS)
 
 test: .venv/dev
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+test-gpu: .venv/dev
+	$(BIN)/python -m pytest -m gpu
+	$(BIN)/padless benchmark trainer=gpu seconds=60 $(ARGS)
+	$(BIN)/padless benchmark trainer=gpu trainer.precision=bf16-mixed seconds=60 $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -23,8 +35,12 @@ notebooks: .venv/dev
 benchmark: .venv/dev benchmarks/.venv/installed
 	$(BIN)/python benchmarks/compare.py $(ARGS)
 
-.venv/core: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+new-venv:
+	$(PYTHON) -m venv --clear .venv
+
+# An environment of another Python is replaced. Otherwise, what you installed in it stays.
+.venv/core: pyproject.toml constraints.txt $(if $(filter $(WANTED),$(IN_VENV)),,new-venv)
+	$(BIN)/python -m pip --version >/dev/null 2>&1 || $(BIN)/python -m ensurepip
 	$(INSTALL) --editable .
 	touch $@
 
@@ -33,6 +49,6 @@ benchmark: .venv/dev benchmarks/.venv/installed
 	touch $@
 
 benchmarks/.venv/installed: benchmarks/rivals/requirements.txt
-	$(PYTHON) -m venv benchmarks/.venv
+	$(PYTHON) -m venv --clear benchmarks/.venv
 	benchmarks/.venv/bin/python -m pip install --quiet --requirement $<
 	touch $@

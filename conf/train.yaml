@@ -45,6 +45,8 @@ hydra:
     root: {level: WARNING}
     loggers: {hydra: {level: INFO}, hydra_plugins: {level: INFO}}
   callbacks:
+    choose_folder:
+      _target_: padless.commands.train.ChooseFolder
     protect_sweep:
       _target_: padless.commands.train.ProtectSweep
   job:

@@ -29,6 +29,11 @@ def _plain_logger():
     log.setLevel(logging.NOTSET)
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
+
+
 STARTED = []
 
 

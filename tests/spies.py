@@ -48,6 +48,10 @@ class Disturb(L.Callback):
             return
         if trainer.global_rank != trainer.world_size - 1:
             return
+        if whom == "once":  # and not when the job is started again
+            if Path("disturbed").exists():
+                return
+            Path("disturbed").touch()
         if what == "raise":
             raise ZeroDivisionError("a bug in a forker's model")
         command = os.getppid() if trainer.world_size > 1 else os.getpid()

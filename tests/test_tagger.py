@@ -1,17 +1,22 @@
+import io
 import json
+import re
 import shutil
 import subprocess
 import sys
 from itertools import count, islice
 
+import numpy as np
 import pytest
 import torch
-from helpers import ROOT, sample
+from helpers import ROOT, checkpoint, sample
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
 
 import padless
 from padless import tagger as tagging
+from padless.data.download import SAMPLE
 from padless.formats.raw_text import split_text
 
 
@@ -50,8 +55,55 @@ def test_odd_input(pos_run):
     assert (
         composed.scores == pytest.approx(decomposed.scores) and decomposed.tokens[1] == "cafe\u0301"
     )
-    with pytest.raises(TypeError, match="tag_text"):
-        tagger.tag(["Time flies"])
+    assert [len(tagger.tag([tokens])[0].tags) for tokens in ([""], ["", ""])] == [1, 2]
+
+
+def test_a_sentence_may_be_anything_that_has_tokens(pos_run):
+    tagger, lists = padless.load(pos_run), [sentence.tokens for sentence in sample("test")]
+    expected = tagger.tag(lists)
+    records = [{"id": n, "tokens": tokens} for n, tokens in enumerate(lists)]
+    for given_as in (padless.read(SAMPLE / "test.tsv"), records, map(np.array, lists), expected):
+        assert tagger.tag(given_as) == expected
+
+
+@pytest.mark.parametrize(
+    ("method", "argument", "message"),
+    [
+        ("tag", ["Time flies"], "sentences[0] is 'Time flies', not a list of tokens; for raw"),
+        ("tag", [["a"], None], "sentences[1] is None"),
+        ("tag", [["a"], 7], "sentences[1] is 7"),
+        ("tag", [{"a", "b"}], "sentences[0] is {"),
+        ("tag", [{"id": 1, "words": ["a"]}], "sentences[0] is {'id'"),
+        ("tag", [{"tokens": "a b"}], "sentences[0] is {'tokens'"),
+        ("tag", [["a"], ["b", None]], "sentences[1][1] is None"),
+        ("tag", [["in", 1999]], "sentences[0][1] is 1999"),
+        ("tag", [["a", float("nan")]], "sentences[0][1] is nan"),
+        ("tag", [(["a"], ["N"])], "sentences[0][0] is ['a']"),
+        ("tag_text", ["One.", "Two."], "one string"),
+        ("stream_text", ["One.", b"Two."], "lines[1] is b'Two.'"),
+    ],
+)
+def test_anything_else_is_refused_with_its_position(method, argument, message, pos_run):
+    with pytest.raises(TypeError, match=re.escape(message)):
+        list(getattr(padless.load(pos_run), method)(argument))
+
+
+@pytest.mark.parametrize("lines", [["Ada lives in", "the city."], ["Ada lives", "", "so do we"]])
+def test_lines_need_no_line_ends_and_a_string_is_its_lines(lines, pos_run):
+    tagger, text = padless.load(pos_run), "\n".join(lines)
+    expected = tagger.tag_text(text)
+    assert " ".join(token for s in expected for token in s.tokens).rstrip(" .") == " ".join(
+        text.rstrip(".").split()
+    )
+    for given_as in (lines, text, io.StringIO(text)):
+        assert list(tagger.stream_text(given_as)) == expected
+
+
+def test_only_raw_text_needs_sentencex(pos_run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sentencex", None)
+    assert padless.load(pos_run).tag([["the"]])[0].tags == ["DET"]
+    with pytest.raises(padless.PadlessError, match=r"Python 3\.11"):
+        padless.load(pos_run).tag_text("The door.")
 
 
 @pytest.mark.parametrize(
@@ -172,6 +224,41 @@ def test_a_damaged_model_names_the_file(name, damage, pos_run, tmp_path):
         path.write_bytes(content[: len(content) // 2] if damage == "half" else damage)
     with pytest.raises(padless.ModelError, match=name):
         padless.load(tmp_path / "m")
+
+
+@pytest.mark.parametrize("byte", [b"\xff", b"\x7f", b"\0"])
+def test_overwritten_weights_are_noticed(byte, pos_run, tmp_path):
+    path = shutil.copytree(pos_run / "model", tmp_path / "m") / "weights.safetensors"
+    path.write_bytes(path.read_bytes()[:-64] + byte * 64)
+    with pytest.raises(padless.ModelError, match=r"weights\.safetensors is damaged"):
+        padless.load(path.parent)
+
+
+@pytest.mark.parametrize("name", ["weights.safetensors", "vectors-0.safetensors"])
+def test_nan_is_noticed_in_files_that_have_no_checksum(name, tmp_path):
+    path = shutil.copytree(ROOT / "tests/fixtures/format_1/run/model", tmp_path / "m") / name
+    path.write_bytes(path.read_bytes()[:-4] + b"\xff" * 4)
+    with pytest.raises(padless.ModelError, match=rf"{name} is damaged: \S+ holds NaN"):
+        padless.load(path.parent)
+
+
+def test_nan_is_noticed_in_a_checkpoint(pos_run, tmp_path):
+    content = checkpoint(pos_run)
+    content["state_dict"]["network.head.linear.bias"][0] = torch.nan
+    torch.save(content, tmp_path / "a.ckpt")
+    for open_it in (padless.load, padless.TaggingModule.load_from_checkpoint):
+        with pytest.raises(padless.ModelError, match=r"a\.ckpt is damaged: \S+ holds NaN"):
+            open_it(tmp_path / "a.ckpt")
+
+
+@pytest.mark.parametrize("fixture", ["pos_run", "ner_run"])
+def test_weights_that_overflow_give_an_error_and_never_nan(fixture, request, tmp_path):
+    folder = shutil.copytree(request.getfixturevalue(fixture) / "model", tmp_path / "m")
+    weights = load_file(folder / "weights.safetensors")
+    save_file({name: w * 0 + 3e38 for name, w in weights.items()}, tmp_path / "huge")
+    (tmp_path / "huge").replace(folder / "weights.safetensors")
+    with pytest.raises(padless.ModelError, match="NaN"):
+        padless.load(folder).tag([["the", "door"]])
 
 
 def test_a_newer_format_asks_for_an_upgrade(pos_run, tmp_path):

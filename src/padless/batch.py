@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
@@ -57,6 +58,12 @@ class Batch(Bundle):
     spellings: Sequence[str] = ()  # of `words`
     numbering: Numbering = UNNAMED
     step: Step | None = None
+    unrepaired: Tensor | None = None  # [tokens]: only if the split's tags break their scheme
+
+    @property
+    def written_tags(self) -> Tensor:
+        """`tags` as the file has them, for scoring. A loss needs them repaired."""
+        return self.tags if self.unrepaired is None else self.unrepaired
 
     @property
     def lengths(self) -> Tensor:
@@ -78,8 +85,13 @@ class Batch(Bundle):
         return [list(islice(tokens, length)) for length in self.lengths.tolist()]
 
     def to(self, *args: Any, **kwargs: Any) -> "Batch":
-        stays = args == (self.rows.device,) and not kwargs  # as on a CPU, in every step
-        return self if stays else super().to(*args, **kwargs)
+        if len(args) == 1 and isinstance(args[0], str | torch.device) and not kwargs:
+            device = torch.device(args[0])
+            if device == self.rows.device:  # as on a CPU, in every step
+                return self
+            # As Lightning moves bare tensors. A copy to these two may be read before it is done.
+            kwargs = {"non_blocking": device.type not in ("cpu", "mps")}
+        return super().to(*args, **kwargs)
 
     def pack(self, values: Tensor) -> PackedSequence:
         """Turn `[tokens, ...]` into a `PackedSequence`, for any of PyTorch's RNNs."""

@@ -6,6 +6,8 @@ import sys
 from importlib import import_module
 
 from padless.errors import PadlessError
+from padless.system.blame import blaming_the_disk
+from padless.system.signals import tidy_endings
 
 COMMANDS = {
     "train": "train a tagger, sweep, or resume a run",
@@ -33,9 +35,11 @@ def main(arguments: list[str] | None = None) -> int:
         from padless.system.notices import show_notices
 
         show_notices()
-        import_module(f"{__package__}.commands.{name}").main(rest)
-        sys.stdout.flush()
+        with tidy_endings(), blaming_the_disk():
+            import_module(f"{__package__}.commands.{name}").main(rest)
+            sys.stdout.flush()
     except PadlessError as error:
+        _flush_or_drop_output()
         if os.environ.get("HYDRA_FULL_ERROR") == "1":
             raise
         print(f"error: {error}", file=sys.stderr)
@@ -43,6 +47,14 @@ def main(arguments: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:  # as in `padless predict ... | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _flush_or_drop_output()
         return 141
     return 0
+
+
+def _flush_or_drop_output() -> None:
+    """Or Python would complain at exit of what it can't write."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,7 +5,7 @@
 
 from padless.config.arguments import data_arguments, module_arguments
 from padless.reports.page import write_run_page
-from padless.reports.terminal import Opening, closing
+from padless.reports.terminal import Opening, print_next_steps, print_scores
 from padless.runs.folder import Job
 from padless.runs.start import Start
 from padless.runs.trainer import lightning_refusals, trainer_for
@@ -36,5 +36,6 @@ def fit(job: Job) -> None:
     if trainer.is_global_zero:
         run.finish(best.scores | module.scores.get("test", {}) | progress.metrics())
         metrics = run.metrics()
+        print_scores(metrics, best.keep)
         write_run_page(run.page, module, data, progress, metrics)
-        print(closing(run.folder, run.page, metrics, best.keep), flush=True)
+        print_next_steps(run.folder, run.page)

@@ -5,6 +5,7 @@ the plan one bidirectional layer at a time, and gets flat `[tokens, width]` outp
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 from padless.errors import ConfigError
 from padless.nn.bundle import Bundle
 from padless.nn.kernels.choice import fastest_rnn
-from padless.nn.kernels.stock import autocast_input, stock_rnn
+from padless.nn.kernels.stock import rnn_precision, stock_rnn
 from padless.nn.packing import Packing, token_coordinates
 
 
@@ -54,12 +55,12 @@ class PadPlan(Plan):
 
     def run(self, rnn: nn.RNNBase, inputs: Tensor, rows: Tensor) -> Tensor:
         # The backward direction starts in the padding, and that changes its answer.
-        outputs, _ = rnn(self.rectangle(inputs.index_select(0, rows), self.slots[0]))
+        with rnn_precision(inputs.index_select(0, rows)) as tokens:
+            outputs, _ = rnn(self.rectangle(tokens, self.slots[0]))
         return outputs.flatten(0, 1).index_select(0, self.slots[0])
 
     def rectangle(self, tokens: Tensor, slots: Tensor) -> Tensor:
         """Lay `[tokens, width]` out as `[steps, sentences, width]`, with zeros as padding."""
-        tokens = autocast_input(tokens)
         cells = tokens.new_zeros(self.positions, tokens.shape[1]).index_copy_(0, slots, tokens)
         return cells.unflatten(0, (self.steps, -1))
 
@@ -68,16 +69,18 @@ class PadPlan(Plan):
 class MaskPlan(PadPlan):
     def run(self, rnn: nn.RNNBase, inputs: Tensor, rows: Tensor) -> Tensor:
         # Each direction gets a rectangle in which the padding comes last, where it is harmless.
-        tokens = inputs.index_select(0, rows)
-        halves = [
-            _one_direction(rnn, weights, self.rectangle(tokens, slots)).index_select(0, slots)
-            for weights, slots in zip(rnn.all_weights, self.slots, strict=True)
-        ]
+        with rnn_precision(inputs.index_select(0, rows)) as tokens:
+            halves = [
+                _one_direction(rnn, weights, self.rectangle(tokens, slots)).index_select(0, slots)
+                for weights, slots in zip(rnn.all_weights, self.slots, strict=True)
+            ]
         return torch.cat(halves, dim=1)
 
 
-def _one_direction(rnn: nn.RNNBase, weights: list[nn.Parameter], rectangle: Tensor) -> Tensor:
+def _one_direction(rnn: nn.RNNBase, weights: Sequence[Tensor], rectangle: Tensor) -> Tensor:
     """Call the function behind `rnn` (`torch.lstm`, `torch.gru`) on one direction's weights."""
+    if not rectangle.is_cpu:
+        weights = _end_to_end(weights)
     zeros = rectangle.new_zeros(1, rectangle.shape[1], rnn.hidden_size)
     outputs, *_ = getattr(torch, rnn.mode.lower())(
         rectangle,
@@ -91,6 +94,12 @@ def _one_direction(rnn: nn.RNNBase, weights: list[nn.Parameter], rectangle: Tens
         batch_first=False,
     )
     return outputs.flatten(0, 1)
+
+
+def _end_to_end(weights: Sequence[Tensor]) -> list[Tensor]:
+    """cuDNN wants them alone in one buffer. Else it copies them itself, and warns each time."""
+    parts = torch.cat([w.flatten() for w in weights]).split([w.numel() for w in weights])
+    return [part.view_as(weight) for part, weight in zip(parts, weights, strict=True)]
 
 
 @dataclass

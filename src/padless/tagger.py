@@ -1,8 +1,11 @@
 """Tagging with a saved model. This never imports Lightning, so it starts quickly."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
+from reprlib import repr as brief
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,17 +16,21 @@ from padless.data.corpus import Corpus
 from padless.data.lexicon import Lexicon
 from padless.data.sampler import cut
 from padless.data.schemes import TagSet
-from padless.errors import ConfigError
+from padless.errors import ModelError
 from padless.formats import Sentence
+from padless.formats.memory import lines_of, tokens_of
 from padless.formats.tagged import Entity, Tagged
 from padless.model.heads import Softmax
 from padless.model.network import Network
 from padless.nn.crf import Posterior
+from padless.nn.devices import try_device
 from padless.nn.packing import Packing
 from padless.nn.ragged import to_offsets
 from padless.saved.folder import Blueprint
 from padless.saved.load import load_model
 from padless.strategies import Pack
+
+Untagged = Sequence[str] | Sentence | Tagged | Mapping[str, Any]
 
 WINDOW = 50_000  # tokens that are held, and sorted by length, at a time
 BATCH_TOKENS, BATCH_SENTENCES = 8_192, 512  # in a large batch, few tokens are new words
@@ -34,11 +41,7 @@ def load(path: str | Path, *, device: str = "cpu", trust_code: bool = False) -> 
 
     Only this package's own modules are built, unless `trust_code` allows any that the model names.
     """
-    try:
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).splitlines()[0][:120]
-        raise ConfigError(f"device={device} can't be used: {cause}") from error
+    try_device(device, f"device={device}", "device=cpu")
     blueprint, network = load_model(path, trust_code)
     return Tagger(blueprint, network.to(device))
 
@@ -51,23 +54,26 @@ class Tagger:
         self._tagset = blueprint.vocabulary.tags
         self._device = next(network.parameters()).device
 
-    def tag(self, sentences: Iterable[Sequence[str]]) -> list[Tagged]:
-        """Tag sentences, each a list of tokens."""
+    def tag(self, sentences: Iterable[Untagged]) -> list[Tagged]:
+        """Tag sentences: each a list of tokens, a `Sentence`, or a dict with `tokens`."""
         return list(self.stream(sentences))
 
     def tag_text(self, text: str) -> list[Tagged]:
         """Split raw text into sentences and tokens, and tag them."""
-        return list(self.stream_text(text.splitlines(keepends=True)))
+        if not isinstance(text, str):
+            raise TypeError(f"tag_text takes one string, not {brief(text)}")
+        return list(self.stream_text(text))
 
-    def stream(self, sentences: Iterable[Sequence[str]]) -> Iterator[Tagged]:
+    def stream(self, sentences: Iterable[Untagged]) -> Iterator[Tagged]:
         """Like `tag`, for any number of sentences, in bounded memory."""
-        return self._stream(map(_untagged, sentences))
+        return self._stream(map(Tagged, tokens_of(sentences)))
 
     def stream_text(self, lines: Iterable[str]) -> Iterator[Tagged]:
-        """Like `tag_text`, for lines that keep their line ends, such as an open file."""
+        """Like `tag_text`, for lines such as an open file's. A missing line end counts as one."""
         from padless.formats.raw_text import split_text  # NLTK is slow to import
 
-        return self._stream(Tagged(tokens, offsets=spans) for tokens, spans in split_text(lines))
+        sentences = split_text(lines_of(lines))
+        return self._stream(Tagged(tokens, offsets=spans) for tokens, spans in sentences)
 
     def _stream(self, sentences: Iterator[Tagged]) -> Iterator[Tagged]:
         window, size = [], 0
@@ -105,6 +111,8 @@ def fill_in(
 
     names = [tagset.names[tag] for tag in tags.tolist()]
     probabilities = marginals.gather(1, tags.unsqueeze(1)).squeeze(1).tolist()
+    if math.isnan(sum(probabilities)):
+        raise ModelError("the model gives NaN: its weights are damaged, or its training diverged")
     offsets = to_offsets(packing.lengths).numpy()
     for sentence, (start, end) in zip(sentences, pairwise(offsets.tolist()), strict=True):
         sentence.tags, sentence.scores = names[start:end], probabilities[start:end]
@@ -123,12 +131,6 @@ def _add_entities(
     for owner, start, end, kind, score in zip(*(c.tolist() for c in columns), strict=True):
         sentence = sentences[owner]
         sentence.entities.append(_entity(sentence, tagset.types[kind], start, end, score))
-
-
-def _untagged(tokens: Sequence[str]) -> Tagged:
-    if isinstance(tokens, str):
-        raise TypeError("a sentence is a list of tokens; for raw text, use tag_text")
-    return Tagged(list(tokens))
 
 
 def _entity(sentence: Tagged, kind: str, start: int, end: int, score: float) -> Entity:

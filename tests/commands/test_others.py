@@ -29,7 +29,7 @@ def test_any_systems_output_is_scored(compare, tmp_path):
     result = run(*compare("ADA/B-PER King/O left/O Oslo/I-LOC", "Rain/B-NEW fell/O"))
     scores = json.loads((tmp_path / "scores.json").read_text())
     assert [scores[key] for key in ("accuracy", "precision", "recall", "f1")] == [
-        4 / 6,
+        3 / 6,
         1 / 3,
         1 / 2,
         0.4,
@@ -37,6 +37,16 @@ def test_any_systems_output_is_scored(compare, tmp_path):
     assert scores["per_type"]["LOC"]["f1"] == 1 and scores["per_type"]["NEW"]["support"] == 0
     assert {"gold": "I-PER", "predicted": "O", "count": 1} in scores["confusions"]
     assert "1 tokens are spelled differently" in result.err and "1 tags break" in result.err
+
+
+def test_illegal_tags_count_as_written_for_accuracy_and_as_read_for_entities(tmp_path):
+    path = ROOT / "tests/commands/inputs/accuracy_of_illegal_output.txt"
+    case = json.loads(path.with_suffix(".expected.json").read_text())
+    command = [word.replace("FILE", str(path)) for word in case["command"].split()]
+    assert run(*command, f"output={tmp_path}/scores.json").code == 0
+    scores = json.loads((tmp_path / "scores.json").read_text())
+    assert {key: scores[key] for key in case["scores"]} == case["scores"]
+    assert scores["confusions"] == [{"gold": "B-SHIP", "predicted": "I-SHIP", "count": 1}]
 
 
 def test_other_sentence_breaks_are_only_a_notice(compare):

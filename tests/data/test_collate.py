@@ -8,7 +8,8 @@ from torch.utils.data import DataLoader
 
 from padless.batch import UNKNOWN
 from padless.data.corpus import Corpus
-from padless.data.features import read_gazetteers, shape
+from padless.data.features import shape
+from padless.data.gazetteers import labelled, read_gazetteers
 from padless.data.vocabulary import Vocabulary
 from padless.formats import Sentence
 from padless.strategies import Pack, Pad
@@ -71,19 +72,23 @@ def test_a_forker_gets_a_real_packed_sequence():
 
 @pytest.mark.parametrize("start_method", ["fork", "spawn"])
 @pytest.mark.slow
-def test_it_works_in_loader_workers(start_method):
+def test_it_works_in_loader_workers(start_method, capfd):
     collate, batches = collate_for(sample(), Pack())[0], [[0, 5], [], [9]]
+    collate([0])  # so that it has made its sparse matrix
     options = {"num_workers": 1, "multiprocessing_context": start_method}
     loader = DataLoader(range(10), batch_sampler=batches, collate_fn=collate, **options)
     for batch, numbers in zip(loader, batches, strict=True):
         assert batch.words.features.values.equal(collate(numbers).words.features.values)
         assert batch.plan.packing.order.equal(collate(numbers).plan.packing.order)
+    assert "parse" not in capfd.readouterr().err
 
 
 def test_a_new_word_is_unknown_but_has_characters_and_features(tmp_path):
     (tmp_path / "towns.txt").write_text("Oslo\nSan José\nLima\n", encoding="utf-8")
     corpus = Corpus.from_sentences(sentences_of("Oslo/N singing/V ringing/V San/N Jose/N"))
-    vocabulary = Vocabulary().grown(corpus, gazetteers=read_gazetteers([tmp_path / "towns.txt"]))
+    vocabulary = Vocabulary().grown(
+        corpus, gazetteers=read_gazetteers(labelled([tmp_path / "towns.txt"]))
+    )
 
     def features(word):
         return {vocabulary.features[number] for number in vocabulary.feature_numbers(word)}

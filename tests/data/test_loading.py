@@ -1,5 +1,6 @@
 import hashlib
 import multiprocessing
+import os
 import threading
 from dataclasses import asdict
 from functools import partial
@@ -9,6 +10,7 @@ import pytest
 import torch
 from helpers import sample, sentences_of, write_columns
 from omegaconf import OmegaConf
+from safetensors.torch import save_file
 
 from padless import DataError, TaggingData
 from padless.config import CONF
@@ -127,6 +129,27 @@ def test_a_damaged_cache_is_rebuilt(tmp_path, cache_folder, damage, caplog):
     assert total(tmp_path / "count") == total(tmp_path / "count") == (499500, ["é"])
     assert (tmp_path / "count").read_text() == "built built "
     assert "damaged cache" in caplog.text
+
+
+def test_cleaning_deletes_old_entries_and_nothing_else(tmp_path, cache_folder):
+    total(tmp_path / "count")
+    (entry,) = cache_folder.glob("*.safetensors")
+    (cache_folder / f".{entry.name}.0123abcd.partial").write_text("a killed job's")
+    md5 = hashlib.md5().hexdigest()
+    theirs = [f"results-{md5}.csv", f"{md5}.lock", f"{md5}.csv", f".{md5}.csv.0123abcd.partial"]
+    for name in [*theirs, f"{'0' * 32}.safetensors"]:
+        (cache_folder / name).write_text("the user's")
+    save_file({"weight": torch.ones(1)}, cache_folder / f"{md5}.safetensors")
+    (cache_folder / f"backup-{entry.name}").write_bytes(entry.read_bytes())
+    old = set(cache_folder.iterdir())
+    for path in old:
+        os.utime(path, (0, 0))
+
+    cache.cached("another key", lambda: {"a": 1})
+    cache.cached("a third key", lambda: {"a": 2})
+    now = set(cache_folder.iterdir())
+    assert old - now == {path for path in old if path.name.lstrip(".").startswith(entry.stem)}
+    assert not entry.exists() and sum(path.suffix == ".safetensors" for path in now - old) == 2
 
 
 @pytest.mark.slow

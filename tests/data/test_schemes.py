@@ -5,11 +5,12 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from seqeval.metrics import accuracy_score, classification_report
+from seqeval.metrics import accuracy_score, classification_report, f1_score
 
 from padless.data.corpus import Corpus
 from padless.data.schemes import TagSet, detect_scheme
 from padless.formats import Sentence
+from padless.scoring.evaluation import Evaluation
 from padless.scoring.metrics import TagScores
 
 WRITTEN = {  # the same entities in each scheme
@@ -110,3 +111,17 @@ def test_the_metric_agrees_with_seqeval(sentences):
     for name, row in {**ours["per_type"], "micro avg": ours}.items():
         expected = [theirs[name][key] for key in ("precision", "recall", "f1-score")]
         assert [row["precision"], row["recall"], row["f1"]] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("scheme", WRITTEN)
+@given(st.data())
+def test_each_scheme_is_scored_as_seqeval_scores_it_in_bioes_letters(scheme, data):
+    """seqeval's default mode knows only B, I, E and S. Illegal sequences are drawn too."""
+    letters = sorted({tag[0] for tag in WRITTEN[scheme].split()} - {"O"})
+    tags = st.sampled_from(["O", *(f"{letter}-{kind}" for letter in letters for kind in "XY")])
+    sides = list(zip(*data.draw(st.lists(st.tuples(tags, tags), min_size=1)), strict=True))
+    corpora = [Corpus.from_sentences([Sentence(side, side)]) for side in sides]
+    ours = Evaluation.of_output(*corpora, TagSet(("O",), scheme)).scores()
+    renamed = [[[tag.translate(str.maketrans("LUM", "ESI")) for tag in side]] for side in sides]
+    assert ours["f1"] == pytest.approx(f1_score(*renamed, zero_division=0))
+    assert ours["accuracy"] == pytest.approx(accuracy_score(*([list(side)] for side in sides)))

@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 import padless
 from padless.data.pretrained.huggingface import load_subword_vectors
 from padless.data.pretrained.vector_files import load_word_vectors
+from padless.data.pretrained.vectors import SubwordVectors
 
 CASES = [
     path
@@ -21,6 +22,8 @@ SAVED_AS = {
     "plain": lambda content: content,
     "gzip": gzip.compress,
     "windows": lambda content: b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"),
+    "old mac": lambda content: content.replace(b"\n", b"\r"),
+    "utf-16": lambda content: content.decode().encode("utf-16"),
 }
 
 
@@ -50,7 +53,7 @@ def test_cases(case, saved_as, tmp_path):
         (b"1 2\na \x00\x00\x80?\x00\x00\x80?\n", 2, "binary"),
         (b"just some words\n", 1, "a word and then its numbers"),
         (b"", None, "no vectors"),
-        (gzip.compress(b"a 1 2\n" * 999, mtime=0)[:-12], None, "to its end"),
+        (gzip.compress(b"a 1 2\n" * 999, mtime=0)[:-12], None, "cut short"),
     ],
 )
 def test_broken_files(content, line, cause, tmp_path):
@@ -58,6 +61,31 @@ def test_broken_files(content, line, cause, tmp_path):
     with pytest.raises(padless.DataError, match=cause) as caught:
         load_word_vectors(tmp_path / "vectors")
     assert caught.value.line == line
+
+
+@pytest.mark.parametrize("header", [b"", b"3 2\n"])
+@pytest.mark.parametrize("word", [b"", b" ", b"\t", b"\x0c"])
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_a_row_with_an_empty_word_spoils_nothing(header, word, place, tmp_path):
+    rows = [b"a 1 2\n", b"  b 3 4\n"]
+    rows.insert(place, word + b" 0.5 6\n")
+    (tmp_path / "v").write_bytes(header + b"".join(rows))
+    vectors = load_word_vectors(tmp_path / "v")
+    found = dict(zip(vectors.index, vectors.table.tolist(), strict=True))
+    assert found == {"a": [1, 2], "b": [3, 4], "": [0.5, 6]}
+
+
+@pytest.mark.parametrize(
+    ("content", "words", "notice"),
+    [
+        ("café 1 2\nnaïve 3 4\n".encode("cp1252"), ["café", "naïve"], "cp1252"),
+        ("café 1 2\n".encode() + b"\xe6\x9d 3 4\n", ["café", "\ufffd"], "1 words aren't utf-8"),
+    ],
+)
+def test_other_bytes_get_a_notice_also_from_the_cache(content, words, notice, tmp_path, caplog):
+    (tmp_path / "v").write_bytes(content)
+    assert [load_word_vectors(tmp_path / "v").index for _ in range(2)] == [words, words]
+    assert caplog.text.count(notice) == 2
 
 
 def test_a_word_is_found_as_written_or_else_in_lower_case(tmp_path):
@@ -104,6 +132,41 @@ def subword_model(tmp_path):
 def test_a_word_is_cut_into_pieces_whole_and_unpadded(subword_model):
     rows = load_subword_vectors(str(subword_model)).rows(["zqxyx", "the"])
     assert (rows.values.tolist(), rows.lengths.tolist()) == ([2, 3, 4, 3, 1], [4, 1])
+
+
+def test_a_llama_style_tokenizer_marks_a_words_start_once(subword_model):
+    pieces = ["▁", "a", "t", "▁a", "▁at"]
+    mark = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
+    steps = [{"type": "Prepend", "prepend": "▁"}, mark]
+    model = {
+        "type": "BPE",
+        "vocab": {p: n for n, p in enumerate(pieces)},
+        "merges": ["▁ a", "▁a t"],
+    }
+    normalizer = {"type": "Sequence", "normalizers": steps}
+    tokenizer = {"version": "1.0", "added_tokens": [], "normalizer": normalizer, "model": model}
+    (subword_model / "tokenizer.json").write_text(json.dumps(tokenizer))
+    vectors = load_subword_vectors(str(subword_model))
+    rows = vectors.rows(["at", "aa"])
+    assert (rows.values.tolist(), rows.lengths.tolist()) == ([4, 3, 1], [1, 2])
+    # A model that was trained with the further piece still gets it.
+    assert SubwordVectors(vectors.table, tokenizer).rows(["at"]).values.tolist() == [0, 4]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "model.embeddings.tok_embeddings",
+        "model.embed_tokens",
+        "transformer.word_embedding",
+        "backbone.embeddings",
+        "wte",
+    ],
+)
+def test_each_family_has_its_name_for_the_table(name, subword_model):
+    others = {f"{n}.weight": torch.zeros(5, 6) for n in ("wpe", "position_embeddings", "lm_head")}
+    save_file({f"{name}.weight": torch.ones(5, 6), **others}, subword_model / "model.safetensors")
+    assert load_subword_vectors(str(subword_model)).table.equal(torch.ones(5, 6))
 
 
 def test_sharded_weights(subword_model):

@@ -196,9 +196,10 @@ def test_bf16_autocast_is_close_and_keeps_the_crf_in_fp32(strategy, numbers):
     assert all(gradient.isfinite().all() for gradient in gradients(loss, network))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.gpu
 @pytest.mark.parametrize("head", [Softmax, CRF])
 @pytest.mark.parametrize("strategy", [Pad(), Mask(), Pack()])
+@pytest.mark.filterwarnings("error:RNN module weights")
 def test_a_gpu_gives_the_cpus_answer(strategy, head):
     collate, vocabulary = collate_for(sample("val"), strategy)
     network, batch, results = network_for(vocabulary, 2, head), collate(range(20)), []

@@ -85,7 +85,10 @@ def test_gradients_reach_the_values(case, layout, through_dense):
 
 
 @pytest.mark.parametrize("to_sparse", LAYOUTS)
-@pytest.mark.parametrize("index", [[3], [-4], [0, 9], [True, False], [0.5], [[0]], 1])
+@pytest.mark.parametrize(
+    "index",
+    [[3], [-4], [0, 9], [True, False], [0.5], [[0]], 1, np.uint8([1, 0]), np.uint64([2**64 - 1])],
+)
 def test_a_bad_index_is_an_index_error(to_sparse, index):
     with pytest.raises(IndexError):
         select_rows(to_sparse(torch.eye(3)), index)
@@ -104,3 +107,30 @@ def test_stored_zeros_are_kept_and_nothing_is_made_dense():
 def test_other_layouts_are_refused(convert):
     with pytest.raises(TypeError, match="COO or unbatched CSR"):
         select_rows(convert(torch.eye(2)), [0])
+
+
+def read_only(array):
+    array.flags.writeable = False
+    return array
+
+
+@pytest.mark.filterwarnings("error:The given NumPy array")
+@pytest.mark.parametrize("to_sparse", LAYOUTS)
+@pytest.mark.parametrize(
+    ("index", "rows"),
+    [
+        (torch.tensor([1, 0, 1], dtype=torch.uint8), [0, 2]),
+        (torch.tensor([0, 255, 0], dtype=torch.uint8), [1]),
+        (np.array([1, 0, 1], np.uint8), [0, 2]),
+        (np.array([2, 0], np.uint8), [2, 0]),
+        (np.arange(3)[::-1], [2, 1, 0]),
+        (np.arange(1)[::-1], [0]),
+        (np.array([True, True, False])[::-1], [1, 2]),
+        (np.array([2, -3], ">i4"), [2, 0]),
+        (np.array([2, 1], np.uint64), [2, 1]),
+        (read_only(np.array([1, 1])), [1, 1]),
+        (range(2, -1, -2), [2, 0]),
+    ],
+)
+def test_every_kind_of_index(to_sparse, index, rows):
+    assert select_rows(to_sparse(torch.eye(3)), index).to_dense().equal(torch.eye(3)[rows])

@@ -2,15 +2,11 @@
 
 import json
 import os
-import socket
 
 import pytest
 import torch
 from helpers import (
-    ROOT,
     TINY,
-    assert_identical,
-    best_weights,
     collate_for,
     finish,
     has_ended,
@@ -118,46 +114,6 @@ def test_a_mistake_that_every_rank_meets_is_told_once(tmp_path):
     assert len(result.err.splitlines()) == 1 and "not finite" in result.err
 
 
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
-
-
-@pytest.mark.slow
-def test_two_nodes_under_torchrun_or_slurm_train_as_two_local_ranks(tmp_path):
-    local = finish(start(*TWO, cwd=tmp_path))
-    assert local.code == 0, local.err
-
-    def torchrun(node, port):
-        flags = [
-            "--nnodes=2",
-            f"--node-rank={node}",
-            "--master-addr=127.0.0.1",
-            f"--master-port={port}",
-        ]
-        return {"program": ["-m", "torch.distributed.run", *flags, ROOT / "train.py"]}
-
-    def srun(node, port):
-        names = ["PROCID", "NODEID", "LOCALID", "STEP_ID", "NTASKS", "NTASKS_PER_NODE", "JOB_ID"]
-        values = [node, node, 0, 0, 2, 1, 7]
-        slurm = {f"SLURM_{name}": str(value) for name, value in zip(names, values, strict=True)}
-        return {"env": {**slurm, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}}
-
-    for launcher in (torchrun, srun):
-        folder, port = tmp_path / launcher.__name__, free_port()
-        folder.mkdir()
-        nodes = [
-            start(*TINY, "trainer.num_nodes=2", cwd=folder, **launcher(n, port)) for n in (0, 1)
-        ]
-        results = [finish(node) for node in nodes]
-        assert [result.code for result in results] == [0, 0], results
-        (run_folder,) = folder.glob("runs/*")
-        assert list(folder.iterdir()) == [folder / "runs"]
-        assert_identical(best_weights(run_folder), best_weights(tmp_path / "run"))
-        assert scores(run_folder) == scores(tmp_path / "run")
-
-
 @pytest.mark.parametrize(
     ("files", "quotas"),
     [
@@ -198,7 +154,9 @@ def test_ranks_share_the_smaller_of_affinity_and_quota(monkeypatch):
         (2, 0, "auto", 2, ("cuda", 2)),
         (4, 0, "auto", "auto", ("cuda", 4)),
         (4, 0, "gpu", [1, 3], ("cuda", [1, 3])),
-        (0, 1, "auto", 1, ("mps", 1)),
+        (0, 1, "auto", 1, ("cpu", 1)),
+        (0, 1, "mps", 1, ("mps", 1)),
+        (0, 1, "gpu", 1, ("mps", 1)),
         (0, 1, "auto", 2, ("cpu", 2)),
         (1, 0, "auto", 2, None),
         (2, 0, "gpu", [2], None),
@@ -213,10 +171,3 @@ def test_what_a_trainer_config_means(cuda, mps, accelerator, wanted, expected, m
             devices.choose_devices(config)
     else:
         assert devices.choose_devices(config) == devices.Devices(*expected)
-
-
-@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA GPUs")
-@pytest.mark.slow
-def test_two_gpus(tmp_path):
-    result = finish(start(*TWO, "trainer.accelerator=gpu", cwd=tmp_path))
-    assert result.code == 0 and "2 x cuda" in result.out

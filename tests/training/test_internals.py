@@ -100,7 +100,7 @@ def test_claimed_threads_are_left_alone(monkeypatch):
 
 
 def test_the_needless_advice_is_still_worded_so():
-    source = "".join(path.read_text() for path in Path(L.__file__).parent.glob("pytorch/**/*.py"))
+    source = "".join(path.read_text() for path in Path(L.__file__).parent.rglob("*.py"))
     joined = re.sub(r'"\n\s*f?"', "", source)
     assert [advice for advice in internals.NEEDLESS_ADVICE if advice not in joined] == []
 

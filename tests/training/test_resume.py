@@ -168,6 +168,19 @@ def test_a_full_disk_leaves_the_last_good_files(victim, tmp_path, monkeypatch):
     assert run("train", f"resume={tmp_path}").code == 0
 
 
+@pytest.mark.parametrize("finished", [True, False])
+def test_without_its_checkpoint_a_run_with_a_model_is_not_trained_anew(finished, pos_run, tmp_path):
+    folder = shutil.copytree(pos_run, tmp_path / "run")
+    shutil.rmtree(folder / "checkpoints")
+    if not finished:
+        (folder / "metrics.json").unlink()
+    before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    assert f"init_from={folder}" in refusal("train", f"resume={folder}")
+    with pytest.raises(padless.ConfigError, match="init_from"):
+        padless.train(overrides=[f"resume={folder}", "trainer.max_epochs=9"])
+    assert {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()} == before
+
+
 def test_a_damaged_checkpoint(pos_run, tmp_path):
     last = shutil.copytree(pos_run, tmp_path / "run") / "checkpoints/last.ckpt"
     last.write_bytes(last.read_bytes()[:5000])

@@ -77,11 +77,12 @@ def test_a_report_groups_seeds_and_lists_failures(tmp_path, monkeypatch):
 
 
 def test_a_report_keeps_text_as_text(tmp_path):
-    for number, name in enumerate(["=SUM(A1)", "<b>&"]):
+    for number, name in enumerate(["=SUM(A1)", "<b>&", "\x1b[2J\r\0\uffff\udcff"]):
         (tmp_path / str(number)).mkdir()
         record = {"overrides": [f"data.train='{name}'"], "status": "running"}
         (tmp_path / f"{number}/run.json").write_text(json.dumps(record))
     assert "killed" in run("report", f"runs={tmp_path}").out
     assert "\n'=SUM(A1)," in (tmp_path / "report.csv").read_text()
+    assert "\n\\x1b[2J\\r\\x00\\uffff\\udcff," in (tmp_path / "report.csv").read_text()
     assert "<b>&" in ElementTree.parse(tmp_path / "report.svg").getroot().itertext()
     assert "is no folder" in refusal("report", f"runs={tmp_path}/absent")

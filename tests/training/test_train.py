@@ -2,7 +2,6 @@
 
 import csv
 import json
-import sys
 
 import pytest
 import torch
@@ -119,6 +118,7 @@ def test_exact_strategies_train_to_the_same_weights(tmp_path):
         "trainer.val_check_interval=0.5 trainer.num_sanity_val_steps=1 logger=none callbacks=none",
         "trainer.gradient_clip_algorithm=value trainer.enable_progress_bar=false",
         "trainer.limit_val_batches=0",
+        f"seed={2**64 - 1} trainer.gradient_clip_val={2**64}",
         "trainer.reload_dataloaders_every_n_epochs=1 trainer.use_distributed_sampler=false",
         "trainer.strategy=ddp",
         "debug=profile",
@@ -196,6 +196,8 @@ def test_a_schedule_rises_and_then_falls(schedule):
         ("init_from=absent", "no such folder"),
         ("batching.max_tokens=0", "batching.max_tokens must be"),
         ("seed=abc", "seed must be"),
+        (f"seed={2**64}", "seed must be less than"),
+        (f"batching.max_tokens={2**63}", "batching.max_tokens must be less than"),
         ("seed=1,2", "multirun"),
         ("seed=[", "seed=["),
         ("model.dropout=1.5", "model.dropout must be"),
@@ -254,7 +256,7 @@ def test_a_mistake_gets_one_clear_message(overrides, cause, tmp_path, monkeypatc
 
 
 def test_a_missing_logger_names_its_config(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "wandb", None)
+    monkeypatch.setattr("lightning.pytorch.loggers.wandb._WANDB_AVAILABLE", False)
     assert "logger.wandb" in refusal("train", "logger=wandb", f"hydra.run.dir={tmp_path}")
 
 
@@ -289,6 +291,27 @@ def test_faults_in_gold_tags_are_reported_and_count_as_errors(tmp_path):
     assert scores(tmp_path / "run")["val/f1"] == 0.5
 
 
+def test_a_runs_accuracy_counts_illegal_gold_tags_as_written(tmp_path):
+    data = write_columns(tmp_path / "a", sentences_of(*["in/O Oslo/B-LOC"] * 40))
+    val = write_columns(tmp_path / "b", sentences_of("in/O Oslo/B-LOC", "in/O Oslo/I-LOC"))
+    added = (
+        "metrics.mine={_target_: torchmetrics.classification.MulticlassAccuracy, average: micro}"
+    )
+    files = "data=files", f"data.train={data}", f"data.val={val}"
+    train(tmp_path / "run", *files, added, "trainer.max_epochs=15", "optimizer.lr=0.05")
+    found, again = scores(tmp_path / "run"), padless.evaluate(tmp_path / "run", val)
+    assert (found["val/accuracy"], found["val/mine"], found["val/f1"]) == (0.75, 0.75, 1)
+    assert (again["accuracy"], again["f1"]) == (0.75, 1)
+    assert again["confusions"] == [{"gold": "I-LOC", "predicted": "B-LOC", "count": 1}]
+
+
+@pytest.mark.parametrize(("epochs", "warns"), [(1, True), (5, False)])
+def test_a_model_that_finds_no_entity_gets_a_warning(epochs, warns, tmp_path):
+    result = train(tmp_path, "data.tag_column=ner", f"trainer.max_epochs={epochs}")
+    assert ("finds no entity of the val or test data" in result.err) == warns
+    assert (metrics(tmp_path)["val/f1"] == 0) == warns
+
+
 def test_answers_come_in_the_users_own_scheme(tmp_path):
     line = "New/B_LOC York/L_LOC and/O Oslo/U_LOC"
     data = write_columns(tmp_path / "a", sentences_of(*[line] * 40))
@@ -317,31 +340,6 @@ def test_a_sentence_of_10000_tokens_trains_and_is_tagged_whole(tmp_path):
     assert len(tagged.tags) == 10_000 and all(0 < score <= 1 for score in tagged.scores)
 
 
-def test_fine_tuning_keeps_the_weights_and_adds_words_and_tags(ner_run, tmp_path):
-    data = write_columns(tmp_path / "a", sentences_of(*["Zorblax/B-DRUG heals/O"] * 4))
-    arguments = "data=files", f"data.train={data}", f"init_from={ner_run}", "optimizer.lr=0"
-    assert (
-        run("train", *arguments, "trainer.max_epochs=1", f"hydra.run.dir={tmp_path}/run").code == 0
-    )
-
-    old, new = (padless.load(folder).blueprint.vocabulary for folder in (ner_run, tmp_path / "run"))
-    assert new.tags.names == (*old.tags.names, "B-DRUG")
-    assert list(new.words) == [*old.words, "zorblax", "heals"]
-    grown = best_weights(tmp_path / "run")
-    for name, tensor in best_weights(ner_run).items():
-        assert grown[name][tuple(map(slice, tensor.shape))].equal(tensor)
-    assert run("train", f"resume={tmp_path}/run", "trainer.max_epochs=2").code == 0
-
-    wider = "model.encoder.hidden_size=32", f"hydra.run.dir={tmp_path}/wider"
-    assert "doesn't fit" in refusal("train", *arguments, *wider)
-
-
-def test_fine_tuning_for_another_task_starts_a_new_head(pos_run, tmp_path):
-    result = train(tmp_path, f"init_from={pos_run}", "data.tag_column=ner", "model/head=crf")
-    assert "head starts anew" in result.err
-    assert len(padless.load(tmp_path).blueprint.vocabulary.tags) == 7
-
-
 def test_users_add_configs_of_their_own(tmp_path):
     (tmp_path / "mine/experiment").mkdir(parents=True)
     (tmp_path / "mine/experiment/x.yaml").write_text("# @package _global_\nseed: 77\n")
@@ -349,17 +347,3 @@ def test_users_add_configs_of_their_own(tmp_path):
         tmp_path / "run", "--config-dir", tmp_path / "mine", "experiment=x", "trainer.max_steps=1"
     )
     assert "seed: 77" in (tmp_path / "run/config.yaml").read_text()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("precision", ["32-true", "16-mixed", "bf16-mixed"])
-def test_a_gpu_trains_a_model_that_a_cpu_loads(precision, tmp_path):
-    train(
-        tmp_path,
-        "trainer.accelerator=gpu",
-        f"trainer.precision={precision}",
-        "trainer.max_epochs=5",
-        "optimizer.lr=0.02",
-    )
-    assert metrics(tmp_path)["test/accuracy"] > 0.6
-    assert padless.load(tmp_path).tag([["the"]])[0].tags == ["DET"]

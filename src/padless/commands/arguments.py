@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import fields
@@ -63,6 +64,8 @@ class Arguments(dict[str, str]):
                     raise ConfigError(f"output is the same file as {key}, which it would overwrite")
         if output.exists() and not output.is_file():
             raise ConfigError(f"output={output} is not a file. For standard output, leave it out.")
+        if output.exists() and not os.access(output, os.W_OK):  # a rename wouldn't ask
+            raise ConfigError(f"output={output} is read-only")
         return output
 
     def reader_options(self) -> dict[str, Any]:

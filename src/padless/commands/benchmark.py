@@ -21,9 +21,10 @@ from typing import Any
 from padless.commands.arguments import Arguments
 from padless.config.compose import compose
 from padless.config.overrides import for_hydra, key_of
-from padless.config.resolve import Config, resolve
+from padless.config.resolve import Config
 from padless.errors import ConfigError
 from padless.reports.bars import Bar, bar_chart
+from padless.runs.new import new_config
 from padless.system import atomic
 from padless.system.allocator import keep_freed_memory
 from padless.system.cores import threads_per_rank
@@ -39,7 +40,7 @@ def main(command_line: list[str]) -> None:
     arguments = Arguments([folder, "seconds=100", "repeats=5", *own], OWN_KEYS, __doc__)
     seconds, repeats = arguments.count("seconds"), arguments.count("repeats")
     overrides = [for_hydra(argument) for argument in command_line if argument not in own]
-    config = resolve(compose(overrides)[0])
+    config = new_config(*compose(overrides))
 
     results = _measure(config, overrides, seconds, repeats)
     rows = results["ways"]
@@ -56,6 +57,7 @@ def _measure(config: Config, overrides: list[str], seconds: int, repeats: int) -
     import torch
 
     from padless.config.arguments import data_arguments, module_arguments
+    from padless.nn.devices import try_device
     from padless.reports.timing import Stopwatch, all_ways
     from padless.runs.devices import choose_devices
     from padless.runs.folder import Job
@@ -68,7 +70,10 @@ def _measure(config: Config, overrides: list[str], seconds: int, repeats: int) -
         raise ConfigError("benchmark takes one device, and trainer.precision 32-true or bf16-mixed")
     device = torch.device(devices.accelerator)
     if isinstance(devices.chosen, list):
-        torch.cuda.set_device(devices.chosen[0])
+        device = torch.device("cuda", devices.chosen[0])
+    try_device(device, f"the {device} device", "trainer.accelerator=cpu")
+    if device.index is not None:
+        torch.cuda.set_device(device)
     torch.set_num_threads(threads_per_rank())
     keep_freed_memory()
 

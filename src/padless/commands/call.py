@@ -23,6 +23,7 @@ from padless.errors import ConfigError, Stopped
 from padless.formats import ReadOptions
 from padless.formats.memory import as_kept
 from padless.runs.folder import Job, RunFolder
+from padless.runs.new import new_job
 from padless.runs.resume import Resumption, split_off_resume
 from padless.system import atomic
 from padless.system.signals import handlers_restored
@@ -97,16 +98,19 @@ def _new_job(splits: dict[str, Split], overrides: list[str], folder: str | Path 
 
     options = ReadOptions(**read_options(resolve(composed)["data"]))
     origins = {name: origin_of(name, split, options) for name, split in splits.items()}
-    with run.locked():
-        run.refuse_if_used()
-        for name, origin in origins.items():
-            if isinstance(origin, Corpus):  # ranks and resume= need the sentences too
-                atomic.write_text(run.kept(name), as_kept(origin))
-            paths = [run.kept(name)] if isinstance(origin, Corpus) else origin
-            value = ",".join(literal(str(path)) for path in paths)
-            overrides.append(f"data.{name}={value if len(paths) == 1 else f'[{value}]'}")
+    for name, origin in origins.items():
+        paths = [run.kept(name)] if isinstance(origin, Corpus) else origin
+        value = ",".join(literal(str(path)) for path in paths)
+        overrides.append(f"data.{name}={value if len(paths) == 1 else f'[{value}]'}")
     recorded = [override for override in overrides if key_of(override) not in HYDRA_KEYS]
-    return Job(str(run.folder), resolve(compose(overrides)[0]), recorded)
+    job = new_job(run.folder, *compose(overrides), recorded)
+    if not job.resume:
+        with run.locked():
+            run.refuse_if_used()
+            for name, origin in origins.items():
+                if isinstance(origin, Corpus):  # ranks and resume= need the sentences too
+                    atomic.write_text(run.kept(name), as_kept(origin))
+    return job
 
 
 @contextmanager

@@ -67,10 +67,9 @@ def _of_output(arguments: Arguments) -> dict[str, Any]:
     from padless.scoring.evaluation import Evaluation
 
     tagset = detect_scheme(corpus.tag_names, corpus.tags, corpus.offsets, scheme)
-    evaluation = Evaluation.of_output(corpus, output, tagset)
-    evaluation.gold.report(str(gold.path))
-    evaluation.predicted.report(str(predicted.path))
-    return evaluation.scores()
+    for side, source in [(corpus, gold), (output, predicted)]:
+        tagset.adopt(side.tag_names, side.tags, corpus.offsets).report(str(source.path))
+    return Evaluation.of_output(corpus, output, tagset).scores()
 
 
 def _aligned(gold: Source, predicted: Source) -> tuple[list[Sentence], list[Sentence]]:

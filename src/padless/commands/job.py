@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 
-from padless.errors import PadlessError, Stopped
-from padless.runs.devices import choose_devices, cluster_rank
+from padless.errors import PadlessError
+from padless.runs.cluster import cluster_rank
+from padless.runs.devices import choose_devices
 from padless.runs.folder import Job
 from padless.system.allocator import import_for_good, keep_freed_memory
+from padless.system.blame import blaming_the_disk
 from padless.system.notices import show_notices
 
 
@@ -28,7 +30,7 @@ def run_job(job: Job, owns_process: bool = True) -> dict[str, float]:
 
                 run_ranks(__name__, job, count)
         except BaseException as error:
-            stopped = isinstance(error, Stopped | KeyboardInterrupt)
+            stopped = isinstance(error, SystemExit | KeyboardInterrupt)
             with suppress(PadlessError):  # a full disk mustn't hide the first error
                 run.end(*(["stopped"] if stopped else ["failed", str(error) or repr(error)]))
             raise
@@ -42,7 +44,8 @@ def _fit_here(job: Job, rank: int, owns_process: bool = True) -> None:
         import_for_good("lightning")
     from padless.fit import fit  # only now, as it takes seconds
 
-    fit(job)
+    with blaming_the_disk():
+        fit(job)
 
 
 if __name__ == "__main__":

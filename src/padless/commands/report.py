@@ -22,7 +22,7 @@ from padless.runs.folder import RunFolder
 from padless.scoring.names import is_added
 from padless.system import atomic
 from padless.system.hints import short
-from padless.system.tables import table
+from padless.system.tables import printable, table
 
 MEASURES = {  # each metric's heading and format
     "val/score": ("val score", ".2%"),
@@ -93,7 +93,7 @@ def _grouped(runs: list[RunFolder]) -> tuple[list[str], list[Group], list[tuple[
         outcomes.append((overrides, metrics))
         if metrics is None:
             status = record["status"].replace("running", "still running, or killed")
-            cause = (record.get("error") or status).strip().splitlines()[-1]
+            cause = ((record.get("error") or "").strip() or status).splitlines()[-1]
             failures.append((short(run.folder), " ".join(record["overrides"]), cause))
 
     named = dict.fromkeys(key for overrides, _ in outcomes for key in overrides if key != "seed")
@@ -129,8 +129,9 @@ def _csv(keys: list[str], groups: list[Group], measures: dict[str, str]) -> str:
 
 def _as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
+    cell = printable(cell)
     is_number = cell.lstrip("-").replace(".", "", 1).isdigit()
-    return f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) and not is_number else cell
+    return f"'{cell}" if cell.startswith(tuple("=+-@")) and not is_number else cell
 
 
 def _plot(keys: list[str], groups: list[Group], measures: dict[str, str]) -> str:

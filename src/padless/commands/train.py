@@ -19,10 +19,10 @@ from padless.commands.job import run_job
 from padless.config import CONF
 from padless.config.compose import plain_hydra_errors
 from padless.config.overrides import for_hydra, key_of, split_arguments
-from padless.config.resolve import resolve
 from padless.errors import ConfigError, PadlessError, Stopped
-from padless.runs.devices import cluster_rank
+from padless.runs.cluster import cluster_rank, may_be_restart
 from padless.runs.folder import Job, RunFolder
+from padless.runs.new import new_job
 from padless.runs.resume import Resumption, split_off_resume
 from padless.system.blame import LIBRARIES, packages
 from padless.system.hints import command, short
@@ -35,8 +35,7 @@ def main(arguments: list[str]) -> None:
     resumed, others = split_off_resume(given)
     overrides = [for_hydra(override, sweeping) for override in others]
     if resumed is None:
-        # Hydra makes the run's folder, and only the first rank of a cluster needs one.
-        _with_hydra(_new_run, flags, overrides + ["hydra.run.dir=."] * bool(cluster_rank()))
+        _with_hydra(_new_run, flags, overrides)
     elif sweeping:
         raise ConfigError("resume continues one run, so it can't be part of a sweep")
     elif (resumption := Resumption(resumed, overrides)).given or flags:
@@ -81,13 +80,13 @@ def _with_hydra(task: Callable[[DictConfig], Any], flags: list[str], overrides: 
 def _new_run(composed: DictConfig) -> float | None:
     """Hydra's task. It returns the validation score, which a sweeper maximises."""
     show_notices()
-    settings = HydraConfig.get()
+    settings: Any = HydraConfig.get()
     if composed.resume is not None:
         raise ConfigError("resume belongs on the command line, not in a config file")
     folder = settings.runtime.output_dir
     overrides: Any = OmegaConf.to_container(settings.overrides.task, resolve=False)
     try:
-        return _run(Job(folder, resolve(composed), overrides)).get("val/score")
+        return _run(new_job(folder, composed, settings, overrides)).get("val/score")
     except Exception as error:
         if settings.mode == RunMode.MULTIRUN:  # Hydra goes on, and reports only the first
             cause = str(error) if isinstance(error, PadlessError) else traceback.format_exc()
@@ -106,11 +105,26 @@ def _run(job: Job) -> dict[str, float]:
         raise
 
 
+class ChooseFolder(Callback):
+    """Settles a single run's folder before Hydra makes it."""
+
+    def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
+        settings: Any = OmegaConf.to_container(config.hydra, resolve=False)
+        overrides, run = settings["overrides"]["task"], RunFolder(config.hydra.run.dir)
+        if may_be_restart() and "${now:" in str(settings["run"]["dir"]):
+            run = run.earlier_attempt(overrides) or run
+        if run.is_restarted_by(overrides):
+            config.hydra.run.dir = str(run.folder).replace("${", "\\${")
+        elif cluster_rank():  # only the first rank needs a new one
+            config.hydra.run.dir = "."
+
+
 class ProtectSweep(Callback):
     """Hydra writes into a sweep's folder before any job can refuse it."""
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         folder = Path(config.hydra.sweep.dir)
-        if any(folder.glob("*/metrics.json")) or any(folder.glob("*/checkpoints/last.ckpt")):
+        used = any(folder.glob("*/metrics.json")) or any(folder.glob("*/checkpoints/last.ckpt"))
+        if used and not may_be_restart():  # then each job knows its own folder, or refuses it
             # Hydra turns a callback's Exception into a warning, but lets SystemExit through.
             sys.exit(f"error: {folder} holds results already. Choose another hydra.sweep.dir.")

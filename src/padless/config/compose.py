@@ -22,13 +22,15 @@ ELSEWHERE = {  # keys that Lightning users type, and what does their job here
 }
 
 
-def compose(overrides: list[str]) -> tuple[DictConfig, DictConfig]:
+def compose(
+    overrides: list[str], folder: str = str(CONF), name: str = "train"
+) -> tuple[DictConfig, DictConfig]:
     """The config and Hydra's own settings, with no command line. The caller may use Hydra too."""
     theirs = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:
-        with plain_hydra_errors(), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-            composed = hydra.compose("train", overrides, return_hydra_config=True)
+        with plain_hydra_errors(), hydra.initialize_config_dir(folder, version_base="1.3"):
+            composed = hydra.compose(name, overrides, return_hydra_config=True)
     finally:
         GlobalHydra.instance().hydra = theirs
     keys = [str(key) for key in composed if key != "hydra"]

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import os
+import re
 import time
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -14,21 +14,24 @@ from typing import Any
 import torch
 from filelock import FileLock
 from platformdirs import user_cache_path
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor
 
 from padless.errors import DataError, PadlessError
+from padless.nn.checksum import checksum
 from padless.system import atomic
 from padless.system.notices import log
 
 Entry = dict[str, Any]  # tensors, and whatever JSON can hold
+NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
 UNUSED_DAYS = 30  # then an entry is deleted
 PATIENCE = 300  # seconds to wait for another job that is building the same entry
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("PADLESS_CACHE") or user_cache_path("padless") / "encoded")
+    folder = os.environ.get("PADLESS_CACHE") or user_cache_path("padless") / "encoded"
+    return Path(folder).expanduser()
 
 
 def cached(key: Any, build: Callable[[], Entry]) -> Entry:
@@ -75,7 +78,7 @@ def _code_digest() -> list[str]:
 def _open(path: Path) -> Entry | None:
     try:
         tensors = load_file(path)
-        if tensors.pop("checksum").item() != _checksum(tensors):
+        if tensors.pop("checksum").item() != checksum(tensors):
             return None
     except (OSError, SafetensorError, KeyError, TypeError, RuntimeError):
         return None
@@ -89,18 +92,25 @@ def _write(path: Path, entry: Entry) -> None:
     text = json.dumps({name: value for name, value in entry.items() if name not in tensors})
     tensors["json"] = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
     try:
-        atomic.write_bytes(path, save({**tensors, "checksum": torch.tensor(_checksum(tensors))}))
+        atomic.write_bytes(path, save({**tensors, "checksum": torch.tensor(checksum(tensors))}))
     except PadlessError as error:
         log.warning("working without a cache: %s", error)
-    for old in path.parent.glob(f"*{'[0-9a-f]' * 32}.*"):
-        with suppress(OSError):
-            if old.stat().st_mtime < time.time() - UNUSED_DAYS * 86400:
-                old.unlink()
+    _remove_unused(path.parent)
 
 
-def _checksum(tensors: dict[str, Tensor]) -> int:
-    checksum = 0
-    for name, tensor in sorted(tensors.items()):
-        checksum = zlib.crc32(f"{name} {tensor.dtype} {tensor.shape}".encode(), checksum)
-        checksum = zlib.crc32(tensor.numpy().data, checksum)
-    return checksum
+def _remove_unused(folder: Path) -> None:
+    """The folder may hold the user's files too, so a name alone proves nothing."""
+    for path in folder.glob("*.safetensors*"):
+        with suppress(OSError, SafetensorError):
+            if path.lstat().st_mtime > time.time() - UNUSED_DAYS * 86400:
+                continue
+            if (scratch := atomic.SCRATCH.fullmatch(path.name)) and NAME.fullmatch(scratch[1]):
+                path.unlink()
+            elif NAME.fullmatch(path.name) and _is_entry(path):
+                path.unlink()
+                path.with_suffix(".lock").unlink()
+
+
+def _is_entry(path: Path) -> bool:
+    with safe_open(path, "pt") as file:
+        return {"json", "checksum"} <= set(file.keys()) and not path.is_symlink()

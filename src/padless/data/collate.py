@@ -9,6 +9,7 @@ import torch
 from padless.batch import UNNAMED, Batch, Numbering
 from padless.data.corpus import Corpus
 from padless.data.lexicon import Lexicon
+from padless.data.schemes import TagSet
 from padless.data.vocabulary import Vocabulary
 from padless.errors import DataError
 from padless.formats import ReadOptions
@@ -20,7 +21,7 @@ from padless.strategies import Pack, Strategy
 class Collate:
     """A DataLoader's `collate_fn`, for a dataset that is just `range(len(corpus))`.
 
-    `tags` holds the number of each token's tag in the model's tag set.
+    `tags` holds the number of each token's tag in the model's tag set, after any repair.
     """
 
     def __init__(
@@ -36,6 +37,10 @@ class Collate:
         self.tags = None if tags is None else torch.from_numpy(tags)
         self.lexicon, self.strategy = lexicon, strategy
         self.spellings, self.numbering = corpus.words, numbering
+        self.unrepaired = None
+        if tags is not None and numbering.tags:
+            written = TagSet(numbering.tags).numbers(corpus.tag_names)[corpus.tags]
+            self.unrepaired = None if np.array_equal(written, tags) else torch.from_numpy(written)
 
     def __call__(self, sentences: Sequence[int]) -> Batch:
         chosen = torch.as_tensor(sentences, dtype=torch.long)
@@ -48,6 +53,7 @@ class Collate:
             plan=self.strategy.plan(offsets.diff()),
             spellings=list(map(self.spellings.__getitem__, words.tolist())),
             numbering=self.numbering,
+            unrepaired=None if self.unrepaired is None else self.unrepaired[positions].long(),
         )
 
 

@@ -1,14 +1,11 @@
-"""Features of a word's spelling: its ends, its shape, and the gazetteers that list it."""
+"""Features of a word's spelling: its ends and its shape."""
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
-from pathlib import Path
-
-from padless.formats import ReadOptions, Source
 
 DIGIT = re.compile(r"\d")
 LONG_RUN = re.compile(r"(.)\1\1+")
@@ -58,19 +55,3 @@ def spelling_features(word: str) -> list[str]:
 
 def count_spelling_features(words: Iterable[str]) -> Counter[str]:
     return Counter(chain.from_iterable(map(spelling_features, words)))
-
-
-def gazetteer_key(word: str) -> str:
-    return compose(word).lower()
-
-
-def read_gazetteers(paths: Iterable[Path]) -> dict[str, list[str]]:
-    """Map each listed word to features that name its file and its place in the entry."""
-    features = defaultdict(set)
-    for path in paths:
-        for entry in Source(path, ReadOptions(input_format="lines"), tagged=False).sentences():
-            inner = ["middle"] * (len(entry.tokens) - 2)
-            places = ["whole"] if len(entry.tokens) == 1 else ["first", *inner, "last"]
-            for word, place in zip(entry.tokens, places, strict=True):
-                features[gazetteer_key(word)].add(f"gazetteer:{path.name}:{place}")
-    return {word: sorted(names) for word, names in features.items()}

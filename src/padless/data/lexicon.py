@@ -1,6 +1,8 @@
 """A corpus's distinct words, encoded once: a row of each table for each word."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,13 +41,19 @@ class Lexicon:
         encoded = encoded or joined([encode_words(words, vocabulary)])
         self.ids, self.counts = encoded["ids"], encoded["counts"]
         self.characters = Ragged(encoded["characters"], to_offsets(encoded["character_lengths"]))
-        self.features = csr_matrix(  # word by feature: far too large to be dense
-            to_offsets(encoded["feature_lengths"]),
-            encoded["features"],
-            torch.ones_like(encoded["features"], dtype=torch.bool),
-            (len(words), len(vocabulary.features)),
-        )
+        self._features = Ragged(encoded["features"], to_offsets(encoded["feature_lengths"]))
+        self._shape = len(words), len(vocabulary.features)
         self.pretrained = [(source, source.rows(words)) for source in vocabulary.vectors]
+
+    @cached_property
+    def features(self) -> Tensor:
+        """Word by feature: far too large to be dense."""
+        offsets, columns = self._features.offsets, self._features.values
+        return csr_matrix(offsets, columns, torch.ones_like(columns, dtype=torch.bool), self._shape)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A spawned loader worker makes the matrix anew, as unpickling one prints warnings."""
+        return {name: value for name, value in vars(self).items() if name != "features"}
 
     def select(self, words: Tensor) -> Words:
         features = select_rows(self.features, words)

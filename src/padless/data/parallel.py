@@ -75,6 +75,7 @@ def _with_progress(parts: Iterator[tuple[Corpus, float]], source: Source) -> Ite
 def _start() -> None:
     """Leave Ctrl-C to the parent, and don't outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the pool ends its workers with it
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():

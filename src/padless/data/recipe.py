@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from padless.data.corpus import Corpus
 from padless.data.encoding import grow
-from padless.data.features import read_gazetteers
+from padless.data.gazetteers import labelled, read_gazetteers
 from padless.data.pretrained.huggingface import load_subword_vectors
 from padless.data.pretrained.vector_files import load_word_vectors
 from padless.data.pretrained.vectors import Vectors
@@ -40,20 +40,21 @@ class Recipe:
 
     def vocabulary(self, train: Corpus, start: Vocabulary | None = None) -> Vocabulary:
         """With a `start`, its numbers and its vectors are kept, and what is new is added."""
+        files = labelled(self.gazetteers)
         vocabulary = grow(
-            start or Vocabulary(vectors=self._vectors()),
+            start or Vocabulary(vectors=self.tables()),
             train,
             min_count=self.min_count,
             use_spelling=self.spelling_features,
-            gazetteers=read_gazetteers(self.gazetteers),
+            gazetteers=read_gazetteers(files),
             scheme=self.scheme,
         )
-        for path in self.gazetteers:
-            if not any(name.startswith(f"gazetteer:{path.name}:") for name in vocabulary.features):
+        for label, path in files.items():
+            if not any(name.startswith(f"gazetteer:{label}:") for name in vocabulary.features):
                 log.warning("%s lists no word of the training data, so it has no effect", path)
         return vocabulary
 
-    def _vectors(self) -> list[Vectors]:
+    def tables(self) -> list[Vectors]:
         files, models = (_several(self.vectors.get(kind)) for kind in ("file", "model"))
         limit = self.vectors.get("max_words")
         tables: list[Vectors] = [load_word_vectors(Path(f).expanduser(), limit) for f in files]

@@ -44,7 +44,10 @@ class Adopted(NamedTuple):
     def report(self, name: str, known: "TagSet | None" = None) -> None:
         """Say how many tags were repaired, and which a model with the `known` tags can't give."""
         if self.repairs:
-            message = "%s: %d tags break the %s scheme, and were repaired as conlleval reads them"
+            message = (
+                "%s: %d tags break the %s scheme. As in conlleval, they are repaired to find the "
+                "entities, and count as written for accuracy"
+            )
             log.warning(message, name, self.repairs, self.tagset.scheme.upper())
         if known is not None and (new := self.tagset.names[len(known) :]):
             message = "%s: %d tokens have tags that training never saw, and count as errors: %s"
@@ -72,8 +75,9 @@ class TagSet:
         return TagSet((*self.names, *sorted({*names} - {*self.names})), self.scheme, self.separator)
 
     def numbers(self, names: Iterable[str]) -> np.ndarray:
+        """Any name that this set lacks gets the number after the last."""
         number = {name: i for i, name in enumerate(self.names)}
-        return np.array([number[name] for name in names], dtype=np.int32)
+        return np.array([number.get(name, len(self)) for name in names], dtype=np.int32)
 
     @cached_property
     def _parsed(self) -> list[tuple[str, str | None]]:

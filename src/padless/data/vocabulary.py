@@ -16,10 +16,10 @@ from padless.data.corpus import Corpus
 from padless.data.features import (
     compose,
     count_spelling_features,
-    gazetteer_key,
     spelling_features,
     word_key,
 )
+from padless.data.gazetteers import gazetteer_key
 from padless.data.parallel import on_all_cores
 from padless.data.pretrained.vectors import Vectors
 from padless.data.schemes import OUTSIDE, TagSet, detect_scheme
@@ -47,7 +47,7 @@ class Vocabulary:
     ) -> "Vocabulary":
         listed = dict(self.gazetteers)
         for word, names in (gazetteers or {}).items():
-            listed[word] = sorted({*names, *listed.get(word, ())})
+            listed[word] = sorted({*names, *listed[word]}) if word in listed else names
 
         words = Counter(self.words)
         for word, count in zip(corpus.words, corpus.word_counts(), strict=True):

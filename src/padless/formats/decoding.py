@@ -18,6 +18,7 @@ from padless.errors import DataError
 from padless.formats.guess.encoding import MARKS, guess_encoding
 
 BLOCK = 1 << 16
+SAVE_AS_UTF8 = "save it as UTF-8"  # the remedy for a file that takes no options
 SURVEYED_BLOCKS = 2048  # the encoding is judged from the first 128 MB
 
 # Python's csv module ends lines with \r\r\n on Windows unless it is told not to.
@@ -35,10 +36,19 @@ NOT_TEXT = {
 
 
 class Text:
-    """A file's characters, which can be read any number of times."""
+    """A file's characters, which can be read any number of times.
 
-    def __init__(self, path: Path, encoding: str | None) -> None:
-        self.path = path
+    `remedy` is what to do about a wrong encoding, and `errors` is as for `bytes.decode`.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        encoding: str | None = None,
+        remedy: str = "name its encoding with encoding=",
+        errors: str = "strict",
+    ) -> None:
+        self.path, self._remedy, self._errors = path, remedy, errors
         self.notices: list[str] = []
         self._file = path
         try:
@@ -54,9 +64,7 @@ class Text:
         if encoding is None or start.startswith(MARKS):
             encoding = guess_encoding(self._sample())
             if encoding == "cp1252":
-                self.notices.append(
-                    "not UTF-8, so read as cp1252; set encoding= if letters look wrong"
-                )
+                self.notices.append(f"not UTF-8, so read as cp1252; if that is wrong, {remedy}")
         self.encoding = encoding
 
     def blocks(self) -> Iterator[tuple[str, float]]:
@@ -72,6 +80,18 @@ class Text:
             yield from map(str.__add__, parts[::2], parts[1::2])
         if rest:
             yield rest
+
+    def bare_lines(self) -> Iterator[str]:
+        """The lines without their ends."""
+        rest: list[str] = []
+        for block, _ in self.blocks():
+            *whole, last = block.split("\n")
+            if whole:
+                yield "".join([*rest, whole[0]])
+                yield from whole[1:]
+                rest = []
+            rest.append(last)
+        yield from filter(None, ["".join(rest)])
 
     def _spool(self) -> None:
         """Detection reads ahead, and a pipe can be read only once."""
@@ -115,7 +135,7 @@ class Text:
 
     def _decoded(self) -> Iterator[tuple[str, float]]:
         """Blocks of text, never cut inside a line end."""
-        decoder = codecs.getincrementaldecoder(self.encoding)()
+        decoder = codecs.getincrementaldecoder(self.encoding)(self._errors)
         line, held, first = 1, "", True
         for data, progress in _ended(self._bytes()):
             try:
@@ -124,13 +144,13 @@ class Text:
                 if isinstance(error, UnicodeDecodeError):
                     before = error.object[: error.start].decode(self.encoding, "replace")
                     line += _unify(held + before).count("\n")
-                cause = f"not valid {self.encoding}; name the file's encoding with encoding="
+                cause = f"not valid {self.encoding}; {self._remedy}"
                 raise DataError(self.path, line, cause) from None
             if first:
                 text, first = text.removeprefix("\ufeff"), False
             if "\0" in text:
                 line += _unify(text.partition("\0")[0]).count("\n")
-                cause = "a zero byte, so this is not text, or it needs another encoding="
+                cause = f"a zero byte, so this is binary, not text; if it is text, {self._remedy}"
                 raise DataError(self.path, line, cause)
             end = max(len(text.rstrip("\r")), len(text) - 2) if data else len(text)
             text, held = text[:end], text[end:]

@@ -1,9 +1,10 @@
-"""Tagged sentences that a program holds. They pass the same checks as those of a file."""
+"""Sentences that a program holds. Tagged ones pass the same checks as those of a file."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Set
 from numbers import Integral
 from pathlib import Path
+from reprlib import repr as brief
 from typing import Any
 
 from padless.errors import DataError
@@ -61,3 +62,25 @@ def as_kept(sentences: Iterable[Sentence]) -> str:
 def _listed(value: Any) -> list | None:
     in_order = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)
     return list(value) if in_order else None
+
+
+def tokens_of(sentences: Iterable[Any]) -> Iterator[list[str]]:
+    """What a tagger is handed: lists of tokens, or things that have them as `tokens`."""
+    for index, item in enumerate(sentences):
+        is_record = isinstance(item, Mapping)
+        tokens = _listed(item.get("tokens") if is_record else getattr(item, "tokens", item))
+        if tokens is None:
+            advice = "; for raw text, use tag_text" if isinstance(item, str) else ""
+            raise TypeError(f"sentences[{index}] is {brief(item)}, not a list of tokens{advice}")
+        for position, token in enumerate(tokens):
+            if not isinstance(token, str):
+                raise TypeError(f"sentences[{index}][{position}] is {brief(token)}, not a string")
+        yield tokens
+
+
+def lines_of(text: str | Iterable[str]) -> Iterator[str]:
+    """Lines that each have a line end, or else two words would run together."""
+    for index, line in enumerate(text.splitlines(True) if isinstance(text, str) else text):
+        if not isinstance(line, str):
+            raise TypeError(f"lines[{index}] is {brief(line)}, not a string")
+        yield line if line[-1:].splitlines() == [""] else line + "\n"

@@ -6,8 +6,9 @@ sentencex finds the sentences, and NLTK's Treebank tokeniser the words.
 import re
 from collections.abc import Iterable, Iterator
 
-import sentencex
 from nltk.tokenize import NLTKWordTokenizer
+
+from padless.errors import PadlessError
 
 Span = tuple[int, int]
 
@@ -29,6 +30,12 @@ AS_THEY_STAND = re.compile(
 
 def split_text(lines: Iterable[str]) -> Iterator[tuple[list[str], list[Span]]]:
     """Each sentence's tokens, and their places in the text. `lines` keep their line ends."""
+    try:
+        import sentencex
+    except ImportError as error:
+        raise PadlessError(
+            "raw text needs sentencex: on macOS, use Python 3.11 or later"
+        ) from error
     offset = 0
     for paragraph in _paragraphs(lines):
         flowing = re.sub(r"\s", " ", paragraph).replace("’", "'").replace("‘", "'")  # same length
@@ -41,6 +48,12 @@ def split_text(lines: Iterable[str]) -> Iterator[tuple[list[str], list[Span]]]:
                 yield tokens, [(offset + a, offset + b) for a, b in spans]
             start = end
         offset += len(paragraph)
+
+
+def split_word(word: str) -> list[str]:
+    """The tokens of a word inside a sentence, where a full stop stays with it, as in `St.`."""
+    spans = _tokens(word.replace("’", "'").replace("‘", "'") + " x")
+    return [word[start:end] for start, end in spans[:-1]]
 
 
 def _paragraphs(lines: Iterable[str]) -> Iterator[str]:

@@ -28,12 +28,23 @@ class CharCNN(nn.Module):
 
         # Put edge marks between the words, so that no window sees a neighbour: .the.cat.
         starts = index + gap * spellings.row_of_value()
-        spaced = characters.new_full((len(characters) + gap * (len(spellings) + 1),), EDGE)
+        spaced = characters.new_full((len(characters) + gap * len(spellings) + self.width,), EDGE)
         spaced[starts + gap] = characters
         windows = spaced.unfold(0, self.width, 1)[starts]  # [characters, width]
 
         responses = self.filters(self.table(windows).flatten(1))  # [characters, filters]
-        return F.embedding_bag(index, responses, spellings.offsets[:-1], mode="max")
+        if responses.is_cpu:
+            return F.embedding_bag(index, responses, spellings.offsets[:-1], mode="max")
+        return scattered_max(responses, spellings)
+
+
+def scattered_max(values: Tensor, rows: Ragged) -> Tensor:
+    """The same maximum for a GPU, where `embedding_bag`'s has no bf16 or deterministic gradient."""
+    values = values.to(torch.promote_types(values.dtype, torch.float32))
+    owners = rows.row_of_value().unsqueeze(1).expand_as(values)
+    lowest = values.new_full((len(rows), values.shape[1]), -torch.inf)
+    highest = lowest.scatter_reduce(0, owners, values, "amax")
+    return highest.masked_fill(rows.lengths.unsqueeze(1) == 0, 0)
 
 
 class Embedder(nn.Module):
@@ -63,7 +74,7 @@ class Embedder(nn.Module):
         self.output_size = word_size + char_filters + feature_size + pretrained_size
         if not self.output_size:
             raise ConfigError("model.embedder: every size is 0, which leaves nothing to read")
-        self.word_dropout, self.pretrained_dropout = word_dropout, pretrained_dropout
+        self.word_dropout, self.pretrained_dropout = float(word_dropout), pretrained_dropout
 
         self.words = self.characters = self.features = self.pretrained = None
         if word_size:

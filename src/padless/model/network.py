@@ -19,7 +19,7 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         self.embedder, self.encoder, self.head = embedder, encoder, head
-        self.dropout, self.miss_cost = dropout, miss_cost
+        self.dropout, self.miss_cost = dropout, float(miss_cost)
 
     def forward(self, batch: Batch) -> Tensor:
         words = self._drop(self.embedder(batch.words))  # [distinct words, width]

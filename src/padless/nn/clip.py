@@ -9,7 +9,7 @@ from torch import Tensor
 @torch.no_grad()
 def clip_norm(weights: Iterable[Tensor], limit: float) -> None:
     """The same as `torch.nn.utils.clip_grad_norm_`."""
-    weights = [weight for weight in weights if weight.grad is not None]
+    weights, limit = [weight for weight in weights if weight.grad is not None], float(limit)
     if not weights[0].is_cpu:  # the test below would stall a GPU
         torch.nn.utils.clip_grad_norm_(weights, limit)
         return

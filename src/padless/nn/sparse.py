@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,7 +18,7 @@ def select_rows(matrix: Tensor, index: Any) -> Tensor:
     """Return `matrix[index]` for a sparse COO or CSR tensor, in the same layout.
 
     `index` is a tensor, array or list of row numbers (repeated, unsorted or negative as you
-    like), or a boolean mask over the rows. Gradients flow to the matrix's values.
+    like), or a mask over the rows. Gradients flow to the matrix's values.
 
     For CSR and coalesced COO the cost follows the selected entries. An uncoalesced matrix is
     sorted on every call, so call `.coalesce()` once if you select from it often.
@@ -84,19 +85,31 @@ def _search(ordered: Tensor, wanted: Tensor) -> Tensor:
 def _row_numbers(index: Any, matrix: Tensor) -> Tensor:
     """Turn any accepted index into row numbers from 0, on the matrix's device."""
     size = matrix.shape[0]
-    index = torch.as_tensor(index, device=matrix.device)
+    index = _as_tensor(index).to(matrix.device)
     if index.dim() != 1:
         raise IndexError(f"the index must have one dimension, not shape {tuple(index.shape)}")
-    if index.dtype == torch.bool:
+    if index.dtype in (torch.bool, torch.uint8):  # PyTorch takes both for masks
         if len(index) != size:
-            raise IndexError(f"a mask of {len(index)} values doesn't fit {size} rows")
+            hint = "; as row numbers, give int64" if index.dtype == torch.uint8 else ""
+            raise IndexError(f"a mask of {len(index)} values doesn't fit {size} rows{hint}")
         return index.nonzero().squeeze(1)
     if len(index) == 0:
         return index.long()
     if index.is_floating_point() or index.is_complex():
         raise IndexError(f"the index must hold integers or booleans, not {index.dtype}")
-    index = index.long()
+    signed, index = index.dtype.is_signed, index.long()
     low, high = map(int, torch.aminmax(index))
+    if low < 0 and not signed:  # a uint64 too large for int64
+        high = low + 2**64
     if low < -size or high >= size:
         raise IndexError(f"row {high if high >= size else low} is out of range for {size} rows")
     return index % size if low < 0 else index
+
+
+def _as_tensor(index: Any) -> Tensor:
+    if isinstance(index, Tensor) or not hasattr(index, "__array__"):
+        return torch.as_tensor(index)
+    array = np.asarray(index)
+    is_numbers = array.dtype == np.uint8 and array.max(initial=0) > 1  # as NumPy reads them
+    # A copy, since a tensor can't share what is reversed, read-only or in another byte order.
+    return torch.from_numpy(array.astype(int if is_numbers else array.dtype.newbyteorder("=")))

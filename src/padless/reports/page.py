@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from padless.data.sampler import padding_shares
+from padless.errors import PadlessError
 from padless.reports.templates import render
 from padless.scoring.evaluation import Evaluation
 from padless.scoring.names import is_added
 from padless.system import atomic
+from padless.system.notices import log
 from padless.tagger import Tagger
 from padless.training.callbacks.progress import Progress
 from padless.training.datamodule import TaggingData
@@ -28,6 +30,19 @@ def write_run_page(
     progress: Progress,
     metrics: dict[str, float],
 ) -> None:
+    """The results are saved by now, so a lack of memory or disk here doesn't fail the run."""
+    try:
+        atomic.write_text(path, _page(path.parent.name, module, data, progress, metrics))
+    except (PadlessError, MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "allocate" not in str(error):
+            raise  # not PyTorch running out of memory, so a bug
+        cause = error if isinstance(error, PadlessError) else "it needs too much memory"
+        log.warning("the model and its scores are saved, but there is no %s: %s", path.name, cause)
+
+
+def _page(
+    name: str, module: TaggingModule, data: TaggingData, progress: Progress, metrics: dict
+) -> str:
     split = "test" if "test" in data.splits else "val"
     tagger = Tagger(module.blueprint, module.network.cpu().float())
     evaluation = Evaluation.of_model(data.splits[split].corpus, tagger)
@@ -37,10 +52,10 @@ def write_run_page(
         "training": {n: e["loss_sum"] / e["tokens"] for n, e in epochs.items() if e["tokens"]},
     }
     scores = {n: e["val/score"] for n, e in epochs.items() if "val/score" in e}
-    measure = "F1" if evaluation.gold.tagset.has_entities else "accuracy"
-    page = render(
+    measure = "F1" if evaluation.tagset.has_entities else "accuracy"
+    return render(
         "page.html",
-        name=path.parent.name,
+        name=name,
         split=split,
         metrics=metrics,
         scores=evaluation.scores(),
@@ -54,7 +69,6 @@ def write_run_page(
         padding=padding_shares(data.splits["train"].corpus.lengths),
         mistakes=list(_confident_mistakes(evaluation)),
     )
-    atomic.write_text(path, page)
 
 
 def _thinned(points: dict[int, float]) -> dict[int, float]:
@@ -99,7 +113,7 @@ def _confident_mistakes(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
             "before": ["…"] * (len(before) > CONTEXT) + before[-CONTEXT:],
             "word": words[at],
             "after": after[:CONTEXT] + ["…"] * (len(after) > CONTEXT),
-            "gold": evaluation.names[evaluation.gold.tags[token]],
-            "predicted": evaluation.names[evaluation.predicted.tags[token]],
+            "gold": evaluation.names[evaluation.gold[token]],
+            "predicted": evaluation.names[evaluation.predicted[token]],
             "confidence": confidence[token],
         }

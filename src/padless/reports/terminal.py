@@ -11,6 +11,7 @@ from padless.config.resolve import Config
 from padless.data.encoding import Encoded
 from padless.scoring.names import RATES, is_added
 from padless.system.hints import command, short
+from padless.system.notices import log
 from padless.system.tables import table
 
 
@@ -61,7 +62,7 @@ def _coverage(splits: dict[str, Encoded]) -> list[str]:
     return [f"{', '.join(parts)} tokens" for parts in shares.values()]
 
 
-def closing(folder: Path, page: Path, metrics: dict[str, float], keep: str) -> str:
+def print_scores(metrics: dict[str, float], keep: str) -> None:
     def cell(split: str, name: str) -> str:
         value = metrics.get(f"{split}/{name}")
         return "-" if value is None else format(value, ".2%" if name in RATES else ".4g")
@@ -75,12 +76,21 @@ def closing(folder: Path, page: Path, metrics: dict[str, float], keep: str) -> s
         ("padding share", f"{metrics['train/padding_share']:.1%}"),
         ("training time", f"{metrics['train/seconds']:.1f} s"),
     ]
+    print(f"\n{table([[f'{keep} model', *splits], *scores])}\n\n{table(training)}\n", flush=True)
+    if failed := [split for split in splits if metrics.get(f"{split}/f1") == 0]:
+        log.warning(
+            "the %s model finds no entity of the %s data, whatever its accuracy. If there are "
+            "some, train longer, or try model.miss_cost=3 or pretrained vectors",
+            keep,
+            " or ".join(failed),
+        )
+
+
+def print_next_steps(folder: Path, page: Path) -> None:
+    if page.exists():
+        print(f"Curves and mistakes: {short(page)}")
     predict = f"{command('predict')} {shlex.quote(f'model={short(folder)}')} input=-"
-    return (
-        f"\n{table([[f'{keep} model', *splits], *scores])}\n\n{table(training)}\n\n"
-        f"Curves and mistakes: {short(page)}\n"
-        f'Next, tag some text:\n  echo "Time flies like an arrow." | {predict}\n'
-    )
+    print(f'Next, tag some text:\n  echo "Time flies like an arrow." | {predict}\n', flush=True)
 
 
 def _class_name(node: Config) -> str:

@@ -1,11 +1,11 @@
-"""Which devices a `trainer` config means on this machine, and who starts their processes."""
+"""Which devices a `trainer` config means on this machine."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from padless.errors import ConfigError
+from padless.runs.cluster import cluster_rank
 
 
 @dataclass
@@ -32,9 +32,8 @@ def choose_devices(trainer: Mapping[str, Any]) -> Devices:
         raise ConfigError("trainer.num_nodes above 1 needs torchrun or srun to start each node")
 
     gpus = {} if accelerator == "cpu" else _gpus()
-    if accelerator == "auto":  # Apple's GPU can't run DDP, but its CPU can
-        use_mps = gpus["mps"] and wanted in (1, "auto", -1) and trainer["num_nodes"] == 1
-        accelerator = "cuda" if gpus["cuda"] or is_list else "mps" if use_mps else "cpu"
+    if accelerator == "auto":  # not Apple's GPU, on which PyTorch's packed LSTM can crash
+        accelerator = "cuda" if gpus["cuda"] or is_list else "cpu"
     elif accelerator == "gpu":
         accelerator = "mps" if gpus["mps"] else "cuda"
 
@@ -50,15 +49,6 @@ def choose_devices(trainer: Mapping[str, Any]) -> Devices:
             "that this machine has. Lower it, or set trainer.accelerator=cpu."
         )
     return Devices(accelerator, chosen)
-
-
-def cluster_rank() -> int | None:
-    """This process's rank, if torchrun or srun has already started one process a device."""
-    if "TORCHELASTIC_RUN_ID" in os.environ:
-        return int(os.environ["RANK"])
-    if int(os.environ.get("SLURM_NTASKS", "1")) > 1 and "SLURM_STEP_ID" in os.environ:
-        return int(os.environ["SLURM_PROCID"])
-    return None
 
 
 def _gpus() -> dict[str, int]:

@@ -13,9 +13,14 @@ from omegaconf import OmegaConf
 
 from padless.errors import ConfigError, ModelError
 from padless.formats.memory import KEPT
+from padless.runs.cluster import may_be_restart, scheduled_as
 from padless.system import atomic
+from padless.system.settings import check
 
 LOCK_WAIT = 8  # seconds; a killed run's loader workers take up to 5 to notice and let go
+RECORD = {"overrides": list[str], "status": str, "error": str | None}
+GROUPS = ("vocabulary", "vectors", "data", "strategy", "batching", "model", "optimizer", "trainer")
+CONFIG = {"seed": int, "checkpoint_minutes": float, **dict.fromkeys(GROUPS, dict)}
 
 
 class RunFolder:
@@ -27,22 +32,24 @@ class RunFolder:
         self.page = self.folder / "report.html"
         self.checkpoint = self.folder / "checkpoints" / "last.ckpt"
         self.model = self.folder / "model"
+        self.weights = self.model / "weights.safetensors"
 
     def kept(self, split: str) -> Path:
         """The copy of a split that `padless.train` was given in memory."""
         return self.folder / "data" / f"{split}{KEPT}"
 
     def config(self) -> dict[str, Any]:
-        return self._read(self.config_file)
+        return self._read(self.config_file, CONFIG)
 
     def record(self) -> dict[str, Any]:
-        return self._read(self.record_file)
+        return self._read(self.record_file, RECORD)
 
     def metrics(self) -> dict[str, float]:
-        return self._read(self.metrics_file)
+        return self._read(self.metrics_file, {}, others=float)
 
     def begin(self, config: dict[str, Any], overrides: list[str]) -> None:
-        self._write(self.record_file, {"overrides": overrides, "status": "running"})
+        job = {"scheduled_as": name} if (name := scheduled_as()) else {}
+        self._write(self.record_file, {"overrides": overrides, "status": "running", **job})
         atomic.write_text(self.config_file, OmegaConf.to_yaml(_escaped(config)))
 
     def fail_unbegun(self, overrides: list[str], error: str) -> None:
@@ -55,6 +62,7 @@ class RunFolder:
         """Losses are left to the logs: their last digits depend on the devices, unlike scores'."""
         scores = {key: value for key, value in metrics.items() if not key.endswith("/loss")}
         self._write(self.metrics_file, scores)
+        self.page.unlink(missing_ok=True)  # from before a resume, so of other scores
         self.end("finished")
 
     def end(self, status: str, error: str | None = None) -> None:
@@ -64,14 +72,42 @@ class RunFolder:
 
     def refuse_if_used(self) -> None:
         """A folder may be used again only if its run failed before it had any result."""
-        results = [self.checkpoint, self.metrics_file, self.model / "weights.safetensors"]
-        if not self.record_file.exists():
-            results += [self.config_file, self.model]  # somebody else's
+        results = [self.checkpoint, self.metrics_file, self.weights]
+        if not self._own_record():
+            results += [self.config_file, self.record_file, self.page, self.model]  # not ours
         if found := next((path for path in results if path.exists()), None):
             raise ConfigError(
                 f"{found} exists, and a new run never overwrites results. "
                 f"Choose another folder (hydra.run.dir), or continue that run: resume={self.folder}"
             )
+
+    def refuse_to_retrain(self, overrides: list[str]) -> None:
+        """With no checkpoint, a resumed run begins again, and so it mustn't have a result."""
+        if self.metrics_file.exists() or (
+            self.weights.exists() and not self.is_restarted_by(overrides)
+        ):
+            raise ConfigError(
+                f"can't resume: {self.checkpoint} is missing, and starting over would overwrite "
+                f"the model. To train it further in a new run, use init_from={self.folder}"
+            )
+
+    def is_restarted_by(self, overrides: list[str]) -> bool:
+        """Was this run begun by the same command, in the job that a scheduler now starts again?"""
+        record = self._own_record() if may_be_restart() else {}
+        return record.get("overrides") == overrides and record.get("scheduled_as") == scheduled_as()
+
+    def earlier_attempt(self, overrides: list[str]) -> "RunFolder | None":
+        """For a folder that is named by the time: the unfinished one that is now restarted."""
+        siblings = (RunFolder(path.parent) for path in self.folder.parent.glob("*/run.json"))
+        attempts = [run for run in siblings if run.is_restarted_by(overrides)]
+        unfinished = [run for run in attempts if run.record()["status"] != "finished"]
+        return max(unfinished, key=lambda run: run.record_file.stat().st_mtime, default=None)
+
+    def _own_record(self) -> dict[str, Any]:
+        try:
+            return self.record()
+        except ModelError:
+            return {}
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -86,7 +122,8 @@ class RunFolder:
             atomic.remove_leftovers(self.folder, self.checkpoint.parent, self.model)
             yield
 
-    def _read(self, path: Path) -> dict[str, Any]:
+    def _read(self, path: Path, kinds: dict[str, Any], others: Any = Any) -> dict[str, Any]:
+        """`kinds` has the type of each known key's value."""
         try:
             if path.suffix == ".yaml":
                 content: Any = OmegaConf.to_container(OmegaConf.load(path), resolve=True)
@@ -94,10 +131,15 @@ class RunFolder:
                 content = json.loads(path.read_bytes())
         except (FileNotFoundError, NotADirectoryError) as error:
             raise ModelError(f"{self.folder} is not a run folder: it has no {path.name}") from error
-        except (OSError, ValueError, yaml.YAMLError) as error:
+        except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
             raise ModelError(f"{path} is damaged: {' '.join(str(error).split())}") from error
         if not isinstance(content, dict) or not content:
             raise ModelError(f"{path} is damaged: it holds no keys")
+        try:
+            for key in kinds | content:
+                check(key, content.get(key), kinds.get(key, others))
+        except ConfigError as error:
+            raise ModelError(f"{path} is damaged: {error}") from error
         return content
 
     def _write(self, path: Path, content: dict[str, Any]) -> None:

@@ -1,13 +1,14 @@
 """What a run starts from: nothing, another run's model, or its own last checkpoint."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
-from padless.config.overrides import key_of
-from padless.config.resolve import carry_over
+from padless.data.pretrained.vectors import Vectors
+from padless.data.recipe import Recipe
 from padless.errors import ConfigError
 from padless.runs.devices import choose_devices
 from padless.runs.folder import Job
@@ -15,14 +16,13 @@ from padless.saved.checkpoint import read_checkpoint
 from padless.saved.folder import Blueprint
 from padless.saved.load import load_model
 from padless.system.notices import log
+from padless.system.settings import flatten
 from padless.training.callbacks.checkpoints import fingerprints
 from padless.training.datamodule import TaggingData
 from padless.training.module import TaggingModule
 
 
 class Start:
-    """With `init_from`, it changes the job's config to that model's, so config.yaml is true."""
-
     def __init__(self, job: Job) -> None:
         self.config = config = job.config
         self.checkpoint: Path | None = None
@@ -32,10 +32,12 @@ class Start:
             self.checkpoint = job.run.checkpoint
             self.vocabulary_arguments = {"vocabulary": Blueprint.load(job.run.model).vocabulary}
             return
+        if job.resume:
+            job.run.refuse_to_retrain(job.overrides)
         if config["init_from"] is None:
             self.vocabulary_arguments = {"vectors": config["vectors"]}
         else:
-            self._old = old, _ = self._open_model(job.overrides)
+            self._old = old, _ = self._open_model()
             self.vocabulary_arguments = {"vocabulary": old.vocabulary, "grow": True}
         self.vocabulary_arguments |= {
             "scheme": config["data"]["scheme"],
@@ -52,26 +54,28 @@ class Start:
         elif self._old is not None:
             _copy_weights(*self._old, module)
 
-    def _open_model(self, overrides: list[str]) -> tuple[Blueprint, dict[str, Tensor]]:
+    def _open_model(self) -> tuple[Blueprint, dict[str, Tensor]]:
         config = self.config
         old, network = load_model(config["init_from"], config["trust_code"])
-        if any(key_of(override).startswith("vectors") for override in overrides):
-            raise ConfigError("vectors can't be changed with init_from: the model brings its own")
-        asked = [override for override in overrides if key_of(override).startswith("model")]
-        config["model"] = carry_over({"model": old.config}, config, asked)["model"]
+        if any(config["vectors"].values()):
+            _refuse_other_vectors(
+                Recipe(vectors=config["vectors"]).tables(), old.vocabulary.vectors
+            )
         if not old.vocabulary.features:  # features would widen the input of the trained encoder
             if config["vocabulary"]["gazetteers"]:
                 raise ConfigError(
                     "vocabulary.gazetteers needs an init_from model that has features"
                 )
-            config["vocabulary"]["spelling_features"] = False
+            config["vocabulary"]["spelling_features"] = False  # so that config.yaml is true
 
         weights = network.state_dict()
         changed = replace(old, config=config["model"]).build(trust_code=True)
         for name, tensor in changed.state_dict().items():
             fits = name in weights and weights[name].shape == tensor.shape
             if not (fits or name.startswith("head.")):
-                raise ConfigError(f"{' '.join(asked)} doesn't fit the init_from model's {name}")
+                before, after = (flatten(c, "model.") for c in (old.config, config["model"]))
+                new = " ".join(f"{k}={v}" for k, v in after.items() if before.get(k) != v)
+                raise ConfigError(f"{new} doesn't fit the init_from model's {name}")
         return old, weights
 
     def _check_resume(self, saved: dict[str, Any], data: dict[str, str]) -> None:
@@ -93,6 +97,15 @@ class Start:
                 f"can't resume: trainer.max_epochs is below the {begun} already begun"
             )
         log.info("resuming after %d epochs and %d batches", epoch, batch)
+
+
+def _refuse_other_vectors(named: Sequence[Vectors], own: Sequence[Vectors]) -> None:
+    """An experiment may well name the very vectors that the model was trained with."""
+    if len(named) != len(own) or not all(map(Vectors.is_like, named, own)):
+        raise ConfigError(
+            "vectors can't be changed with init_from, and the model was not trained with these. "
+            "To keep what it has, set vectors.file=null vectors.model=null."
+        )
 
 
 def _copy_weights(old: Blueprint, weights: dict[str, Tensor], module: TaggingModule) -> None:

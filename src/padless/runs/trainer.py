@@ -1,8 +1,10 @@
 """Lightning's Trainer, set up from the `trainer`, `callbacks` and `logger` configs."""
 
 import inspect
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import lightning as L
 import torch.distributed as dist
@@ -21,8 +23,10 @@ from torch.nn.parallel import DistributedDataParallel
 from padless.config.compose import unknown_key
 from padless.config.resolve import Config, entries
 from padless.errors import ConfigError
+from padless.nn.devices import try_device
 from padless.runs.callbacks import Record, ShareCores, listed_callbacks
-from padless.runs.devices import choose_devices, cluster_rank
+from padless.runs.cluster import cluster_rank
+from padless.runs.devices import choose_devices
 from padless.runs.folder import Job, RunFolder
 from padless.runs.start import Start
 from padless.system.blame import blaming
@@ -84,8 +88,11 @@ def trainer_for(job: Job, start: Start, callbacks: list[L.Callback]) -> Iterator
     with internals.quiet(banners=any(isinstance(c, ModelCheckpoint) and c.verbose for c in listed)):
         with blaming("trainer"):
             trainer = L.Trainer(**arguments)
+        device = trainer.strategy.root_device
+        try_device(device, f"the {device} device", "trainer.accelerator=cpu")
         try:
-            yield trainer
+            with _own_wandb_run():
+                yield trainer
         finally:  # after a failure, parting could wait for a rank that is gone
             can_part = trainer.state.finished or trainer.world_size == 1
             if strategy != "auto" and dist.is_initialized() and can_part:
@@ -124,9 +131,26 @@ def _logger(key: str, node: Config, run: RunFolder) -> Logger:
     return build(key, node, **({"save_dir": run.folder / folder} if folder else {}))
 
 
+@contextmanager
+def _own_wandb_run() -> Iterator[None]:
+    """Lightning leaves a W&B run open, and the next job of a sweep would log into it."""
+
+    def current() -> Any:
+        return getattr(sys.modules.get("wandb"), "run", None)
+
+    callers, exit_code = current(), 1
+    try:
+        yield
+        exit_code = 0
+    finally:
+        if (run := current()) not in (None, callers):
+            run.finish(exit_code)
+
+
 def _environment() -> ClusterEnvironment:
     if cluster_rank() is None:  # even inside a SLURM job: `run_ranks` has started the ranks
         return LightningEnvironment()
     if TorchElasticEnvironment.detect():
         return TorchElasticEnvironment()
-    return SLURMEnvironment(auto_requeue=False)
+    with blaming("SLURM"):
+        return SLURMEnvironment(auto_requeue=False)

@@ -15,7 +15,7 @@ from padless.data.pretrained.vectors import KINDS
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ModelError
 from padless.model.build import MODEL_KEYS
-from padless.saved.folder import DESCRIPTION, Blueprint, blaming_file, check_format
+from padless.saved.folder import DESCRIPTION, Blueprint, blaming_file, check_format, refuse_nan
 from padless.system.notices import log
 
 FORMAT = 1
@@ -37,6 +37,8 @@ def read_checkpoint(file: Any, weights_only: bool = True) -> dict[str, Any]:
             ) from error
         raise ModelError(f"{file} is damaged, or is not a padless checkpoint") from error
     check_format(file, version, FORMAT)
+    with blaming_file(file):
+        refuse_nan(checkpoint["state_dict"])
     return checkpoint
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor
 
@@ -23,6 +23,7 @@ from padless.data.vocabulary import Vocabulary
 from padless.errors import ModelError
 from padless.model.build import build_network
 from padless.model.network import Network
+from padless.nn.checksum import checksum
 from padless.system import atomic
 
 FORMAT = 1
@@ -46,8 +47,7 @@ class Blueprint:
     def save(self, folder: Path) -> None:
         for number, source in enumerate(self.vocabulary.vectors):
             _write_json(folder / f"vectors-{number}.json", source.index)
-            table = save({"table": source.table})
-            atomic.write_bytes(folder / f"vectors-{number}.safetensors", table)
+            _write_tensors(folder / f"vectors-{number}.safetensors", {"table": source.table})
         _write_json(folder / VOCABULARY, self.vocabulary.to_json())
         kinds = [source.kind for source in self.vocabulary.vectors]
         description = {"network": self.config, "vectors": kinds, "reading": self.reading}
@@ -75,12 +75,12 @@ def save_model(folder: Path, blueprint: Blueprint, weights: Mapping[str, Tensor]
 
 
 def save_weights(folder: Path, weights: Mapping[str, Tensor]) -> None:
-    atomic.write_bytes(folder / WEIGHTS, save(dict(weights)))
+    _write_tensors(folder / WEIGHTS, weights)
 
 
 def load_weights(folder: Path, network: Network) -> None:
     with _reading(folder / WEIGHTS) as path:
-        network.load_state_dict(load_file(path))
+        network.load_state_dict(_read_tensors(path))
 
 
 def model_folder(path: str | Path) -> Path:
@@ -102,9 +102,29 @@ def check_format(path: Path, found: int, known: int) -> None:
 
 def _load_vectors(kind: type[Vectors], stem: Path) -> Vectors:
     with _reading(stem.with_suffix(".safetensors")) as path:
-        table = load_file(path)["table"]
+        table = _read_tensors(path)["table"]
     with _reading(stem.with_suffix(".json")) as path:
         return kind(table, json.loads(path.read_bytes()))
+
+
+def _write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    atomic.write_bytes(path, save(dict(tensors), {"crc32": str(checksum(tensors))}))
+
+
+def _read_tensors(path: Path) -> dict[str, Tensor]:
+    tensors = load_file(path)
+    with safe_open(path, "pt") as file:
+        written = (file.metadata() or {}).get("crc32")  # other programs write none
+    if written not in (None, str(checksum(tensors))):
+        raise ValueError("its numbers have changed since it was written")
+    refuse_nan(tensors)
+    return tensors
+
+
+def refuse_nan(tensors: Mapping[str, Tensor]) -> None:
+    for name, tensor in tensors.items():
+        if isinstance(tensor, Tensor) and tensor.isnan().any():
+            raise ValueError(f"{name} holds NaN")
 
 
 def _write_json(path: Path, content: Any, indent: int | None = None) -> None:

@@ -27,6 +27,13 @@ def load_model(path: str | Path, trust_code: bool = False) -> tuple[Blueprint, N
     return blueprint, network.eval()
 
 
+def load_blueprint(path: str | Path) -> Blueprint:
+    path = Path(path).expanduser()
+    if path.is_file():
+        return blueprint_of(read_checkpoint(path), path)
+    return Blueprint.load(model_folder(path))
+
+
 def _built(blueprint: Blueprint, trust_code: bool, path: Path) -> Network:
     try:
         try:

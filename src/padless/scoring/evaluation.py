@@ -12,7 +12,7 @@ import torch
 from padless.batch import UNKNOWN
 from padless.data.corpus import Corpus
 from padless.data.parallel import read_corpus
-from padless.data.schemes import Adopted, TagSet
+from padless.data.schemes import TagSet
 from padless.data.splits import Split, origin_of, refuse_idle_options
 from padless.errors import ConfigError
 from padless.formats import ReadOptions, Sentence
@@ -41,23 +41,26 @@ def evaluate(
     else:
         name = ", ".join(map(str, origin))
         corpus = Corpus.joined([read_corpus(open_source(p, read_options, reading)) for p in origin])
-    evaluation = Evaluation.of_model(corpus, tagger)
-    evaluation.gold.report(name, tagger.blueprint.vocabulary.tags)
-    return evaluation.scores()
+    known = tagger.blueprint.vocabulary.tags
+    known.adopt(corpus.tag_names, corpus.tags, corpus.offsets).report(name, known)
+    return Evaluation.of_model(corpus, tagger).scores()
 
 
 @dataclass
 class Evaluation:
+    """Tags count as they are written, even where they break their scheme."""
+
     corpus: Corpus
-    gold: Adopted
-    predicted: Adopted  # its tag set extends the gold one
+    tagset: TagSet  # has every tag of both sides
+    gold: np.ndarray  # [tokens]
+    predicted: np.ndarray  # [tokens]
     confidence: np.ndarray | None = None  # [tokens]: the probability of each predicted tag
     unseen: np.ndarray | None = None  # [tokens]: whether the model has no vector for the word
 
     @classmethod
     def of_output(cls, corpus: Corpus, output: Corpus, known: TagSet) -> "Evaluation":
-        gold = known.adopt(corpus.tag_names, corpus.tags, corpus.offsets)
-        return cls(corpus, gold, gold.tagset.adopt(output.tag_names, output.tags, corpus.offsets))
+        tagset = known.extended(corpus.tag_names).extended(output.tag_names)
+        return cls(corpus, tagset, *(tagset.numbers(c.tag_names)[c.tags] for c in (corpus, output)))
 
     @classmethod
     def of_model(cls, corpus: Corpus, tagger: Tagger) -> "Evaluation":
@@ -78,16 +81,16 @@ class Evaluation:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.predicted.tagset.names
+        return self.tagset.names
 
     @property
     def right(self) -> np.ndarray:
-        return self.gold.tags == self.predicted.tags
+        return self.gold == self.predicted
 
     @cached_property
     def metric(self) -> TagScores:
-        metric = TagScores(self.predicted.tagset)
-        arrays = self.predicted.tags, self.gold.tags, self.corpus.lengths
+        metric = TagScores(self.tagset)
+        arrays = self.predicted, self.gold, self.corpus.lengths
         metric.update(*(torch.from_numpy(array).long() for array in arrays))
         return metric
 

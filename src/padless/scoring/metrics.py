@@ -1,4 +1,4 @@
-"""Accuracy, and precision, recall and F1 over entities as conlleval and seqeval count them."""
+"""Accuracy, and precision, recall and F1 over entities as conlleval counts them."""
 
 from typing import Any
 

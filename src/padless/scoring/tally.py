@@ -38,7 +38,7 @@ class Tally(nn.Module):
     def update(self, batch: Batch, predicted: Tensor, loss: Tensor, loss_tokens: int) -> None:
         self.built_in.update(batch, predicted, loss, loss_tokens)
         # A metric is handed those of these three that its `update` names.
-        target = batch.tags.clamp(max=self.unseen)
+        target = batch.written_tags.clamp(max=self.unseen)
         with blaming("metrics, given the predicted and the gold tag numbers"):
             self.added.update(preds=predicted, target=target, batch=batch)
 
@@ -73,7 +73,7 @@ class Overall(Metric):
         self.add_state("loss", torch.zeros(()), "sum")
 
     def update(self, batch: Batch, predicted: Tensor, loss: Tensor, loss_tokens: int) -> None:
-        self.tokens[0] += (predicted == batch.tags).sum()
+        self.tokens[0] += (predicted == batch.written_tags).sum()
         self.tokens[1] += batch.num_tokens
         self.tokens[2] += loss_tokens
         self.loss += loss

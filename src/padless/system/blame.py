@@ -1,5 +1,6 @@
 """Telling a mistaken setting, which gets one message, from a bug, which keeps its traceback."""
 
+import errno
 import sys
 import traceback
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ LIBRARIES = sys.stdlib_module_names | {
     *("torch", "torchmetrics", "lightning", "lightning_utilities", "hydra", "omegaconf"),
     *("fsspec", "rich", "mlflow", "tensorboard", "wandb"),
 }
+NO_BUGS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass
@@ -32,6 +34,19 @@ class blaming:
             called = packages(frames.tb_next)
             if LIBRARIES.issuperset(called) and self.raised_in in (None, *called[-1:]):
                 raise ConfigError(f"{self.key}: {error}") from error
+
+
+class blaming_the_disk:
+    """Report a full or read-only disk in one message, unless a forker's own code has met it."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, frames: TracebackType | None) -> None:
+        ours = LIBRARIES | {__name__.partition(".")[0]}
+        if isinstance(error, OSError) and error.errno in NO_BUGS and ours >= {*packages(frames)}:
+            place = f"use {error.filename}" if error.filename else "write the output"
+            raise PadlessError(f"can't {place}: {error.strerror}") from error
 
 
 def packages(frames: TracebackType | None) -> list[str]:

@@ -6,24 +6,25 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
-from pydantic import NonNegativeFloat as Number
-from pydantic import NonNegativeInt as Whole
-from pydantic import PositiveInt as Count
 
 from padless.errors import ConfigError
 
+MOST = 2**63 - 1  # what a tensor or an array can hold
+Whole = Annotated[int, Field(ge=0, le=MOST)]
+Count = Annotated[int, Field(gt=0, le=MOST)]
+Number = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
-Limit = Annotated[int, Field(ge=-1)]  # -1 is no limit
+Limit = Annotated[int, Field(ge=-1, le=MOST)]  # -1 is no limit
 
 KINDS: dict[str, Any] = {
-    "seed": Whole,
+    "seed": Annotated[int, Field(ge=0, lt=2**64)],
     "keep": Literal["best", "last"],
     "trust_code": bool,
     "metrics": dict | None,
     "optimizer.groups": dict | None,
     "checkpoint_minutes": Number,
     "data.val_fraction": Share,
-    "data.split_seed": Whole,
+    "data.split_seed": Annotated[int, Field(ge=0)],
     "data.num_workers": Whole,
     "vocabulary.min_count": Count,
     "vocabulary.spelling_features": bool,

@@ -2,9 +2,11 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+from padless.errors import Stopped
 
 STOPS = (signal.SIGINT, signal.SIGTERM)
 
@@ -22,10 +24,24 @@ def handlers_restored() -> Iterator[None]:
 
 
 @contextmanager
-def handling_stops(handler: Callable[[int, Any], None]) -> Iterator[None]:
+def handling_stops(
+    handler: Callable[[int, Any], None], kinds: Iterable[int] = STOPS
+) -> Iterator[None]:
     """Give Ctrl-C and SIGTERM to `handler`."""
     with handlers_restored():
         if threading.current_thread() is threading.main_thread():
-            for kind in STOPS:
+            for kind in kinds:
                 signal.signal(kind, handler)
+        yield
+
+
+@contextmanager
+def tidy_endings() -> Iterator[None]:
+    """Let SIGTERM and SIGHUP unwind the program as Ctrl-C does, so that scratch files go."""
+
+    def stop(number: int, frame: Any) -> None:
+        raise Stopped(number)
+
+    kinds = [k for k in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(k) is signal.SIG_DFL]
+    with handling_stops(stop, kinds):
         yield

@@ -1,7 +1,10 @@
 """Plain-text tables for the terminal."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def table(rows: Iterable[Sequence[object]], left: int = 1) -> str:
@@ -17,8 +20,8 @@ def table(rows: Iterable[Sequence[object]], left: int = 1) -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
-    return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
+    """Spell out the characters that a terminal would obey, or that XML or UTF-8 can't hold."""
+    return UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def _width(text: str) -> int:

@@ -29,7 +29,8 @@ NEEDLESS_ADVICE = (
     "is smaller than the logging interval",  # `Progress` logs each epoch's end too
     "SWA is currently only supported every epoch",  # said of the schedule that SWA replaces
     "exists and is not empty",  # ModelCheckpoint shares a folder with the run's own checkpoint
-    "GPU available but not used",  # only ever because the config says so
+    "GPU available but not used",  # the config says so, or it is Apple's
+    "`srun` command is available",  # a run starts its own ranks, if nobody else has
 )
 
 

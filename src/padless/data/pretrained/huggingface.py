@@ -3,16 +3,26 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
 from padless.data.pretrained.vectors import NEEDS_EXTRA, SubwordVectors
 from padless.errors import ConfigError
 
-# What the families call their table: BERT, GPT-2, Llama, T5, GPT-NeoX and static models.
-TABLE = re.compile(
-    r"(^|\.)(word_embeddings|wte|embed_tokens|shared|embed_in|embedding)\.weight$|^embeddings$"
+TABLE_NAMES = (
+    "word_embeddings",  # BERT
+    "tok_embeddings",  # ModernBERT
+    "word_embedding",  # XLNet
+    "token_embedding",  # CLIP
+    "tokens_embed",  # GPT
+    "wte",  # GPT-2
+    "embed_in",  # GPT-NeoX
+    "embed_tokens",  # Llama
+    "shared",  # T5
+    "embeddings?",  # XLM, Mamba and static models
 )
+TABLE = re.compile(rf"(^|\.)({'|'.join(TABLE_NAMES)})\.weight$|^embeddings$")
 
 
 def load_subword_vectors(model: str) -> SubwordVectors:
@@ -27,7 +37,20 @@ def load_subword_vectors(model: str) -> SubwordVectors:
             f"vectors.model={model} must be a folder, or a name on huggingface.co, "
             f"with tokenizer.json and safetensors weights: {cause}"
         ) from error
-    return SubwordVectors(table.float(), tokenizer)
+    return SubwordVectors(table.float(), _marking_words_once(tokenizer))
+
+
+def _marking_words_once(tokenizer: dict[str, Any]) -> dict[str, Any]:
+    """Llama's marks the start of a text itself, so the space before each word would be a piece.
+
+    The tokenizer is saved with a model, so each model reads words as it did in training.
+    """
+    normalizer = tokenizer.get("normalizer") or {}
+    steps = normalizer.get("normalizers", [normalizer])
+    if not any(step.get("type") == "Prepend" for step in steps):
+        return tokenizer
+    strip = {"type": "Strip", "strip_left": True, "strip_right": False}
+    return {**tokenizer, "normalizer": {"type": "Sequence", "normalizers": [strip, *steps]}}
 
 
 def _weights_file(model: str) -> Path:

@@ -1,11 +1,10 @@
 """GloVe, word2vec and fastText text files, plain or gzipped, read a line at a time."""
 
-import gzip
 import math
-import zlib
 from array import array
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -14,20 +13,25 @@ import torch
 from padless.data.cache import Entry, cached, file_digest
 from padless.data.pretrained.vectors import WordVectors
 from padless.errors import DataError
+from padless.formats.decoding import SAVE_AS_UTF8, Text
 from padless.system.notices import log, progress_bar
 
 Line = tuple[int, bytes]
 
 
 def load_word_vectors(path: Path, max_words: int | None = None) -> WordVectors:
-    entry = cached([file_digest(path), max_words], lambda: _read(path, max_words))
-    if entry["undecodable"]:
-        log.warning("%s: %d words aren't UTF-8, so they match nothing", path, entry["undecodable"])
+    read = partial(_read, path, max_words)
+    is_pipe = path.exists() and not path.is_file()  # which can't be hashed first
+    entry = read() if is_pipe else cached([file_digest(path), max_words], read)
+    for notice in entry["notices"]:
+        log.warning("%s: %s", path, notice)
     return WordVectors(entry["table"], entry["words"])
 
 
 def _read(path: Path, max_words: int | None) -> Entry:
-    lines = _lines(path)
+    # word2vec cuts long words inside a character, and a few such mustn't spoil a large file.
+    text = Text(path, remedy=SAVE_AS_UTF8, errors="replace")
+    lines = _lines(text)
     first = list(islice(lines, 100))
     if not first:
         raise DataError(path, None, "there are no vectors in this file")
@@ -43,6 +47,9 @@ def _read(path: Path, max_words: int | None) -> Entry:
     with progress_bar(f"reading {path.name}", iterable=rows, total=promised) as bar:
         for number, line in bar:
             word, *cells = line.rsplit(None, width)  # from the right: a word may hold spaces
+            if len(cells) == width - 1 and line[:1].isspace():  # the word is empty, or a space
+                word, cells = b"", line.split()
+            word = word.lstrip()
             try:
                 row = array("f", map(float, cells))
             except ValueError:
@@ -51,25 +58,22 @@ def _read(path: Path, max_words: int | None) -> Entry:
                 raise DataError(path, number, _fault(line, width))
             if not math.isfinite(sum(row)):
                 raise DataError(path, number, "a value is not a finite number")
-            words.append(word.decode(errors="replace"))
+            words.append(word.decode())
             values.extend(row)
     if not words or (promised not in (None, len(words)) and len(words) != max_words):
         cause = f"the header promises {promised} words, but the file ends after {len(words)}"
         raise DataError(path, number, cause)
     table = torch.frombuffer(values, dtype=torch.float32).view(len(words), width)
-    return {"words": words, "table": table, "undecodable": sum("\ufffd" in w for w in words)}
+    if undecodable := sum("\ufffd" in word for word in words):
+        text.notices.append(f"{undecodable} words aren't {text.encoding}, so they match nothing")
+    return {"words": words, "table": table, "notices": text.notices}
 
 
-def _lines(path: Path) -> Iterator[Line]:
-    """Bytes, because only ASCII white space separates anything."""
-    try:
-        with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            for number, line in enumerate(stream, 1):
-                if content := line.removeprefix(b"\xef\xbb\xbf" if number == 1 else b"").strip():
-                    yield number, content
-    except (OSError, EOFError, zlib.error) as error:
-        raise DataError(path, None, f"can't be read to its end: {error}") from error
+def _lines(text: Text) -> Iterator[Line]:
+    """As UTF-8 bytes, which split at ASCII white space only."""
+    for number, line in enumerate(text.bare_lines(), 1):
+        if content := line.encode().rstrip():
+            yield number, content
 
 
 def _header(first: list[Line]) -> tuple[int | None, int]:
@@ -77,7 +81,8 @@ def _header(first: list[Line]) -> tuple[int | None, int]:
     cells = first[0][1].split()
     if len(cells) == 2 and all(cell.isdigit() for cell in cells):
         return int(cells[0]), int(cells[1])
-    widths = [_numbers_at_end(line) for _, line in first]
+    with_words = [line for _, line in first if not line[:1].isspace()]
+    widths = [_numbers_at_end(line) for line in with_words or [line for _, line in first]]
     return None, max(widths, key=widths.count)
 
 

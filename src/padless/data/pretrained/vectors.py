@@ -33,6 +33,11 @@ class Vectors(ABC):
     def embed(self, rows: Ragged) -> Tensor:
         return F.embedding_bag(rows.values, self.table, rows.offsets[:-1], mode="mean")
 
+    def is_like(self, other: "Vectors") -> bool:
+        """Is it the same table, but for rounding?"""
+        is_alike = self.kind == other.kind and self.table.shape == other.table.shape
+        return is_alike and self.table.allclose(other.table, atol=1e-4)
+
     def standardised(self) -> "Vectors":
         """Centred and scaled, so that one learning rate suits any table."""
         centred = self.table - self.table.mean(0)

@@ -1,0 +1,47 @@
+"""Features that say which lists of names hold a word, and where in a name it stands."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from padless.data.features import compose
+from padless.formats.names import read_names, tokens_of_name
+from padless.formats.reader import words
+
+PLACES = ("first", "last", "middle", "whole")
+FIRST, LAST, MIDDLE, WHOLE = 1, 2, 4, 8
+
+
+def gazetteer_key(word: str) -> str:
+    return compose(word).lower()
+
+
+def labelled(paths: Iterable[Path]) -> dict[str, Path]:
+    """Each file by its name, with as many of its folders as set it apart from the others."""
+    distinct = list(dict.fromkeys(path.absolute() for path in paths))
+
+    def label(path: Path) -> str:
+        size = 1
+        while sum(other.parts[-size:] == path.parts[-size:] for other in distinct) > 1:
+            size += 1
+        return Path(*path.parts[-size:]).as_posix()
+
+    return {label(path): path for path in distinct}
+
+
+def read_gazetteers(files: Mapping[str, Path]) -> dict[str, list[str]]:
+    """Map each listed word to features such as `gazetteer:towns.txt:first`."""
+    # A bit for each feature. A million small sets would keep the garbage collector busy.
+    bits: dict[str, int] = {}
+    for number, path in enumerate(files.values()):
+        for name in read_names(path):
+            spaced, split = words(gazetteer_key(name)), tokens_of_name(gazetteer_key(name))
+            # One corpus keeps `Winston-Salem` whole, and another has three tokens.
+            for tokens in (split,) if split == spaced else (split, spaced):
+                places = [FIRST, *[MIDDLE] * (len(tokens) - 2), LAST] if tokens[1:] else [WHOLE]
+                for token, place in zip(tokens, places, strict=False):
+                    bits[token] = bits.get(token, 0) | place << len(PLACES) * number
+
+    names = [f"gazetteer:{label}:{place}" for label in files for place in PLACES]
+    features = cache(lambda found: sorted(n for i, n in enumerate(names) if found >> i & 1))
+    return {token: features(found) for token, found in bits.items()}

@@ -1,0 +1,16 @@
+"""A checksum of tensors, for files that must come back exactly as they were written."""
+
+import zlib
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+
+def checksum(tensors: Mapping[str, Tensor]) -> int:
+    crc = 0
+    for name, tensor in sorted(tensors.items()):
+        crc = zlib.crc32(f"{name} {list(tensor.shape)} {tensor.element_size()}".encode(), crc)
+        if tensor.numel():
+            crc = zlib.crc32(tensor.reshape(-1).view(torch.uint8).numpy().data, crc)
+    return crc
