@@ -4,10 +4,13 @@ from pathlib import Path
 
 import pytest
 from helpers import sentences_of
+from hypothesis import given
+from hypothesis import strategies as st
 
 import padless
 from padless.data.gazetteers import labelled, read_gazetteers
 from padless.formats.names import read_names, tokens_of_name
+from padless.formats.raw_text import split_word
 
 AS_SAVED = Path(__file__).parent / "gazetteers/as_saved.txt"
 
@@ -19,6 +22,7 @@ AS_SAVED = Path(__file__).parent / "gazetteers/as_saved.txt"
         lambda text: gzip.compress(text.encode()),
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.replace("\n", " \r\n\r\n").encode("utf-8-sig"),
+        lambda text: text.replace(" ", "\xa0").encode("cp1252"),
         lambda text: text.rstrip().encode("utf-16"),
     ],
 )
@@ -28,6 +32,12 @@ def test_names_are_split_as_text_is(saved_as, tmp_path):
     assert list(map(tokens_of_name, read_names(tmp_path / "names"))) == expected
 
 
+@given(st.text("abdmsxé1.,-&()'’/ ", max_size=12))
+def test_the_shared_patterns_split_a_name_as_each_word_by_itself(name):
+    plain = [word[start:end] for word in name.split() for start, end in split_word(word)]
+    assert tokens_of_name(name) == plain
+
+
 @pytest.mark.parametrize(
     ("content", "column"),
     [
@@ -35,6 +45,7 @@ def test_names_are_split_as_text_is(saved_as, tmp_path):
         ('"Oslo, Norway"\n"Lima, Peru"\n', None),
         ('"Oslo, Norway",\n"Lima, Peru",\n', None),
         ('"Oslo, Norway",7\n"Lima, Peru",9\n', 1),
+        ('"Oslo, Norway", 7\n"Lima, Peru", 9\n', 1),
         ("Oslo, Norway;0,7\nLima, Peru;9,1\n", 1),
         ("1\tOslo, Norway\tNO\n2\tLima, Peru\tPE\n", 2),
     ],
@@ -42,7 +53,7 @@ def test_names_are_split_as_text_is(saved_as, tmp_path):
 def test_a_table_gives_its_column_of_names_and_says_so(content, column, tmp_path, caplog):
     (tmp_path / "names").write_text(content)
     assert list(read_names(tmp_path / "names")) == ["Oslo, Norway", "Lima, Peru"]
-    assert f"from column {column}" in caplog.text if column else not caplog.text
+    assert f"column {column}, from 'Oslo, Norway' on" in caplog.text if column else not caplog.text
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
+from reprlib import repr as brief
 from statistics import mode
 
 from padless.errors import DataError
@@ -27,7 +28,8 @@ def read_names(path: Path) -> Iterator[str]:
     rows = [_cells(line, separator) for line in first]
     column = _name_column(rows)
     if any(sum(map(bool, row)) > 1 for row in rows):
-        text.notices.append(f"the names are taken from column {column + 1}, and from no other")
+        start = next(row[column] for row in rows if row[column:])
+        text.notices.append(f"the names are all of column {column + 1}, from {brief(start)} on")
     for notice in text.notices:
         log.warning("%s: %s", path, notice)
     for row in chain(rows, (_cells(line, separator) for line in lines)):
@@ -39,8 +41,14 @@ def tokens_of_name(name: str) -> list[str]:
     return [token for word in words(name) for token in ([word] if word.isalnum() else _split(word))]
 
 
-@lru_cache(maxsize=1 << 16)
 def _split(word: str) -> list[str]:
+    # Which letters they are matters only around an apostrophe, so most words share a pattern.
+    pattern = word if "'" in word or "’" in word else LETTER.sub("a", word)
+    return [word[start:end] for start, end in _spans(pattern)]
+
+
+@lru_cache(maxsize=1 << 16)
+def _spans(word: str) -> list[tuple[int, int]]:
     from padless.formats.raw_text import split_word  # NLTK is slow to import
 
     return split_word(word)
@@ -55,11 +63,12 @@ def _filled_lines(text: Text) -> Iterator[str]:
 
 
 def _separator(lines: list[str]) -> str:
-    """A comma that a space follows is part of a name. One that parts nearly every line isn't."""
-    for mark in ";,":
-        parted = sum(bool(re.search(f"{mark}(?! )", line)) for line in lines)
-        if parted >= 0.9 * len(lines) and not any("\t" in line for line in lines):
-            return mark
+    """A comma parts cells if it does so in nearly every line, unlike that of `Oslo, Norway`."""
+    if 2 * sum("\t" in line for line in lines) < len(lines):
+        for mark in ";,":
+            parting = re.compile(rf"{mark}(?! +[^-\d ])")
+            if sum(bool(parting.search(line)) for line in lines) >= 0.8 * len(lines):
+                return mark
     return "\t"
 
 

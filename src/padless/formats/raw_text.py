@@ -38,7 +38,7 @@ def split_text(lines: Iterable[str]) -> Iterator[tuple[list[str], list[Span]]]:
         ) from error
     offset = 0
     for paragraph in _paragraphs(lines):
-        flowing = re.sub(r"\s", " ", paragraph).replace("’", "'").replace("‘", "'")  # same length
+        flowing = _plain(paragraph)
         found = sentencex.get_sentence_boundaries("en", flowing.encode(errors="replace").decode())
         start = 0
         for end in [*(sentence["end_index"] for sentence in found[:-1]), len(paragraph)]:
@@ -50,10 +50,14 @@ def split_text(lines: Iterable[str]) -> Iterator[tuple[list[str], list[Span]]]:
         offset += len(paragraph)
 
 
-def split_word(word: str) -> list[str]:
+def split_word(word: str) -> list[Span]:
     """The tokens of a word inside a sentence, where a full stop stays with it, as in `St.`."""
-    spans = _tokens(word.replace("’", "'").replace("‘", "'") + " x")
-    return [word[start:end] for start, end in spans[:-1]]
+    return _tokens(_plain(word) + " x")[:-1]
+
+
+def _plain(text: str) -> str:
+    """With plain spaces and apostrophes, and of the same length."""
+    return re.sub(r"\s", " ", text).replace("’", "'").replace("‘", "'")
 
 
 def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
