@@ -3,7 +3,8 @@ BIN := .venv/bin
 PYTHONS := 3.10 3.11 3.12 3.13
 version = $(shell $(1) -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null)
 IN_VENV := $(filter $(PYTHONS),$(call version,$(BIN)/python))
-PYTHON ?= $(if $(IN_VENV),$(BIN)/python,python3)
+# A PYTHON that is merely exported may be meant for other tools, so it replaces no sound .venv.
+PYTHON := $(if $(IN_VENV),$(BIN)/python,$(or $(PYTHON),python3))
 WANTED := $(call version,$(PYTHON))
 ifeq ($(filter $(PYTHONS),$(WANTED)),)
 $(error $(PYTHON) is $(if $(WANTED),Python $(WANTED),not there), and padless needs one of $(PYTHONS). Name one: make train PYTHON=python3.12)

@@ -80,6 +80,7 @@ def test_a_sentence_may_be_anything_that_has_tokens(pos_run):
         ("tag", [["a", float("nan")]], "sentences[0][1] is nan"),
         ("tag", [(["a"], ["N"])], "sentences[0][0] is ['a']"),
         ("tag_text", ["One.", "Two."], "one string"),
+        ("stream_text", {"text": "One."}, "not a dict"),
         ("stream_text", ["One.", b"Two."], "lines[1] is b'Two.'"),
     ],
 )
@@ -240,6 +241,14 @@ def test_nan_is_noticed_in_files_that_have_no_checksum(name, tmp_path):
     path.write_bytes(path.read_bytes()[:-4] + b"\xff" * 4)
     with pytest.raises(padless.ModelError, match=rf"{name} is damaged: \S+ holds NaN"):
         padless.load(path.parent)
+
+
+def test_an_overwritten_checkpoint_is_noticed(pos_run, tmp_path):
+    content = (pos_run / "checkpoints/last.ckpt").read_bytes()
+    weights = checkpoint(pos_run)["state_dict"]["network.head.linear.weight"].numpy().tobytes()
+    (tmp_path / "a.ckpt").write_bytes(content.replace(weights, bytes(len(weights))))
+    with pytest.raises(padless.ModelError, match=r"a\.ckpt is damaged"):
+        padless.load(tmp_path / "a.ckpt")
 
 
 def test_nan_is_noticed_in_a_checkpoint(pos_run, tmp_path):

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from contextlib import nullcontext
 from importlib import import_module
 
 from padless.errors import PadlessError
@@ -26,17 +27,9 @@ HELP = """usage: padless COMMAND [key=value ...]
 
 def main(arguments: list[str] | None = None) -> int:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    if name in ("-h", "--help", "help"):
-        print(HELP.format(commands="\n".join(f"  {c:<11}{text}" for c, text in COMMANDS.items())))
-        return 0
     try:
-        if name not in COMMANDS:
-            raise PadlessError(f"unknown command {name}. Choose from: {', '.join(COMMANDS)}.")
-        from padless.system.notices import show_notices
-
-        show_notices()
-        with tidy_endings(), blaming_the_disk():
-            import_module(f"{__package__}.commands.{name}").main(rest)
+        with blaming_the_disk():
+            _run(name, rest)
             sys.stdout.flush()
     except PadlessError as error:
         _flush_or_drop_output()
@@ -50,6 +43,20 @@ def main(arguments: list[str] | None = None) -> int:
         _flush_or_drop_output()
         return 141
     return 0
+
+
+def _run(name: str, arguments: list[str]) -> None:
+    if name in ("-h", "--help", "help"):
+        print(HELP.format(commands="\n".join(f"  {c:<11}{text}" for c, text in COMMANDS.items())))
+        return
+    if name not in COMMANDS:
+        raise PadlessError(f"unknown command {name}. Choose from: {', '.join(COMMANDS)}.")
+    from padless.system.notices import show_notices
+
+    show_notices()
+    # Training has its own handlers. Before those, a rank that awaits its peers could run none.
+    with nullcontext() if name == "train" else tidy_endings():
+        import_module(f"{__package__}.commands.{name}").main(arguments)
 
 
 def _flush_or_drop_output() -> None:

@@ -39,21 +39,31 @@ def test_the_shared_patterns_split_a_name_as_each_word_by_itself(name):
 
 
 @pytest.mark.parametrize(
-    ("content", "column"),
+    ("content", "is_table"),
     [
-        ("Oslo, Norway\nLima, Peru\n", None),
-        ('"Oslo, Norway"\n"Lima, Peru"\n', None),
-        ('"Oslo, Norway",\n"Lima, Peru",\n', None),
-        ('"Oslo, Norway",7\n"Lima, Peru",9\n', 1),
-        ('"Oslo, Norway", 7\n"Lima, Peru", 9\n', 1),
-        ("Oslo, Norway;0,7\nLima, Peru;9,1\n", 1),
-        ("1\tOslo, Norway\tNO\n2\tLima, Peru\tPE\n", 2),
+        ("Oslo, Norway\nLima, Peru\n", False),
+        ('"Oslo, Norway"\n"Lima, Peru"\n', False),
+        ('"Oslo, Norway",\n"Lima, Peru",\n', False),
+        ('"Oslo, Norway",7\n"Lima, Peru",9\n', True),
+        ('"Oslo, Norway", 7\n"Lima, Peru", 9\n', True),
+        ("'Oslo, Norway'\n\ufeff“Lima, Peru”\n", False),
+        ('"Oslo, Norway", "NO"\n"Lima, Peru", "PE"\n', True),
+        ("Oslo, Norway|NO\nLima, Peru|PE\n", True),
+        ("Oslo, Norway   0.7  1\nLima, Peru     9.1  2\n", True),
+        ("Oslo, Norway;0,7\nLima, Peru;9,1\n", True),
+        ("1\tOslo, Norway\tNO\n2\tLima, Peru\tPE\n", True),
     ],
 )
-def test_a_table_gives_its_column_of_names_and_says_so(content, column, tmp_path, caplog):
+def test_a_table_gives_its_column_of_names_and_says_so(content, is_table, tmp_path, caplog):
     (tmp_path / "names").write_text(content)
     assert list(read_names(tmp_path / "names")) == ["Oslo, Norway", "Lima, Peru"]
-    assert f"column {column}, from 'Oslo, Norway' on" in caplog.text if column else not caplog.text
+    assert ("2 lines have several cells" in caplog.text) == is_table
+
+
+def test_a_stray_cell_loses_no_name_however_late(tmp_path, caplog):
+    (tmp_path / "names").write_text("Oslo\n\tParis\n" * 600 + "12\tLima\n")
+    assert list(read_names(tmp_path / "names")) == ["Oslo", "Paris"] * 600 + ["Lima"]
+    assert "1 lines have several cells, and give one name each: 'Lima' from" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -61,6 +71,7 @@ def test_a_table_gives_its_column_of_names_and_says_so(content, column, tmp_path
     [
         ("Oslo\nМосква\n".encode("cp1251"), 2, "save it as UTF-8"),
         (b'["Oslo", "Lima"]', 1, "one name a line"),
+        (b'[\n  "Oslo"\n]', 1, "one name a line"),
     ],
 )
 def test_what_cannot_be_read(content, line, cause, tmp_path):
@@ -101,3 +112,9 @@ def test_files_of_one_name_are_features_of_their_own(tmp_path, caplog):
     }
     (idle,) = [message for message in caplog.messages if "no effect" in message]
     assert "old/place" in idle
+
+    (tmp_path / "a/person/names.txt").write_text("Kim")
+    settings = {"vocabulary": data.vocabulary, "grow": True, "gazetteers": paths[0]}
+    grown = padless.TaggingData(sentences_of("Kim/N left/V"), False, **settings).vocabulary
+    assert grown.gazetteers["kim"] == grown.gazetteers["ada"]
+    assert "adds to the model's list person/names.txt" in caplog.text

@@ -80,6 +80,13 @@ def test_a_row_with_an_empty_word_spoils_nothing(header, word, place, tmp_path):
     [
         ("café 1 2\nnaïve 3 4\n".encode("cp1252"), ["café", "naïve"], "cp1252"),
         ("café 1 2\n".encode() + b"\xe6\x9d 3 4\n", ["café", "\ufffd"], "1 words aren't utf-8"),
+        pytest.param(
+            b"caf\xc3 1 2\n" + b"a 1 2\n" * 50_000 + "über 3 4".encode(),
+            ["caf\ufffd", *"a" * 50_000, "über"],
+            "1 words aren't utf-8",
+            id="far apart",
+        ),
+        (b"the 1 2\na\0b 3 4\n", ["the", "a\ufffdb"], "1 words aren't utf-8"),
     ],
 )
 def test_other_bytes_get_a_notice_also_from_the_cache(content, words, notice, tmp_path, caplog):

@@ -11,7 +11,7 @@ from padless.formats import writers
 
 WRITERS = {"columns": writers.columns, "conllu": partial(writers.conllu, column=3)}
 PARTS = ["a", "#", " ", " = ", '"', "'", "[", "]", "{", "-", "DOCSTART", "\t", "\ufeff", "1", ","]
-tokens = st.text(min_size=1) | st.lists(st.sampled_from(PARTS), min_size=1, max_size=5).map("".join)
+tokens = st.text() | st.lists(st.sampled_from(PARTS), min_size=1, max_size=5).map("".join)
 
 
 def written(form, rows):
@@ -25,6 +25,7 @@ def written(form, rows):
 @pytest.mark.parametrize("form", WRITERS)
 @settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(token=tokens, place=st.integers(0, 2))
+@example(token="", place=1)
 @example(token="-DOCSTART-", place=1)
 @example(token="# text = hi", place=0)
 @example(token='"a""b"', place=1)

@@ -87,7 +87,18 @@ def test_gradients_reach_the_values(case, layout, through_dense):
 @pytest.mark.parametrize("to_sparse", LAYOUTS)
 @pytest.mark.parametrize(
     "index",
-    [[3], [-4], [0, 9], [True, False], [0.5], [[0]], 1, np.uint8([1, 0]), np.uint64([2**64 - 1])],
+    [
+        [3],
+        [-4],
+        [0, 9],
+        [True, False],
+        [0.5],
+        [[0]],
+        1,
+        np.uint8([1, 0, 2]),
+        torch.ones(2, dtype=torch.uint8),
+        np.uint64([2**64 - 1]),
+    ],
 )
 def test_a_bad_index_is_an_index_error(to_sparse, index):
     with pytest.raises(IndexError):
@@ -122,8 +133,11 @@ def read_only(array):
         (torch.tensor([1, 0, 1], dtype=torch.uint8), [0, 2]),
         (torch.tensor([0, 255, 0], dtype=torch.uint8), [1]),
         (np.array([1, 0, 1], np.uint8), [0, 2]),
-        (np.array([2, 0], np.uint8), [2, 0]),
+        (np.array([0, 255, 0], np.uint8), [1]),
+        (np.array([1, 0], np.uint8), [1, 0]),
         (np.arange(3)[::-1], [2, 1, 0]),
+        (list(np.uint8([2, 1])), [2, 1]),
+        (np.uint8([]), []),
         (np.arange(1)[::-1], [0]),
         (np.array([True, True, False])[::-1], [1, 2]),
         (np.array([2, -3], ">i4"), [2, 0]),

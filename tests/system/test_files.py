@@ -123,11 +123,15 @@ def as_a_user(*arguments):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("part", ["", "logs"])
-def test_a_read_only_run_folder(part, tmp_path):
-    train(tmp_path, "trainer.max_steps=1")
+@pytest.mark.parametrize(("part", "devices"), [("", 1), ("logs", 1), ("logs", 2)])
+def test_a_read_only_run_folder(part, devices, tmp_path):
+    arguments = [*TINY, f"trainer.devices={devices}", f"hydra.run.dir={tmp_path}"]
+    if devices == 1:
+        train(tmp_path, "trainer.max_steps=1")
+        arguments = [f"resume={tmp_path}", "trainer.max_steps=2"]
+    (tmp_path / part).mkdir(exist_ok=True)
     (tmp_path / part).chmod(0o555)
-    result = as_a_user("train", f"resume={tmp_path}", "trainer.max_steps=2")
+    result = as_a_user("train", *arguments)
     (tmp_path / part).chmod(0o755)
     assert result.returncode == 1 and "Traceback" not in result.stderr
     assert result.stderr.splitlines()[-1].endswith("Permission denied")

@@ -24,6 +24,8 @@ def python(path, version):
         ("3.9", "3.9", "python3.12", "python3.12 -m venv --clear .venv"),
         ("3.11", "3.11", "python3.12", "python3.12 -m venv --clear .venv"),
         ("3.9", "3.12", None, None),
+        ("3.9", "3.11", "exported", None),
+        ("3.9", "3.9", "exported", "python3.12 -m venv --clear .venv"),
         ("3.9", "3.12", "python3.12", None),
     ],
 )
@@ -37,8 +39,14 @@ def test_the_python_is_checked_first_and_only_another_ones_venv_is_cleared(
     if in_venv:
         python(tmp_path / ".venv/bin/python", in_venv)
         (tmp_path / ".venv/core").touch()
-    command = ["make", "--dry-run", "train", *[f"PYTHON={named}"] * bool(named)]
-    environment = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    command, environment = (
+        ["make", "--dry-run", "train"],
+        {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"},
+    )
+    if named == "exported":
+        environment["PYTHON"] = "python3.12"
+    elif named:
+        command.append(f"PYTHON={named}")
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     if expected is None:
         assert result.stdout.split() == [".venv/bin/python", "train.py"]

@@ -2,8 +2,10 @@
 
 import json
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 from helpers import (
     ROOT,
     TINY,
@@ -17,10 +19,14 @@ from helpers import (
     start,
     train,
 )
+from omegaconf import OmegaConf
 from spies import DISTURB
 
 import padless
 from padless.runs.cluster import cluster_rank, may_be_restart
+from padless.runs.folder import Job, RunFolder
+from padless.runs.rejoin import new_prefix
+from padless.runs.restart import is_restarted, launch_stamp
 
 SHORT = [*TINY, "trainer.max_epochs=2", "batching.max_sentences=60", DISTURB]  # 6 steps an epoch
 TWO_TASKS = {"SLURM_NTASKS": "2", "SLURM_PROCID": "0", "SLURM_STEP_ID": "0", "SLURM_JOB_ID": "7"}
@@ -79,10 +85,21 @@ def test_in_such_a_shell_a_run_starts_its_own_ranks(tmp_path):
     assert (result.code, result.err) == (0, "") and "2 x cpu" in result.out
 
 
-def test_what_lightning_refuses_of_slurm_gets_one_message(tmp_path, monkeypatch):
-    for name, value in TWO_TASKS.items():
-        monkeypatch.setenv(name, value)
-    assert "--ntasks-per-node" in refusal("train", *TINY, f"hydra.run.dir={tmp_path}")
+@pytest.mark.parametrize(
+    ("environment", "cause"),
+    [
+        (TWO_TASKS, "--ntasks-per-node"),
+        ({**TWO_TASKS, "SLURM_JOB_NAME": "interactive", "SLURM_PROCID": "1"}, "--job-name"),
+        (
+            {"TORCHELASTIC_RUN_ID": "a", "RANK": "2", "LOCAL_RANK": "2", "WORLD_SIZE": "3"},
+            "size (3)",
+        ),
+    ],
+)
+@pytest.mark.slow
+def test_a_mistaken_launch_gets_one_message(environment, cause, tmp_path):
+    result = finish(start(*TINY, "trainer.devices=2", cwd=tmp_path, env=environment))
+    assert result.code == 1 and len(result.err.splitlines()) == 1 and cause in result.err
 
 
 @pytest.mark.parametrize(
@@ -118,7 +135,13 @@ def requeue(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("where", "step"),
-    [("hydra.run.dir=runs/a", 8), ("hydra.run.dir=runs/a", 4), ("seed=0", 8), ("seed=0", 4)],
+    [
+        ("hydra.run.dir=runs/[a]", 8),
+        ("hydra.run.dir=runs/a", 4),
+        ("seed=0", 8),
+        ("seed=0", 4),
+        ("hydra.run.dir=runs/${now:%S%f/%f}/${hydra:job.name}", 8),
+    ],
 )
 def test_a_requeued_job_goes_on_in_its_folder(where, step, requeue, tmp_path):
     settings = [*SHORT, "trainer.val_check_interval=3"]  # so a model precedes the first checkpoint
@@ -126,8 +149,9 @@ def test_a_requeued_job_goes_on_in_its_folder(where, step, requeue, tmp_path):
     requeue(lambda: run("train", *settings, where), step)
     result = run("train", *settings, where)
     assert result.code == 0 and ("resuming after 1 epochs" in result.err) == (step == 8)
-    (folder,) = tmp_path.glob("runs/*")
-    assert_identical(best_weights(folder), best_weights("unbroken"))
+    assert ("starts anew" in result.err) == (step == 4) and len(list(tmp_path.glob("runs/*"))) == 1
+    (record,) = tmp_path.glob("runs/**/run.json")
+    assert_identical(best_weights(record.parent), best_weights("unbroken"))
 
 
 def test_so_do_a_sweep_and_a_call_from_python(requeue, monkeypatch):
@@ -142,6 +166,19 @@ def test_so_do_a_sweep_and_a_call_from_python(requeue, monkeypatch):
     arguments = {"train": sample(), "val": sample("val"), "overrides": SHORT, "folder": "called"}
     requeue(lambda: padless.train(**arguments))
     assert padless.train(**arguments).metrics["val/score"] == scores("sweep/1")["val/score"]
+    with pytest.raises(padless.ConfigError, match="never overwrites"):
+        padless.train(**arguments | {"train": sample()[1:]})
+
+
+def test_a_new_launch_of_torchrun_may_have_the_old_ones_id(tmp_path, monkeypatch):
+    monkeypatch.setattr("padless.runs.restart.may_be_restart", lambda: True)
+    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "none")
+    stamp, other = (launch_stamp(OmegaConf.create({"lr": lr}), ["experiment=x"]) for lr in (1, 2))
+    folder = RunFolder(tmp_path)
+    folder.begin(Job(str(tmp_path), {}, ["experiment=x"], launch=stamp))
+    assert is_restarted(folder, stamp) and not is_restarted(folder, other)
+    folder.finish({})
+    assert not is_restarted(folder, stamp)
 
 
 @pytest.mark.parametrize(
@@ -156,6 +193,15 @@ def test_no_other_job_or_command_takes_a_run_over(name, value, more, requeue, mo
     requeue(lambda: train("run", *SHORT))
     monkeypatch.setenv(name, value)
     assert "never overwrites" in refusal("train", *SHORT, *more, "hydra.run.dir=run")
+
+
+def test_restarted_ranks_agree_on_new_keys_whatever_the_dead_ones_left():
+    store, agreed = torch.distributed.HashStore(), []
+    store.set("asking/2", "a rank that died while it waited")
+    for _ in range(2):
+        with ThreadPoolExecutor(3) as pool:
+            agreed.append(set(pool.map(lambda rank: new_prefix(store, rank, 3), range(3))))
+    assert len(agreed[0]) == len(agreed[1]) == 1 and agreed[0] != agreed[1]
 
 
 @pytest.mark.slow

@@ -30,12 +30,19 @@ def test_fine_tuning_for_another_task_starts_a_new_head(pos_run, tmp_path):
     assert len(padless.load(tmp_path).blueprint.vocabulary.tags) == 7
 
 
+def test_weights_that_are_left_out_get_a_notice(tmp_path):
+    train(tmp_path / "old", "model.encoder.num_layers=2", "trainer.max_steps=1")
+    fewer = f"init_from={tmp_path}/old", "model.encoder.num_layers=1", "trainer.max_steps=1"
+    assert "leave out 8 of the model's tensors" in train(tmp_path / "new", *fewer).err
+
+
 @pytest.fixture
 def fine_tune(tmp_path, monkeypatch):
     """Gives the command that fine-tunes `old/` with an experiment file of this content."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.vec").write_text("the 1 0\ndoor 0 1\n")
     (tmp_path / "b.vec").write_text("the 1 1\ndoor 0 1\n")
+    (tmp_path / "c.vec").write_text("a 1 0\ngate 0 1\n")
     (tmp_path / "my conf/experiment").mkdir(parents=True)
     (tmp_path / "my conf/experiment/base.yaml").write_text(
         "# @package _global_\nmodel: {embedder: {word_dropout: 3}}"
@@ -55,6 +62,7 @@ def fine_tune(tmp_path, monkeypatch):
     [
         ("seed: 1", {}),
         ("vectors: {file: a.vec}", {}),
+        ("vectors: {max_words: 5}", {}),  # as is left when the command line drops its file
         ("model: {dropout: 0.33}", {"dropout": 0.33}),  # the default, but not the model's
         ("defaults: [base]", {"embedder": {"word_dropout": 3}}),
         (
@@ -81,11 +89,25 @@ def test_an_experiments_settings_take_effect_and_the_others_are_the_models(
         ("model: {encoder: {hidden_size: 200}}", "model.encoder.hidden_size=200 doesn't fit"),
         ("defaults: [{override /model/encoder: gru}]", "BiGRU"),
         ("vectors: {file: b.vec}", "vectors can't be changed"),
+        ("vectors: {file: c.vec}", "vectors can't be changed"),
         ("vectors: {file: [a.vec, b.vec]}", "vectors can't be changed"),
     ],
 )
 def test_or_they_are_refused(content, cause, fine_tune):
     assert cause in refusal(*fine_tune(content))
+
+
+def test_a_runs_own_config_may_be_the_whole_config(fine_tune):
+    settings = (
+        "--config-dir",
+        "old",
+        "--config-name",
+        "config",
+        "init_from=old",
+        "model.dropout=0.2",
+    )
+    assert run("train", *settings, "hydra.run.dir=new").code == 0
+    assert padless.load("new").network.dropout == 0.2
 
 
 def test_from_python_and_in_a_sweep_too(fine_tune, tmp_path):

@@ -6,6 +6,7 @@ import json
 import pytest
 import torch
 from helpers import (
+    ROOT,
     TINY,
     assert_identical,
     best_weights,
@@ -48,6 +49,15 @@ def test_a_first_run_prints_only_its_own_words(tmp_path):
         assert (folder / name).is_file()
     with (folder / "logs/version_0/metrics.csv").open() as log:
         assert {"train/loss", "val/accuracy", "test/accuracy"} <= set(next(csv.reader(log)))
+
+
+@pytest.mark.slow
+def test_spawned_loader_workers_as_on_macos_print_nothing(tmp_path):
+    program = "import multiprocessing, sys; multiprocessing.set_start_method('spawn');"
+    program += "from padless.cli import main; sys.exit(main(sys.argv[1:]))"
+    arguments, clone = ["train", *TINY, "data.num_workers=1"], {"PYTHONPATH": str(ROOT / "src")}
+    result = finish(start(*arguments, cwd=tmp_path, env=clone, program=["-c", program]))
+    assert (result.code, result.err) == (0, "")
 
 
 @pytest.mark.parametrize(("fixture", "name"), [("pos_run", "accuracy"), ("ner_run", "f1")])

@@ -104,12 +104,14 @@ def _new_job(splits: dict[str, Split], overrides: list[str], folder: str | Path 
         overrides.append(f"data.{name}={value if len(paths) == 1 else f'[{value}]'}")
     recorded = [override for override in overrides if key_of(override) not in HYDRA_KEYS]
     job = new_job(run.folder, *compose(overrides), recorded)
-    if not job.resume:
-        with run.locked():
-            run.refuse_if_used()
-            for name, origin in origins.items():
-                if isinstance(origin, Corpus):  # ranks and resume= need the sentences too
-                    atomic.write_text(run.kept(name), as_kept(origin))
+    # Ranks and resume= need the sentences too.
+    kept = {run.kept(name): as_kept(c) for name, c in origins.items() if isinstance(c, Corpus)}
+    if job.resume and all(path.read_text() == text for path, text in kept.items()):
+        return job
+    with run.locked():
+        run.refuse_if_used()
+        for path, text in kept.items():
+            atomic.write_text(path, text)
     return job
 
 

@@ -20,7 +20,7 @@ def run_job(job: Job, owns_process: bool = True) -> dict[str, float]:
     with run.locked():
         if not job.resume:
             run.refuse_if_used()
-            run.begin(job.config, job.overrides)
+            run.begin(job)
         try:
             count = choose_devices(job.config["trainer"]).count
             if count == 1 or rank is not None:

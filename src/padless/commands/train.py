@@ -23,6 +23,7 @@ from padless.errors import ConfigError, PadlessError, Stopped
 from padless.runs.cluster import cluster_rank, may_be_restart
 from padless.runs.folder import Job, RunFolder
 from padless.runs.new import new_job
+from padless.runs.restart import restarted_folder
 from padless.runs.resume import Resumption, split_off_resume
 from padless.system.blame import LIBRARIES, packages
 from padless.system.hints import command, short
@@ -31,6 +32,7 @@ from padless.system.notices import log, show_notices
 
 def main(arguments: list[str]) -> None:
     flags, given = split_arguments(arguments)
+    cluster_rank()  # may refuse; inside a callback, Hydra would make that a mere warning
     sweeping = bool({"-m", "--multirun"} & {*flags}) or "sweep" in map(key_of, given)
     resumed, others = split_off_resume(given)
     overrides = [for_hydra(override, sweeping) for override in others]
@@ -109,11 +111,7 @@ class ChooseFolder(Callback):
     """Settles a single run's folder before Hydra makes it."""
 
     def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
-        settings: Any = OmegaConf.to_container(config.hydra, resolve=False)
-        overrides, run = settings["overrides"]["task"], RunFolder(config.hydra.run.dir)
-        if may_be_restart() and "${now:" in str(settings["run"]["dir"]):
-            run = run.earlier_attempt(overrides) or run
-        if run.is_restarted_by(overrides):
+        if run := restarted_folder(config):
             config.hydra.run.dir = str(run.folder).replace("${", "\\${")
         elif cluster_rank():  # only the first rank needs a new one
             config.hydra.run.dir = "."

@@ -21,8 +21,11 @@ def asked_model_keys(settings: DictConfig) -> list[str]:
     typed = [override for override in overrides if key_of(override).startswith("model")]
     others = [override for override in overrides if override not in typed]
     chosen = settings.runtime.choices
-    if chosen["model"] != _composed_like(settings, [])[1].runtime.choices["model"]:
-        return ["model"]
+    if (
+        "model" not in chosen
+        or chosen.model != _composed_like(settings, [])[1].runtime.choices.model
+    ):
+        return ["model"]  # all of it is the user's own
 
     parts = [group for group in chosen if group.startswith("model/")]
     store = ConfigStore.instance()

@@ -1,6 +1,7 @@
 """Features that say which lists of names hold a word, and where in a name it stands."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Container, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -16,17 +17,22 @@ def gazetteer_key(word: str) -> str:
     return compose(word).lower()
 
 
-def labelled(paths: Iterable[Path]) -> dict[str, Path]:
-    """Each file by its name, with as many of its folders as set it apart from the others."""
+def labelled(paths: Iterable[Path], known: Container[str] = ()) -> dict[str, Path]:
+    """Each file by its name, with as many folders as set it apart, or as a `known` label has."""
     distinct = list(dict.fromkeys(path.absolute() for path in paths))
 
     def label(path: Path) -> str:
-        size = 1
-        while sum(other.parts[-size:] == path.parts[-size:] for other in distinct) > 1:
-            size += 1
-        return Path(*path.parts[-size:]).as_posix()
+        ends = [path.parts[-size:] for size in range(1, len(path.parts) + 1)]
+        own = [e for e in ends if sum(other.parts[-len(e) :] == e for other in distinct) == 1]
+        labels = [Path(*end).as_posix() for end in own]
+        return next((each for each in reversed(labels) if each in known), labels[0])
 
     return {label(path): path for path in distinct}
+
+
+def labels_in(features: Iterable[str]) -> set[str]:
+    """Those of the gazetteers that have any of these features."""
+    return {found[1] for name in features if (found := re.match(r"gazetteer:(.*):", name))}
 
 
 def read_gazetteers(files: Mapping[str, Path]) -> dict[str, list[str]]:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from padless.data.corpus import Corpus
 from padless.data.encoding import grow
-from padless.data.gazetteers import labelled, read_gazetteers
+from padless.data.gazetteers import labelled, labels_in, read_gazetteers
 from padless.data.pretrained.huggingface import load_subword_vectors
 from padless.data.pretrained.vector_files import load_word_vectors
 from padless.data.pretrained.vectors import Vectors
@@ -40,7 +40,8 @@ class Recipe:
 
     def vocabulary(self, train: Corpus, start: Vocabulary | None = None) -> Vocabulary:
         """With a `start`, its numbers and its vectors are kept, and what is new is added."""
-        files = labelled(self.gazetteers)
+        known = labels_in(start.features if start else ())
+        files = labelled(self.gazetteers, known)
         vocabulary = grow(
             start or Vocabulary(vectors=self.tables()),
             train,
@@ -49,8 +50,13 @@ class Recipe:
             gazetteers=read_gazetteers(files),
             scheme=self.scheme,
         )
+        used = labels_in(vocabulary.features) if files else set()
         for label, path in files.items():
-            if not any(name.startswith(f"gazetteer:{label}:") for name in vocabulary.features):
+            if label in known:
+                log.warning(
+                    "%s adds to the model's list %s; if it is another, rename it", path, label
+                )
+            elif label not in used:
                 log.warning("%s lists no word of the training data, so it has no effect", path)
         return vocabulary
 

@@ -11,7 +11,7 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import nullcontext
-from itertools import dropwhile, islice
+from itertools import filterfalse, islice
 from pathlib import Path
 
 from padless.errors import DataError
@@ -38,7 +38,7 @@ NOT_TEXT = {
 class Text:
     """A file's characters, which can be read any number of times.
 
-    `remedy` is what to do about a wrong encoding, and `errors` is as for `bytes.decode`.
+    `remedy` is what to do about a wrong encoding, and `errors` is "strict" or "replace".
     """
 
     def __init__(
@@ -125,9 +125,9 @@ class Text:
         return DataError(self.path, None, f"can't be read: {getattr(error, 'strerror', error)}")
 
     def _sample(self) -> bytes:
-        """Two blocks, from the first that isn't plain ASCII, since ASCII tells nothing."""
+        """The first two blocks that aren't plain ASCII, since ASCII tells nothing."""
         blocks = (block for block, _ in islice(self._bytes(), SURVEYED_BLOCKS))
-        telling = dropwhile(lambda block: block.isascii() and b"\0" not in block, blocks)
+        telling = filterfalse(lambda block: block.isascii() and b"\0" not in block, blocks)
         sample = b"".join(islice(telling, 2))
         # A full sample may end inside a character, so it is cut back to a space or a line end.
         whole = len(sample) == 2 * BLOCK and re.match(rb"(?s)(?:.{4})+(?<=[\0- ])", sample)
@@ -148,7 +148,9 @@ class Text:
                 raise DataError(self.path, line, cause) from None
             if first:
                 text, first = text.removeprefix("\ufeff"), False
-            if "\0" in text:
+            if self._errors == "replace":
+                text = text.replace("\0", "\ufffd")
+            elif "\0" in text:
                 line += _unify(text.partition("\0")[0]).count("\n")
                 cause = f"a zero byte, so this is binary, not text; if it is text, {self._remedy}"
                 raise DataError(self.path, line, cause)

@@ -80,6 +80,8 @@ def tokens_of(sentences: Iterable[Any]) -> Iterator[list[str]]:
 
 def lines_of(text: str | Iterable[str]) -> Iterator[str]:
     """Lines that each have a line end, or else two words would run together."""
+    if isinstance(text, Mapping) or hasattr(text, "columns"):  # a loop would give its keys
+        raise TypeError(f"expected lines of text, not a {type(text).__name__}")
     for index, line in enumerate(text.splitlines(True) if isinstance(text, str) else text):
         if not isinstance(line, str):
             raise TypeError(f"lines[{index}] is {brief(line)}, not a string")

@@ -7,7 +7,6 @@ from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from reprlib import repr as brief
-from statistics import mode
 
 from padless.errors import DataError
 from padless.formats.decoding import SAVE_AS_UTF8, Text
@@ -17,23 +16,30 @@ from padless.system.notices import log
 SAMPLE_LINES = 1000
 LONGEST_LINE = 100_000  # characters; the csv module takes no cell that is much longer
 LETTER = re.compile(r"[^\W\d_]")
+JSON = re.compile(r"""[\[{]\s*("|$)|\[['{]""")
+ALIGNING = re.compile(r"(?<=\S) {2,}(?=\d)")
+IN_QUOTES = re.compile(r"^['‘“„«](.+)['’”“»]$")
 
 
 def read_names(path: Path) -> Iterator[str]:
-    """If the file is a table, the names are in its first column of words."""
+    """In a table, a row's name is its first cell with letters, since an id may come first."""
     text = Text(path, remedy=SAVE_AS_UTF8)
     lines = _filled_lines(text)
     first = list(islice(lines, SAMPLE_LINES))
-    separator = _separator(first)
-    rows = [_cells(line, separator) for line in first]
-    column = _name_column(rows)
-    if any(sum(map(bool, row)) > 1 for row in rows):
-        start = next(row[column] for row in rows if row[column:])
-        text.notices.append(f"the names are all of column {column + 1}, from {brief(start)} on")
+    separator, wide, example = _separator(first), 0, ""
+    for line in chain(first, lines):
+        if cells := _cells(line, separator):
+            name = next(filter(LETTER.search, cells), cells[0])
+            if len(cells) > 1:
+                wide, example = wide + 1, example or f"{brief(name)} from {brief(line)}"
+            yield IN_QUOTES.sub(r"\1", name)
+    if wide:
+        text.notices.append(
+            f"{wide} lines have several cells, and give one name each: {example}. "
+            "For another column, save that one alone"
+        )
     for notice in text.notices:
         log.warning("%s: %s", path, notice)
-    for row in chain(rows, (_cells(line, separator) for line in lines)):
-        yield from filter(None, row[column : column + 1])
 
 
 def tokens_of_name(name: str) -> list[str]:
@@ -56,28 +62,24 @@ def _spans(word: str) -> list[tuple[int, int]]:
 
 def _filled_lines(text: Text) -> Iterator[str]:
     for number, line in enumerate(text.bare_lines(), 1):
-        if len(line) > LONGEST_LINE or line.startswith(('["', '{"')):
+        if len(line) > LONGEST_LINE or JSON.match(line):
             raise DataError(text.path, number, "expected one name a line, as plain text or CSV")
-        if line.strip(" \t"):
-            yield line
+        if line.strip(" \t"):  # joined files have a mark each, and spaces may align the counts
+            yield ALIGNING.sub("\t", line.removeprefix("\ufeff"))
 
 
 def _separator(lines: list[str]) -> str:
     """A comma parts cells if it does so in nearly every line, unlike that of `Oslo, Norway`."""
     if 2 * sum("\t" in line for line in lines) < len(lines):
-        for mark in ";,":
-            parting = re.compile(rf"{mark}(?! +[^-\d ])")
+        for mark in ";|,":
+            parting = re.compile(rf'[{mark}](?! +[^-"\d ])')
             if sum(bool(parting.search(line)) for line in lines) >= 0.8 * len(lines):
                 return mark
     return "\t"
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line], delimiter=separator)) if '"' in line else line.split(separator)
-    return [cell.strip(" ") for cell in cells]
-
-
-def _name_column(rows: list[list[str]]) -> int:
-    """Ids or counts may stand before the names."""
-    columns = (next((n for n, cell in enumerate(row) if LETTER.search(cell)), 0) for row in rows)
-    return mode(columns) if rows else 0
+    cells = line.split(separator)
+    if '"' in line:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [filled for cell in cells if (filled := cell.strip(" "))]

@@ -16,7 +16,7 @@ from padless.system.tables import printable
 
 COLOURS = (31, 32, 33, 34, 35, 36)
 ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})  # these would break a row
-NO_CELL = re.compile(r"[\t\n\r\0\ud800-\udfff]|^[ \ufeff]| $")  # no row gives these back
+NO_CELL = re.compile(r"[\t\n\r\0\ud800-\udfff]|^[ \ufeff]| $|^$")  # no row gives these back
 
 
 def columns(sentences: Iterable[Tagged]) -> Iterator[str]:

@@ -85,7 +85,7 @@ def _search(ordered: Tensor, wanted: Tensor) -> Tensor:
 def _row_numbers(index: Any, matrix: Tensor) -> Tensor:
     """Turn any accepted index into row numbers from 0, on the matrix's device."""
     size = matrix.shape[0]
-    index = _as_tensor(index).to(matrix.device)
+    index = _as_tensor(index, size).to(matrix.device)
     if index.dim() != 1:
         raise IndexError(f"the index must have one dimension, not shape {tuple(index.shape)}")
     if index.dtype in (torch.bool, torch.uint8):  # PyTorch takes both for masks
@@ -106,10 +106,17 @@ def _row_numbers(index: Any, matrix: Tensor) -> Tensor:
     return index % size if low < 0 else index
 
 
-def _as_tensor(index: Any) -> Tensor:
-    if isinstance(index, Tensor) or not hasattr(index, "__array__"):
-        return torch.as_tensor(index)
-    array = np.asarray(index)
-    is_numbers = array.dtype == np.uint8 and array.max(initial=0) > 1  # as NumPy reads them
-    # A copy, since a tensor can't share what is reversed, read-only or in another byte order.
-    return torch.from_numpy(array.astype(int if is_numbers else array.dtype.newbyteorder("=")))
+def _as_tensor(index: Any, size: int) -> Tensor:
+    if isinstance(index, Tensor):
+        return index
+    if hasattr(index, "__array__"):
+        # A copy, since a tensor can't share what is reversed, read-only or in another byte order.
+        array = np.asarray(index)
+        index = array.astype(array.dtype.newbyteorder("="))
+    index = torch.as_tensor(index)
+    if index.dtype == torch.uint8:  # from NumPy, where it means row numbers, to PyTorch
+        if index.numel() != size:
+            return index.long()
+        if len(index[index > 0].unique()) > 1:
+            raise IndexError("a uint8 array could be a mask or row numbers: give bool or int64")
+    return index

@@ -63,11 +63,10 @@ class Record(L.Callback):
     def on_fit_start(self, trainer: L.Trainer, module: Any) -> None:
         config, run = self.job.config, self.job.run
         if module.hparams["lr"] is not None:
-            config["optimizer"]["lr"] = module.hparams[
-                "lr"
-            ]  # LearningRateFinder may have chosen it
+            # LearningRateFinder may have chosen it.
+            config["optimizer"]["lr"] = module.hparams["lr"]
         if trainer.is_global_zero:
-            run.begin(config, self.job.overrides)
+            run.begin(self.job)
             if not self.resuming:
                 module.blueprint.save(run.model)
             for logger in trainer.loggers:

@@ -2,33 +2,42 @@
 
 import os
 
+from padless.errors import ConfigError
+
 SHELLS = ("bash", "interactive")  # the names of SLURM jobs that Lightning too takes for a shell
-JOB_IDS = ("SLURM_JOB_ID", "SUBMITIT_LOCAL_JOB_ID", "TORCHELASTIC_RUN_ID")
 
 
 def cluster_rank() -> int | None:
     """This process's rank, if torchrun or srun has already started one process a device."""
     if "TORCHELASTIC_RUN_ID" in os.environ:
         return int(os.environ["RANK"])
-    is_task = "SLURM_STEP_ID" in os.environ and os.environ.get("SLURM_JOB_NAME") not in SHELLS
-    if is_task and _number("SLURM_NTASKS") > 1:
-        return int(os.environ["SLURM_PROCID"])
-    return None
+    if "SLURM_STEP_ID" not in os.environ or _number("SLURM_NTASKS") < 2:
+        return None
+    rank, name = _number("SLURM_PROCID"), os.environ.get("SLURM_JOB_NAME")
+    if name in SHELLS and rank > 0:  # so it is no shell, but task 0 can't know that
+        raise ConfigError(
+            f"a SLURM job named {name} counts as a shell, so its tasks can't train together. "
+            "Give srun another --job-name."
+        )
+    return None if name in SHELLS else rank
 
 
-def scheduled_as() -> str | None:
-    """The scheduler's name for this job, which stays the same when it is started again."""
-    return next((os.environ[name] for name in JOB_IDS if name in os.environ), None)
+def job_id() -> str | None:
+    """It stays the same when the job is started again, and no other job has it."""
+    return os.environ.get("SLURM_JOB_ID") or os.environ.get("SUBMITIT_LOCAL_JOB_ID")
+
+
+def is_requeued() -> bool:
+    return _number("SLURM_RESTART_COUNT") > 0
 
 
 def may_be_restart() -> bool:
-    """Might the scheduler have started this job before? All ranks get the same answer."""
-    counted = _number("SLURM_RESTART_COUNT") or _number("TORCHELASTIC_RESTART_COUNT")
-    # submitit tells no count, and on several nodes torchrun counts only each node's own failures.
-    uncounted = "SUBMITIT_EXECUTOR" in os.environ or (
-        _number("TORCHELASTIC_MAX_RESTARTS") and _number("GROUP_WORLD_SIZE") > 1
-    )
-    return bool(counted or uncounted)
+    """Might this job have been started before? All ranks get the same answer."""
+    if is_requeued() or "SUBMITIT_EXECUTOR" in os.environ:  # submitit tells no count
+        return True
+    if _number("GROUP_WORLD_SIZE") > 1:  # torchrun counts only each node's own failures
+        return _number("TORCHELASTIC_MAX_RESTARTS") > 0
+    return _number("TORCHELASTIC_RESTART_COUNT") > 0
 
 
 def _number(name: str) -> int:

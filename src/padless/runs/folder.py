@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ from omegaconf import OmegaConf
 
 from padless.errors import ConfigError, ModelError
 from padless.formats.memory import KEPT
-from padless.runs.cluster import may_be_restart, scheduled_as
 from padless.system import atomic
 from padless.system.settings import check
 
@@ -47,10 +46,10 @@ class RunFolder:
     def metrics(self) -> dict[str, float]:
         return self._read(self.metrics_file, {}, others=float)
 
-    def begin(self, config: dict[str, Any], overrides: list[str]) -> None:
-        job = {"scheduled_as": name} if (name := scheduled_as()) else {}
-        self._write(self.record_file, {"overrides": overrides, "status": "running", **job})
-        atomic.write_text(self.config_file, OmegaConf.to_yaml(_escaped(config)))
+    def begin(self, job: "Job") -> None:
+        launch = {"launch": job.launch} if job.launch else {}
+        self._write(self.record_file, {"overrides": job.overrides, "status": "running", **launch})
+        atomic.write_text(self.config_file, OmegaConf.to_yaml(_escaped(job.config)))
 
     def fail_unbegun(self, overrides: list[str], error: str) -> None:
         """Leave a trace of a sweep's job whose config was refused, for `padless report`."""
@@ -62,7 +61,8 @@ class RunFolder:
         """Losses are left to the logs: their last digits depend on the devices, unlike scores'."""
         scores = {key: value for key, value in metrics.items() if not key.endswith("/loss")}
         self._write(self.metrics_file, scores)
-        self.page.unlink(missing_ok=True)  # from before a resume, so of other scores
+        with suppress(OSError):
+            self.page.unlink()  # from before a resume, so of other scores
         self.end("finished")
 
     def end(self, status: str, error: str | None = None) -> None:
@@ -73,7 +73,7 @@ class RunFolder:
     def refuse_if_used(self) -> None:
         """A folder may be used again only if its run failed before it had any result."""
         results = [self.checkpoint, self.metrics_file, self.weights]
-        if not self._own_record():
+        if not self.own_record():
             results += [self.config_file, self.record_file, self.page, self.model]  # not ours
         if found := next((path for path in results if path.exists()), None):
             raise ConfigError(
@@ -81,29 +81,17 @@ class RunFolder:
                 f"Choose another folder (hydra.run.dir), or continue that run: resume={self.folder}"
             )
 
-    def refuse_to_retrain(self, overrides: list[str]) -> None:
+    def refuse_to_retrain(self, restarted: bool) -> None:
         """With no checkpoint, a resumed run begins again, and so it mustn't have a result."""
-        if self.metrics_file.exists() or (
-            self.weights.exists() and not self.is_restarted_by(overrides)
-        ):
+        # A job that is restarted may have been killed just after its first validation.
+        if self.metrics_file.exists() or (self.weights.exists() and not restarted):
             raise ConfigError(
                 f"can't resume: {self.checkpoint} is missing, and starting over would overwrite "
                 f"the model. To train it further in a new run, use init_from={self.folder}"
             )
 
-    def is_restarted_by(self, overrides: list[str]) -> bool:
-        """Was this run begun by the same command, in the job that a scheduler now starts again?"""
-        record = self._own_record() if may_be_restart() else {}
-        return record.get("overrides") == overrides and record.get("scheduled_as") == scheduled_as()
-
-    def earlier_attempt(self, overrides: list[str]) -> "RunFolder | None":
-        """For a folder that is named by the time: the unfinished one that is now restarted."""
-        siblings = (RunFolder(path.parent) for path in self.folder.parent.glob("*/run.json"))
-        attempts = [run for run in siblings if run.is_restarted_by(overrides)]
-        unfinished = [run for run in attempts if run.record()["status"] != "finished"]
-        return max(unfinished, key=lambda run: run.record_file.stat().st_mtime, default=None)
-
-    def _own_record(self) -> dict[str, Any]:
+    def own_record(self) -> dict[str, Any]:
+        """Empty, unless the folder has a run.json that a run wrote."""
         try:
             return self.record()
         except ModelError:
@@ -154,6 +142,7 @@ class Job:
     config: dict[str, Any]
     overrides: list[str]
     resume: bool = False
+    launch: str | None = None  # by this a scheduler's job knows its run, if it is started again
 
     @property
     def run(self) -> RunFolder:

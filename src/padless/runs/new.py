@@ -1,25 +1,30 @@
 """From a composed config to the job of a new run."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from omegaconf import DictConfig
 
 from padless.config.asked import asked_model_keys
 from padless.config.resolve import Config, carry_over, resolve
+from padless.runs.cluster import cluster_rank, is_requeued
 from padless.runs.folder import Job, RunFolder
+from padless.runs.restart import is_restarted, launch_stamp
 from padless.runs.resume import Resumption
+from padless.system.notices import log
 
 
 def new_job(
     folder: str | Path, composed: DictConfig, settings: DictConfig, given: list[str]
 ) -> Job:
     """If a scheduler has started the same run again, the job goes on with it."""
-    run = RunFolder(folder)
-    if not run.is_restarted_by(given):
-        return Job(str(run.folder), new_config(composed, settings), given)
-    if run.checkpoint.exists():
-        return Resumption(run, []).job(None)
-    return Job(str(run.folder), new_config(composed, settings), given, resume=True)
+    run, stamp = RunFolder(folder), launch_stamp(composed, given)
+    restarted = is_restarted(run, stamp)
+    if restarted and run.checkpoint.exists():
+        return replace(Resumption(run, []).job(None), launch=stamp)
+    if is_requeued() and not cluster_rank():
+        log.warning("this job was requeued, and starts anew: %s has no checkpoint", run.folder)
+    return Job(str(run.folder), new_config(composed, settings), given, restarted, stamp)
 
 
 def new_config(composed: DictConfig, settings: DictConfig) -> Config:

@@ -33,7 +33,7 @@ class Start:
             self.vocabulary_arguments = {"vocabulary": Blueprint.load(job.run.model).vocabulary}
             return
         if job.resume:
-            job.run.refuse_to_retrain(job.overrides)
+            job.run.refuse_to_retrain(restarted=job.launch is not None)
         if config["init_from"] is None:
             self.vocabulary_arguments = {"vectors": config["vectors"]}
         else:
@@ -57,7 +57,7 @@ class Start:
     def _open_model(self) -> tuple[Blueprint, dict[str, Tensor]]:
         config = self.config
         old, network = load_model(config["init_from"], config["trust_code"])
-        if any(config["vectors"].values()):
+        if config["vectors"]["file"] or config["vectors"]["model"]:
             _refuse_other_vectors(
                 Recipe(vectors=config["vectors"]).tables(), old.vocabulary.vectors
             )
@@ -69,13 +69,19 @@ class Start:
             config["vocabulary"]["spelling_features"] = False  # so that config.yaml is true
 
         weights = network.state_dict()
-        changed = replace(old, config=config["model"]).build(trust_code=True)
-        for name, tensor in changed.state_dict().items():
+        changed = replace(old, config=config["model"]).build(trust_code=True).state_dict()
+        for name, tensor in changed.items():
             fits = name in weights and weights[name].shape == tensor.shape
             if not (fits or name.startswith("head.")):
                 before, after = (flatten(c, "model.") for c in (old.config, config["model"]))
                 new = " ".join(f"{k}={v}" for k, v in after.items() if before.get(k) != v)
                 raise ConfigError(f"{new} doesn't fit the init_from model's {name}")
+        if unused := [name for name in weights if name not in changed]:
+            log.warning(
+                "the new settings leave out %d of the model's tensors, such as %s",
+                len(unused),
+                unused[0],
+            )
         return old, weights
 
     def _check_resume(self, saved: dict[str, Any], data: dict[str, str]) -> None:

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -28,6 +29,7 @@ from padless.runs.callbacks import Record, ShareCores, listed_callbacks
 from padless.runs.cluster import cluster_rank
 from padless.runs.devices import choose_devices
 from padless.runs.folder import Job, RunFolder
+from padless.runs.rejoin import rejoin
 from padless.runs.start import Start
 from padless.system.blame import blaming
 from padless.system.cores import threads_per_rank
@@ -72,12 +74,13 @@ def trainer_for(job: Job, start: Start, callbacks: list[L.Callback]) -> Iterator
         if not any(isinstance(each, LearningRateFinder) for each in listed):
             callbacks.insert(0, LessTraffic())
 
+    environment = _environment()
     has_bar = any(isinstance(each, ProgressBar) for each in listed)
     arguments |= {
         "accelerator": devices.accelerator,
         "devices": devices.chosen,
         "strategy": strategy,
-        "plugins": [AtomicCheckpointIO(), _environment()],
+        "plugins": [AtomicCheckpointIO(), environment],
         "callbacks": callbacks,
         "logger": [_logger(key, node, run) for key, node in entries(config, "logger").items()],
         "default_root_dir": run.folder,
@@ -88,14 +91,18 @@ def trainer_for(job: Job, start: Start, callbacks: list[L.Callback]) -> Iterator
     with internals.quiet(banners=any(isinstance(c, ModelCheckpoint) and c.verbose for c in listed)):
         with blaming("trainer"):
             trainer = L.Trainer(**arguments)
+            environment.validate_settings(trainer.num_devices, trainer.num_nodes)
         device = trainer.strategy.root_device
         try_device(device, f"the {device} device", "trainer.accelerator=cpu")
+        if strategy != "auto":
+            rejoin(device)
         try:
             with _own_wandb_run():
                 yield trainer
         finally:  # after a failure, parting could wait for a rank that is gone
             can_part = trainer.state.finished or trainer.world_size == 1
             if strategy != "auto" and dist.is_initialized() and can_part:
+                time.sleep(0.1)  # PyTorch 2.6 deadlocks if a gloo thread still wants the GIL
                 dist.destroy_process_group()
 
 

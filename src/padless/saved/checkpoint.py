@@ -2,6 +2,7 @@
 
 import json
 import re
+import zipfile
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
@@ -25,6 +26,7 @@ def read_checkpoint(file: Any, weights_only: bool = True) -> dict[str, Any]:
     """`file` is a path, an address such as s3://..., or an open file."""
     try:
         with fsspec.open(file) if "://" in str(file) else nullcontext(file) as source:
+            _check_sums(source)
             checkpoint = torch.load(source, map_location="cpu", weights_only=weights_only)
         version = int(checkpoint["padless"]["format"])
     except FileNotFoundError as error:
@@ -40,6 +42,16 @@ def read_checkpoint(file: Any, weights_only: bool = True) -> dict[str, Any]:
     with blaming_file(file):
         refuse_nan(checkpoint["state_dict"])
     return checkpoint
+
+
+def _check_sums(source: Any) -> None:
+    """A checkpoint is a zip archive, whose checksums `torch.load` ignores."""
+    with zipfile.ZipFile(source) as archive:
+        has_sums = any(part.CRC for part in archive.infolist())  # saving can be told to skip them
+        if has_sums and (part := archive.testzip()):
+            raise ValueError(f"{part} has changed")
+    if hasattr(source, "seek"):
+        source.seek(0)
 
 
 def add_vocabulary(checkpoint: dict[str, Any], vocabulary: Vocabulary) -> None:

@@ -43,8 +43,8 @@ class blaming_the_disk:
         pass
 
     def __exit__(self, kind: object, error: object, frames: TracebackType | None) -> None:
-        ours = LIBRARIES | {__name__.partition(".")[0]}
-        if isinstance(error, OSError) and error.errno in NO_BUGS and ours >= {*packages(frames)}:
+        is_ours = {*packages(frames)[1:]} <= LIBRARIES | {__name__.partition(".")[0]}
+        if isinstance(error, OSError) and error.errno in NO_BUGS and is_ours:
             place = f"use {error.filename}" if error.filename else "write the output"
             raise PadlessError(f"can't {place}: {error.strerror}") from error
 

@@ -134,7 +134,7 @@ class TaggingData(L.LightningDataModule):
     def train_dataloader(self) -> DataLoader:
         split = self._split("train")
         refuse_new_tags(split.tagset.names, len(self.vocabulary.tags))
-        make_sampler = partial(self._make_sampler, split.corpus)
+        make_sampler = self._sampler_maker(split.corpus)
         batches = TrainingBatches(split.collate(self.strategy), make_sampler, self._place())
         self.sampler = batches.sampler
         overfits = getattr(self.trainer, "overfit_batches", 0)
@@ -149,7 +149,7 @@ class TaggingData(L.LightningDataModule):
     def predict_dataloader(self) -> DataLoader:
         """The test split in its own order, and packed, as a `Tagger` would take it."""
         split = self._split("test")
-        limits = self._make_sampler(split.corpus)
+        limits = self._sampler_maker(split.corpus)()
         bounds = cut(split.corpus.lengths, limits.max_tokens, limits.max_sentences)
         in_order = [range(start, end) for start, end in pairwise(bounds)]
         return self._loader(FixedShare(Batches(split.collate(Pack()), in_order, self._place())))
@@ -227,8 +227,9 @@ class TaggingData(L.LightningDataModule):
     def _batching_settings(self) -> dict[str, int]:
         return {name: int(value) for name, value in {"seed": self.seed, **self._sizes()}.items()}
 
-    def _make_sampler(self, corpus: Corpus, **place: int) -> BucketSampler:
-        return self.batching(lengths=corpus.lengths, seed=self.seed, **self._sizes(), **place)
+    def _sampler_maker(self, corpus: Corpus) -> Callable[..., BucketSampler]:
+        """No method of ours, or a spawned loader worker would be sent the whole Trainer."""
+        return partial(self.batching, lengths=corpus.lengths, seed=self.seed, **self._sizes())
 
     def _place(self) -> Place:
         if self.trainer is None:
@@ -237,7 +238,7 @@ class TaggingData(L.LightningDataModule):
 
     def _scoring_loader(self, name: str) -> DataLoader:
         split = self._split(name)
-        batches = list(self._make_sampler(split.corpus))
+        batches = list(self._sampler_maker(split.corpus)())
         return self._loader(
             FixedShare(Batches(split.collate(self.strategy), batches, self._place()))
         )

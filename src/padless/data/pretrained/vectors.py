@@ -34,8 +34,11 @@ class Vectors(ABC):
         return F.embedding_bag(rows.values, self.table, rows.offsets[:-1], mode="mean")
 
     def is_like(self, other: "Vectors") -> bool:
-        """Is it the same table, but for rounding?"""
-        is_alike = self.kind == other.kind and self.table.shape == other.table.shape
+        """Has it the same table, but for rounding, and the same words or pieces?"""
+        mine, theirs = (
+            v.index["model"] if v.kind == "subwords" else v.index for v in (self, other)
+        )
+        is_alike = mine == theirs and self.table.shape == other.table.shape
         return is_alike and self.table.allclose(other.table, atol=1e-4)
 
     def standardised(self) -> "Vectors":
