@@ -84,7 +84,7 @@ def test_hydra_full_error_shows_where_a_refusal_comes_from(tmp_path, monkeypatch
     monkeypatch.setenv("HYDRA_FULL_ERROR", "1")
     with pytest.raises(padless.ConfigError) as caught:
         run("train", *TINY, "optimizer.betas=[2,2]", f"hydra.run.dir={tmp_path}")
-    assert "adam.py" in "".join(traceback.format_exception(caught.value))
+    assert "torch/optim/adam" in "".join(traceback.format_exception(caught.value))
 
 
 @pytest.mark.slow

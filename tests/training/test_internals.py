@@ -99,6 +99,20 @@ def test_claimed_threads_are_left_alone(monkeypatch):
     assert chosen
 
 
+def test_swas_state_is_where_its_function_is_looked_for(tmp_path):
+    swa = L.pytorch.callbacks.StochasticWeightAveraging(0.01, swa_epoch_start=1)
+    data = sample_data()
+    trainer = stock_trainer(tmp_path, callbacks=[swa], max_epochs=2, limit_train_batches=2)
+    trainer.fit(tiny_module(data), data)
+    trainer.save_checkpoint(tmp_path / "a.ckpt", weights_only=False)
+    saved = torch.load(tmp_path / "a.ckpt", weights_only=True)
+    states = [saved["callbacks"][swa.state_key]["scheduler_state"], *saved["lr_schedulers"]]
+    for state in states:
+        state["anneal_func"] = print  # as PyTorch 2.6 leaves it
+    internals.drop_swa_function(saved)
+    assert [("anneal_epochs" in s, "anneal_func" in s) for s in states] == [(True, False)] * 2
+
+
 def test_the_needless_advice_is_still_worded_so():
     source = "".join(path.read_text() for path in Path(L.__file__).parent.rglob("*.py"))
     joined = re.sub(r'"\n\s*f?"', "", source)

@@ -315,9 +315,10 @@ def test_a_runs_accuracy_counts_illegal_gold_tags_as_written(tmp_path):
     assert again["confusions"] == [{"gold": "I-LOC", "predicted": "B-LOC", "count": 1}]
 
 
-@pytest.mark.parametrize(("epochs", "warns"), [(1, True), (5, False)])
-def test_a_model_that_finds_no_entity_gets_a_warning(epochs, warns, tmp_path):
-    result = train(tmp_path, "data.tag_column=ner", f"trainer.max_epochs={epochs}")
+@pytest.mark.parametrize(("lr", "warns"), [(0.001, True), (0.03, False)])
+def test_a_model_that_finds_no_entity_gets_a_warning(lr, warns, tmp_path):
+    settings = "trainer.max_epochs=3", f"optimizer.lr={lr}"
+    result = train(tmp_path, "data.tag_column=ner", *settings)
     assert ("finds no entity of the val or test data" in result.err) == warns
     assert (metrics(tmp_path)["val/f1"] == 0) == warns
 

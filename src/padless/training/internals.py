@@ -72,6 +72,18 @@ def keep_patience(trainer: L.Trainer, checkpoint: dict[str, Any]) -> None:
             trainer.should_stop |= state["wait_count"] >= max(stopper.patience, 1)
 
 
+def drop_swa_function(checkpoint: dict[str, Any]) -> None:
+    """In older PyTorch the state of SWA's scheduler holds a function, which no safe load takes."""
+    kept_by_swa = (
+        state.get("scheduler_state")
+        for state in checkpoint.get("callbacks", {}).values()
+        if isinstance(state, dict)
+    )
+    for state in [*checkpoint.get("lr_schedulers", ()), *kept_by_swa]:
+        if isinstance(state, dict):
+            state.pop("anneal_func", None)
+
+
 def is_logging_step(trainer: Any, batch_idx: int) -> bool:
     """Is this the first or last batch, or one that Lightning will write a row for?
 

@@ -204,6 +204,7 @@ class TaggingModule(L.LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved.add_vocabulary(checkpoint, self.vocabulary)
+        internals.drop_swa_function(checkpoint)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if saved.has_other_vocabulary(checkpoint, self.vocabulary):
