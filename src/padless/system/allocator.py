@@ -1,5 +1,6 @@
 """Settings of memory management that make a whole process faster."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -27,5 +28,12 @@ def import_for_good(module: str) -> None:
         try:
             import_module(module)
             gc.freeze()
+            atexit.register(_thaw)
         finally:
             gc.enable()
+
+
+def _thaw() -> None:
+    """Triton, in CUDA builds of PyTorch, lists its frozen objects as leaks at exit."""
+    if "triton" in sys.modules:  # else the collection would only slow the exit
+        gc.unfreeze()
