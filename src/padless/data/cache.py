@@ -56,6 +56,12 @@ def cached(key: Any, build: Callable[[], Entry]) -> Entry:
     return _open(path) or entry
 
 
+def cached_file(path: Path, options: Any, read: Callable[[], Entry]) -> Entry:
+    """Return `read()`, or what was made of the same bytes and options before."""
+    # A pipe can be read only once, so it can't be hashed first.
+    return cached([file_digest(path), options], read) if path.is_file() else read()
+
+
 def file_digest(path: Path) -> str:
     digest = hashlib.sha256()
     try:

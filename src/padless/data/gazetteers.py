@@ -40,8 +40,8 @@ def read_gazetteers(files: Mapping[str, Path]) -> dict[str, list[str]]:
     # A bit for each feature. A million small sets would keep the garbage collector busy.
     bits: dict[str, int] = {}
     for number, path in enumerate(files.values()):
-        for name in read_names(path):
-            spaced, split = words(gazetteer_key(name)), tokens_of_name(gazetteer_key(name))
+        for name in map(gazetteer_key, read_names(path)):
+            spaced, split = words(name), tokens_of_name(name)
             # One corpus keeps `Winston-Salem` whole, and another has three tokens.
             for tokens in (split,) if split == spaced else (split, spaced):
                 places = [FIRST, *[MIDDLE] * (len(tokens) - 2), LAST] if tokens[1:] else [WHOLE]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from padless.data.cache import Entry, cached, file_digest
+from padless.data.cache import Entry, cached_file
 from padless.data.corpus import Corpus
 from padless.data.parallel import read_corpus
 from padless.errors import ConfigError, DataError
@@ -72,8 +72,7 @@ def read_cached(path: Path, options: ReadOptions) -> Entry:
         arrays = {name: torch.from_numpy(getattr(corpus, name)) for name in ARRAYS}
         return {**vars(corpus), **arrays, "notices": source.notices}
 
-    # A pipe can be read only once, so it can't be hashed first.
-    return cached([file_digest(path), asdict(options)], build) if path.is_file() else build()
+    return cached_file(path, asdict(options), build)
 
 
 def hold_out(corpus: Corpus, fraction: float, seed: int) -> tuple[Corpus, Corpus]:

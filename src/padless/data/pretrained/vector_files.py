@@ -4,13 +4,12 @@ import math
 from array import array
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
 import torch
 
-from padless.data.cache import Entry, cached, file_digest
+from padless.data.cache import Entry, cached_file
 from padless.data.pretrained.vectors import WordVectors
 from padless.errors import DataError
 from padless.formats.decoding import SAVE_AS_UTF8, Text
@@ -20,9 +19,7 @@ Line = tuple[int, bytes]
 
 
 def load_word_vectors(path: Path, max_words: int | None = None) -> WordVectors:
-    read = partial(_read, path, max_words)
-    is_pipe = path.exists() and not path.is_file()  # which can't be hashed first
-    entry = read() if is_pipe else cached([file_digest(path), max_words], read)
+    entry = cached_file(path, max_words, lambda: _read(path, max_words))
     for notice in entry["notices"]:
         log.warning("%s: %s", path, notice)
     return WordVectors(entry["table"], entry["words"])
