@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from padless.reports.templates import render
+from padless.system.tables import printable
 
 
 class Bar(NamedTuple):
@@ -19,7 +20,7 @@ def bar_chart(title: str, labels: Sequence[str], panels: Mapping[str, Sequence[B
         name: max((bar.value + bar.spread for bar in bars), default=0) or 1
         for name, bars in panels.items()
     }
-    margin = 24 + 8 * max(map(len, [title, *labels]))
+    margin = 24 + 8 * max(len(printable(text)) for text in [title, *labels])
     return render(
         "bars.svg", title=title, labels=labels, panels=panels, scales=scales, margin=margin
     )
