@@ -27,6 +27,9 @@ vectors:  # frozen pretrained vectors; each key takes one source or a list
   model: null  # a Hugging Face model's name or folder, for its subword table
   max_words: null  # read only the first words of a file
 
+# Update only the batch's rows of the word and feature tables. auto does, with Adam or AdamW on a CPU.
+lazy_adam: auto  # true or false
+
 metrics: {}  # more scores, each a torchmetrics class: name: {_target_: ...}
 keep: best  # the saved model: the weights that scored best on validation, or the last
 

@@ -7,11 +7,12 @@ careful   sorted batches, words cut to 20 characters, the fused padded LSTM, fus
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import count
 
 import torch
 import torch.nn.functional as F
-from common import batches, count_tokens, load, report_training
+from common import Sentence, batches, count_tokens, load, report_training
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
@@ -39,8 +40,7 @@ class Tagger(nn.Module):
         return self.output(self.dropout(x))
 
 
-def main(kind: str, folder: str) -> None:
-    careful = kind == "careful"
+def training_step(train: list[Sentence], careful: bool) -> Callable[[list[Sentence]], None]:
     word_ids, character_ids, tag_ids = (defaultdict(count(1).__next__) for _ in range(3))
 
     def encode(words: list[str], tags: list[str]) -> tuple[Tensor, Tensor, Tensor]:
@@ -53,7 +53,6 @@ def main(kind: str, folder: str) -> None:
             torch.tensor([tag_ids[tag] - 1 for tag in tags]),
         )
 
-    train = load(folder, "train")
     encoded = {id(sentence): encode(*sentence) for sentence in train}  # once, and not timed
     model = Tagger(len(word_ids) + 1, len(character_ids) + 1, len(tag_ids), packs=not careful)
     optimizer = torch.optim.Adam(model.parameters(), 3e-3, fused=careful or None)
@@ -71,8 +70,13 @@ def main(kind: str, folder: str) -> None:
         optimizer.step()
         optimizer.zero_grad()
 
+    return step
+
+
+def main(kind: str, folder: str) -> None:
+    train, careful = load(folder, "train"), kind == "careful"
     chosen = batches(train, by_length=careful, count=196 if careful else 49)
-    report_training(step, chosen, count_tokens(chosen))
+    report_training(training_step(train, careful), chosen, count_tokens(chosen))
 
 
 if __name__ == "__main__":

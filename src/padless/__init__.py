@@ -66,6 +66,8 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `padless --help` needn't wait for PyTorch."""
+    if name == "nn":
+        return import_module(".nn", __name__)
     for home, names in _HOMES.items():
         if name in names:
             return getattr(import_module(home, __name__), name)

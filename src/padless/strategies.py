@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from padless.errors import ConfigError
 from padless.nn.bundle import Bundle
-from padless.nn.kernels.choice import fastest_rnn
-from padless.nn.kernels.stock import rnn_precision, stock_rnn
+from padless.nn.kernels.stock import packed_rnn, rnn_precision, stock_kernel
+from padless.nn.lstm import fastest_rnn
 from padless.nn.packing import Packing, token_coordinates
 
 
@@ -41,7 +41,10 @@ class PackPlan(Plan):
         return self.packing.order.shape[1]
 
     def run(self, rnn: nn.RNNBase, inputs: Tensor, rows: Tensor) -> Tensor:
-        return (fastest_rnn if self.tuned else stock_rnn)(rnn, inputs, rows, self.packing)
+        if self.tuned:
+            return fastest_rnn(rnn, inputs, rows, self.packing)
+        with stock_kernel():
+            return packed_rnn(rnn, inputs, rows, self.packing)
 
 
 @dataclass
@@ -55,9 +58,10 @@ class PadPlan(Plan):
 
     def run(self, rnn: nn.RNNBase, inputs: Tensor, rows: Tensor) -> Tensor:
         # The backward direction starts in the padding, and that changes its answer.
-        with rnn_precision(inputs.index_select(0, rows)) as tokens:
-            outputs, _ = rnn(self.rectangle(tokens, self.slots[0]))
-        return outputs.flatten(0, 1).index_select(0, self.slots[0])
+        with stock_kernel(), rnn_precision(inputs.index_select(0, rows)) as tokens:
+            steps = int(rnn.batch_first)  # the dimension in which the RNN expects them
+            outputs, _ = rnn(self.rectangle(tokens, self.slots[0]).transpose(0, steps))
+        return outputs.transpose(0, steps).flatten(0, 1).index_select(0, self.slots[0])
 
     def rectangle(self, tokens: Tensor, slots: Tensor) -> Tensor:
         """Lay `[tokens, width]` out as `[steps, sentences, width]`, with zeros as padding."""

@@ -29,6 +29,7 @@ def module_arguments(config: Config) -> dict[str, Any]:
     return {
         **{key: config["model"][key] for key in MODEL_KEYS},
         **{key: config.get(key) for key in ("optimizer", "scheduler", "metrics", "seed")},
+        "lazy_adam": config.get("lazy_adam", "auto"),
     }
 
 

@@ -1,50 +1,12 @@
 """From spelling to vectors, once for each distinct word of a batch."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from padless.batch import EDGE, UNKNOWN, Words
 from padless.errors import ConfigError
+from padless.nn.characters import CharCNN
 from padless.nn.dropout import dropout
-from padless.nn.ragged import Ragged
-
-
-class CharCNN(nn.Module):
-    """A convolution over each word's characters, then the maximum of each filter.
-
-    The characters of all words lie end to end, so a very long word costs only its own length.
-    """
-
-    def __init__(self, num_characters: int, size: int, filters: int, width: int) -> None:
-        super().__init__()
-        self.width = width
-        self.table = nn.Embedding(num_characters, size)
-        self.filters = nn.Linear(width * size, filters)  # a convolution is a linear map of windows
-
-    def forward(self, spellings: Ragged) -> Tensor:  # -> [words, filters]
-        characters, gap = spellings.values, self.width // 2
-        index = torch.arange(len(characters), device=characters.device)
-
-        # Put edge marks between the words, so that no window sees a neighbour: .the.cat.
-        starts = index + gap * spellings.row_of_value()
-        spaced = characters.new_full((len(characters) + gap * len(spellings) + self.width,), EDGE)
-        spaced[starts + gap] = characters
-        windows = spaced.unfold(0, self.width, 1)[starts]  # [characters, width]
-
-        responses = self.filters(self.table(windows).flatten(1))  # [characters, filters]
-        if responses.is_cpu:
-            return F.embedding_bag(index, responses, spellings.offsets[:-1], mode="max")
-        return scattered_max(responses, spellings)
-
-
-def scattered_max(values: Tensor, rows: Ragged) -> Tensor:
-    """The same maximum for a GPU, where `embedding_bag`'s has no bf16 or deterministic gradient."""
-    values = values.to(torch.promote_types(values.dtype, torch.float32))
-    owners = rows.row_of_value().unsqueeze(1).expand_as(values)
-    lowest = values.new_full((len(rows), values.shape[1]), -torch.inf)
-    highest = lowest.scatter_reduce(0, owners, values, "amax")
-    return highest.masked_fill(rows.lengths.unsqueeze(1) == 0, 0)
 
 
 class Embedder(nn.Module):
@@ -81,12 +43,18 @@ class Embedder(nn.Module):
             self.words = nn.Embedding(num_words, word_size)
             nn.init.normal_(self.words.weight, std=0.1)  # rare words stay near where they start
         if char_filters:
-            self.characters = CharCNN(num_characters, char_size, char_filters, char_width)
+            self.characters = CharCNN(num_characters, char_size, char_filters, char_width, EDGE)
         if feature_size:
             self.features = nn.EmbeddingBag(num_features, feature_size, mode="sum")
             nn.init.normal_(self.features.weight, std=0.1)
         if pretrained_size:
             self.pretrained = nn.Linear(pretrained_width, pretrained_size)
+        self._made = self.words, self.features
+
+    @property
+    def tables(self) -> list[nn.Embedding | nn.EmbeddingBag]:
+        """The two that grow with the vocabulary, unless they have been replaced."""
+        return [table for table in (self.words, self.features) if table and table in self._made]
 
     def forward(self, words: Words) -> Tensor:  # -> [words, output_size]
         parts = []

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from padless.nn.dropout import dropout
+from padless.nn.lstm import LSTM
 from padless.strategies import Plan
 
 
@@ -40,7 +41,7 @@ class Recurrent(nn.Module):
 
 
 class BiLSTM(Recurrent):
-    layer_type = nn.LSTM
+    layer_type = LSTM
 
 
 class BiGRU(Recurrent):

@@ -1,1 +1,5 @@
-"""Tensors in, tensors out. Nothing here knows of words or tags."""
+"""Tensors in, tensors out, for your own models too. Only the names in `__all__` are public."""
+
+from padless.nn.lstm import LSTM
+
+__all__ = ["LSTM"]

@@ -1,4 +1,4 @@
-"""Gradient clipping that reads each gradient once, and on a CPU usually writes nothing."""
+"""Gradient clipping that takes sparse gradients too, and on a CPU usually writes nothing."""
 
 from collections.abc import Iterable
 
@@ -9,11 +9,30 @@ from torch import Tensor
 @torch.no_grad()
 def clip_norm(weights: Iterable[Tensor], limit: float) -> None:
     """The same as `torch.nn.utils.clip_grad_norm_`."""
-    weights, limit = [weight for weight in weights if weight.grad is not None], float(limit)
-    if not weights[0].is_cpu:  # the test below would stall a GPU
-        torch.nn.utils.clip_grad_norm_(weights, limit)
-        return
-    flat = (weight.grad.flatten() for weight in weights if weight.grad is not None)
-    norm = torch.stack([gradient.dot(gradient) for gradient in flat]).sum().sqrt()
-    if not norm <= limit:
-        torch.nn.utils.clip_grads_with_norm_(weights, limit, norm)
+    gradients, limit = _gradients(weights), float(limit)
+    if gradients[0].is_cpu:
+        norm = torch.stack([each.dot(each) for each in map(torch.flatten, gradients)]).sum().sqrt()
+        if norm <= limit:  # this test would stall a GPU
+            return
+    else:
+        norm = torch.nn.utils.get_total_norm(gradients)
+    torch._foreach_mul_(gradients, (limit / (norm + 1e-6)).clamp(max=1))
+
+
+@torch.no_grad()
+def clip_value(weights: Iterable[Tensor], limit: float) -> None:
+    """The same as `torch.nn.utils.clip_grad_value_`."""
+    for gradient in _gradients(weights):
+        gradient.clamp_(-limit, limit)
+
+
+def _gradients(weights: Iterable[Tensor]) -> list[Tensor]:
+    """Of a sparse gradient, its rows, after those that stand in it twice are added up."""
+    gradients = []
+    for weight in weights:
+        if weight.grad is not None and weight.grad.is_sparse:
+            weight.grad = weight.grad.coalesce()
+            gradients.append(weight.grad.values())
+        elif weight.grad is not None:
+            gradients.append(weight.grad)
+    return gradients

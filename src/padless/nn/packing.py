@@ -36,6 +36,11 @@ class Packing(Bundle):
         order = torch.empty_like(position).scatter_(1, position, tokens)
         return cls(lengths, batch_sizes, longest_first, order, position)
 
+    @classmethod
+    def from_batch_sizes(cls, batch_sizes: Tensor) -> "Packing":
+        """That of a `PackedSequence`, with its sentences numbered from the longest."""
+        return cls.from_lengths(len(batch_sizes) - batch_sizes.bincount().cumsum(0)[:-1])
+
     def first_and_last(self) -> tuple[Tensor, Tensor]:
         """The tokens that start a sentence, and those that end one."""
         first, last = self.order[:, : len(self.lengths)]

@@ -44,6 +44,19 @@ class Ragged(Bundle):
             offsets.append(len(values))
         return cls(torch.from_numpy(np.asarray(values)), torch.from_numpy(np.asarray(offsets)))
 
+    @classmethod
+    def from_padded(cls, rows: Tensor, lengths: Tensor) -> "Ragged":
+        """From `[..., longest]`, of which each row's first `lengths[...]` values count."""
+        longest = rows.shape[-1]
+        if lengths.shape != rows.shape[:-1] or lengths.is_floating_point():
+            found = f"{lengths.dtype} {list(lengths.shape)}"
+            raise ValueError(f"expected whole lengths of shape {list(rows.shape[:-1])}, not {found}")
+        lengths = lengths.long()
+        if len(wrong := lengths[(lengths < 0) | (lengths > longest)]):
+            raise ValueError(f"a length of {int(wrong[0])} doesn't fit rows of {longest}")
+        is_real = torch.arange(longest, device=rows.device) < lengths.unsqueeze(-1)
+        return cls(rows.masked_select(is_real), to_offsets(lengths.flatten()))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

@@ -19,6 +19,7 @@ from padless.data.sampler import BucketSampler, RandomSampler
 from padless.nn.clip import clip_norm
 from padless.strategies import Mask, Pack, Pad
 from padless.system.notices import progress_bar
+from padless.training import tables
 from padless.training.module import TaggingModule
 from padless.training.optimizers import make_optimizer
 
@@ -69,6 +70,7 @@ class Stopwatch:
     def __init__(self, config: Config, module: TaggingModule, device: torch.device) -> None:
         self.network, self.device = module.to(device).network, device
         self.optimizer = make_optimizer(module, module.hparams["optimizer"], module.hparams["lr"])
+        tables.make_sparse(module, tables.make_lazy(self.optimizer, module))
         self.limit = config["trainer"]["gradient_clip_val"]
         mixed = config["trainer"]["precision"] == "bf16-mixed"
         self.autocast = partial(torch.autocast, device.type, torch.bfloat16, enabled=mixed)
@@ -93,7 +95,7 @@ class Stopwatch:
             for turn, sentences in enumerate(sample)
         )
         speeds = {}
-        for task, step in zip(TASKS, (self._train, self._tag), strict=True):
+        for task, step in zip(TASKS, (self.train, self._tag), strict=True):
             self.network.train(task == "training")
             tokens, seconds = np.zeros((2, len(ways)))
             for *_, number, sentences in turns:
@@ -110,7 +112,7 @@ class Stopwatch:
             torch.accelerator.synchronize()
         return time.perf_counter()
 
-    def _train(self, batch: Batch) -> None:
+    def train(self, batch: Batch) -> None:
         with self.autocast():
             loss = self.network.loss(batch) / batch.num_tokens
         loss.backward()
@@ -139,7 +141,7 @@ class Stopwatch:
             "overrides": way.overrides,
             **{task: _spread(speeds) for task, speeds in way.speeds.items()},
             "padding_share": float(sum(padding) / sum(rectangles)) if pads else 0.0,
-            "peak_memory_mb": peak_memory(partial(self._train, largest), self.device) / 1e6,
+            "peak_memory_mb": peak_memory(partial(self.train, largest), self.device) / 1e6,
             "exact": self._is_exact(way, way.batches[np.argmax(padding)]),
         }
 

@@ -10,7 +10,7 @@ from typing import Any
 import lightning as L
 import torch.distributed as dist
 from lightning.fabric.utilities.exceptions import MisconfigurationException
-from lightning.pytorch.callbacks import LearningRateFinder, ModelCheckpoint, ProgressBar
+from lightning.pytorch.callbacks import ModelCheckpoint, ProgressBar
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import (
     ClusterEnvironment,
@@ -37,7 +37,6 @@ from padless.system.targets import build, takes
 from padless.training import internals
 from padless.training.callbacks.checkpoints import AtomicCheckpointIO, Checkpoints
 from padless.training.callbacks.idle import IdleCallbacks
-from padless.training.callbacks.traffic import LessTraffic
 
 OURS = {
     "callbacks": "use the callbacks group",
@@ -70,9 +69,6 @@ def trainer_for(job: Job, start: Start, callbacks: list[L.Callback]) -> Iterator
     if devices.count * arguments["num_nodes"] > 1 or strategy != "auto":
         internals.claim_threads(threads_per_rank())
         strategy = _ddp(find_unused=strategy == "ddp_find_unused_parameters_true")
-        # The finder trains without callbacks, so none could make its gradients dense again.
-        if not any(isinstance(each, LearningRateFinder) for each in listed):
-            callbacks.insert(0, LessTraffic())
 
     environment = _environment()
     has_bar = any(isinstance(each, ProgressBar) for each in listed)

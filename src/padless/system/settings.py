@@ -19,6 +19,7 @@ Limit = Annotated[int, Field(ge=-1, le=MOST)]  # -1 is no limit
 KINDS: dict[str, Any] = {
     "seed": Annotated[int, Field(ge=0, lt=2**64)],
     "keep": Literal["best", "last"],
+    "lazy_adam": Literal["auto", True, False],
     "trust_code": bool,
     "metrics": dict | None,
     "optimizer.groups": dict | None,

@@ -77,7 +77,7 @@ def zero_loss(network: nn.Module) -> Tensor:
     """A loss that gives each weight a zero gradient, dense or sparse as DDP expects it."""
     sparse = {part.weight for part in network.modules() if getattr(part, "sparse", False) is True}
     parts = [
-        nn.functional.embedding(weight.new_zeros(1).long(), weight, sparse=True)
+        nn.functional.embedding(weight.new_zeros(0).long(), weight, sparse=True)
         if weight in sparse
         else weight
         for weight in network.parameters()

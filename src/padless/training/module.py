@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import lightning as L
 import torch
@@ -17,13 +17,13 @@ from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError, ModelError
 from padless.formats.tagged import Tagged
 from padless.model.build import MODEL_KEYS
-from padless.nn.clip import clip_norm
+from padless.nn.clip import clip_norm, clip_value
 from padless.saved import checkpoint as saved
 from padless.saved.folder import Blueprint, save_model
 from padless.scoring.tally import Tally
 from padless.system.targets import target_of
 from padless.tagger import fill_in
-from padless.training import internals, optimizers
+from padless.training import internals, optimizers, tables
 from padless.training.datamodule import TaggingData
 from padless.training.losses import RecentLoss, known_loss, loss_weight, refuse_new_tags, zero_loss
 from padless.training.parts import Part, plain_settings
@@ -47,6 +47,7 @@ class TaggingModule(L.LightningModule):
         miss_cost: float = 0.0,
         optimizer: Part = "adamw",
         lr: float | None = None,
+        lazy_adam: bool | Literal["auto"] = "auto",
         scheduler: Part = "linear",
         metrics: Mapping[str, Part] | None = None,
         seed: int | None = None,
@@ -72,6 +73,7 @@ class TaggingModule(L.LightningModule):
         self.scores: dict[str, dict[str, float]] = {}  # each split's latest, in full precision
         self.recent_loss = RecentLoss()
         self._made_with: dict[str, Any] = {}  # the settings of the latest optimizer
+        self.is_lazy = False  # is that one?
 
     @classmethod
     def for_data(cls, data: TaggingData | Split, **settings: Any) -> "TaggingModule":
@@ -117,6 +119,7 @@ class TaggingModule(L.LightningModule):
         # Under fp16 a fused optimizer unscales gradients itself, too late for clipping.
         may_fuse = self.trainer.precision != "16-mixed"
         optimizer = optimizers.make_optimizer(self, settings["optimizer"], settings["lr"], may_fuse)
+        self.is_lazy = tables.make_lazy(optimizer, self)
         scheduler = optimizers.make_scheduler(optimizer, settings["scheduler"], self.trainer)
         return {"optimizer": optimizer, "lr_scheduler": scheduler}
 
@@ -126,11 +129,19 @@ class TaggingModule(L.LightningModule):
         gradient_clip_val: float | None = None,
         gradient_clip_algorithm: Any = None,
     ) -> None:
-        """Lightning's own refuses a fused optimizer under mixed precision."""
+        """Lightning's own refuses sparse gradients, and a fused optimizer under mixed precision."""
+        if not self.is_lazy:
+            tables.densify(self)
         if gradient_clip_val and gradient_clip_algorithm == "value":
-            torch.nn.utils.clip_grad_value_(self.parameters(), gradient_clip_val)
+            clip_value(self.parameters(), gradient_clip_val)
         elif gradient_clip_val:
             clip_norm(self.parameters(), gradient_clip_val)
+
+    def setup(self, stage: str) -> None:
+        tables.make_sparse(self, stage == "fit" and tables.may_be_sparse(self, self.trainer))
+
+    def teardown(self, stage: str) -> None:
+        tables.make_sparse(self, False)
 
     def on_fit_start(self) -> None:
         if self._made_with and self._made_with["lr"] != self.hparams["lr"]:
@@ -212,9 +223,11 @@ class TaggingModule(L.LightningModule):
                 "the checkpoint's weights are for another vocabulary than this module's. "
                 "Make the module with TaggingModule.load_from_checkpoint."
             )
-        seed = checkpoint.get("hyper_parameters", {}).get("seed")
-        if seed is not None and not self._seed_is_given:  # so that dropout goes on as it would have
-            self.hparams["seed"] = seed
+        stored = checkpoint.get("hyper_parameters", {})
+        if stored.get("seed") is not None and not self._seed_is_given:
+            self.hparams["seed"] = stored["seed"]  # so that dropout goes on as it would have
+        if self.hparams["lazy_adam"] == "auto" and not stored.get("lazy_adam"):
+            self.hparams["lazy_adam"] = False  # what began with the dense update keeps it
 
     @classmethod
     def load_from_checkpoint(

@@ -45,6 +45,7 @@ def plain_settings(given: Mapping[str, Any], trust_code: bool) -> dict[str, Any]
         "lr": own_rate if given["lr"] is None else given["lr"],
         "seed": torch.initial_seed() if given["seed"] is None else given["seed"],
         "reading": given["reading"] or {},
+        "lazy_adam": given["lazy_adam"],
         "dropout": given["dropout"],
         "miss_cost": given["miss_cost"],
     }

@@ -1,22 +1,54 @@
-"""Which kernel runs a bidirectional layer over packed tokens."""
+"""Which kernel runs an LSTM."""
 
+from collections.abc import Sequence
+from types import ModuleType
+
+import torch
 from torch import Tensor, nn
+from torch.autograd import forward_ad
 
-from padless.nn.kernels.stock import stock_rnn
-from padless.nn.kernels.tuned import tuned_lstm
-from padless.nn.packing import Packing
+from padless.nn.kernels import compiled, tuned
+from padless.nn.kernels.stock import wants_stock
 
 FUSED_STEPS = 6  # the fused kernel first rearranges its weights, which fewer steps don't repay
 
 
-def fastest_rnn(rnn: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing) -> Tensor:
-    """The same as `stock_rnn`."""
-    # Sentences of one length are a rectangle with no padding, which has a fused stock kernel.
-    sizes = packing.batch_sizes
-    fused = len(sizes) >= FUSED_STEPS and sizes[0] == sizes[-1]
-    plain = rnn.bidirectional and rnn.bias and rnn.num_layers == 1 and rnn.proj_size == 0
-
+def kernel_for(lstm: nn.LSTM, batch_sizes: Tensor, tensors: Sequence[Tensor]) -> ModuleType | None:
+    """One of ours for these weights and inputs, or None if PyTorch's own is the one to use."""
     # On a GPU the stock kernel is the fast one: cuDNN reads packed input itself.
-    if inputs.is_cpu and type(rnn) is nn.LSTM and plain and not fused:
-        return tuned_lstm(rnn, inputs, rows, packing)
-    return stock_rnn(rnn, inputs, rows, packing)
+    if lstm.proj_size or is_watched() or wants_stock() or not all(map(_is_plain, tensors)):
+        return None
+    if compiled.instruction_set:
+        return compiled
+    # Sentences of one length are a rectangle with no padding, which has a fused stock kernel.
+    fused = len(batch_sizes) >= FUSED_STEPS and batch_sizes[0] == batch_sizes[-1]
+    return None if fused else tuned
+
+
+def kernel_name() -> str:
+    """What runs an LSTM on this machine's CPU."""
+    if compiled.instruction_set:
+        return f"compiled kernel ({compiled.instruction_set})"
+    return f"PyTorch kernel, as the compiled one {compiled.WHY_ABSENT}"
+
+
+def is_watched() -> bool:
+    """Is something tracing, exporting or transforming the model? It can't see into our kernels."""
+    return (
+        torch.compiler.is_compiling()
+        or torch.jit.is_tracing()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._len_torch_dispatch_stack() > 0
+    )
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    return (
+        type(tensor) in (Tensor, nn.Parameter)
+        and tensor.is_cpu
+        and tensor.dtype == torch.float32
+        and tensor.layout == torch.strided
+        and not tensor.is_nested
+        and tensor.numel() > 0
+        and forward_ad.unpack_dual(tensor).tangent is None
+    )

@@ -2,14 +2,30 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 from torch import Tensor, nn
 
 from padless.nn.packing import Packing
 
+_WANTS_STOCK = ContextVar("wants_stock", default=False)
+wants_stock = _WANTS_STOCK.get
 
-def stock_rnn(rnn: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing) -> Tensor:
+
+@contextmanager
+def stock_kernel() -> Iterator[None]:
+    """Meanwhile, and in this thread, a `padless.nn.LSTM` runs as an `nn.LSTM` does."""
+    # The compiler can't follow the variable, and gets PyTorch's kernel in any case.
+    before = None if torch.compiler.is_compiling() else _WANTS_STOCK.set(True)
+    try:
+        yield
+    finally:
+        if before is not None:
+            _WANTS_STOCK.reset(before)
+
+
+def packed_rnn(rnn: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing) -> Tensor:
     """The reference. Token `i` reads `inputs[rows[i]]`; returns `[tokens, 2 * hidden]`."""
     with rnn_precision(inputs) as inputs:
         packed = inputs.index_select(0, rows[packing.order[0]])

@@ -1,0 +1,60 @@
+// Vectors of floats, as wide as the instruction set that this file is compiled for.
+// GCC and Clang give them the operators of a float, and turn those into SIMD instructions.
+#include <stdint.h>
+#include <string.h>
+
+#ifndef LANES
+#if defined(__AVX512F__)
+#define LANES 16
+#elif defined(__AVX2__)
+#define LANES 8
+#else
+#define LANES 4  // SSE2 or NEON
+#endif
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+
+typedef float vec __attribute__((vector_size(4 * LANES)));
+typedef int32_t mask __attribute__((vector_size(4 * LANES)));
+typedef uint32_t bits __attribute__((vector_size(4 * LANES)));
+
+// `left` floats remain in the row. A row's last vector may be short, and is filled with zeros.
+INLINE vec load(const float *from, int64_t left) {
+    vec whole, part = {0};
+    if (left >= LANES) {
+        memcpy(&whole, from, sizeof whole);
+        return whole;
+    }
+    for (int lane = 0; lane < left; lane++) part[lane] = from[lane];
+    return part;
+}
+
+INLINE void store(float *to, vec values, int64_t left) {
+    if (left >= LANES) memcpy(to, &values, sizeof values);
+    else for (int lane = 0; lane < left; lane++) to[lane] = values[lane];
+}
+
+// A comparison with NaN is false, so a NaN is never replaced.
+INLINE vec replace(vec values, mask where, float by) {
+    return (vec)(((mask)values & ~where) | ((mask)(by + (vec){0}) & where));
+}
+
+// e^x - 1, which unlike e^x keeps its precision near 0. With x = n ln 2 + r, e^x is 2^n e^r.
+INLINE vec exp_minus_1(vec x) {
+    x = replace(replace(x, x < -87.0f, -87.0f), x > 87.0f, 87.0f);  // 2^n must fit a float
+    const float shift = 0x1.8p23f;  // adding it rounds to a whole number, kept in the low bits
+    vec shifted = x * 1.44269504f + shift, n = shifted - shift;
+    vec power = (vec)(((bits)shifted + 127) << 23);
+    vec r = x - n * 0x1.62e4p-1f - n * 0x1.7f7d1cp-20f;  // ln 2 in two parts: the first is exact
+    vec tail = 1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720 + r * (1.0f / 5040)));
+    vec series = r + r * r * (1.0f / 2 + r * (1.0f / 6 + r * tail));  // Taylor's, of e^r - 1
+    return power * series + (power - 1.0f);
+}
+
+INLINE vec sigmoid(vec x) { return replace(1.0f / (2.0f + exp_minus_1(-x)), x < -87.0f, 0.0f); }
+
+INLINE vec tanh_of(vec x) {
+    vec e = exp_minus_1(x + x);
+    return e / (e + 2.0f);
+}
