@@ -10,16 +10,18 @@ ifeq ($(filter $(PYTHONS),$(WANTED)),)
 $(error $(PYTHON) is $(if $(WANTED),Python $(WANTED),not there), and padless needs one of $(PYTHONS). Name one: make train PYTHON=python3.12)
 endif
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+KERNELS := src/padless/nn/kernels
+LIBRARY := $(firstword $(wildcard $(KERNELS)/*.so) kernels)
 
-.PHONY: train test test-gpu lint notebooks benchmark new-venv
+.PHONY: train test test-gpu lint notebooks benchmark kernels new-venv
 
-train: .venv/core
+train: .venv/core $(LIBRARY)
 	$(BIN)/python train.py $(ARGS)
 
-test: .venv/dev
+test: .venv/dev $(LIBRARY)
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
-test-gpu: .venv/dev
+test-gpu: .venv/dev $(LIBRARY)
 	$(BIN)/python -m pytest -m gpu
 	$(BIN)/padless benchmark trainer=gpu seconds=60 $(ARGS)
 	$(BIN)/padless benchmark trainer=gpu trainer.precision=bf16-mixed seconds=60 $(ARGS)
@@ -30,11 +32,14 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-notebooks: .venv/dev
+notebooks: .venv/dev $(LIBRARY)
 	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter execute notebooks/*.ipynb
 
-benchmark: .venv/dev benchmarks/.venv/installed
+benchmark: .venv/dev $(LIBRARY) benchmarks/.venv/installed
 	$(BIN)/python benchmarks/compare.py $(ARGS)
+
+$(sort $(LIBRARY) kernels): $(wildcard $(KERNELS)/*.[ch] $(KERNELS)/build.py) | .venv/core
+	$(BIN)/python $(KERNELS)/build.py
 
 new-venv:
 	$(PYTHON) -m venv --clear .venv

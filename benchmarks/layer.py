@@ -53,7 +53,9 @@ def main() -> None:
     keep_freed_memory()
     train = fetch(OmegaConf.load(CONF / "data/ud_ewt.yaml").corpus)["train"]
     lengths = np.array([len(sentence.tokens) for sentence in padless.read(train)])
-    rows = [["sizes", "batches", "tokens a second", "packed nn.LSTM", "padded nn.LSTM", "ours, padded"]]
+    rows = [
+        ["sizes", "batches", "tokens a second", "packed nn.LSTM", "padded nn.LSTM", "ours, padded"]
+    ]
     for width, hidden in SIZES:
         for name, sampler in SAMPLERS.items():
             epoch = sorted((lengths[batch] for batch in sampler(lengths, None, 32)), key=sum)

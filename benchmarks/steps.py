@@ -108,7 +108,9 @@ class Race(L.Callback):
         rows = [[name, f"{median(speeds[name]):,.0f}", ""] for name in ["train.py", *self.others]]
         for ours, theirs in RATIOS:
             r = speeds[ours] / speeds[theirs]
-            rows.append([f"{ours} / {theirs}", f"{median(r):.2f}", f"({min(r):.2f} to {max(r):.2f})"])
+            rows.append(
+                [f"{ours} / {theirs}", f"{median(r):.2f}", f"({min(r):.2f} to {max(r):.2f})"]
+            )
         print(f"\nReal tokens a second, and ratios: the median of an epoch's thirds\n{table(rows)}")
         raise SystemExit  # the run's own figures would count the other contestants' time
 

@@ -6,8 +6,12 @@ from typing import TYPE_CHECKING, Any
 from padless.errors import ConfigError, DataError, ModelError, PadlessError
 
 if TYPE_CHECKING:
+    from padless import nn as nn
     from padless.batch import Batch
     from padless.commands.call import Run, train
+    from padless.data.bucketed import bucketed_loader
+    from padless.data.fields import pack_collate
+    from padless.data.sampler import BucketSampler
     from padless.data.vocabulary import Vocabulary
     from padless.formats import Sentence, read
     from padless.formats.tagged import Entity, Tagged
@@ -23,6 +27,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Batch",
+    "BucketSampler",
     "ConfigError",
     "DataError",
     "Entity",
@@ -39,8 +44,10 @@ __all__ = [
     "TaggingData",
     "TaggingModule",
     "Vocabulary",
+    "bucketed_loader",
     "evaluate",
     "load",
+    "pack_collate",
     "read",
     "select_rows",
     "train",
@@ -49,6 +56,9 @@ __all__ = [
 _HOMES = {
     ".batch": ["Batch"],
     ".commands.call": ["Run", "train"],
+    ".data.bucketed": ["bucketed_loader"],
+    ".data.fields": ["pack_collate"],
+    ".data.sampler": ["BucketSampler"],
     ".data.vocabulary": ["Vocabulary"],
     ".formats": ["Sentence", "read"],
     ".formats.tagged": ["Entity", "Tagged"],
@@ -75,4 +85,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "nn"]

@@ -117,8 +117,9 @@ class Pad:
         packing = Packing.from_lengths(lengths)
         longest = len(packing.batch_sizes)
         self.check_fits(longest)
-        sentence, steps = token_coordinates(lengths)
-        return self.plan_type(packing, self.length or longest, steps * len(lengths) + sentence)
+        sentence, steps = token_coordinates(lengths.numpy())
+        slots = torch.from_numpy(steps * len(lengths) + sentence)
+        return self.plan_type(packing, self.length or longest, slots)
 
     def check_fits(self, longest: int) -> None:
         if self.length is not None and longest > self.length:

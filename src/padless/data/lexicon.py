@@ -56,12 +56,17 @@ class Lexicon:
         return {name: value for name, value in vars(self).items() if name != "features"}
 
     def select(self, words: Tensor) -> Words:
-        features = select_rows(self.features, words)
         vectors = [source.embed(rows.select(words)) for source, rows in self.pretrained]
         return Words(
             ids=self.ids[words],
             counts=self.counts[words],
             characters=self.characters.select(words),
-            features=Ragged(features.col_indices(), features.crow_indices()),
+            features=self._features_of(words),
             vectors=torch.cat([torch.empty(len(words), 0), *vectors], dim=1),
         )
+
+    def _features_of(self, words: Tensor) -> Ragged:
+        if not self._shape[1]:
+            return Ragged(words[:0], words.new_zeros(len(words) + 1))
+        rows = select_rows(self.features, words)
+        return Ragged(rows.col_indices(), rows.crow_indices())

@@ -6,8 +6,10 @@ agree on their shares without talking, and a resumed run needs nothing but its p
 
 from collections.abc import Iterator
 from itertools import pairwise
+from numbers import Integral
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 STEP_COST = 4  # one more time step costs an LSTM about as much as this many more tokens
 
@@ -18,26 +20,30 @@ class BucketSampler:
     `max_tokens` bounds a batch's rectangle (sentences x longest), and a longer sentence gets a
     batch of its own. Every sentence is used once an epoch, and every epoch and rank has the same
     number of batches. A batch is empty only if there are too few sentences to go round.
+    Each pass over it is the next epoch, mixed anew, unless `set_epoch` says which.
     """
 
     def __init__(
         self,
-        lengths: np.ndarray,
+        lengths: ArrayLike,
         max_tokens: int | None = None,
         max_sentences: int | None = None,
         seed: int = 0,
         rank: int = 0,
         world_size: int = 1,
     ) -> None:
-        self.lengths = np.asarray(lengths)
+        self.lengths = _whole_lengths(lengths)
+        _check_counts(max_tokens=max_tokens, max_sentences=max_sentences, world_size=world_size)
+        if not 0 <= rank < world_size:
+            raise ValueError(f"rank must be from 0 to {world_size - 1}, not {rank}")
         if max_tokens is None and max_sentences is None:
             # A small corpus needs small batches, or it gets too few updates to learn from.
             max_tokens = int(np.clip(self.lengths.sum() // 64, 128, 512))
         self.max_tokens, self.max_sentences = max_tokens, max_sentences
         self.seed, self.rank, self.world_size = seed, rank, world_size
         self.set_epoch(0)
-        lengths = self.lengths[self._order(np.random.default_rng(seed))]
-        self._bounds = _share_out(cut(lengths, max_tokens, max_sentences), lengths, world_size)
+        in_order = self.lengths[self._order(np.random.default_rng(seed))]
+        self._bounds = _share_out(cut(in_order, max_tokens, max_sentences), in_order, world_size)
 
     def set_epoch(self, epoch: int, start: int = 0) -> None:
         """Choose the epoch, and the batch to start it from."""
@@ -47,7 +53,10 @@ class BucketSampler:
         return (len(self._bounds) - 1) // self.world_size
 
     def __iter__(self) -> Iterator[list[int]]:
-        return (step[self.rank].tolist() for step in self.steps()[self.start :])
+        # Nothing happens before the first batch, since a DataLoader also makes idle iterators.
+        steps = self.steps()[self.start :]
+        self.set_epoch(self.epoch + 1)
+        yield from (step[self.rank].tolist() for step in steps)
 
     def steps(self) -> list[list[np.ndarray]]:
         """The whole epoch: for each step, the sentences of each rank."""
@@ -124,3 +133,16 @@ def _share_out(bounds: list[int], lengths: np.ndarray, world_size: int) -> list[
         largest = np.argmax(np.diff(tokens_before[bounds]) * (np.diff(bounds) > 1))
         bounds.insert(largest + 1, (bounds[largest] + bounds[largest + 1]) // 2)
     return bounds
+
+
+def _whole_lengths(lengths: ArrayLike) -> np.ndarray:
+    given = np.asarray(lengths)
+    if given.ndim != 1 or (given.size and (given.dtype.kind not in "iu" or given.min() < 0)):
+        raise ValueError("lengths must be a list or array with each sentence's number of tokens")
+    return given.astype(np.int64, copy=False)
+
+
+def _check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and not (isinstance(count, Integral) and count > 0):
+            raise ValueError(f"{name} must be a whole number above 0, not {count!r}")

@@ -52,5 +52,4 @@ class CRF(Softmax):
         return crf.negative_log_likelihood(scores, self.transitions(), tags, packing)
 
     def transitions(self) -> Tensor:
-        moves = self.moves.to(torch.promote_types(self.moves.dtype, torch.float32))
-        return moves if self.legal is None else moves.masked_fill(~self.legal, -torch.inf)
+        return crf.legal_moves(self.moves, self.legal)

@@ -1,5 +1,7 @@
 """Tensors in, tensors out, for your own models too. Only the names in `__all__` are public."""
 
+from padless.nn.characters import CharCNN
+from padless.nn.crf import CRF
 from padless.nn.lstm import LSTM
 
-__all__ = ["LSTM"]
+__all__ = ["CRF", "LSTM", "CharCNN"]

@@ -7,6 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
+from padless.nn.kernels import library
+from padless.nn.kernels.choice import are_plain, is_bare
+from padless.nn.kernels.windows import highest_responses
+from padless.nn.packing import is_packed_alike
 from padless.nn.ragged import Ragged
 
 
@@ -35,12 +39,16 @@ class CharCNN(nn.Module):
         if lengths is None:
             raise ValueError("CharCNN needs each word's length, to tell characters from padding")
         if isinstance(characters, PackedSequence):
-            lengths = lengths.data if isinstance(lengths, PackedSequence) else lengths
-            return PackedSequence(self.forward(characters.data, lengths), *characters[1:])
+            if not is_packed_alike(characters, lengths):
+                raise ValueError("CharCNN needs the words' lengths packed as their characters are")
+            return characters._replace(data=self.forward(characters.data, lengths.data))
         lengths = torch.as_tensor(lengths, device=characters.device)
         return self._convolve(Ragged.from_padded(characters, lengths)).unflatten(0, lengths.shape)
 
     def _convolve(self, spellings: Ragged) -> Tensor:  # -> [words, filters]
+        fits = is_bare(self.filters, nn.Linear) and not torch.is_autocast_enabled("cpu")
+        if fits and are_plain([self.table.weight, self.filters.weight]) and library.instruction_set:
+            return highest_responses(self.table, self.filters, spellings, self.edge)
         characters, gap = spellings.values, self.width // 2
         index = torch.arange(len(characters), device=characters.device)
 

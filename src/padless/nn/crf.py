@@ -1,16 +1,65 @@
 """A linear-chain CRF on the packed layout: one loop over time steps, none over sentences.
 
-`scores` is `[tokens, tags]`, in token order. `transitions[a, b]` scores tag `b - 1` after tag
-`a - 1`; row and column 0 stand for the edge of the sentence, and `-inf` forbids a move.
+In the functions, `scores` is `[tokens, tags]`, in token order. `transitions[a, b]` scores tag
+`b - 1` after tag `a - 1`; row and column 0 are the sentence's edge, and `-inf` forbids a move.
 """
 
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
+from torch.nn.utils.rnn import PackedSequence
 
-from padless.nn.packing import Packing
+from padless.nn.packing import Packing, is_packed_alike
+
+
+class CRF(nn.Module):
+    """Takes a `PackedSequence` of scores. Call it for the loss, and `decode` for the best tags.
+
+    `legal[a + 1, b + 1]` says that tag `b` may follow tag `a`, with 0 for the sentence's edge.
+    """
+
+    legal: Tensor | None
+
+    def __init__(self, num_tags: int, legal: Tensor | None = None) -> None:
+        super().__init__()
+        self.moves = nn.Parameter(torch.zeros(num_tags + 1, num_tags + 1))
+        if legal is not None and (legal.shape, legal.dtype) != (self.moves.shape, torch.bool):
+            raise ValueError(f"legal must be {list(self.moves.shape)} booleans: the edge, and tags")
+        self.register_buffer("legal", legal, persistent=False)
+
+    def forward(self, scores: PackedSequence, tags: PackedSequence) -> Tensor:
+        """Minus the log probability of `tags`, summed over the sentences."""
+        values, transitions, packing = self._unpack(scores)
+        if not is_packed_alike(scores, tags) or tags.data.dim() != 1:
+            raise ValueError("the CRF needs one tag for each token, packed as the scores are")
+        return negative_log_likelihood(values, transitions, packing.unpack(tags).long(), packing)
+
+    def decode(self, scores: PackedSequence) -> PackedSequence:
+        """The tags of each sentence's best sequence."""
+        values, transitions, packing = self._unpack(scores)
+        return scores._replace(data=viterbi(values, transitions, packing)[packing.order[0]])
+
+    def marginals(self, scores: PackedSequence) -> PackedSequence:
+        """Each token's probability of each tag, with no gradient."""
+        values, transitions, packing = self._unpack(scores)
+        marginals = Posterior(values, transitions, packing).marginals
+        return scores._replace(data=marginals[packing.order[0]])
+
+    def _unpack(self, scores: PackedSequence) -> tuple[Tensor, Tensor, Packing]:
+        num_tags = len(self.moves) - 1
+        if not isinstance(scores, PackedSequence) or scores.data.shape[1:] != (num_tags,):
+            raise ValueError(f"the CRF needs a PackedSequence with {num_tags} scores a token")
+        packing = Packing.from_batch_sizes(scores.batch_sizes).to(scores.data.device)
+        transitions = legal_moves(self.moves, self.legal)
+        return packing.unpack(scores).to(transitions.dtype), transitions, packing
+
+
+def legal_moves(moves: Tensor, legal: Tensor | None) -> Tensor:
+    """The transitions, never in half precision."""
+    moves = moves.to(torch.promote_types(moves.dtype, torch.float32))
+    return moves if legal is None else moves.masked_fill(~legal, -torch.inf)
 
 
 def negative_log_likelihood(

@@ -44,7 +44,8 @@ class LazyRows:
 
     def _after_step(self, *_: Any) -> None:
         while self._hidden:
-            table, table.grad = self._hidden.popitem()
+            table, gradient = self._hidden.popitem()
+            table.grad = gradient
 
 
 @torch.no_grad()
@@ -66,7 +67,8 @@ def _update_rows(optimizer: Optimizer, group: dict[str, Any], table: Tensor, gra
     wholes = [table, *(state[name] for name in moments)]
     weight, mean, square, *largest = parts = [whole.index_select(0, rows) for whole in wholes]
     is_decoupled = isinstance(optimizer, AdamW) or group.get("decoupled_weight_decay")
-    (adamw if is_decoupled else adam)(
+    step: Any = adamw if is_decoupled else adam
+    step(
         *([weight], [grad.contiguous()], [mean], [square], largest, [state["step"]]),
         beta1=group["betas"][0],
         beta2=group["betas"][1],

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, fx, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from padless.nn.kernels.choice import is_watched, kernel_for
+from padless.nn.kernels.choice import is_bare, is_watched, kernel_for
 from padless.nn.kernels.layer import lstm_layer
 from padless.nn.kernels.layout import Layout
 from padless.nn.kernels.stock import packed_rnn
@@ -75,7 +75,7 @@ class LSTM(nn.LSTM):
             layer = slice(first, first + directions)
             if first:
                 tokens = F.dropout(tokens, self.dropout, self.training)
-            state = hx and (hx[0][layer], hx[1][layer])
+            state = [part[layer] for part in hx or ()]
             tokens, h, c = lstm_layer(kernel, Layout(batch_sizes), tokens, weights[layer], state)
             last_h.append(h)
             last_c.append(c)
@@ -90,8 +90,7 @@ class LSTM(nn.LSTM):
 
 def fastest_rnn(rnn: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing) -> Tensor:
     """The same as `packed_rnn`. Where tokens share a row of `inputs`, they share its projection."""
-    has_hooks = rnn._forward_pre_hooks or rnn._forward_hooks  # as for pruning; they need a call
-    if type(rnn) in (LSTM, nn.LSTM) and rnn.num_layers == 1 and not has_hooks:
+    if is_bare(rnn, LSTM, nn.LSTM) and rnn.num_layers == 1:
         weights, order = rnn.all_weights, packing.order[0]
         given = inputs.float() if torch.is_autocast_enabled("cpu") else inputs
         flat = [weight for each in weights for weight in each]

@@ -10,12 +10,12 @@ backward direction is a forward run in another order. A change of layout is one 
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
 from padless.nn.bundle import ON_CPU, Bundle
-from padless.nn.ragged import to_offsets
 
 
 @dataclass
@@ -28,13 +28,15 @@ class Packing(Bundle):
 
     @classmethod
     def from_lengths(cls, lengths: Tensor) -> "Packing":
-        longest_first = lengths.argsort(descending=True, stable=True)
-        batch_sizes = len(lengths) - lengths.bincount().cumsum(0)[:-1]
-        sentence, steps = token_coordinates(lengths)
-        position = to_offsets(batch_sizes)[steps] + longest_first.argsort()[sentence]
-        tokens = torch.arange(len(sentence)).expand(2, -1)
-        order = torch.empty_like(position).scatter_(1, position, tokens)
-        return cls(lengths, batch_sizes, longest_first, order, position)
+        # In NumPy, whose calls on so few numbers take a third of the time.
+        sizes = lengths.numpy()
+        longest_first = (-sizes).argsort(kind="stable")
+        batch_sizes = len(sizes) - np.bincount(sizes).cumsum()[:-1]
+        sentence, steps = token_coordinates(sizes)
+        position = (batch_sizes.cumsum() - batch_sizes)[steps] + longest_first.argsort()[sentence]
+        order = np.empty_like(position)
+        order[0, position[0]] = order[1, position[1]] = np.arange(len(sentence))
+        return cls(lengths, *map(torch.from_numpy, (batch_sizes, longest_first, order, position)))
 
     @classmethod
     def from_batch_sizes(cls, batch_sizes: Tensor) -> "Packing":
@@ -55,8 +57,19 @@ class Packing(Bundle):
         return packed.data.index_select(0, self.position[0])
 
 
-def token_coordinates(lengths: Tensor) -> tuple[Tensor, Tensor]:
+def is_packed_alike(one: PackedSequence, other: object) -> bool:
+    """Do their rows stand for the same tokens?"""
+    if not (isinstance(other, PackedSequence) and one.batch_sizes.equal(other.batch_sizes)):
+        return False
+    if one.sorted_indices is other.sorted_indices:  # as from `pack_collate`; comparing stalls a GPU
+        return True
+    as_given = torch.arange(int(one.batch_sizes[0]))
+    orders = [as_given if each[2] is None else each[2].cpu() for each in (one, other)]
+    return orders[0].equal(orders[1])
+
+
+def token_coordinates(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each token's sentence `[tokens]`, and its step from the start and the end `[2, tokens]`."""
-    sentence = torch.repeat_interleave(lengths)
-    step = torch.arange(len(sentence)) - to_offsets(lengths)[sentence]
-    return sentence, torch.stack([step, lengths[sentence] - 1 - step])
+    sentence = np.arange(len(lengths)).repeat(lengths)
+    step = np.arange(len(sentence)) - (lengths.cumsum() - lengths)[sentence]
+    return sentence, np.array([step, lengths[sentence] - 1 - step])

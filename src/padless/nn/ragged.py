@@ -11,6 +11,8 @@ from torch import Tensor
 
 from padless.nn.bundle import Bundle
 
+FEW_ROWS = 4096  # up to here a call's overhead is what counts, and NumPy's is a third of PyTorch's
+
 
 def to_offsets(lengths: Tensor) -> Tensor:
     """Where each row starts, then where the last one ends: [2, 0, 3] -> [0, 2, 2, 5]."""
@@ -23,10 +25,19 @@ def gather_rows(starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
     Starts [5, 0] and ends [8, 2] give positions [5, 6, 7, 0, 1] and offsets [0, 3, 5].
     The cost follows the positions returned, not the array they point into.
     """
+    if starts.is_cpu and type(starts) is Tensor and len(starts) <= FEW_ROWS:
+        return _gather_few(starts.numpy(), ends.numpy())
     lengths = ends - starts
     offsets = to_offsets(lengths)
     shift = (starts - offsets[:-1]).repeat_interleave(lengths)
     return shift.add_(torch.arange(len(shift), device=shift.device)), offsets
+
+
+def _gather_few(starts: np.ndarray, ends: np.ndarray) -> tuple[Tensor, Tensor]:
+    lengths = ends - starts
+    offsets = np.concatenate([[0], lengths.cumsum()])
+    positions = (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
+    return torch.from_numpy(positions), torch.from_numpy(offsets)
 
 
 @dataclass
@@ -50,7 +61,9 @@ class Ragged(Bundle):
         longest = rows.shape[-1]
         if lengths.shape != rows.shape[:-1] or lengths.is_floating_point():
             found = f"{lengths.dtype} {list(lengths.shape)}"
-            raise ValueError(f"expected whole lengths of shape {list(rows.shape[:-1])}, not {found}")
+            raise ValueError(
+                f"expected whole lengths of shape {list(rows.shape[:-1])}, not {found}"
+            )
         lengths = lengths.long()
         if len(wrong := lengths[(lengths < 0) | (lengths > longest)]):
             raise ValueError(f"a length of {int(wrong[0])} doesn't fit rows of {longest}")

@@ -28,7 +28,9 @@ SEE_GRADIENTS = (  # the hooks in which a subclass or a callback would expect de
 
 def own_tables(module: nn.Module) -> list[nn.Embedding | nn.EmbeddingBag]:
     """Those of words and features. A fork's own embeddings are none of our business."""
-    return [table for part in module.modules() if isinstance(part, Embedder) for table in part.tables]
+    return [
+        table for part in module.modules() if isinstance(part, Embedder) for table in part.tables
+    ]
 
 
 def make_lazy(optimizer: Optimizer, module: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Compile the C kernel into this folder: `python src/padless/nn/kernels/build.py`.
+"""Compile the C kernels into this folder: `python src/padless/nn/kernels/build.py`.
 
 Installing the package does this, and so does `make` after an edit. `CC` names the compiler, and
 `CFLAGS` adds flags. This file needs neither PyTorch nor padless, which a build may not have.
@@ -31,7 +31,7 @@ class NoCompilerError(BuildError):
 def library_path() -> Path:
     """Named after its sources, so that a library of older ones is never loaded."""
     sources = b"".join(path.read_bytes() for path in sorted(HERE.glob("*.[ch]")))
-    return HERE / f"lstm-{zlib.crc32(sources):08x}.so"
+    return HERE / f"kernels-{zlib.crc32(sources):08x}.so"
 
 
 def build(folder: Path = HERE) -> Path:
@@ -43,9 +43,10 @@ def build(folder: Path = HERE) -> Path:
         for isa, flags in INSTRUCTION_SETS.get(platform.machine(), {"generic": []}).items():
             objects.append(scratch / f"{isa}.o")
             _compile(*flags, f"-DLSTM=lstm_{isa}", "-c", HERE / "lstm.c", "-o", objects[-1])
-        _compile(*openmp, "-shared", HERE / "machine.c", *objects, "-o", scratch / library.name)
+        once = HERE / "machine.c", HERE / "windows.c"
+        _compile(*openmp, "-shared", *once, *objects, "-o", scratch / library.name)
         (scratch / library.name).replace(library)
-    for older in set(folder.glob("lstm-*.so")) - {library}:
+    for older in set(folder.glob("kernels-*.so")) - {library}:
         older.unlink(missing_ok=True)
     return library
 

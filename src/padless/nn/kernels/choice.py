@@ -7,18 +7,20 @@ import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
 
-from padless.nn.kernels import compiled, tuned
+from padless.nn.kernels import compiled, library, tuned
 from padless.nn.kernels.stock import wants_stock
 
 FUSED_STEPS = 6  # the fused kernel first rearranges its weights, which fewer steps don't repay
 
 
-def kernel_for(lstm: nn.LSTM, batch_sizes: Tensor, tensors: Sequence[Tensor]) -> ModuleType | None:
+def kernel_for(
+    lstm: nn.RNNBase, batch_sizes: Tensor, tensors: Sequence[Tensor]
+) -> ModuleType | None:
     """One of ours for these weights and inputs, or None if PyTorch's own is the one to use."""
     # On a GPU the stock kernel is the fast one: cuDNN reads packed input itself.
-    if lstm.proj_size or is_watched() or wants_stock() or not all(map(_is_plain, tensors)):
+    if lstm.proj_size or not are_plain(tensors) or wants_stock():
         return None
-    if compiled.instruction_set:
+    if library.instruction_set:
         return compiled
     # Sentences of one length are a rectangle with no padding, which has a fused stock kernel.
     fused = len(batch_sizes) >= FUSED_STEPS and batch_sizes[0] == batch_sizes[-1]
@@ -27,9 +29,19 @@ def kernel_for(lstm: nn.LSTM, batch_sizes: Tensor, tensors: Sequence[Tensor]) ->
 
 def kernel_name() -> str:
     """What runs an LSTM on this machine's CPU."""
-    if compiled.instruction_set:
-        return f"compiled kernel ({compiled.instruction_set})"
-    return f"PyTorch kernel, as the compiled one {compiled.WHY_ABSENT}"
+    if library.instruction_set:
+        return f"compiled kernel ({library.instruction_set})"
+    return f"PyTorch kernel, as the compiled one {library.WHY_ABSENT}"
+
+
+def are_plain(tensors: Sequence[Tensor]) -> bool:
+    """Are they just fp32 numbers in the CPU's memory, which C can read?"""
+    return not is_watched() and all(map(_is_plain, tensors))
+
+
+def is_bare(module: nn.Module, *kinds: type) -> bool:
+    """May its weights be used without calling it? Not with hooks, such as pruning's."""
+    return type(module) in kinds and not (module._forward_pre_hooks or module._forward_hooks)
 
 
 def is_watched() -> bool:

@@ -1,6 +1,8 @@
-"""The loop over steps in C. This file loads lstm.c's library, and checks all that it is handed."""
+"""The loop over steps in C: this file makes lstm.c's memory, and checks all that it is handed.
 
-import ctypes
+Dimension 0 is the direction. `projected` is `[directions, rows, 4 * hidden]`.
+"""
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,62 +10,48 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from padless.nn.kernels.build import library_path
+from padless.nn.kernels import library
 from padless.nn.kernels.layout import Layout, sum_by_row
 
 WIDEST_PANEL = 64  # PANEL in product.h, under AVX-512
 FEWEST_SENTENCES = 4  # for a thread; with fewer it would only wait for the weights to load
 
-try:
-    _library = ctypes.CDLL(str(library_path()))
-    _library.instruction_sets.restype = ctypes.c_char_p
-    INSTRUCTION_SETS: list[str] = _library.instruction_sets().decode().split()
-    WHY_ABSENT = None
-except OSError as error:
-    INSTRUCTION_SETS = []
-    WHY_ABSENT = f"doesn't load: {error}" if library_path().exists() else "isn't built"
-
-instruction_set = next(iter(INSTRUCTION_SETS), None)  # the best that this CPU can run
-
-
-class Direction(ctypes.Structure):
-    """The struct of that name in lstm.c."""
-
-    _fields_ = (
-        *((name, ctypes.c_int64) for name in ("width", "steps", "tokens", "directions")),
-        *(
-            (name, ctypes.c_void_p)
-            for name in (
-                *("sizes", "reads", "writes", "weight", "panels"),
-                *("projected", "sums", "h", "c", "outputs"),
-                *("gates", "last_h", "last_c"),
-                *("d_outputs", "d_h", "d_c", "d_gates"),
-            )
-        ),
-    )
+Direction = library.struct(
+    "width steps tokens directions has_state",
+    "sizes reads writes weight panels projected bias sums h c outputs gates last_h last_c "
+    "d_outputs d_h d_c d_gates",
+)
 
 
 def forward(
-    layout: Layout, projected: list[Tensor], weights: list[Tensor], h: Tensor, c: Tensor, keep: bool
+    layout: Layout,
+    projected: Tensor,
+    weights: Sequence[Tensor],
+    bias: Tensor,
+    state: Sequence[Tensor],
+    keep: bool,
 ) -> tuple[Tensor, Tensor, Tensor, list[Tensor]]:
-    """Return the outputs, the last `h` and `c`, and with `keep` what `backward` needs."""
-    call = _Call(layout, len(projected[0]), weights)
-    directions, tokens, width = len(weights), call.tokens, call.width
-    h, c, outputs = _copy(h), _copy(c), h.new_empty(tokens, directions * width)
-    call.give("projected", projected, len(projected[0]), 4 * width)
-    call.give("sums", h.new_empty(directions, call.sentences, 4 * width), call.sentences, 4 * width)
-    call.give("h", h, call.sentences, width)
-    call.give("c", c, call.sentences, width)
-    call.give("outputs", [outputs] * directions, tokens, directions * width)
+    """Return the outputs, the last `h` and `c`, and with `keep` what `backward` needs.
+
+    An empty `state` stands for zeros. `projected` may be written over.
+    """
+    rows = projected.shape[1]
+    call = _Call(layout, rows, weights, has_state=bool(state))
+    tokens, sentences, width = call.tokens, call.sentences, call.width
+    call.give("projected", projected, rows, 4 * width)
+    call.give("bias", bias, 4 * width)
+    call.new("sums", sentences, 4 * width)
+    h, c = call.new("h", sentences, width), call.new("c", sentences, width)
+    h[:], c[:] = state or (0, 0)
+    outputs = h.new_empty(tokens, len(h) * width)
+    call.give("outputs", [outputs] * len(h), *outputs.shape)
     kept = []
     if keep:
-        shared = layout.reads is not None
-        gates = [h.new_empty(tokens, 4 * width) if shared else each for each in projected]
-        last_h, last_c = (h.new_empty(directions, tokens, width) for _ in "hc")
-        call.give("gates", gates, tokens, 4 * width)
-        call.give("last_h", last_h, tokens, width)
-        call.give("last_c", last_c, tokens, width)
-        kept = [last_h, last_c, *gates]
+        if layout.reads is None:
+            gates = call.give("gates", projected.contiguous(), tokens, 4 * width)
+        else:
+            gates = call.new("gates", tokens, 4 * width)
+        kept = [gates, call.new("last_h", tokens, width), call.new("last_c", tokens, width)]
     call.run(is_backward=False)
     return outputs, h, c, kept
 
@@ -71,59 +59,62 @@ def forward(
 def backward(
     layout: Layout,
     rows: int,
-    weights: list[Tensor],
+    weights: Sequence[Tensor],
     kept: Sequence[Tensor],
-    d_outputs: Tensor,
-    d_h: Tensor,
-    d_c: Tensor,
-) -> tuple[list[Tensor], list[Tensor], Tensor, Tensor]:
-    """Return the gradients of what `forward` took: `projected`, `weights`, `h` and `c`."""
-    call, (last_h, last_c, *gates) = _Call(layout, rows, weights), kept
-    directions, tokens, width = len(weights), call.tokens, call.width
-    d_h, d_c = _copy(d_h), _copy(d_c)
-    d_gates = [d_h.new_empty(tokens, 4 * width) for _ in weights]
+    d_results: Sequence[Tensor],
+    has_state: bool,
+) -> tuple[Tensor, Tensor, list[Tensor]]:
+    """From the gradients of `forward`'s results, those of `projected`, `weights` and `state`."""
+    call, (gates, last_h, last_c) = _Call(layout, rows, weights, has_state), kept
+    tokens, sentences, width, directions = call.tokens, call.sentences, call.width, len(weights)
+    d_outputs, d_h, d_c = d_results
     call.give("gates", gates, tokens, 4 * width)
     call.give("last_c", last_c, tokens, width)
     call.give("d_outputs", [d_outputs.contiguous()] * directions, tokens, directions * width)
-    call.give("d_h", d_h, call.sentences, width)
-    call.give("d_c", d_c, call.sentences, width)
-    call.give("d_gates", d_gates, tokens, 4 * width)
+    d_h = call.new("d_h", sentences, width).copy_(d_h)
+    d_c = call.new("d_c", sentences, width).copy_(d_c)
+    d_gates = call.new("d_gates", tokens, 4 * width)
     call.run(is_backward=True)
-    d_weights = [d.T @ last for d, last in zip(d_gates, last_h, strict=True)]
     d_projected = d_gates if layout.reads is None else sum_by_row(d_gates, layout.reads, rows)
-    return d_projected, d_weights, d_h, d_c
-
-
-def _copy(state: Tensor) -> Tensor:
-    return state.clone(memory_format=torch.contiguous_format)
+    return d_projected, d_gates.mT.bmm(last_h), [d_h, d_c] if has_state else []
 
 
 class _Call:
     """C would read or write anywhere, so no address gets into the structs unchecked."""
 
-    def __init__(self, layout: Layout, rows: int, weights: list[Tensor]) -> None:
+    def __init__(
+        self, layout: Layout, rows: int, weights: Sequence[Tensor], has_state: bool
+    ) -> None:
         sizes, self.width, count = layout.batch_sizes.numpy(), weights[0].shape[-1], len(weights)
         if not (sizes.ndim == 1 and len(sizes) and sizes[-1] > 0 and (np.diff(sizes) <= 0).all()):
             raise ValueError("batch_sizes must be positive, and never rise")
         self.sentences, self.tokens = int(sizes[0]), sum(sizes.tolist())
-        self._structs = (Direction * count)(*[(self.width, len(sizes), self.tokens, count)] * count)
+        numbers = self.width, len(sizes), self.tokens, count, has_state
+        self._structs = (Direction * count)(*[Direction(*numbers)] * count)
         self._alive: list[Tensor] = []
 
         self.give("sizes", [layout.batch_sizes] * count, len(sizes), dtype=torch.long)
         self._give_rows("reads", layout.reads, rows)
         self._give_rows("writes", layout.writes, self.tokens)
         self.give("weight", weights, 4 * self.width, self.width)
-        room = 4 * self.width * (self.width + WIDEST_PANEL)
-        self.give("panels", weights[0].new_empty(count, room), room)
+        self.new("panels", 4 * self.width, self.width + WIDEST_PANEL)
 
-    def give(self, name: str, tensors: Any, *shape: int, dtype: Any = torch.float32) -> None:
-        """One tensor for each direction. What C is to write must be contiguous already."""
-        for struct, tensor in zip(self._structs, tensors, strict=True):
-            if not (tensor.shape == shape and tensor.dtype == dtype and tensor.is_cpu):
-                found = f"{tensor.dtype} {list(tensor.shape)} on {tensor.device}"
+    def new(self, name: str, *shape: int) -> Tensor:
+        """Memory for C to write, with one part for each direction."""
+        whole = torch.empty(len(self._structs), *shape, dtype=torch.float32, device="cpu")
+        self._alive.append(whole)
+        for direction, struct in enumerate(self._structs):
+            setattr(struct, name, whole.data_ptr() + direction * whole.nbytes // len(self._structs))
+        return whole
+
+    def give(self, name: str, parts: Any, *shape: int, dtype: torch.dtype = torch.float32) -> Any:
+        for struct, part in zip(self._structs, parts, strict=True):
+            if not (part.shape == shape and part.dtype == dtype and part.is_cpu):
+                found = f"{part.dtype} {list(part.shape)} on {part.device}"
                 raise ValueError(f"the LSTM's {name} must be {dtype} {list(shape)}, not {found}")
-            self._alive.append(tensor.contiguous())
+            self._alive.append(part.contiguous())
             setattr(struct, name, self._alive[-1].data_ptr())
+        return parts
 
     def _give_rows(self, name: str, rows: Tensor | None, count: int) -> None:
         if rows is not None:
@@ -136,5 +127,5 @@ class _Call:
     def run(self, is_backward: bool) -> None:
         threads = torch.get_num_threads()
         shares = max(1, min(threads // len(self._structs), self.sentences // FEWEST_SENTENCES))
-        # ctypes lets go of the GIL meanwhile.
-        getattr(_library, f"lstm_{instruction_set}")(self._structs, is_backward, shares, threads)
+        lstm = getattr(library.functions, f"lstm_{library.instruction_set}")
+        lstm(self._structs, is_backward, shares, threads)

@@ -9,10 +9,9 @@ On a CPU, `nn.LSTM` has a fused kernel for rectangles only, and a slow loop for 
 
 from collections.abc import Sequence
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from padless.nn.kernels.layout import Layout
@@ -23,80 +22,91 @@ def lstm_layer(
     layout: Layout,
     inputs: Tensor,
     weights: Sequence[Sequence[Tensor]],
-    state: Sequence[Tensor] | None = None,
+    state: Sequence[Tensor] = (),
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Return the outputs `[tokens, directions * hidden]`, and the last `h` and `c`.
 
     `weights` has each direction's, as in `nn.LSTM.all_weights`. States are
-    `[directions, sentences, hidden]`, with the longest sentence first.
+    `[directions, sentences, hidden]`, the longest sentence first. The first state defaults to 0.
     """
-    if state is None:
-        shape = len(weights), int(layout.batch_sizes[0]), weights[0][1].shape[1]
-        state = [inputs.new_zeros(shape)] * 2
-    flat = [weight for direction in weights for weight in direction]
-    return Layer.apply(kernel, layout, torch.is_grad_enabled(), inputs, *state, *flat)
+    kinds = [weight for kind in zip(*weights, strict=True) for weight in kind]
+    setting = Setting(kernel, len(weights), bool(state), torch.is_grad_enabled())
+    return Layer.apply(setting, layout, inputs, *state, *kinds)
+
+
+class Setting(NamedTuple):
+    kernel: ModuleType
+    directions: int
+    has_state: bool
+    trains: bool
+
+    def sort(self, given: Sequence[Tensor]) -> tuple[Tensor, Sequence[Tensor], list[Any]]:
+        """Autograd takes one flat list. This is its inputs, state and each kind of weight."""
+        first, size = 3 if self.has_state else 1, self.directions
+        kinds = [given[at : at + size] for at in range(first, len(given), size)]
+        return given[0], given[1:first], kinds
 
 
 class Layer(torch.autograd.Function):
     @staticmethod
     @torch.amp.custom_fwd(device_type="cpu")  # autocast reaches the large products of both passes
-    def forward(ctx: Any, kernel: ModuleType, layout: Layout, trains: bool, *given: Tensor) -> Any:
-        inputs, h, c, *flat = given
-        weights = _by_direction(flat, len(h))
-        projected = [
-            F.linear(inputs, w_input, biases[0] + biases[1] if biases else None).to(h.dtype)
-            for w_input, _, *biases in weights
-        ]
-        w_hidden, keep = [each[1] for each in weights], trains and any(ctx.needs_input_grad)
-        outputs, h, c, kept = kernel.forward(layout, projected, w_hidden, h, c, keep)
-        ctx.kernel, ctx.count = kernel, len(given)
-        ctx.save_for_backward(*layout, *given, *kept)
-        return outputs, h, c
+    def forward(ctx: Any, setting: Setting, layout: Layout, *given: Tensor) -> Any:
+        inputs, state, (w_inputs, w_hiddens, *biases) = setting.sort(given)
+        w_input = torch.stack(w_inputs)  # [directions, 4 * hidden, input]
+        projected = inputs.expand(len(w_input), -1, -1).bmm(w_input.mT).to(w_input.dtype)
+        bias = sum(map(torch.stack, biases), w_input.new_zeros(w_input.shape[:2]))
+        keep = setting.trains and any(ctx.needs_input_grad)
+        *results, kept = setting.kernel.forward(layout, projected, w_hiddens, bias, state, keep)
+        ctx.setting, ctx.count = setting, len(given)
+        ctx.save_for_backward(*layout, *given, w_input, *kept)
+        return tuple(results)
 
     @staticmethod
     @torch.amp.custom_bwd(device_type="cpu")
     def backward(ctx: Any, *d_results: Tensor) -> Any:
-        saved, needed = ctx.saved_tensors, ctx.needs_input_grad[3:]
-        layout, given, kept = Layout(*saved[:3]), saved[3 : 3 + ctx.count], saved[3 + ctx.count :]
+        setting, saved, needed = ctx.setting, ctx.saved_tensors, ctx.needs_input_grad[2:]
+        layout, given = Layout(*saved[:3]), saved[3 : 3 + ctx.count]
         if torch.is_grad_enabled():  # `create_graph`: the gradient is to have a gradient itself
-            return None, None, None, *_stock_gradients(layout, given, needed, d_results)
+            return None, None, *_stock_gradients(setting, layout, given, needed, d_results)
 
-        inputs, h, _, *flat = given
-        weights = _by_direction(flat, len(h))
-        d_projected, d_w_hidden, d_h, d_c = ctx.kernel.backward(
-            layout, len(inputs), [each[1] for each in weights], kept, *d_results
+        inputs, _, (_, w_hiddens, *biases) = setting.sort(given)
+        w_input, *kept = saved[3 + ctx.count :]
+        d_projected, d_w_hidden, d_state = setting.kernel.backward(
+            layout, len(inputs), w_hiddens, kept, d_results, setting.has_state
         )
-        d_inputs, d_weights = None, []
-        for d_rows, d_w, (w_input, _, *biases) in zip(
-            d_projected, d_w_hidden, weights, strict=True
-        ):
-            d_weights += [d_rows.T @ inputs, d_w]
-            if biases:
-                d_bias = d_rows.sum(0)
-                d_weights += [d_bias, d_bias.clone()]  # or clipping would scale one tensor twice
-            if needed[0]:
-                d_inputs = d_rows @ w_input if d_inputs is None else d_inputs.addmm(d_rows, w_input)
-        return None, None, None, d_inputs, d_h, d_c, *d_weights
-
-
-def _by_direction(flat: Sequence[Tensor], directions: int) -> list[Sequence[Tensor]]:
-    size = len(flat) // directions
-    return [flat[first : first + size] for first in range(0, len(flat), size)]
+        d_inputs = d_projected.bmm(w_input).sum(0) if needed[0] else None
+        d_w_input = d_projected.mT.bmm(inputs.expand(len(w_input), -1, -1))
+        # Each bias gets memory of its own, or clipping would scale one gradient twice.
+        d_biases = d_projected.sum(1).repeat(len(biases), 1)
+        return None, None, d_inputs, *d_state, *d_w_input, *d_w_hidden, *d_biases
 
 
 def _stock_gradients(
-    layout: Layout, given: Sequence[Tensor], needed: Sequence[bool], d_results: Sequence[Tensor]
+    setting: Setting,
+    layout: Layout,
+    given: Sequence[Tensor],
+    needed: Sequence[bool],
+    d_results: Sequence[Tensor],
 ) -> list[Tensor | None]:
     """Run the layer again as PyTorch does, and leave the rest to autograd."""
     given = [each.view_as(each) for each in given]  # a tensor given twice gets each share once
-    inputs, h, c, *flat = given
+    inputs, state, kinds = setting.sort(given)
     tokens = inputs if layout.reads is None else inputs[layout.reads]
-    has_biases, is_bidirectional = len(flat) == 4 * len(h), len(h) == 2
-    outputs, *state = torch.lstm(
-        tokens, layout.batch_sizes, (h, c), flat, has_biases, 1, 0.0, True, is_bidirectional
+    first = list(state) or [torch.zeros_like(d_results[1])] * 2
+    weights = [weight for direction in zip(*kinds, strict=True) for weight in direction]
+    outputs, *last = torch.lstm(
+        tokens,
+        layout.batch_sizes,
+        first,
+        weights,
+        has_biases=len(kinds) == 4,
+        num_layers=1,
+        dropout=0.0,
+        train=True,
+        bidirectional=setting.directions == 2,
     )
     if layout.writes is not None:
         outputs = outputs[layout.writes.argsort()]
     wanted = [each for each, is_needed in zip(given, needed, strict=True) if is_needed]
-    found = iter(torch.autograd.grad([outputs, *state], wanted, d_results, create_graph=True))
+    found = iter(torch.autograd.grad([outputs, *last], wanted, d_results, create_graph=True))
     return [next(found) if is_needed else None for is_needed in needed]

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor
-
-from padless.nn.ragged import to_offsets
 
 
 class Layout(NamedTuple):
@@ -16,7 +16,11 @@ class Layout(NamedTuple):
     writes: Tensor | None = None  # [tokens]: each one's row of the outputs
 
 
-def sum_by_row(values: list[Tensor], rows: Tensor, count: int) -> list[Tensor]:
-    """For each, the same as `zeros(count, width).index_add_(0, rows, each)`, but faster."""
-    by_row, offsets = rows.argsort(stable=True), to_offsets(rows.bincount(minlength=count))[:-1]
-    return [F.embedding_bag(by_row, each, offsets, mode="sum") for each in values]
+def sum_by_row(values: Tensor, rows: Tensor, count: int) -> Tensor:
+    """For each direction, `zeros(count, width).index_add_(0, rows, values)`, but faster."""
+    directions = len(values)
+    joined = (rows.numpy() + count * np.arange(directions)[:, None]).ravel()
+    sizes = np.bincount(joined, minlength=directions * count)
+    by_row, offsets = map(torch.from_numpy, (joined.argsort(kind="stable"), sizes.cumsum() - sizes))
+    sums = F.embedding_bag(by_row, values.flatten(0, 1), offsets, mode="sum")
+    return sums.unflatten(0, (directions, count))

@@ -1,6 +1,6 @@
 // The part of an LSTM layer that has to go step by step, forwards and backwards.
 //
-//     i, f, g, o = sigmoid, sigmoid, tanh, sigmoid of (projected input + weight @ last h)
+//     i, f, g, o = sigmoid, sigmoid, tanh, sigmoid of (projected input + bias + weight @ last h)
 //     c = f * last c + i * g
 //     h = o * tanh(c)
 //
@@ -13,6 +13,7 @@
 
 typedef struct {
     int64_t width, steps, tokens, directions;
+    int64_t has_state;      // or else the first h is zero, and needs no gradient
     const int64_t *sizes;   // [steps]: the sentences of each step
     const int64_t *reads;   // [tokens]: each one's row of `projected`; NULL for its own number
     const int64_t *writes;  // [tokens]: each one's row of `outputs`; likewise
@@ -20,6 +21,7 @@ typedef struct {
     float *panels;          // room for the weight, rearranged
 
     const float *projected;  // [rows][4 * width]
+    const float *bias;       // [4 * width]
     float *sums;             // [sentences][4 * width]: room for one step's weight @ last h
     float *h, *c;            // [sentences][width]: the first state, which becomes the last
     float *outputs;          // [tokens][directions][width]
@@ -49,7 +51,7 @@ INLINE void forward_token(const Direction *d, int reverse, int64_t sentence, int
 
     for (int gate = 0; gate < 4; gate++)
         for (int64_t j = gate * width, left = width; left > 0; j += LANES, left -= LANES) {
-            vec sum = load(x + j, left) + load(sums + j, left);
+            vec sum = load(x + j, left) + load(d->bias + j, left) + load(sums + j, left);
             store(gates + j, gate == 2 ? tanh_of(sum) : sigmoid(sum), left);
         }
     for (int64_t j = 0, left = width; left > 0; j += LANES, left -= LANES) {
@@ -104,30 +106,53 @@ static void prepare(const void *argument, int task) {
               job->shares);
 }
 
-static void run(const void *argument, int task) {
+// How many of the first `size` sentences are in this share.
+INLINE int64_t count(int64_t size, int share, int shares) {
+    return (size - share + shares - 1) / shares;
+}
+
+// The size of the n-th step that a pass visits. When it goes down from the last step, a short
+// sentence simply joins later: its state waits in h and c.
+INLINE int64_t size_of(const Direction *d, int64_t n, int goes_down) {
+    return n < 0 || n == d->steps ? 0 : d->sizes[goes_down ? d->steps - 1 - n : n];
+}
+
+static void forward(const void *argument, int task) {
     const Job *job = argument;
     const int shares = job->shares, share = task % shares, reverse = task / shares;
     const Direction *d = &job->directions[reverse];
-    const Weights weights = weights_of(d, job->is_backward);
-    const int64_t width = d->width;
+    const float *h = d->h + share * d->width;
+    float *sums = d->sums + share * 4 * d->width;
 
-    // When the steps go down, a short sentence simply joins later: its state waits in h and c.
-    const int goes_down = reverse != job->is_backward;
+    if (!d->has_state) {  // one product serves the first step of all sentences
+        multiply(weights_of(d, 0), h, sums, 1, shares, 1);
+        for (int64_t s = share + shares; s < d->sizes[0]; s += shares)
+            memcpy(d->sums + s * 4 * d->width, sums, 4 * d->width * sizeof *sums);
+    }
     for (int64_t n = 0, done = 0; n < d->steps; n++) {
-        int64_t size = d->sizes[goes_down ? d->steps - 1 - n : n];
-        int64_t first = goes_down ? d->tokens - done - size : done;  // the step's first token
-        int64_t mine = (size - share + shares - 1) / shares;
+        int64_t size = size_of(d, n, reverse), before = size_of(d, n - 1, reverse);
+        int64_t first = reverse ? d->tokens - done - size : done;  // the step's first token
+        int64_t begun = d->has_state || size < before ? size : before;
+        multiply(weights_of(d, 0), h, sums, count(begun, share, shares), shares, n % 2);
+        for (int64_t s = share; s < size; s += shares) forward_token(d, reverse, s, first + s);
         done += size;
-        if (mine == 0) continue;
-        if (job->is_backward) {
-            for (int64_t s = share; s < size; s += shares) backward_token(d, reverse, s, first + s);
-            multiply(weights, d->d_gates + (first + share) * 4 * width, d->d_h + share * width,
-                     mine, shares, n % 2);
-        } else {
-            multiply(weights, d->h + share * width, d->sums + share * 4 * width, mine, shares,
-                     n % 2);
-            for (int64_t s = share; s < size; s += shares) forward_token(d, reverse, s, first + s);
-        }
+    }
+}
+
+static void backward(const void *argument, int task) {
+    const Job *job = argument;
+    const int shares = job->shares, share = task % shares, reverse = task / shares;
+    const Direction *d = &job->directions[reverse];
+
+    for (int64_t n = 0, done = 0; n < d->steps; n++) {
+        int64_t size = size_of(d, n, !reverse), next = size_of(d, n + 1, !reverse);
+        int64_t first = reverse ? done : d->tokens - done - size;
+        int64_t needed = count(d->has_state || size < next ? size : next, share, shares);
+        for (int64_t s = share; s < size; s += shares) backward_token(d, reverse, s, first + s);
+        if (needed)
+            multiply(weights_of(d, 1), d->d_gates + (first + share) * 4 * d->width,
+                     d->d_h + share * d->width, needed, shares, n % 2);
+        done += size;
     }
 }
 
@@ -136,5 +161,5 @@ void LSTM(const Direction *directions, int is_backward, int shares, int threads)
     Job job = {directions, shares, is_backward};
     int tasks = (int)directions->directions * shares;
     in_parallel(prepare, &job, tasks, threads);
-    in_parallel(run, &job, tasks, threads);
+    in_parallel(is_backward ? backward : forward, &job, tasks, threads);
 }

@@ -1,6 +1,6 @@
 """The loop over steps in PyTorch, for where lstm.c isn't built. It takes what `compiled` takes.
 
-    i, f, g, o = sigmoid, sigmoid, tanh, sigmoid of (projected input + weight @ last h)
+    i, f, g, o = sigmoid, sigmoid, tanh, sigmoid of (projected input + bias + weight @ last h)
     c = f * last c + i * g
     h = o * tanh(c)
 
@@ -34,13 +34,21 @@ class Step(NamedTuple):
 
 @torch.autocast("cpu", enabled=False)
 def forward(
-    layout: Layout, projected: list[Tensor], weights: list[Tensor], h: Tensor, c: Tensor, keep: bool
+    layout: Layout,
+    projected: Tensor,
+    weights: Sequence[Tensor],
+    bias: Tensor,
+    state: Sequence[Tensor],
+    keep: bool,
 ) -> tuple[Tensor, Tensor, Tensor, list[Tensor]]:
-    reads, writes = _in_each_direction(layout, len(projected[0]), len(weights))
-    sizes, rows, transposed = layout.batch_sizes.tolist(), torch.cat(projected), torch.stack(weights).mT
+    sizes, transposed = layout.batch_sizes.tolist(), torch.stack(tuple(weights)).mT
+    reads, writes = _in_each_direction(layout, len(weights))
+    rows = projected.add_(bias.unsqueeze(1)).flatten(0, 1)
+    h, c = state or [rows.new_zeros(len(weights), sizes[0], transposed.shape[1])] * 2
     hidden = h.new_empty(*reads.shape, h.shape[2])
-    h_n, c_n, minus_one = torch.empty_like(h), torch.empty_like(c), h.new_tensor(-1)
-    kept, columns = [reads, writes], (reads.split(sizes, 1), hidden.split(sizes, 1))
+    h_n, c_n, minus_one = h.new_empty(h.shape), c.new_empty(c.shape), h.new_tensor(-1)
+    joined = reads + projected.shape[1] * torch.arange(len(weights), device="cpu").unsqueeze(1)
+    kept, columns = [reads, writes], (joined.split(sizes, 1), hidden.split(sizes, 1))
 
     for going_on, read, h_now in zip([*sizes[1:], 0], *columns, strict=True):
         last_c, last_h = c, h
@@ -67,19 +75,23 @@ def forward(
 def backward(
     layout: Layout,
     rows: int,
-    weights: list[Tensor],
+    weights: Sequence[Tensor],
     kept: Sequence[Tensor],
-    d_outputs: Tensor,
-    d_h: Tensor,
-    d_c: Tensor,
-) -> tuple[list[Tensor], list[Tensor], Tensor, Tensor]:
+    d_results: Sequence[Tensor],
+    has_state: bool,
+) -> tuple[Tensor, Tensor, list[Tensor]]:
+    d_outputs, d_h_n, d_c_n = d_results
     reads, writes, *flat = kept
     steps = [Step(*flat[first : first + 5]) for first in range(0, len(flat), 5)]
-    sizes, weight, zero = layout.batch_sizes.tolist(), torch.stack(weights), d_h.new_zeros(())
+    sizes, weight, zero = (
+        layout.batch_sizes.tolist(),
+        torch.stack(tuple(weights)),
+        d_h_n.new_zeros(()),
+    )
     d_hidden = torch.embedding(d_outputs.reshape(writes.numel(), -1), writes)
-    d_gates, scratch = d_h.new_empty(*reads.shape, weight.shape[1]), d_h.new_empty(0)
+    d_gates, scratch = zero.new_empty(*reads.shape, weight.shape[1]), zero
     columns = steps, d_hidden.split(sizes, 1), d_gates.split(sizes, 1)
-    d_h_n, d_c_n, d_h, d_c = d_h, d_c, d_h[:, :0], d_c[:, :0]
+    d_h, d_c = d_h_n[:, :0], d_c_n[:, :0]
 
     for step, d_output, d_gates_now in reversed(list(zip(*columns, strict=True))):
         if (going_on := d_h.shape[1]) < (size := d_output.shape[1]):  # sentences that end here
@@ -98,14 +110,12 @@ def backward(
         d_h, d_c = d_gates_now.bmm(weight), d_c.mul_(f)
 
     d_weights = d_gates.mT.bmm(torch.cat([step.last_h for step in steps], dim=1))
-    (d_projected,) = sum_by_row([d_gates.flatten(0, 1)], reads.flatten(), len(weights) * rows)
-    return list(d_projected.split(rows)), list(d_weights), d_h, d_c
+    return sum_by_row(d_gates, reads, rows), d_weights, [d_h, d_c] if has_state else []
 
 
-def _in_each_direction(layout: Layout, rows: int, directions: int) -> tuple[Tensor, Tensor]:
-    """`[directions, tokens]`: the rows to read and to write, with the directions' rows joined."""
+def _in_each_direction(layout: Layout, directions: int) -> tuple[Tensor, Tensor]:
+    """`[directions, tokens]`: the row that each reads, and the half of a row that it writes."""
     packing = Packing.from_batch_sizes(layout.batch_sizes)
     tokens = packing.position[0][packing.order[:directions]]  # in the order of each direction
     reads, writes = (tokens if each is None else each[tokens] for each in layout[1:])
-    direction = torch.arange(directions).unsqueeze(1)
-    return reads + direction * rows, writes * directions + direction
+    return reads, writes * directions + torch.arange(directions, device="cpu").unsqueeze(1)
