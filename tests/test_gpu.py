@@ -25,7 +25,7 @@ from torch.overrides import TorchFunctionMode
 
 import padless
 from padless import strategies
-from padless.model.embedder import CharCNN, scattered_max
+from padless.nn.characters import CharCNN, scattered_max
 from padless.nn.devices import try_device
 from padless.nn.kernels import stock
 from padless.nn.ragged import Ragged

@@ -20,17 +20,17 @@ SIZES = [{"max_tokens": 400}, {"max_sentences": 32}]
 def test_every_sentence_once_within_the_limits(kind, lengths, tokens, sentences, world):
     ranks = [kind(lengths, tokens, sentences, 3, rank, world) for rank in range(world)]
     for epoch in range(3):
-        for sampler in ranks:
-            sampler.set_epoch(epoch)
-        assert {len(list(sampler)) for sampler in ranks} == {len(ranks[0])}
-        batches = [batch for sampler in ranks for batch in sampler]
+        ranks[0].set_epoch(epoch)  # the others go on by themselves
+        tokens_per_step, shares = ranks[0].tokens_per_step(), list(map(list, ranks))
+        assert set(map(len, shares)) == {len(ranks[0])}
+        batches = [batch for share in shares for batch in share]
         assert sorted(i for batch in batches for i in batch) == list(range(len(lengths)))
         for batch in filter(None, batches):
             assert len(batch) <= (sentences or len(lengths))
             assert len(batch) == 1 or len(batch) * lengths[batch].max() <= (tokens or np.inf)
         assert all(batches) or max(map(len, batches)) == 1
-        steps = zip(*ranks, strict=True)
-        assert ranks[0].tokens_per_step() == [sum(lengths[b].sum() for b in step) for step in steps]
+        steps = zip(*shares, strict=True)
+        assert tokens_per_step == [sum(lengths[b].sum() for b in step) for step in steps]
 
 
 @pytest.mark.parametrize("size", SIZES)

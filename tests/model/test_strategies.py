@@ -1,23 +1,23 @@
 """Mask, both pack kernels, and one sentence at a time through PyTorch's own layers, all agree."""
 
 from dataclasses import fields, is_dataclass
+from unittest import mock
 
 import pytest
 import torch
-import torch.nn.functional as F
 from helpers import collate_for, sample
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from padless.batch import EDGE
+import padless
 from padless.errors import ConfigError
 from padless.formats import Sentence
-from padless.model.embedder import CharCNN, Embedder
+from padless.model.embedder import Embedder
 from padless.model.encoder import BiGRU, BiLSTM
 from padless.model.heads import CRF, Softmax
 from padless.model.network import Network
-from padless.nn.ragged import Ragged
+from padless.nn.kernels import layer, library
 from padless.strategies import Mask, Pack, Pad
 
 EXACT = [Mask(), Mask(length=45), Pack(), Pack("torch")]
@@ -38,9 +38,10 @@ def network_for(vocabulary, layers=1, head=Softmax, encoder=BiLSTM):
 def as_one_module(encoder):
     """PyTorch's own deep RNN, sharing the encoder's parameters."""
     first = encoder.layers[0]
-    rnn = type(first)(first.input_size, first.hidden_size, len(encoder.layers), bidirectional=True)
-    for depth, layer in enumerate(encoder.layers):
-        for name, parameter in layer.named_parameters():
+    kind = nn.LSTM if isinstance(first, nn.LSTM) else nn.GRU
+    rnn = kind(first.input_size, first.hidden_size, len(encoder.layers), bidirectional=True)
+    for depth, each in enumerate(encoder.layers):
+        for name, parameter in each.named_parameters():
             setattr(rnn, name.replace("l0", f"l{depth}"), parameter)
     return rnn
 
@@ -57,7 +58,7 @@ def gradients(loss, network):
 )
 def test_exact_strategies_match_one_sentence_at_a_time(batch_of, layers, head, encoder):
     collate, vocabulary = collate_for(batch_of, Pack())
-    network = network_for(vocabulary, layers, head, encoder).double()
+    network = network_for(vocabulary, layers, head, encoder)  # in fp32, which our kernels take
     rnn, outputs, loss = as_one_module(network.encoder), [], 0
     for number in range(len(batch_of)):
         alone = collate([number])
@@ -69,7 +70,8 @@ def test_exact_strategies_match_one_sentence_at_a_time(batch_of, layers, head, e
         batch = collate_for(batch_of, strategy)[0](range(len(batch_of)))
         torch.testing.assert_close(network(batch), torch.cat(outputs))
         torch.testing.assert_close(network.loss(batch), loss)
-        torch.testing.assert_close(gradients(network.loss(batch), network), expected)
+        found = gradients(network.loss(batch), network)
+        torch.testing.assert_close(found, expected, atol=2e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("lengths", [[40, 1, 17, 17, 3, 80], [9] * 40, [5] * 40, [1] * 5, [300]])
@@ -91,7 +93,7 @@ def test_fp32_at_full_size_matches_the_stock_kernel(strategy, lengths, monkeypat
 @pytest.mark.parametrize("strategy", EXACT)
 def test_gradients_accumulate(strategy):
     collate, vocabulary = collate_for(sample("val"), strategy)
-    network, batch = network_for(vocabulary, 2, CRF).double(), collate([0, 1])
+    network, batch = network_for(vocabulary, 2, CRF), collate([0, 1])
     expected = gradients(2 * network.loss(batch), network)
     for _ in range(2):
         network.loss(batch).backward()
@@ -100,20 +102,44 @@ def test_gradients_accumulate(strategy):
     )
 
 
-def test_pack_uses_the_tuned_kernel_unless_told_not_to():
-    lstm, calls = nn.LSTM(2, 2, bidirectional=True), []
-    lstm.register_forward_hook(lambda *_: calls.append(kernel))
-    for kernel in ("auto", "torch"):
-        Pack(kernel).plan(torch.tensor([2, 1])).run(lstm, torch.ones(3, 2), torch.arange(3))
-    assert calls == ["torch"]
+def runs_ours(strategy, lengths):
+    lstm, rows = padless.nn.LSTM(2, 2, bidirectional=True), torch.arange(sum(lengths))
+    with mock.patch.object(layer.Layer, "apply", wraps=layer.Layer.apply) as ours:
+        strategy.plan(torch.tensor(lengths)).run(lstm, torch.ones(len(rows), 2), rows)
+    return ours.called
+
+
+@pytest.mark.parametrize("strategy", [Pad(), *EXACT])
+def test_only_pack_uses_our_kernel_and_only_unless_told_not_to(strategy):
+    assert runs_ours(strategy, [2, 1]) == (strategy == Pack())
 
 
 @pytest.mark.parametrize(("lengths", "fused"), [([9, 9], True), ([9, 8], False), ([2, 2], False)])
-def test_a_long_batch_of_one_length_goes_to_the_fused_kernel(lengths, fused):
-    lstm, calls = nn.LSTM(2, 2, bidirectional=True), []
+def test_with_no_library_a_long_batch_of_one_length_is_fused(lengths, fused, monkeypatch):
+    assert runs_ours(Pack(), lengths) or not library.instruction_set
+    monkeypatch.setattr(library, "instruction_set", None)
+    assert runs_ours(Pack(), lengths) != fused
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, padless.nn.LSTM, nn.GRU])
+@pytest.mark.parametrize("strategy", [Pad(), *EXACT])
+def test_batch_first_changes_nothing(strategy, kind):
+    results = []
+    for batch_first in (False, True):
+        torch.manual_seed(0)
+        rnn, plan = (
+            kind(2, 3, batch_first=batch_first, bidirectional=True),
+            strategy.plan(torch.tensor([2, 4, 1])),
+        )
+        results.append(plan.run(rnn, torch.randn(7, 2), torch.arange(7)))
+    torch.testing.assert_close(*results)
+
+
+def test_a_hook_on_the_layer_is_called_under_pack():
+    lstm, calls = padless.nn.LSTM(2, 2, bidirectional=True), []
     lstm.register_forward_hook(lambda *_: calls.append(1))
-    Pack().plan(torch.tensor(lengths)).run(lstm, torch.ones(18, 2), torch.arange(sum(lengths)))
-    assert bool(calls) == fused
+    Pack().plan(torch.tensor([2, 1])).run(lstm, torch.ones(3, 2), torch.arange(3))
+    assert calls == [1]
 
 
 def test_pad_differs_for_all_but_the_longest_sentence():
@@ -129,20 +155,6 @@ def test_a_fixed_length_never_cuts():
     assert Pad(length=7).plan(torch.tensor([2, 3])).positions == 14
     with pytest.raises(ConfigError, match=r"strategy\.length is 2"):
         Pad(length=2).plan(torch.tensor([2, 3]))
-
-
-@given(st.lists(st.lists(st.integers(2, 8), min_size=1, max_size=7), min_size=1), st.integers(1, 5))
-def test_the_char_cnn_is_a_convolution_over_each_word_alone(spellings, width):
-    torch.manual_seed(0)
-    cnn = CharCNN(9, 3, 4, width).double()
-    kernel = cnn.filters.weight.view(4, width, 3).transpose(1, 2)
-    expected = []
-    for word in spellings:
-        marked = cnn.table(F.pad(torch.tensor(word), (width // 2, (width - 1) // 2), value=EDGE))
-        expected.append(F.conv1d(marked.T, kernel, cnn.filters.bias).amax(1))
-    ours, plain = cnn(Ragged.from_lists(spellings)), torch.stack(expected)
-    torch.testing.assert_close(ours, plain)
-    torch.testing.assert_close(*(gradients(x.square().sum(), cnn) for x in (ours, plain)))
 
 
 def test_a_very_long_token_costs_only_its_own_characters():

@@ -2,17 +2,27 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from padless.nn.clip import clip_norm
+from padless.nn.clip import clip_norm, clip_value
+
+PAIRS = [(clip_norm, torch.nn.utils.clip_grad_norm_), (clip_value, torch.nn.utils.clip_grad_value_)]
 
 
-@given(st.lists(st.integers(1, 9), min_size=1, max_size=4), st.floats(0.1, 10))
-def test_clipping_matches_pytorchs(sizes, limit):
+@given(
+    st.lists(st.integers(1, 9), min_size=1, max_size=4),
+    st.floats(0.1, 10),
+    st.sampled_from(PAIRS),
+    st.booleans(),
+)
+def test_clipping_matches_pytorchs(sizes, limit, pair, sparse):
     results = []
-    for clip in (clip_norm, torch.nn.utils.clip_grad_norm_):
+    for clip, is_sparse in zip(pair, (sparse, False), strict=True):
         torch.manual_seed(0)
         weights = [torch.nn.Parameter(torch.zeros(size, 3)) for size in sizes]
         for weight in weights:
-            weight.grad = torch.randn_like(weight)
+            rows = torch.randint(len(weight), [7])  # some stand twice in a sparse gradient
+            torch.nn.functional.embedding(rows, weight, sparse=is_sparse).backward(
+                torch.randn(7, 3)
+            )
         clip([*weights, torch.nn.Parameter(torch.zeros(1))], limit)  # the last has no gradient
-        results.append([weight.grad for weight in weights])
+        results.append([weight.grad.to_dense() for weight in weights])
     torch.testing.assert_close(*results)

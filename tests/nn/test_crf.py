@@ -7,7 +7,9 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn.utils.rnn import pack_sequence
 
+import padless
 from padless.data.schemes import TagSet
 from padless.nn import crf
 from padless.nn.packing import Packing
@@ -111,3 +113,43 @@ def test_fp32_stays_finite_and_precise_on_10000_tokens():
     assert 0 < loss < torch.inf and moves.grad.isfinite().all()
     marginals = scores.grad + torch.nn.functional.one_hot(tags)
     torch.testing.assert_close(marginals, exact.float(), atol=1e-4, rtol=0)
+
+
+@given(chains())
+def test_the_module_takes_packed_scores(chain):
+    tagset, lengths, scores, moves = chain
+    legal = tagset.legal()
+    module = padless.nn.CRF(len(tagset), None if legal is None else torch.from_numpy(legal))
+    module.moves = torch.nn.Parameter(moves)
+    best, marginals, expected = [], [], 0
+    for sentence in scores.split(lengths):
+        paths, log_p = all_paths(sentence, constrained(module.moves, tagset))
+        best.append(paths[log_p.argmax()])
+        marginals.append(
+            torch.einsum("p,pwt->wt", log_p.exp(), torch.eye(len(tagset))[paths].double())
+        )
+        expected = expected - log_p.max()
+    given, tags, marginals = (
+        pack_sequence(rows, enforce_sorted=False)
+        for rows in (scores.split(lengths), best, marginals)
+    )
+    torch.testing.assert_close(module.decode(given), tags)
+    torch.testing.assert_close(module.marginals(given), marginals)
+    losses = module(given, tags), expected
+    torch.testing.assert_close(*losses)
+    torch.testing.assert_close(*(torch.autograd.grad(x, [scores, module.moves]) for x in losses))
+
+
+def test_the_module_refuses_what_is_not_packed_alike():
+    def packed(lengths, *shape):
+        return pack_sequence([torch.zeros(n, *shape) for n in lengths], enforce_sorted=False)
+
+    module = padless.nn.CRF(3)
+    for scores in (torch.zeros(3, 3), packed([2, 1], 4)):
+        with pytest.raises(ValueError, match="3 scores a token"):
+            module.decode(scores)
+    for tags in (torch.zeros(3), packed([1, 2]), packed([3]), packed([2, 1], 3)):
+        with pytest.raises(ValueError, match="packed as the scores"):
+            module(packed([2, 1], 3), tags)
+    with pytest.raises(ValueError, match="legal must be"):
+        padless.nn.CRF(3, torch.ones(3, 3, dtype=torch.bool))

@@ -9,7 +9,9 @@ import torch
 
 from padless.config.resolve import Config
 from padless.data.encoding import Encoded
+from padless.nn.kernels.choice import are_plain, kernel_name
 from padless.scoring.names import RATES, is_added
+from padless.strategies import Pack
 from padless.system.hints import command, short
 from padless.system.notices import log
 from padless.system.tables import table
@@ -21,7 +23,7 @@ class Opening(L.Callback):
     def __init__(self, config: Config, folder: Path) -> None:
         self.config, self.folder = config, folder
 
-    def on_train_start(self, trainer: Any, module: L.LightningModule) -> None:
+    def on_train_start(self, trainer: Any, module: Any) -> None:
         if not trainer.is_global_zero:
             return
         splits, sampler = trainer.datamodule.splits, trainer.datamodule.sampler
@@ -37,12 +39,21 @@ class Opening(L.Callback):
             ("tags", f"{len(tags)}, scheme {tags.scheme}"),
             *(("vectors", f"cover {line}") for line in _coverage(splits)),
             ("model", f"{parts}, {weights:,} weights"),
-            ("strategy", _class_name(config["strategy"]).lower()),
+            ("strategy", f"{_class_name(config['strategy']).lower()}, {_kernel(trainer, module)}"),
+            ("optimizer", f"{'lazy ' * module.is_lazy}{type(trainer.optimizers[0]).__name__}"),
             ("batches", f"{_class_name(config['batching'])}, up to {sizes}"),
             ("devices", f"{device}, {torch.get_num_threads()} threads each, {trainer.precision}"),
             ("folder", short(self.folder)),
         ]
         print(f"\n{table(rows, left=2)}\n", flush=True)
+
+
+def _kernel(trainer: Any, module: Any) -> str:
+    lstms = [part for part in module.modules() if isinstance(part, torch.nn.LSTM)]
+    is_asked = trainer.datamodule.strategy == Pack("auto")
+    if is_asked and any(not lstm.proj_size and are_plain([lstm.weight_hh_l0]) for lstm in lstms):
+        return kernel_name()
+    return "PyTorch's stock kernel"
 
 
 def _data_name(data: Config) -> str:

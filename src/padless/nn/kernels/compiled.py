@@ -6,7 +6,6 @@ Dimension 0 is the direction. `projected` is `[directions, rows, 4 * hidden]`.
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -85,17 +84,17 @@ class _Call:
     def __init__(
         self, layout: Layout, rows: int, weights: Sequence[Tensor], has_state: bool
     ) -> None:
-        sizes, self.width, count = layout.batch_sizes.numpy(), weights[0].shape[-1], len(weights)
-        if not (sizes.ndim == 1 and len(sizes) and sizes[-1] > 0 and (np.diff(sizes) <= 0).all()):
-            raise ValueError("batch_sizes must be positive, and never rise")
-        self.sentences, self.tokens = int(sizes[0]), sum(sizes.tolist())
+        layout.check(rows)
+        sizes, self.width, count = layout.batch_sizes.tolist(), weights[0].shape[-1], len(weights)
+        self.sentences, self.tokens = sizes[0], sum(sizes)
         numbers = self.width, len(sizes), self.tokens, count, has_state
         self._structs = (Direction * count)(*[Direction(*numbers)] * count)
         self._alive: list[Tensor] = []
 
         self.give("sizes", [layout.batch_sizes] * count, len(sizes), dtype=torch.long)
-        self._give_rows("reads", layout.reads, rows)
-        self._give_rows("writes", layout.writes, self.tokens)
+        for name, index in ("reads", layout.reads), ("writes", layout.writes):
+            if index is not None:
+                self.give(name, [index] * count, self.tokens, dtype=torch.long)
         self.give("weight", weights, 4 * self.width, self.width)
         self.new("panels", 4 * self.width, self.width + WIDEST_PANEL)
 
@@ -115,14 +114,6 @@ class _Call:
             self._alive.append(part.contiguous())
             setattr(struct, name, self._alive[-1].data_ptr())
         return parts
-
-    def _give_rows(self, name: str, rows: Tensor | None, count: int) -> None:
-        if rows is not None:
-            self.give(name, [rows] * len(self._structs), self.tokens, dtype=torch.long)
-            if rows.numpy().min() < 0 or rows.numpy().max() >= count:
-                raise IndexError(f"the LSTM {name} a row outside its {count}")
-        elif count != self.tokens:
-            raise ValueError(f"batch_sizes add up to {self.tokens}, but there are {count} tokens")
 
     def run(self, is_backward: bool) -> None:
         threads = torch.get_num_threads()

@@ -41,6 +41,7 @@ def forward(
     state: Sequence[Tensor],
     keep: bool,
 ) -> tuple[Tensor, Tensor, Tensor, list[Tensor]]:
+    layout.check(projected.shape[1])
     sizes, transposed = layout.batch_sizes.tolist(), torch.stack(tuple(weights)).mT
     reads, writes = _in_each_direction(layout, len(weights))
     rows = projected.add_(bias.unsqueeze(1)).flatten(0, 1)

@@ -1,0 +1,78 @@
+"""The character CNN against `conv1d` on each word alone, with the compiled library and without."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn.utils.rnn import pad_sequence
+
+import padless
+from padless.nn import CharCNN
+from padless.nn.ragged import Ragged
+
+pytestmark = pytest.mark.usefixtures("kernel")
+
+
+def one_word(cnn, word):
+    if not word:
+        return torch.zeros_like(cnn.filters.bias)
+    weight = cnn.filters.weight.unflatten(1, (cnn.width, -1)).transpose(1, 2)
+    marked = F.pad(torch.tensor(word), (cnn.width // 2, (cnn.width - 1) // 2), value=cnn.edge)
+    return F.conv1d(cnn.table(marked).T, weight, cnn.filters.bias).amax(1)
+
+
+@given(
+    st.lists(st.lists(st.integers(2, 8), max_size=7), min_size=1, max_size=8).filter(any),
+    st.integers(1, 5),
+    st.sampled_from([1, 4, 7, 16, 21]),
+    st.integers(0, 1),
+    st.booleans(),
+)
+def test_it_is_a_convolution_over_each_word_alone(words, width, filters, edge, is_padded):
+    torch.manual_seed(0)
+    cnn = CharCNN(9, 3, filters, width, edge)
+    rows = [torch.tensor(word, dtype=torch.long) for word in words]
+    padded = pad_sequence(rows, batch_first=True, padding_value=-7)  # which must not be read
+    ours = cnn(padded, list(map(len, words))) if is_padded else cnn(Ragged.from_lists(words))
+    plain = torch.stack([one_word(cnn, word) for word in words])
+    torch.testing.assert_close(ours, plain)
+    slope = torch.randn_like(plain)
+    found = (torch.autograd.grad(each, list(cnn.parameters()), slope) for each in (ours, plain))
+    torch.testing.assert_close(*found)
+
+
+def test_packed_words_and_padded_sentences():
+    torch.manual_seed(0)
+    cnn = CharCNN(9)
+    items = [(torch.randint(9, (n, n + 2)), torch.randint(1, n + 3, (n,))) for n in (2, 4, 1)]
+    alone = [cnn(*item) for item in items]
+    characters, lengths = padless.pack_collate(items)
+    torch.testing.assert_close(cnn(characters, lengths), padless.pack_collate(alone))
+    padded = [torch.nn.utils.rnn.pad_packed_sequence(each)[0] for each in (characters, lengths)]
+    torch.testing.assert_close(cnn(*padded), pad_sequence(alone))
+
+
+def test_a_nan_shows_in_the_words_that_have_it(kernel):
+    if not kernel:
+        pytest.skip("embedding_bag's maximum passes over a NaN")
+    cnn = CharCNN(9, filters=5)
+    cnn.table.weight.data[3] = torch.nan
+    results = cnn(torch.tensor([[2, 2, 2, 3, 2, 2, 2], [2, 4, 3, 3, 3, 3, 3]]), [7, 2])
+    assert results.isnan().tolist() == [[True] * 5, [False] * 5]
+
+
+@pytest.mark.parametrize(
+    ("characters", "lengths", "error", "cause"),
+    [
+        ([[1, 2]], None, ValueError, "each word's length"),
+        ([[1, 2]], [3], ValueError, "a length of 3"),
+        ([[1, 2]], [-1], ValueError, "a length of -1"),
+        ([[1, 2]], [1, 1], ValueError, "shape"),
+        ([[1, 9]], [2], IndexError, "out of range"),
+        ([[1, -1]], [2], IndexError, "out of range"),
+    ],
+)
+def test_what_does_not_fit_is_refused(characters, lengths, error, cause):
+    with pytest.raises(error, match=cause):
+        CharCNN(9)(torch.tensor(characters), lengths)
