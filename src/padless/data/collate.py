@@ -14,7 +14,7 @@ from padless.data.vocabulary import Vocabulary
 from padless.errors import DataError
 from padless.formats import ReadOptions
 from padless.formats.memory import InMemory
-from padless.nn.ragged import gather_rows
+from padless.nn.ragged import gather_few_rows
 from padless.strategies import Pack, Strategy
 
 
@@ -32,29 +32,33 @@ class Collate:
         tags: np.ndarray | None = None,
         numbering: Numbering = UNNAMED,
     ) -> None:
-        self.tokens = torch.from_numpy(corpus.tokens)
-        self.offsets = torch.from_numpy(corpus.offsets)
-        self.tags = None if tags is None else torch.from_numpy(tags)
+        self.tokens, self.offsets, self.tags = corpus.tokens, corpus.offsets, tags
         self.lexicon, self.strategy = lexicon, strategy
         self.spellings, self.numbering = corpus.words, numbering
         self.unrepaired = None
         if tags is not None and numbering.tags:
             written = TagSet(numbering.tags).numbers(corpus.tag_names)[corpus.tags]
-            self.unrepaired = None if np.array_equal(written, tags) else torch.from_numpy(written)
+            self.unrepaired = None if np.array_equal(written, tags) else written
 
     def __call__(self, sentences: Sequence[int]) -> Batch:
-        chosen = torch.as_tensor(sentences, dtype=torch.long)
-        positions, offsets = gather_rows(self.offsets[chosen], self.offsets[chosen + 1])
-        words, rows = self.tokens[positions].unique(return_inverse=True)
+        # In NumPy, whose calls on so few numbers take a third of PyTorch's time.
+        chosen = np.asarray(sentences, np.int64)
+        starts, ends = self.offsets[chosen], self.offsets[chosen + 1]
+        positions, _ = gather_few_rows(starts, ends)
+        words, rows = np.unique(self.tokens[positions], return_inverse=True)
         return Batch(
-            words=self.lexicon.select(words.long()),
-            rows=rows,
-            tags=positions[:0] if self.tags is None else self.tags[positions].long(),
-            plan=self.strategy.plan(offsets.diff()),
+            words=self.lexicon.select(_long(words)),
+            rows=_long(rows),
+            tags=_long(positions[:0] if self.tags is None else self.tags[positions]),
+            plan=self.strategy.plan(_long(ends - starts)),
             spellings=list(map(self.spellings.__getitem__, words.tolist())),
             numbering=self.numbering,
-            unrepaired=None if self.unrepaired is None else self.unrepaired[positions].long(),
+            unrepaired=None if self.unrepaired is None else _long(self.unrepaired[positions]),
         )
+
+
+def _long(numbers: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(numbers.astype(np.int64, copy=False))
 
 
 def collate_sentences(vocabulary: Vocabulary, sentences: Sequence[Any]) -> Batch:

@@ -26,18 +26,20 @@ def gather_rows(starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
     The cost follows the positions returned, not the array they point into.
     """
     if starts.is_cpu and type(starts) is Tensor and len(starts) <= FEW_ROWS:
-        return _gather_few(starts.numpy(), ends.numpy())
+        few = gather_few_rows(starts.numpy(), ends.numpy())
+        return torch.from_numpy(few[0]), torch.from_numpy(few[1])
     lengths = ends - starts
     offsets = to_offsets(lengths)
     shift = (starts - offsets[:-1]).repeat_interleave(lengths)
     return shift.add_(torch.arange(len(shift), device=shift.device)), offsets
 
 
-def _gather_few(starts: np.ndarray, ends: np.ndarray) -> tuple[Tensor, Tensor]:
+def gather_few_rows(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same, in NumPy."""
     lengths = ends - starts
     offsets = np.concatenate([[0], lengths.cumsum()])
     positions = (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
-    return torch.from_numpy(positions), torch.from_numpy(offsets)
+    return positions, offsets
 
 
 @dataclass

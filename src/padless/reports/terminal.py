@@ -49,7 +49,7 @@ class Opening(L.Callback):
 
 
 def _kernel(trainer: Any, module: Any) -> str:
-    lstms = [part for part in module.modules() if isinstance(part, torch.nn.LSTM)]
+    lstms: list[Any] = [part for part in module.modules() if isinstance(part, torch.nn.LSTM)]
     is_asked = trainer.datamodule.strategy == Pack("auto")
     if is_asked and any(not lstm.proj_size and are_plain([lstm.weight_hh_l0]) for lstm in lstms):
         return kernel_name()

@@ -37,14 +37,14 @@ def library_path() -> Path:
 def build(folder: Path = HERE) -> Path:
     library = folder / library_path().name
     # In `folder`, so that the library appears in one rename, and a running program keeps its own.
-    with tempfile.TemporaryDirectory(prefix=".build-", dir=folder) as name:
-        scratch = Path(name)
+    with tempfile.TemporaryDirectory(prefix=".build-", dir=folder) as made:
+        scratch = Path(made)
         openmp, objects = _openmp_flags(scratch), []
         for isa, flags in INSTRUCTION_SETS.get(platform.machine(), {"generic": []}).items():
-            objects.append(scratch / f"{isa}.o")
-            _compile(*flags, f"-DLSTM=lstm_{isa}", "-c", HERE / "lstm.c", "-o", objects[-1])
-        once = HERE / "machine.c", HERE / "windows.c"
-        _compile(*openmp, "-shared", *once, *objects, "-o", scratch / library.name)
+            for name in ("lstm", "windows"):
+                objects.append(scratch / f"{name}-{isa}.o")
+                _compile(*flags, f"-DISA={isa}", "-c", HERE / f"{name}.c", "-o", objects[-1])
+        _compile(*openmp, "-shared", HERE / "machine.c", *objects, "-o", scratch / library.name)
         (scratch / library.name).replace(library)
     for older in set(folder.glob("kernels-*.so")) - {library}:
         older.unlink(missing_ok=True)

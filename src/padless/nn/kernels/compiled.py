@@ -4,21 +4,21 @@ Dimension 0 is the direction. `projected` is `[directions, rows, 4 * hidden]`.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from padless.nn.kernels import library
-from padless.nn.kernels.layout import Layout, sum_by_row
+from padless.nn.kernels.layout import Layout
 
-WIDEST_PANEL = 64  # PANEL in product.h, under AVX-512
+FLOAT = torch.float32
+WIDEST_PANEL = 32  # PANEL in product.h, under AVX-512
 FEWEST_SENTENCES = 4  # for a thread; with fewer it would only wait for the weights to load
 
 Direction = library.struct(
-    "width steps tokens directions has_state",
+    "width steps tokens rows directions has_state",
     "sizes reads writes weight panels projected bias sums h c outputs gates last_h last_c "
-    "d_outputs d_h d_c d_gates",
+    "d_outputs d_h d_c d_gates d_projected",
 )
 
 
@@ -37,17 +37,17 @@ def forward(
     rows = projected.shape[1]
     call = _Call(layout, rows, weights, has_state=bool(state))
     tokens, sentences, width = call.tokens, call.sentences, call.width
-    call.give("projected", projected, rows, 4 * width)
+    projected = call.give("projected", projected, rows, 4 * width)
     call.give("bias", bias, 4 * width)
     call.new("sums", sentences, 4 * width)
     h, c = call.new("h", sentences, width), call.new("c", sentences, width)
     h[:], c[:] = state or (0, 0)
     outputs = h.new_empty(tokens, len(h) * width)
-    call.give("outputs", [outputs] * len(h), *outputs.shape)
+    call.share("outputs", outputs, *outputs.shape)
     kept = []
     if keep:
         if layout.reads is None:
-            gates = call.give("gates", projected.contiguous(), tokens, 4 * width)
+            gates = call.give("gates", projected, tokens, 4 * width)
         else:
             gates = call.new("gates", tokens, 4 * width)
         kept = [gates, call.new("last_h", tokens, width), call.new("last_c", tokens, width)]
@@ -69,12 +69,12 @@ def backward(
     d_outputs, d_h, d_c = d_results
     call.give("gates", gates, tokens, 4 * width)
     call.give("last_c", last_c, tokens, width)
-    call.give("d_outputs", [d_outputs.contiguous()] * directions, tokens, directions * width)
+    call.share("d_outputs", d_outputs, tokens, directions * width)
     d_h = call.new("d_h", sentences, width).copy_(d_h)
     d_c = call.new("d_c", sentences, width).copy_(d_c)
     d_gates = call.new("d_gates", tokens, 4 * width)
+    d_projected = d_gates if layout.reads is None else call.new("d_projected", rows, 4 * width)
     call.run(is_backward=True)
-    d_projected = d_gates if layout.reads is None else sum_by_row(d_gates, layout.reads, rows)
     return d_projected, d_gates.mT.bmm(last_h), [d_h, d_c] if has_state else []
 
 
@@ -87,36 +87,45 @@ class _Call:
         layout.check(rows)
         sizes, self.width, count = layout.batch_sizes.tolist(), weights[0].shape[-1], len(weights)
         self.sentences, self.tokens = sizes[0], sum(sizes)
-        numbers = self.width, len(sizes), self.tokens, count, has_state
+        numbers = self.width, len(sizes), self.tokens, rows, count, has_state
         self._structs = (Direction * count)(*[Direction(*numbers)] * count)
         self._alive: list[Tensor] = []
 
-        self.give("sizes", [layout.batch_sizes] * count, len(sizes), dtype=torch.long)
+        self.share("sizes", layout.batch_sizes, len(sizes), dtype=torch.long)
         for name, index in ("reads", layout.reads), ("writes", layout.writes):
             if index is not None:
-                self.give(name, [index] * count, self.tokens, dtype=torch.long)
-        self.give("weight", weights, 4 * self.width, self.width)
+                self.share(name, index, self.tokens, dtype=torch.long)
+        for struct, weight in zip(self._structs, weights, strict=True):
+            struct.weight = self._checked("weight", weight, 4 * self.width, self.width).data_ptr()
         self.new("panels", 4 * self.width, self.width + WIDEST_PANEL)
 
     def new(self, name: str, *shape: int) -> Tensor:
-        """Memory for C to write, with one part for each direction."""
-        whole = torch.empty(len(self._structs), *shape, dtype=torch.float32, device="cpu")
-        self._alive.append(whole)
+        """Memory for C to write."""
+        whole = torch.empty(len(self._structs), *shape, dtype=FLOAT, device="cpu")
+        return self.give(name, whole, *shape)
+
+    def give(self, name: str, whole: Tensor, *shape: int) -> Tensor:
+        """Each direction gets its own part, of this shape."""
+        whole = self._checked(name, whole, len(self._structs), *shape)
+        first, size = whole.data_ptr(), whole.nbytes // len(self._structs)
         for direction, struct in enumerate(self._structs):
-            setattr(struct, name, whole.data_ptr() + direction * whole.nbytes // len(self._structs))
+            setattr(struct, name, first + direction * size)
         return whole
 
-    def give(self, name: str, parts: Any, *shape: int, dtype: torch.dtype = torch.float32) -> Any:
-        for struct, part in zip(self._structs, parts, strict=True):
-            if not (part.shape == shape and part.dtype == dtype and part.is_cpu):
-                found = f"{part.dtype} {list(part.shape)} on {part.device}"
-                raise ValueError(f"the LSTM's {name} must be {dtype} {list(shape)}, not {found}")
-            self._alive.append(part.contiguous())
-            setattr(struct, name, self._alive[-1].data_ptr())
-        return parts
+    def share(self, name: str, tensor: Tensor, *shape: int, dtype: torch.dtype = FLOAT) -> None:
+        """All directions get the same."""
+        address = self._checked(name, tensor, *shape, dtype=dtype).data_ptr()
+        for struct in self._structs:
+            setattr(struct, name, address)
+
+    def _checked(self, name: str, given: Tensor, *shape: int, dtype: torch.dtype = FLOAT) -> Tensor:
+        if not (given.shape == shape and given.dtype == dtype and given.is_cpu):
+            found = f"{given.dtype} {list(given.shape)} on {given.device}"
+            raise ValueError(f"the LSTM's {name} must be {dtype} {list(shape)}, not {found}")
+        self._alive.append(given.contiguous())
+        return self._alive[-1]
 
     def run(self, is_backward: bool) -> None:
         threads = torch.get_num_threads()
         shares = max(1, min(threads // len(self._structs), self.sentences // FEWEST_SENTENCES))
-        lstm = getattr(library.functions, f"lstm_{library.instruction_set}")
-        lstm(self._structs, is_backward, shares, threads)
+        library.for_this_cpu("lstm")(self._structs, is_backward, shares, threads)

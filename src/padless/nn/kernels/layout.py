@@ -2,9 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -28,13 +25,3 @@ class Layout(NamedTuple):
         for name, index, count in ("reads", self.reads, rows), ("writes", self.writes, tokens):
             if index is not None and (index.numpy().min() < 0 or index.numpy().max() >= count):
                 raise IndexError(f"the LSTM {name} a row outside its {count}")
-
-
-def sum_by_row(values: Tensor, rows: Tensor, count: int) -> Tensor:
-    """For each direction, `zeros(count, width).index_add_(0, rows, values)`, but faster."""
-    directions = len(values)
-    joined = (rows.numpy() + count * np.arange(directions)[:, None]).ravel()
-    sizes = np.bincount(joined, minlength=directions * count)
-    by_row, offsets = map(torch.from_numpy, (joined.argsort(kind="stable"), sizes.cumsum() - sizes))
-    sums = F.embedding_bag(by_row, values.flatten(0, 1), offsets, mode="sum")
-    return sums.unflatten(0, (directions, count))

@@ -18,6 +18,10 @@ except OSError as error:
 instruction_set = next(iter(INSTRUCTION_SETS), None)  # the one in use; None turns the library off
 
 
+def for_this_cpu(name: str) -> Any:
+    return getattr(functions, f"{name}_{instruction_set}")
+
+
 def struct(numbers: str, pointers: str) -> type[ctypes.Structure]:
     """A C struct of `int64_t`s and then pointers, from their names."""
     fields = [(name, ctypes.c_int64) for name in numbers.split()]

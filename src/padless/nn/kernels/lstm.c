@@ -12,7 +12,7 @@
 #include "product.h"
 
 typedef struct {
-    int64_t width, steps, tokens, directions;
+    int64_t width, steps, tokens, rows, directions;
     int64_t has_state;      // or else the first h is zero, and needs no gradient
     const int64_t *sizes;   // [steps]: the sentences of each step
     const int64_t *reads;   // [tokens]: each one's row of `projected`; NULL for its own number
@@ -33,6 +33,7 @@ typedef struct {
     const float *d_outputs;  // [tokens][directions][width]
     float *d_h, *d_c;        // [sentences][width]: of the last state, then of the first
     float *d_gates;          // [tokens][4 * width]: of the gates, before sigmoid and tanh
+    float *d_projected;      // [rows][4 * width]; NULL without `reads`, when it is `d_gates`
 } Direction;
 
 INLINE int64_t row_of(const int64_t *rows, int64_t token) { return rows ? rows[token] : token; }
@@ -156,10 +157,26 @@ static void backward(const void *argument, int task) {
     }
 }
 
-// `build.py` compiles this file once for each instruction set, as lstm_avx2, lstm_sse2 and so on.
-void LSTM(const Direction *directions, int is_backward, int shares, int threads) {
+// Tokens that read one row of `projected` add up their gradients there, always in one order.
+static void add_up(const void *argument, int task) {
+    const Job *job = argument;
+    const Direction *d = &job->directions[task / job->shares];
+    const int64_t size = 4 * d->width, share = task % job->shares;
+    const int64_t first = d->rows * share / job->shares, end = d->rows * (share + 1) / job->shares;
+    memset(d->d_projected + first * size, 0, (end - first) * size * sizeof(float));
+    for (int64_t token = 0; token < d->tokens; token++) {
+        if (d->reads[token] < first || d->reads[token] >= end) continue;
+        float *sum = d->d_projected + d->reads[token] * size;
+        const float *part = d->d_gates + token * size;
+        for (int64_t j = 0, left = size; left > 0; j += LANES, left -= LANES)
+            store(sum + j, load(sum + j, left) + load(part + j, left), left);
+    }
+}
+
+void FOR_ISA(lstm)(const Direction *directions, int is_backward, int shares, int threads) {
     Job job = {directions, shares, is_backward};
     int tasks = (int)directions->directions * shares;
     in_parallel(prepare, &job, tasks, threads);
     in_parallel(is_backward ? backward : forward, &job, tasks, threads);
+    if (directions->d_projected) in_parallel(add_up, &job, tasks, threads);
 }

@@ -1,9 +1,9 @@
-// The machine's instruction sets and threads. Unlike lstm.c, this file is compiled once.
+// The machine's instruction sets and threads. This file is compiled once, for any CPU.
 #include "machine.h"
 
 #include <pthread.h>
 
-// The names that `build.py` gives the copies of lstm.c which this CPU can run, the best first.
+// The names that `build.py` gives the instruction sets which this CPU can run, the best first.
 const char *instruction_sets(void) {
 #if defined(__x86_64__)
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return "sse2";

@@ -11,10 +11,12 @@ directions. Dimension 0 is the direction.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from padless.nn.kernels.layout import Layout, sum_by_row
+from padless.nn.kernels.layout import Layout
 from padless.nn.packing import Packing
 
 # Each multiplies its first argument by the function's slope, given the function's output.
@@ -111,7 +113,7 @@ def backward(
         d_h, d_c = d_gates_now.bmm(weight), d_c.mul_(f)
 
     d_weights = d_gates.mT.bmm(torch.cat([step.last_h for step in steps], dim=1))
-    return sum_by_row(d_gates, reads, rows), d_weights, [d_h, d_c] if has_state else []
+    return _sum_by_row(d_gates, reads, rows), d_weights, [d_h, d_c] if has_state else []
 
 
 def _in_each_direction(layout: Layout, directions: int) -> tuple[Tensor, Tensor]:
@@ -120,3 +122,13 @@ def _in_each_direction(layout: Layout, directions: int) -> tuple[Tensor, Tensor]
     tokens = packing.position[0][packing.order[:directions]]  # in the order of each direction
     reads, writes = (tokens if each is None else each[tokens] for each in layout[1:])
     return reads, writes * directions + torch.arange(directions, device="cpu").unsqueeze(1)
+
+
+def _sum_by_row(values: Tensor, rows: Tensor, count: int) -> Tensor:
+    """For each direction, `zeros(count, width).index_add_(0, rows, values)`, but faster."""
+    directions = len(values)
+    joined = (rows.numpy() + count * np.arange(directions)[:, None]).ravel()
+    sizes = np.bincount(joined, minlength=directions * count)
+    by_row, offsets = map(torch.from_numpy, (joined.argsort(kind="stable"), sizes.cumsum() - sizes))
+    sums = F.embedding_bag(by_row, values.flatten(0, 1), offsets, mode="sum")
+    return sums.unflatten(0, (directions, count))
