@@ -32,16 +32,15 @@ RATIOS = [
     ("padless", "textbook loop"),
     ("padless", "careful loop"),
     ("padless, CRF", "padless"),
-    ("padless, 2 ranks of 1 thread", "padless, 1 thread"),
     ("tagging: padless", "tagging: Flair"),
     ("tagging: padless", "tagging: spaCy"),
     ("tagging: padless", "tagging: spaCy, a process a core"),
 ]
 
 
-def run(*command: object, threads: int | None = None) -> str:
+def run(*command: object) -> str:
     """The last line that a command prints."""
-    environment = os.environ | ENVIRONMENT | {"OMP_NUM_THREADS": str(threads or available_cores())}
+    environment = os.environ | ENVIRONMENT | {"OMP_NUM_THREADS": str(available_cores())}
     result = subprocess.run(
         list(map(str, command)), env=environment, capture_output=True, text=True
     )
@@ -54,12 +53,12 @@ def rival(python: object, script: str, *arguments: object) -> float:
     return float(run(python, HERE / "rivals" / script, *arguments))
 
 
-def train(folder: Path, *overrides: str, threads: int | None = None) -> dict[str, float]:
+def train(folder: Path, *overrides: str) -> dict[str, float]:
     folder = Path(tempfile.mkdtemp(dir=folder))
     os.environ["PADLESS_CACHE"] = str(folder / "cache")  # every run reads its files anew
     start = time.perf_counter()
     arguments = *overrides, "trainer.accelerator=cpu", f"hydra.run.dir={folder}"
-    run(OURS, HERE.parent / "train.py", *arguments, threads=threads)
+    run(OURS, HERE.parent / "train.py", *arguments)
     seconds = time.perf_counter() - start
     (folder.parent / "latest").unlink(missing_ok=True)
     (folder.parent / "latest").symlink_to(folder)
@@ -67,13 +66,11 @@ def train(folder: Path, *overrides: str, threads: int | None = None) -> dict[str
 
 
 def one_round(folder: Path) -> dict[str, float]:
-    def reference(*overrides: str, threads: int | None = None) -> float:
+    def reference(*overrides: str) -> float:
         epoch = "experiment=reference", "trainer.max_epochs=1", "trainer.limit_val_batches=0"
-        return train(folder, *epoch, *overrides, threads=threads)["train/tokens_per_second"]
+        return train(folder, *epoch, *overrides)["train/tokens_per_second"]
 
     return {
-        "padless, 1 thread": reference(threads=1),
-        "padless, 2 ranks of 1 thread": reference("trainer.devices=2", threads=1),
         "padless, CRF": reference("model/head=crf"),
         "padless": reference(),
         "careful loop": rival(OURS, "loops.py", "careful", folder),

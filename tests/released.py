@@ -44,9 +44,9 @@ def command(*arguments):
     return output.getvalue()
 
 
-def curve(strategy, folder):
+def curve(strategy, folder, *overrides):
     """Twenty seeded steps, and the names under which a run records itself."""
-    command("train", *CURVE, f"strategy={strategy}", f"hydra.run.dir={folder}")
+    command("train", *CURVE, f"strategy={strategy}", *overrides, f"hydra.run.dir={folder}")
     with Path(folder, "logs/version_0/metrics.csv").open() as file:
         rows = list(csv.DictReader(file))
     return {

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shlex
 import shutil
 import textwrap
@@ -67,7 +68,38 @@ def test_the_readme_plain_loaders_and_one_call(tmp_path):
 def test_the_example(tmp_path):
     path = ROOT / "examples/own_trainer.py"
     assert "('Paris', 'LOC')" in run_script(path.read_text(), tmp_path)
-    assert set(re.findall(r"padless\.(\w+)", path.read_text())) <= set(padless.__all__)
+
+
+@pytest.mark.parametrize(("name", "least"), [("own_tagger", 80), ("sentence_classifier", 75)])
+def test_a_toolkit_example_learns(name, least, capsys):
+    runpy.run_path(ROOT / f"examples/{name}.py", run_name="__main__")
+    assert float(capsys.readouterr().out.split()[-1].rstrip("%")) > least
+
+
+@pytest.mark.parametrize(
+    "path",
+    [*sorted(ROOT.glob("examples/*.py")), *ROOT.glob("notebooks/2_*"), ROOT / "docs/toolkit.md"],
+    ids=lambda path: path.name,
+)
+def test_only_public_names_are_used(path):
+    text = path.read_text()
+    public = {*padless.__all__, *(f"nn.{name}" for name in padless.nn.__all__)}
+    assert set(re.findall(r"padless\.((?:nn\.)?\w+)", text)) <= public
+    assert path.suffix != ".py" or len(text.splitlines()) < 60
+
+
+def test_the_toolkit_page():
+    """Its first block shows a change, so both sides of it must run."""
+    made = """
+import torch, padless
+from torch import nn
+from torch.utils.data import DataLoader
+lengths = [3, 1, 2]
+dataset = [(torch.arange(n), torch.arange(n), torch.ones(n, n).long(), torch.ones(n).long()) for n in lengths]
+"""
+    names = {}
+    exec(made + "".join(blocks("docs/toolkit.md", "python")), names)
+    assert names["best"].data.shape == (6,) and names["loss"] > 0
 
 
 @pytest.mark.slow

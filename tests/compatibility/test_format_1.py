@@ -45,7 +45,8 @@ def test_a_config_option_has_its_keys(option):
 
 @pytest.mark.parametrize("strategy", released.STRATEGIES)
 def test_twenty_seeded_steps_give_the_same_losses(strategy, tmp_path):
-    now, then = released.curve(strategy, tmp_path), PINNED["curves"][strategy]
+    # That release had the dense update only.
+    now, then = released.curve(strategy, tmp_path, "lazy_adam=false"), PINNED["curves"][strategy]
     assert len(then["loss"]) == 20
     assert now["loss"] == pytest.approx(then["loss"], rel=1e-4)  # CPUs round differently
     assert now["lr"] == pytest.approx(then["lr"], rel=1e-6)

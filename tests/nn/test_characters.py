@@ -27,11 +27,12 @@ def one_word(cnn, word):
     st.integers(1, 5),
     st.sampled_from([1, 4, 7, 16, 21]),
     st.integers(0, 1),
+    st.sampled_from([9, 5000]),
     st.booleans(),
 )
-def test_it_is_a_convolution_over_each_word_alone(words, width, filters, edge, is_padded):
+def test_it_is_a_convolution_over_each_word_alone(words, width, filters, edge, size, is_padded):
     torch.manual_seed(0)
-    cnn = CharCNN(9, 3, filters, width, edge)
+    cnn = CharCNN(size, 3, filters, width, edge)
     rows = [torch.tensor(word, dtype=torch.long) for word in words]
     padded = pad_sequence(rows, batch_first=True, padding_value=-7)  # which must not be read
     ours = cnn(padded, list(map(len, words))) if is_padded else cnn(Ragged.from_lists(words))

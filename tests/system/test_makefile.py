@@ -14,6 +14,30 @@ def python(path, version):
     path.chmod(0o755)
 
 
+def clone(folder):
+    """What `make` looks at, with a library that is up to date."""
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, folder)
+    (kernels := folder / "src/padless/nn/kernels").mkdir(parents=True)
+    for name in ("lstm.c", "vector.h", "build.py", "kernels-0.so"):
+        (kernels / name).touch()
+    return kernels
+
+
+@pytest.mark.parametrize("changed", ["lstm.c", "vector.h", "build.py", "kernels-0.so"])
+def test_an_edited_source_or_a_missing_library_is_built(changed, tmp_path):
+    path = clone(tmp_path) / changed
+    python(tmp_path / ".venv/bin/python", "3.12")
+    (tmp_path / ".venv/core").touch()
+    if changed.endswith(".so"):
+        path.unlink()
+    else:
+        os.utime(path, (0, path.stat().st_mtime + 5))
+    options = {"cwd": tmp_path, "env": {"PATH": os.environ["PATH"]}, "text": True}
+    commands = subprocess.check_output(["make", "--dry-run", "train"], **options)
+    assert commands.split()[1::2] == ["src/padless/nn/kernels/build.py", "train.py"]
+
+
 @pytest.mark.parametrize(
     ("default", "in_venv", "named", "expected"),
     [
@@ -32,8 +56,7 @@ def python(path, version):
 def test_the_python_is_checked_first_and_only_another_ones_venv_is_cleared(
     default, in_venv, named, expected, tmp_path
 ):
-    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
-        shutil.copy(ROOT / name, tmp_path)
+    clone(tmp_path)
     python(tmp_path / "bin/python3", default)
     python(tmp_path / "bin/python3.12", "3.12")
     if in_venv:

@@ -84,5 +84,7 @@ class Ragged(Bundle):
         return torch.repeat_interleave(self.lengths, output_size=len(self.values))
 
     def select(self, rows: Tensor) -> "Ragged":
-        positions, offsets = gather_rows(self.offsets[rows], self.offsets[rows + 1])
-        return Ragged(self.values[positions], offsets)
+        """For the collate, so on the CPU."""
+        bounds, chosen = self.offsets.numpy(), rows.numpy()
+        positions, offsets = gather_few_rows(bounds[chosen], bounds[chosen + 1])
+        return Ragged(torch.from_numpy(self.values.numpy()[positions]), torch.from_numpy(offsets))

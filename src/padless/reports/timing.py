@@ -70,7 +70,9 @@ class Stopwatch:
     def __init__(self, config: Config, module: TaggingModule, device: torch.device) -> None:
         self.network, self.device = module.to(device).network, device
         self.optimizer = make_optimizer(module, module.hparams["optimizer"], module.hparams["lr"])
-        tables.make_sparse(module, tables.make_lazy(self.optimizer, module))
+        self.weights = list(module.parameters())
+        is_lazy = tables.make_lazy(self.optimizer, module)
+        tables.make_sparse(module, is_lazy and device.type != "mps")
         self.limit = config["trainer"]["gradient_clip_val"]
         mixed = config["trainer"]["precision"] == "bf16-mixed"
         self.autocast = partial(torch.autocast, device.type, torch.bfloat16, enabled=mixed)
@@ -117,7 +119,7 @@ class Stopwatch:
             loss = self.network.loss(batch) / batch.num_tokens
         loss.backward()
         if self.limit:
-            clip_norm(self.network.parameters(), self.limit)
+            clip_norm(self.weights, self.limit)
         self.optimizer.step()
         self.optimizer.zero_grad()
 

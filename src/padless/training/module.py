@@ -132,10 +132,11 @@ class TaggingModule(L.LightningModule):
         """Lightning's own refuses sparse gradients, and a fused optimizer under mixed precision."""
         if not self.is_lazy:
             tables.densify(self)
+        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
         if gradient_clip_val and gradient_clip_algorithm == "value":
-            clip_value(self.parameters(), gradient_clip_val)
+            clip_value(weights, gradient_clip_val)
         elif gradient_clip_val:
-            clip_norm(self.parameters(), gradient_clip_val)
+            clip_norm(weights, gradient_clip_val)
 
     def setup(self, stage: str) -> None:
         tables.make_sparse(self, stage == "fit" and tables.may_be_sparse(self, self.trainer))

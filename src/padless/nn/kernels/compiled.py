@@ -12,7 +12,7 @@ from padless.nn.kernels import library
 from padless.nn.kernels.layout import Layout
 
 FLOAT = torch.float32
-WIDEST_PANEL = 32  # PANEL in product.h, under AVX-512
+WIDEST_PANEL = 64  # PANEL in product.h, under AVX-512
 FEWEST_SENTENCES = 4  # for a thread; with fewer it would only wait for the weights to load
 
 Direction = library.struct(
@@ -72,7 +72,9 @@ def backward(
     call.share("d_outputs", d_outputs, tokens, directions * width)
     d_h = call.new("d_h", sentences, width).copy_(d_h)
     d_c = call.new("d_c", sentences, width).copy_(d_c)
-    d_gates = call.new("d_gates", tokens, 4 * width)
+    # Unless another backward pass is to come, the gates' gradient takes their place in the cache.
+    is_last = not torch._C._autograd._get_current_graph_task_keep_graph()
+    d_gates = call.give("d_gates", gates if is_last else torch.empty_like(gates), tokens, 4 * width)
     d_projected = d_gates if layout.reads is None else call.new("d_projected", rows, 4 * width)
     call.run(is_backward=True)
     return d_projected, d_gates.mT.bmm(last_h), [d_h, d_c] if has_state else []

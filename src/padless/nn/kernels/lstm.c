@@ -32,7 +32,7 @@ typedef struct {
 
     const float *d_outputs;  // [tokens][directions][width]
     float *d_h, *d_c;        // [sentences][width]: of the last state, then of the first
-    float *d_gates;          // [tokens][4 * width]: of the gates, before sigmoid and tanh
+    float *d_gates;          // [tokens][4 * width]: before sigmoid and tanh; may be `gates` itself
     float *d_projected;      // [rows][4 * width]; NULL without `reads`, when it is `d_gates`
 } Direction;
 

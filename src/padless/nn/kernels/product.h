@@ -5,12 +5,13 @@
 // Every sum adds its terms in one order, whatever its tile or thread, so results repeat exactly.
 #include "vector.h"
 
+#define ROWS 6
 #if LANES == 16 || defined(__aarch64__)
-#define ROWS 12  // 24 sums, in 32 registers
+#define VECTORS 4  // 24 sums, in 32 registers
 #else
-#define ROWS 6  // 12 sums, in 16 registers
+#define VECTORS 2  // 12 sums, in 16 registers
 #endif
-#define PANEL (2 * LANES)
+#define PANEL (VECTORS * LANES)
 
 typedef struct {
     int64_t depth, columns;
@@ -36,18 +37,17 @@ static void rearrange(Weights w, const float *from, int64_t down, int64_t across
 INLINE void tile(int rows, int vectors, Weights w, int64_t first, const float *in, float *out,
                  int stride) {
     const float *panel = w.panels + first * w.depth;
-    vec sums[ROWS][2] = {{{0}}};
+    vec sums[ROWS][VECTORS] = {{{0}}};
     for (int64_t k = 0; k < w.depth; k++, panel += PANEL) {
-        for (int j = 0; j < PANEL; j += 16) __builtin_prefetch(panel + 12 * PANEL + j);
-#pragma GCC unroll 12
+#pragma GCC unroll 6
         for (int r = 0; r < rows; r++)
-#pragma GCC unroll 2
+#pragma GCC unroll 4
             for (int v = 0; v < vectors; v++)
                 sums[r][v] += in[r * stride * w.depth + k] * load(panel + v * LANES, LANES);
     }
-#pragma GCC unroll 12
+#pragma GCC unroll 6
     for (int r = 0; r < rows; r++)
-#pragma GCC unroll 2
+#pragma GCC unroll 4
         for (int v = 0; v < vectors; v++) {
             int64_t j = first + v * LANES;
             store(out + r * stride * w.columns + j, sums[r][v], w.columns - j);
@@ -55,8 +55,8 @@ INLINE void tile(int rows, int vectors, Weights w, int64_t first, const float *i
 }
 
 INLINE void tile_of(int rows, Weights w, int64_t first, const float *in, float *out, int stride) {
-    if (w.columns - first > LANES) tile(rows, 2, w, first, in, out, stride);
-    else tile(rows, 1, w, first, in, out, stride);
+    if (w.columns - first > PANEL / 2) tile(rows, VECTORS, w, first, in, out, stride);
+    else tile(rows, VECTORS / 2, w, first, in, out, stride);
 }
 
 // out = in @ weights, for `count` rows that lie `stride` rows apart in both.
@@ -71,12 +71,13 @@ static void multiply(Weights w, const float *in, float *out, int64_t count, int 
             int rows = (int)((count - row) / (tiles - t));
             const float *a = in + row * stride * w.depth;
             float *b = out + row * stride * w.columns;
-#define CASE(n) case n: tile_of(n, w, first, a, b, stride); break;
             switch (rows) {
-                CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6)
-#if ROWS == 12
-                CASE(7) CASE(8) CASE(9) CASE(10) CASE(11) CASE(12)
-#endif
+                case 1: tile_of(1, w, first, a, b, stride); break;
+                case 2: tile_of(2, w, first, a, b, stride); break;
+                case 3: tile_of(3, w, first, a, b, stride); break;
+                case 4: tile_of(4, w, first, a, b, stride); break;
+                case 5: tile_of(5, w, first, a, b, stride); break;
+                default: tile_of(6, w, first, a, b, stride);
             }
             row += rows;
         }

@@ -7,22 +7,25 @@ import torch
 from torch import Tensor, nn
 
 from padless.nn.kernels import library
+from padless.nn.kernels.choice import is_bare
 from padless.nn.ragged import Ragged
+
+SMALL_ALPHABET = 256  # filtering so many characters is quicker than finding those in use
 
 Windows = library.struct(
     "words width alphabet filters edge shares", "characters offsets terms winners"
 )
 
 
-def highest_responses(table: nn.Module, filters: nn.Linear, words: Ragged, edge: int) -> Tensor:
+def highest_responses(table: nn.Embedding, filters: nn.Linear, words: Ragged, edge: int) -> Tensor:
     """`[words, filters]`. A character is filtered once for each place, however often it occurs."""
     characters, offsets = words.values.numpy(), np.ascontiguousarray(words.offsets, np.int64)
     lengths = np.diff(offsets)
     if offsets[0] < 0 or (offsets > len(characters)).any() or (lengths < 0).any():
         raise ValueError(f"these offsets don't cut {len(characters)} characters into words")
-    alphabet, numbers = np.unique(np.append(characters, edge), return_inverse=True)
-    numbers = numbers.astype(np.int64, copy=False)
-    vectors = table(torch.from_numpy(alphabet))  # [alphabet, size]
+    vectors, numbers = _alphabet(
+        table, np.append(characters, edge).astype(np.int64, casting="safe")
+    )
     by_place = filters.weight.unflatten(1, (-1, vectors.shape[1])).permute(1, 2, 0)
     terms = vectors.expand(len(by_place), -1, -1).bmm(by_place).contiguous()
 
@@ -36,3 +39,14 @@ def highest_responses(table: nn.Module, filters: nn.Linear, words: Ragged, edge:
     if lengths.all():
         return highest
     return highest.masked_fill(torch.from_numpy(lengths == 0).unsqueeze(1), 0)
+
+
+def _alphabet(table: nn.Embedding, characters: np.ndarray) -> tuple[Tensor, np.ndarray]:
+    """Vectors `[alphabet, size]`, and each character's row. A large table gives only those used."""
+    is_plain = is_bare(table, nn.Embedding) and not (table.sparse or table.max_norm)
+    if is_plain and table.padding_idx is None and len(table.weight) <= SMALL_ALPHABET:
+        if characters.min() < 0 or characters.max() >= len(table.weight):
+            raise IndexError(f"a character is out of range for a table of {len(table.weight)}")
+        return table.weight, characters
+    alphabet, numbers = np.unique(characters, return_inverse=True)
+    return table(torch.from_numpy(alphabet)), numbers.astype(np.int64, copy=False)

@@ -1,0 +1,109 @@
+"""Lazy Adam and sparse gradients, under a Trainer."""
+
+import lightning as L
+import pytest
+import torch
+from helpers import assert_identical, sample_data, stock_trainer, tiny_module, train
+from torch import nn
+
+import padless
+from padless.nn.kernels.choice import kernel_name
+
+
+class Looks(L.Callback):
+    """As a logger of gradients would, which fails on sparse ones."""
+
+    def on_before_optimizer_step(self, trainer, module, optimizer):
+        L.pytorch.utilities.grad_norm(module, 2)
+
+
+class Notes(L.Callback):
+    def on_train_batch_start(self, trainer, module, batch, index):
+        self.before = module.network.embedder.words.weight.detach().clone()
+
+    def on_train_batch_end(self, trainer, module, outputs, batch, index):
+        table = module.network.embedder.words
+        moved = (table.weight != self.before).any(1).nonzero().flatten().tolist()
+        self.idle_rows_moved = bool(set(moved) - {0, *batch.words.ids.tolist()})
+        self.was_sparse = getattr(table, "sparse", None)
+
+
+def fitted(folder, *callbacks, change=None, checkpoint=None, steps=4, device="cpu", **settings):
+    data, notes = sample_data(seed=0), Notes()
+    module = tiny_module(data, scheduler="constant", **settings)
+    if change:
+        change(module.network)
+    options = {"max_steps": steps, "gradient_clip_val": 0.1, "limit_val_batches": 0}
+    trainer = stock_trainer(folder, callbacks=[notes, *callbacks], accelerator=device, **options)
+    trainer.fit(module, data, ckpt_path=checkpoint)
+    return module, notes
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_lazy"),
+    [
+        ({}, True),
+        ({"optimizer": "adam", "lazy_adam": True}, True),
+        ({"lazy_adam": False}, False),
+        ({"optimizer": "sgd"}, False),
+    ],
+)
+def test_only_the_batchs_rows_move_unless_told_otherwise(settings, is_lazy, tmp_path):
+    module, notes = fitted(tmp_path, **settings)
+    assert (module.is_lazy, notes.idle_rows_moved) == (is_lazy, not is_lazy)
+    assert not module.network.embedder.words.sparse  # afterwards, a loop of one's own can train it
+
+
+@pytest.mark.parametrize("lazy_adam", [True, False])
+def test_code_that_looks_at_gradients_gets_dense_ones_and_changes_nothing(lazy_adam, tmp_path):
+    alone, unwatched = fitted(tmp_path / "a", lazy_adam=lazy_adam)
+    beside, watched = fitted(tmp_path / "b", Looks(), lazy_adam=lazy_adam)
+    assert (unwatched.was_sparse, watched.was_sparse) == (True, False)
+    torch.testing.assert_close(alone.state_dict(), beside.state_dict())
+
+
+def test_a_forkers_own_embedding_is_left_alone(tmp_path):
+    def replace(network):
+        network.embedder.words = nn.Embedding(*network.embedder.words.weight.shape)
+
+    module, notes = fitted(tmp_path, change=replace)
+    assert module.is_lazy and notes.idle_rows_moved and not notes.was_sparse
+
+
+def test_lazy_adam_is_refused_with_another_optimizer(tmp_path):
+    with pytest.raises(padless.ConfigError, match="lazy_adam=true needs Adam or AdamW, not SGD"):
+        fitted(tmp_path, optimizer="sgd", lazy_adam=True)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("first", "then", "is_lazy"),
+    [("auto", "auto", True), (False, "auto", False), (False, True, True), (True, False, False)],
+)
+def test_a_checkpoint_resumes_either_way(first, then, is_lazy, tmp_path):
+    fitted(tmp_path, lazy_adam=first)[0].trainer.save_checkpoint(path := tmp_path / "saved.ckpt")
+    module, notes = fitted(tmp_path, checkpoint=path, steps=6, lazy_adam=then)
+    assert (module.is_lazy, notes.idle_rows_moved) == (is_lazy, not is_lazy)
+    steps = [state["step"] for state in module.trainer.optimizers[0].state.values()]
+    assert_identical(steps, [torch.tensor(6.0)] * len(list(module.parameters())))
+
+
+@pytest.mark.parametrize(
+    ("overrides", "strategy", "optimizer"),
+    [
+        ([], f"pack, {kernel_name()}", "lazy AdamW"),
+        (["strategy.kernel=torch", "lazy_adam=false"], "pack, PyTorch's stock kernel", "AdamW"),
+        (["model/encoder=gru", "optimizer=sgd"], "pack, PyTorch's stock kernel", "SGD"),
+    ],
+)
+def test_the_summary_names_the_kernel_and_the_optimizer(overrides, strategy, optimizer, tmp_path):
+    lines = train(tmp_path, "trainer.max_steps=1", *overrides).out.splitlines()
+    rows = [line.split(None, 1) for line in lines]
+    assert ["strategy", strategy] in rows and ["optimizer", optimizer] in rows
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("lazy_adam", ["auto", True])
+def test_a_gpu_is_lazy_only_when_asked(lazy_adam, tmp_path):
+    _, notes = fitted(tmp_path, device="cuda", lazy_adam=lazy_adam)
+    assert notes.idle_rows_moved == (lazy_adam == "auto")
