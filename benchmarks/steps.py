@@ -38,6 +38,7 @@ RATIOS = [
     ("pack", "careful loop"),
     ("pack, dense Adam", "careful loop"),
     ("train.py", "careful loop"),
+    ("train.py", "textbook loop, random batches"),
     ("pack", "pad"),
     ("pack, random batches", "pad, random batches"),
     ("pack, 300,000 words", "pack"),
@@ -49,7 +50,7 @@ Step = Callable[[list[int]], None]
 def contestants(data: Any) -> dict[str, Step]:
     config = new_config(*compose(list(map(for_hydra, OVERRIDES))))
     pairs = [(s.tokens, s.tags) for s in padless.read(split_paths(config["data"])["train"])]
-    careful = training_step(pairs, careful=True)
+    careful, textbook = training_step(pairs, careful=True), training_step(pairs, careful=False)
 
     def ours(strategy: Any, words: int | None = None, **settings: Any) -> Step:
         module = padless.TaggingModule.for_data(data, **module_arguments(config) | settings)
@@ -70,6 +71,7 @@ def contestants(data: Any) -> dict[str, Step]:
 
     return {
         "careful loop": lambda sentences: careful([pairs[number] for number in sentences]),
+        "textbook loop, random batches": lambda sentences: textbook([pairs[n] for n in sentences]),
         "pack": ours(Pack()),
         "pack, dense Adam": ours(Pack(), lazy_adam=False),
         "pad": ours(Pad()),

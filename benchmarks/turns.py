@@ -20,7 +20,7 @@ WARM_UP = 5  # turns
 
 
 class TakeTurns(L.Callback):
-    """Two runs pass a byte to and fro, through named pipes. A turn is `steps` steps of all ranks."""
+    """Two runs pass a byte to and fro, through named pipes. A turn is `steps` steps."""
 
     def __init__(self, folder: str, side: int, steps: int) -> None:
         self.folder, self.side, self.steps = Path(folder), side, steps

@@ -8,6 +8,7 @@ import shutil
 import textwrap
 
 import pytest
+import torch
 from helpers import (
     ROOT,
     TINY,
@@ -20,6 +21,8 @@ from helpers import (
     start,
     write_columns,
 )
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.data import DataLoader
 
 import padless
 from padless.data.download import SAMPLE
@@ -89,17 +92,26 @@ def test_only_public_names_are_used(path):
 
 
 def test_the_toolkit_page():
-    """Its first block shows a change, so both sides of it must run."""
-    made = """
-import torch, padless
-from torch import nn
-from torch.utils.data import DataLoader
-lengths = [3, 1, 2]
-dataset = [(torch.arange(n), torch.arange(n), torch.ones(n, n).long(), torch.ones(n).long()) for n in lengths]
-"""
-    names = {}
-    exec(made + "".join(blocks("docs/toolkit.md", "python")), names)
-    assert names["best"].data.shape == (6,) and names["loss"] > 0
+    def pad_batch(items):
+        return [
+            pad_sequence(list(field), True, -100 * n)
+            for n, field in enumerate(zip(*items, strict=True))
+        ]
+
+    lengths, losses = [3, 3], []  # with no padding, both sides of the change must agree
+    known = {"nn": torch.nn, "F": torch.nn.functional, "DataLoader": DataLoader, "lengths": lengths}
+    dataset = [(torch.arange(n), torch.arange(n)) for n in lengths]
+    (change,) = blocks("docs/toolkit.md", "diff")
+    for other_side in "+-":
+        names = {**known, "dataset": dataset, "pad_batch": pad_batch}
+        torch.manual_seed(0)
+        exec("\n".join(line[1:] for line in change.splitlines() if line[:1] != other_side), names)
+        losses.append(names["loss"])
+    torch.testing.assert_close(*losses)
+
+    names["dataset"] = [(*item, torch.ones(3, 2).long(), [2, 1, 2]) for item in dataset]
+    exec("".join(blocks("docs/toolkit.md", "python")), names)
+    assert names["best"].data.shape == (6,) and names["probabilities"].data.shape == (6, 50)
 
 
 @pytest.mark.slow

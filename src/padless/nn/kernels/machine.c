@@ -15,9 +15,9 @@ const char *instruction_sets(void) {
 #endif
 }
 
-#ifdef _OPENMP
-// A forked child has none of its parent's OpenMP threads, and would wait for them for ever. So
-// they are let go before a fork, or, if OpenMP is too old for that, the child does without it.
+#if defined(_OPENMP) || defined(__linux__)
+// A forked child has none of its parent's OpenMP threads, and it or PyTorch would wait for ever.
+// So they are let go before a fork, or, if OpenMP is too old for that, the child does without it.
 extern int omp_pause_resource_all(int kind) __attribute__((weak));
 static _Thread_local int let_go;
 static int has_openmp = 1;
