@@ -10,18 +10,17 @@ ifeq ($(filter $(PYTHONS),$(WANTED)),)
 $(error $(PYTHON) is $(if $(WANTED),Python $(WANTED),not there), and padless needs one of $(PYTHONS). Name one: make train PYTHON=python3.12)
 endif
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-KERNELS := src/padless/nn/kernels
-LIBRARY := $(firstword $(wildcard $(KERNELS)/*.so) kernels)
+BUILD := src/padless/nn/kernels/build.py
 
-.PHONY: train test test-gpu lint notebooks benchmark kernels new-venv
+.PHONY: train test test-gpu lint notebooks benchmark kernels built new-venv
 
-train: .venv/core $(LIBRARY)
+train: .venv/core built
 	$(BIN)/python train.py $(ARGS)
 
-test: .venv/dev $(LIBRARY)
+test: .venv/dev built
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
-test-gpu: .venv/dev $(LIBRARY)
+test-gpu: .venv/dev built
 	$(BIN)/python -m pytest -m gpu
 	$(BIN)/padless benchmark trainer=gpu seconds=60 $(ARGS)
 	$(BIN)/padless benchmark trainer=gpu trainer.precision=bf16-mixed seconds=60 $(ARGS)
@@ -32,14 +31,18 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-notebooks: .venv/dev $(LIBRARY)
+notebooks: .venv/dev built
 	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter execute notebooks/*.ipynb
 
-benchmark: .venv/dev $(LIBRARY) benchmarks/.venv/installed
+benchmark: .venv/dev built benchmarks/.venv/installed
 	$(BIN)/python benchmarks/compare.py $(ARGS)
 
-$(sort $(LIBRARY) kernels): $(wildcard $(KERNELS)/*.[ch] $(KERNELS)/build.py) | .venv/core
-	$(BIN)/python $(KERNELS)/build.py
+kernels:
+	$(PYTHON) $(BUILD)
+
+# The library is named after its sources, so an edit makes it missing.
+built: .venv/core
+	@$(BIN)/python $(BUILD) --if-missing
 
 new-venv:
 	$(PYTHON) -m venv --clear .venv

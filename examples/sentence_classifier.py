@@ -26,8 +26,8 @@ WORDS = {word: n for n, (word, _) in enumerate(COUNTS.most_common(100), start=1)
 def loader_for(sentences: list[padless.Sentence], shuffle: bool) -> DataLoader:
     words = [torch.tensor([WORDS.get(word.lower(), 0) for word in s.tokens]) for s in sentences]
     labels = [int("PRON" in (s.tags or ())) for s in sentences]
-    dataset = list(zip(words, labels, strict=True))
-    return padless.bucketed_loader(dataset, list(map(len, words)), 200, shuffle=shuffle)
+    dataset, lengths = list(zip(words, labels, strict=True)), list(map(len, words))
+    return padless.bucketed_loader(dataset, lengths, max_tokens=200, shuffle=shuffle)
 
 
 class Classifier(nn.Module):

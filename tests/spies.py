@@ -18,6 +18,8 @@ DISTURB = "+callbacks.disturb._target_=spies.Disturb"
 class Watch(L.Callback):
     """Saves what each rank did to seen-RANK.pt in the working folder."""
 
+    takes_sparse_gradients = True
+
     def on_train_start(self, trainer, module):
         self.seen = {"threads": torch.get_num_threads(), "steps": [], "gradients": []}
         parts = module.network.named_modules()
@@ -31,7 +33,7 @@ class Watch(L.Callback):
 
     def on_before_optimizer_step(self, trainer, module, optimizer):
         named = module.network.named_parameters()
-        self.seen["gradients"].append({name: p.grad.clone() for name, p in named})
+        self.seen["gradients"].append({name: p.grad.to_dense().clone() for name, p in named})
 
     def on_train_end(self, trainer, module):
         torch.save(self.seen, f"seen-{trainer.global_rank}.pt")
@@ -39,6 +41,8 @@ class Watch(L.Callback):
 
 class Disturb(L.Callback):
     """Does what $DISTURB says, such as `7:SIGTERM:group`, on the last rank after that step."""
+
+    takes_sparse_gradients = True
 
     def on_train_batch_end(self, trainer, module, outputs, batch, index):
         pids = [os.getpid(), *(child.pid for child in multiprocessing.active_children())]

@@ -111,7 +111,7 @@ def test_the_toolkit_page():
 
     names["dataset"] = [(*item, torch.ones(3, 2).long(), [2, 1, 2]) for item in dataset]
     exec("".join(blocks("docs/toolkit.md", "python")), names)
-    assert names["best"].data.shape == (6,) and names["probabilities"].data.shape == (6, 50)
+    assert names["best"].data.shape == (6,) and names["probabilities"].data.shape == (6, 17)
 
 
 @pytest.mark.slow

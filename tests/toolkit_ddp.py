@@ -35,8 +35,11 @@ class Own(L.LightningModule):
 
 
 # All are made before the ranks have met.
-own, mixed, plain = Own(), *(padless.bucketed_loader(dataset, lengths, 20) for _ in range(2))
-fixed = padless.bucketed_loader(dataset, lengths, 20, shuffle=False)
+own, mixed, plain = (
+    Own(),
+    *(padless.bucketed_loader(dataset, lengths, max_tokens=20) for _ in range(2)),
+)
+fixed = padless.bucketed_loader(dataset, lengths, max_tokens=20, shuffle=False)
 trainer = L.Trainer(accelerator="cpu", devices=2, max_epochs=2)
 trainer.fit(own, mixed)
 trainer.test(own, fixed)

@@ -1,6 +1,8 @@
 """`bucketed_loader` and `pack_collate`, on datasets as people write them."""
 
+import pickle
 from collections import namedtuple
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -60,15 +62,48 @@ def test_bare_items_and_arrays_that_a_tensor_cannot_share():
         ([([1, 2], [1])], "2 rows in field 0, but 1 in field 1"),
         ([{"words": [1], "tags": [1]}, {"words": [1]}], "same fields"),
         ([(torch.zeros(0),)], "no tokens"),
-        ([([1], 1), ([1], None)], "field 1 must have"),
-        ([([1, 2], [[1], [1, 2]])], "field 1 isn't a rectangle"),
-        ([([1], [torch.zeros(2)])], "list of tensors"),
+        ([([1], [1]), ([], [])], "no tokens"),
+        ([([1], [1]), ([1], None)], "field 1 must have"),
+        ([({"ids": torch.zeros(2)}, 1)], "field 0 has tensors inside"),
+        ([((torch.zeros(2), torch.zeros(2)), 1)], "field 0 has tensors inside"),
         ([], "at least one"),
     ],
 )
 def test_items_that_cannot_be_packed_are_refused(items, cause):
     with pytest.raises(ValueError, match=cause):
         pack_collate(items)
+
+
+def test_dataclasses_lists_of_characters_and_spans():
+    @dataclass(frozen=True)
+    class Example:
+        characters: list
+        spans: list
+        weight: float | None
+
+    items = [Example([[1], [2, 3]], [[0, 1]], 0.5), Example([torch.tensor([4, 5, 6])], [], None)]
+    batch = pack_collate(items, per_sentence="spans")
+    assert batch.characters.data.tolist() == [[1, 0, 0], [4, 5, 6], [2, 3, 0]]
+    assert (batch.spans, batch.weight, items[0].weight) == ([[[0, 1]], []], [0.5, None], 0.5)
+
+
+def test_the_loaders_dataset_has_the_attributes_of_yours():
+    own = torch.utils.data.Subset(DATASET, range(50))
+    loader = bucketed_loader(own, LENGTHS)
+    loader.dataset.opened = True
+    assert own.opened and pickle.loads(pickle.dumps(loader)).dataset.indices == range(50)
+
+
+@pytest.mark.slow
+def test_an_epoch_that_is_set_after_iter_counts_with_workers_too():
+    """That is the order in which Lightning resumes."""
+    passes = []
+    for workers in (0, 1):
+        loader = bucketed_loader(DATASET, LENGTHS, max_tokens=20, num_workers=workers)
+        batches = iter(loader)
+        loader.sampler.set_epoch(3)
+        passes.append(numbers(batches))
+    assert passes[0] == passes[1] != numbers(bucketed_loader(DATASET, LENGTHS, max_tokens=20))
 
 
 def test_a_vector_of_labels_is_stacked_even_when_as_long_as_the_sentences():
@@ -96,11 +131,11 @@ def test_each_pass_has_every_sentence_once_and_is_mixed_anew(lengths):
 
 def test_the_seed_decides_and_without_shuffle_nothing_changes(monkeypatch):
     def first_pass(**options):
-        return numbers(bucketed_loader(DATASET, LENGTHS, 20, **options))
+        return numbers(bucketed_loader(DATASET, LENGTHS, max_tokens=20, **options))
 
     monkeypatch.setenv("PL_GLOBAL_SEED", "5")
     assert first_pass() == first_pass(seed=5) != first_pass(seed=0)
-    fixed = bucketed_loader(DATASET, LENGTHS, 20, shuffle=False)
+    fixed = bucketed_loader(DATASET, LENGTHS, max_tokens=20, shuffle=False)
     assert numbers(fixed) == numbers(fixed)
 
 
@@ -110,8 +145,8 @@ def test_workers_give_the_same_batches_and_so_do_the_parts(persistent):
     options = {"num_workers": 2, "persistent_workers": persistent}
     sampler = padless.BucketSampler(LENGTHS, 20)
     loaders = [
-        bucketed_loader(DATASET, LENGTHS, 20, seed=0),
-        bucketed_loader(DATASET, LENGTHS, 20, seed=0, **options),
+        bucketed_loader(DATASET, LENGTHS, max_tokens=20, seed=0),
+        bucketed_loader(DATASET, LENGTHS, max_tokens=20, seed=0, **options),
         DataLoader(DATASET, batch_sampler=sampler, collate_fn=pack_collate, **options),
     ]
     for _ in range(2):
@@ -120,7 +155,7 @@ def test_workers_give_the_same_batches_and_so_do_the_parts(persistent):
 
 
 def test_a_collate_of_your_own_gets_the_items():
-    loader = bucketed_loader(["a", "bb", "c"], [1, 2, 1], 2, collate_fn=sorted)
+    loader = bucketed_loader(["a", "bb", "c"], [1, 2, 1], max_tokens=2, collate_fn=sorted)
     assert sorted(loader) == [["a", "c"], ["bb"]]
 
 
@@ -135,6 +170,8 @@ def test_no_rank_goes_without_a_batch():
         ({"lengths": LENGTHS[1:]}, "50 sentences, but 49 lengths"),
         ({"lengths": [0, *LENGTHS[1:]]}, "sentence 0 has no tokens"),
         ({"lengths": [n + 2 for n in LENGTHS]}, r"in field 0, but lengths\["),
+        ({"dataset": [(w, torch.zeros(9)) for w, _ in DATASET]}, "field 1 has 9 rows even"),
+        ({"dataset": [["word"] * n for n in LENGTHS]}, "no numbers for each token"),
         ({"lengths": [*LENGTHS[:-1], 3]}, r"dataset\[49\] has 1 rows"),
         ({"dataset": [(torch.zeros(7), 0)] * 50}, "has 7 rows"),
         ({"lengths": np.float32(LENGTHS)}, "lengths must be"),

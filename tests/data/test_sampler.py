@@ -21,15 +21,16 @@ def test_every_sentence_once_within_the_limits(kind, lengths, tokens, sentences,
     ranks = [kind(lengths, tokens, sentences, 3, rank, world) for rank in range(world)]
     for epoch in range(3):
         ranks[0].set_epoch(epoch)  # the others go on by themselves
-        tokens_per_step, shares = ranks[0].tokens_per_step(), list(map(list, ranks))
-        assert set(map(len, shares)) == {len(ranks[0])}
-        batches = [batch for share in shares for batch in share]
+        tokens_per_step, steps = ranks[0].tokens_per_step(), ranks[0].steps()
+        for rank, sampler in enumerate(ranks):
+            assert len(sampler) == len(steps)
+            assert list(sampler) == [step[rank].tolist() or [lengths.argmin()] for step in steps]
+        batches = [batch.tolist() for step in steps for batch in step]
         assert sorted(i for batch in batches for i in batch) == list(range(len(lengths)))
         for batch in filter(None, batches):
             assert len(batch) <= (sentences or len(lengths))
             assert len(batch) == 1 or len(batch) * lengths[batch].max() <= (tokens or np.inf)
         assert all(batches) or max(map(len, batches)) == 1
-        steps = zip(*shares, strict=True)
         assert tokens_per_step == [sum(lengths[b].sum() for b in step) for step in steps]
 
 

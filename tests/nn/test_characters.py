@@ -70,6 +70,7 @@ def test_a_nan_shows_in_the_words_that_have_it(kernel):
         ([[1, 2]], [3], ValueError, "a length of 3"),
         ([[1, 2]], [-1], ValueError, "a length of -1"),
         ([[1, 2]], [1, 1], ValueError, "shape"),
+        ([[1.5]], [1], ValueError, "numbers, not"),
         ([[1, 9]], [2], IndexError, "out of range"),
         ([[1, -1]], [2], IndexError, "out of range"),
     ],

@@ -119,7 +119,7 @@ def test_fp32_stays_finite_and_precise_on_10000_tokens():
 def test_the_module_takes_packed_scores(chain):
     tagset, lengths, scores, moves = chain
     legal = tagset.legal()
-    module = padless.nn.CRF(len(tagset), None if legal is None else torch.from_numpy(legal))
+    module = padless.nn.CRF(len(tagset), legal)
     module.moves = torch.nn.Parameter(moves)
     best, marginals, expected = [], [], 0
     for sentence in scores.split(lengths):
@@ -148,8 +148,11 @@ def test_the_module_refuses_what_is_not_packed_alike():
     for scores in (torch.zeros(3, 3), packed([2, 1], 4)):
         with pytest.raises(ValueError, match="3 scores a token"):
             module.decode(scores)
-    for tags in (torch.zeros(3), packed([1, 2]), packed([3]), packed([2, 1], 3)):
+    misfits = packed([1, 2]).long(), packed([3]).long(), packed([2, 1], 3).long()
+    for tags in (torch.zeros(3), packed([2, 1]), *misfits):
         with pytest.raises(ValueError, match="packed as the scores"):
             module(packed([2, 1], 3), tags)
+    with pytest.raises(ValueError, match="no tag -100"):
+        module(packed([2, 1], 3), packed([2, 1])._replace(data=torch.tensor([0, -100, 1])))
     with pytest.raises(ValueError, match="legal must be"):
         padless.nn.CRF(3, torch.ones(3, 3, dtype=torch.bool))

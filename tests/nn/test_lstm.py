@@ -133,6 +133,7 @@ def test_the_default_dtype_does_not_matter():
         (torch.zeros(5, 2, 3), (torch.zeros(1, 3, 4),) * 2),
         (torch.zeros(5, 2, 3), (torch.zeros(1, 4),) * 2),
         (torch.zeros(5, 3), (torch.zeros(1, 1, 4),) * 2),
+        (torch.zeros(5, 2, 3), torch.zeros(2, 2, 4)),
         (packed([2, 1], 9), None),
     ],
 )

@@ -3,39 +3,20 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 from helpers import ROOT
+
+from padless.nn.kernels.build import library_path
+
+BUILD = "src/padless/nn/kernels/build.py"
 
 
 def python(path, version):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"#!/bin/sh\necho {version}\n")
     path.chmod(0o755)
-
-
-def clone(folder):
-    """What `make` looks at, with a library that is up to date."""
-    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
-        shutil.copy(ROOT / name, folder)
-    (kernels := folder / "src/padless/nn/kernels").mkdir(parents=True)
-    for name in ("lstm.c", "vector.h", "build.py", "kernels-0.so"):
-        (kernels / name).touch()
-    return kernels
-
-
-@pytest.mark.parametrize("changed", ["lstm.c", "vector.h", "build.py", "kernels-0.so"])
-def test_an_edited_source_or_a_missing_library_is_built(changed, tmp_path):
-    path = clone(tmp_path) / changed
-    python(tmp_path / ".venv/bin/python", "3.12")
-    (tmp_path / ".venv/core").touch()
-    if changed.endswith(".so"):
-        path.unlink()
-    else:
-        os.utime(path, (0, path.stat().st_mtime + 5))
-    options = {"cwd": tmp_path, "env": {"PATH": os.environ["PATH"]}, "text": True}
-    commands = subprocess.check_output(["make", "--dry-run", "train"], **options)
-    assert commands.split()[1::2] == ["src/padless/nn/kernels/build.py", "train.py"]
 
 
 @pytest.mark.parametrize(
@@ -56,7 +37,8 @@ def test_an_edited_source_or_a_missing_library_is_built(changed, tmp_path):
 def test_the_python_is_checked_first_and_only_another_ones_venv_is_cleared(
     default, in_venv, named, expected, tmp_path
 ):
-    clone(tmp_path)
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path)
     python(tmp_path / "bin/python3", default)
     python(tmp_path / "bin/python3.12", "3.12")
     if in_venv:
@@ -72,8 +54,31 @@ def test_the_python_is_checked_first_and_only_another_ones_venv_is_cleared(
         command.append(f"PYTHON={named}")
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     if expected is None:
-        assert result.stdout.split() == [".venv/bin/python", "train.py"]
+        assert (
+            result.stdout.split()
+            == f".venv/bin/python {BUILD} --if-missing .venv/bin/python train.py".split()
+        )
     elif "venv" in expected:
         assert result.stdout.startswith(expected) and "pip install" in result.stdout
     else:
         assert result.returncode and expected in result.stderr and not result.stdout
+
+
+@pytest.mark.slow
+def test_only_an_edit_of_the_c_builds_it_again(tmp_path):
+    kernels = shutil.copytree((ROOT / BUILD).parent, tmp_path / "kernels")
+    (kernels / ".#lstm.c").symlink_to("an editor's lock")
+    (kernels / library_path().name).touch()
+
+    def build(*arguments):
+        command, environment = (
+            [sys.executable, kernels / "build.py", *arguments],
+            os.environ | {"CC": "false"},
+        )
+        result = subprocess.run(command, env=environment, capture_output=True, text=True)
+        return result.returncode, "no working C compiler" in result.stderr
+
+    assert [build("--if-missing"), build()] == [(0, False), (1, True)]
+    with (kernels / "vector.h").open("a") as file:
+        file.write("// edited\n")
+    assert build("--if-missing") == (0, True)

@@ -53,7 +53,6 @@ def assert_gradients_of_the_union(folder, sentences, window):
 @pytest.mark.slow
 def test_two_ranks_do_what_one_would_on_the_union_of_their_batches(tmp_path):
     settings = [*FROZEN, "batching=random", "batching.max_sentences=19", "trainer.max_epochs=2"]
-    settings += ["model.embedder.word_size=200", "model.embedder.feature_size=200"]  # sent sparse
     accumulating = "trainer.accumulate_grad_batches=3"  # 10 batches a rank, so one is left over
     unlimited = {"OMP_NUM_THREADS": "64"}
     result = finish(start(*TWO, *settings, accumulating, WATCH, cwd=tmp_path, env=unlimited))
@@ -81,14 +80,13 @@ def test_fewer_sentences_than_ranks(tmp_path):
     data = write_columns(tmp_path / "one.tsv", sample()[5:6])
     settings = [
         *FROZEN,
-        "model.embedder.word_size=50000",  # so that the idle rank owes a sparse gradient
         "data=files",
         *(f"data.{split}={data}" for split in ("train", "val", "test")),
     ]
     result = finish(start(*TWO, *settings, "model/head=crf", "strategy=mask", WATCH, cwd=tmp_path))
     assert result.code == 0, result.err
     assert_gradients_of_the_union(tmp_path, sample()[5:6], window=1)
-    assert seen(tmp_path)[1]["sparse"] == ["embedder.words"]
+    assert seen(tmp_path)[1]["sparse"] == ["embedder.words", "embedder.features"]  # also when idle
     train(tmp_path / "one", *settings, "model/head=crf")
     assert scores(tmp_path / "run") == scores(tmp_path / "one")
 

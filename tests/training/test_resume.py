@@ -39,7 +39,6 @@ def assert_same_run(resumed, unbroken):
 def test_a_run_stopped_in_every_way_ends_bit_identical(devices, workers, tmp_path):
     settings = [*TINY, f"trainer.devices={devices}", "trainer.max_epochs=4", DISTURB]
     settings.append(f"batching.max_sentences={60 // devices}")  # 6 steps an epoch
-    settings.append("model.embedder.word_size=200")  # so that two ranks exchange it sparse
     assert finish(start(*settings, "hydra.run.dir=unbroken", cwd=tmp_path)).code == 0
 
     arguments = [*settings, f"data.num_workers={workers}", "hydra.run.dir=run"]

@@ -10,14 +10,16 @@ import padless
 from padless.nn.kernels.choice import kernel_name
 
 
-class Looks(L.Callback):
-    """As a logger of gradients would, which fails on sparse ones."""
+def looking_in(hook):
+    def look(self, trainer, module, *_):
+        return [weight.grad.std() for weight in module.parameters() if weight.grad is not None]
 
-    def on_before_optimizer_step(self, trainer, module, optimizer):
-        L.pytorch.utilities.grad_norm(module, 2)
+    return type("Looks", (L.Callback,), {hook: look})()
 
 
 class Notes(L.Callback):
+    takes_sparse_gradients = True
+
     def on_train_batch_start(self, trainer, module, batch, index):
         self.before = module.network.embedder.words.weight.detach().clone()
 
@@ -54,10 +56,21 @@ def test_only_the_batchs_rows_move_unless_told_otherwise(settings, is_lazy, tmp_
     assert not module.network.embedder.words.sparse  # afterwards, a loop of one's own can train it
 
 
-@pytest.mark.parametrize("lazy_adam", [True, False])
-def test_code_that_looks_at_gradients_gets_dense_ones_and_changes_nothing(lazy_adam, tmp_path):
+@pytest.mark.parametrize(
+    ("lazy_adam", "hook"),
+    [
+        (False, "on_after_backward"),
+        (True, "on_before_optimizer_step"),
+        (True, "on_before_zero_grad"),
+        (True, "on_train_batch_end"),
+        (True, "on_train_epoch_end"),
+    ],
+)
+def test_code_that_looks_at_gradients_gets_dense_ones_and_changes_nothing(
+    lazy_adam, hook, tmp_path
+):
     alone, unwatched = fitted(tmp_path / "a", lazy_adam=lazy_adam)
-    beside, watched = fitted(tmp_path / "b", Looks(), lazy_adam=lazy_adam)
+    beside, watched = fitted(tmp_path / "b", looking_in(hook), lazy_adam=lazy_adam)
     assert (unwatched.was_sparse, watched.was_sparse) == (True, False)
     torch.testing.assert_close(alone.state_dict(), beside.state_dict())
 
@@ -73,6 +86,15 @@ def test_a_forkers_own_embedding_is_left_alone(tmp_path):
 def test_lazy_adam_is_refused_with_another_optimizer(tmp_path):
     with pytest.raises(padless.ConfigError, match="lazy_adam=true needs Adam or AdamW, not SGD"):
         fitted(tmp_path, optimizer="sgd", lazy_adam=True)
+
+
+def test_and_with_a_subclasss_own(tmp_path):
+    class Own(padless.TaggingModule):
+        def configure_optimizers(self):
+            return torch.optim.Adam(self.parameters())
+
+    with pytest.raises(padless.ConfigError, match="configure_optimizers"):
+        stock_trainer(tmp_path).fit(Own.for_data(data := sample_data(), lazy_adam=True), data)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -4,17 +4,17 @@ Its sampler yields whole batches, and is a `DistributedSampler`, for the reasons
 """
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from torch import Tensor
+from torch.nn.utils.rnn import PackedSequence
 from torch.utils.data import DataLoader, Dataset, DistributedSampler, SequentialSampler
 
-from padless.data.fields import fields_of, pack_collate
+from padless.data.fields import HINT, Name, Names, as_set, as_tensor, fields_of, pack_collate
 from padless.data.loader import Place, fixed_place, place_in_group
 from padless.data.sampler import BucketSampler
 
@@ -22,14 +22,14 @@ from padless.data.sampler import BucketSampler
 def bucketed_loader(
     dataset: Any,
     lengths: ArrayLike,
+    *,
     max_tokens: int | None = None,
     max_sentences: int | None = None,
-    *,
     shuffle: bool = True,
     seed: int | None = None,
     rank: int | None = None,
     world_size: int | None = None,
-    per_sentence: Collection[int | str] = (),
+    per_sentence: Names = (),
     collate_fn: Callable[[list[Any]], Any] | None = None,
     **options: Any,
 ) -> DataLoader:
@@ -39,33 +39,43 @@ def bucketed_loader(
     is off. Under DDP each rank gets its own share, unless `world_size=1`.
     """
     if taken := options.keys() & {"batch_size", "sampler", "batch_sampler", "drop_last"}:
-        raise ValueError(f"{taken.pop()}= doesn't apply: max_tokens and max_sentences cut batches")
-    if collate_fn and per_sentence:
+        raise ValueError(f"{taken.pop()}= doesn't apply: give max_sentences= or max_tokens=")
+    if collate_fn and as_set(per_sentence):
         raise ValueError("per_sentence= is for pack_collate, which your collate_fn replaces")
     if (rank is None) != (world_size is None) and world_size != 1:
         raise ValueError("give rank and world_size together, or neither")
     seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed  # seed_everything's
     place = place_in_group if world_size is None else partial(fixed_place, rank or 0, world_size)
     make_sampler = partial(BucketSampler, lengths, max_tokens, max_sentences, seed)
-    share = (MixedShare if shuffle else FixedShare)(make_sampler, place)
-    items = (Items if collate_fn else PackedItems)(dataset, share.batches.lengths, per_sentence)
+    sampler = (MixedBuckets if shuffle else FixedBuckets)(make_sampler, place)
+    if collate_fn:
+        items = Items(dataset, sampler.batches.lengths)
+    else:
+        items = PackedItems(dataset, sampler.batches.lengths, as_set(per_sentence))
     collate_fn = collate_fn or _unchanged
-    return DataLoader(items, batch_size=None, sampler=share, collate_fn=collate_fn, **options)
+    return BucketedLoader(items, batch_size=None, sampler=sampler, collate_fn=collate_fn, **options)
 
 
-class MixedShare(DistributedSampler):
+class BucketedLoader(DataLoader):
+    def __iter__(self) -> Any:
+        """Workers start with the first batch, since Lightning resumes the epoch after `iter`."""
+        yield from super().__iter__()
+
+
+class MixedBuckets(DistributedSampler):
     """This rank's batches, each a list of sentence numbers."""
 
     def __init__(self, make_sampler: Callable[..., BucketSampler], place: Place) -> None:
         self._make_sampler, self._place = make_sampler, place
-        self._batches = make_sampler(*place())
-        super().__init__(range(len(self._batches.lengths)), num_replicas=1, rank=0)  # type: ignore[arg-type]
+        self._batches = batches = make_sampler(*place())
+        sentences: Any = range(len(batches.lengths))
+        super().__init__(sentences, batches.world_size, batches.rank)
 
     @property
     def batches(self) -> BucketSampler:
-        # A loader may be made before the ranks have met.
-        if self._place() != (self._batches.rank, self._batches.world_size):
-            self._batches = self._make_sampler(*self._place())
+        if self._place() != (self.rank, self.num_replicas):  # it was made before the ranks met
+            self.rank, self.num_replicas = self._place()
+            self._batches = self._make_sampler(self.rank, self.num_replicas)
         return self._batches
 
     def __len__(self) -> int:
@@ -73,15 +83,14 @@ class MixedShare(DistributedSampler):
 
     def __iter__(self) -> Iterator[Any]:
         self.batches.set_epoch(self._next_epoch())
-        # With too few sentences to go round, one is repeated, or the other ranks would hang.
-        yield from (batch or [int(self.batches.lengths.argmin())] for batch in self.batches)
+        yield from self.batches
 
     def _next_epoch(self) -> int:
         self.epoch += 1
         return self.epoch - 1
 
 
-class FixedShare(MixedShare, SequentialSampler):
+class FixedBuckets(MixedBuckets, SequentialSampler):
     """The same in every pass. `overfit_batches` replaces any sampler that isn't sequential."""
 
     def _next_epoch(self) -> int:
@@ -91,60 +100,87 @@ class FixedShare(MixedShare, SequentialSampler):
 class Items(Dataset):
     """The user's dataset, asked for a batch at a time."""
 
-    def __init__(self, dataset: Any, lengths: np.ndarray, per_sentence: Collection[Any]) -> None:
-        self.dataset, self.lengths, self.per_sentence = dataset, lengths, per_sentence
+    def __init__(self, dataset: Any, lengths: np.ndarray) -> None:
+        self._dataset, self._lengths = dataset, lengths
         if hasattr(dataset, "__len__") and len(dataset) != len(lengths):
             raise ValueError(f"there are {len(dataset)} sentences, but {len(lengths)} lengths")
         if not len(lengths):
             raise ValueError("the dataset is empty")
 
+    def __getattr__(self, name: str) -> Any:
+        """So that `loader.dataset.vocabulary` is the user's."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._dataset, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Likewise for what a `worker_init_fn` sets."""
+        if name.startswith("_"):
+            super().__setattr__(name, value)
+        else:
+            setattr(self._dataset, name, value)
+
     def __len__(self) -> int:
-        return len(self.lengths)
+        return len(self._lengths)
 
     def __getitem__(self, numbers: Any) -> Any:
         return self._batch([numbers] if isinstance(numbers, Integral) else numbers)
 
     def _batch(self, numbers: Sequence[Any]) -> Any:
-        if fetch_all := getattr(self.dataset, "__getitems__", None):  # as a DataLoader does
+        if fetch_all := getattr(self._dataset, "__getitems__", None):  # as a DataLoader does
             return fetch_all(numbers)
-        return [self.dataset[number] for number in numbers]
+        return [self._dataset[number] for number in numbers]
 
 
 class PackedItems(Items):
     """Also checks the items against their lengths, and collates them."""
 
-    def __init__(self, dataset: Any, lengths: np.ndarray, per_sentence: Collection[Any]) -> None:
-        super().__init__(dataset, lengths, per_sentence)
+    def __init__(self, dataset: Any, lengths: np.ndarray, per_sentence: set[Name]) -> None:
+        super().__init__(dataset, lengths)
+        self._named = per_sentence
         if not lengths.all():
             raise ValueError(f"sentence {lengths.argmin()} has no tokens, and can't be packed")
 
     def _batch(self, numbers: Sequence[Any]) -> Any:
-        items = super()._batch(numbers)
+        items, per_sentence = super()._batch(numbers), self._per_sentence
+        batch = pack_collate(items, per_sentence)
+        packed = [
+            name for name, field in fields_of(batch).items() if isinstance(field, PackedSequence)
+        ]
+        if not packed:
+            raise ValueError(
+                "the items have no numbers for each token. Encode them, or give collate_fn=."
+            )
         for number, item in zip(numbers, items, strict=True):
-            for name, count in _row_counts(item).items():
-                if count != self.lengths[number] and name not in self._stacked:
-                    raise ValueError(
-                        f"dataset[{number}] has {count} rows in field {name!r}, but "
-                        f"lengths[{number}] is {self.lengths[number]}"
-                    )
-        return pack_collate(items, self._stacked)
+            if (count := len(fields_of(item)[packed[0]])) != self._lengths[number]:
+                raise ValueError(
+                    f"dataset[{number}] has {count} rows in field {packed[0]!r}, but "
+                    f"lengths[{number}] is {self._lengths[number]}"
+                )
+        return batch
 
     @cached_property
-    def _stacked(self) -> set[Any]:
-        """In one batch a label's vector may be as long as the sentences, so ask two far apart."""
-        extremes = int(self.lengths.argmin()), int(self.lengths.argmax())
-        short, long = (_row_counts(self.dataset[number]) for number in extremes)
-        counts = {name: (count, long.get(name)) for name, count in short.items()}
-        per_token = tuple(self.lengths[list(extremes)])
-        if per_token not in counts.values():  # the lengths are wrong, as `_batch` will say
-            return set(self.per_sentence)
-        fixed = {name for name, (a, b) in counts.items() if a == b and (a, b) != per_token}
-        return fixed | set(self.per_sentence)
+    def _per_sentence(self) -> set[Name]:
+        """Those named, and vectors that have one size in the shortest and the longest sentence.
+
+        A single batch can't tell, as its sentences may all happen to have that size too.
+        """
+        extremes = int(self._lengths.argmin()), int(self._lengths.argmax())
+        least, most = self._lengths[list(extremes)]
+        short, long = (_row_counts(self._dataset[number]) for number in extremes)
+        fixed = {name for name, count in short.items() if count == long.get(name)} - self._named
+        fixed = {name for name in fixed if not least == most == short[name]}
+        if padded := [name for name in fixed if short[name] >= most]:
+            raise ValueError(
+                f"field {padded[0]!r} has {short[padded[0]]} rows even in a sentence of {least} "
+                f"tokens. If that is padding, cut it off. {HINT}"
+            )
+        return fixed | self._named
 
 
-def _row_counts(item: Any) -> dict[Any, int]:
-    fields = fields_of(item).items()
-    return {name: len(value) for name, value in fields if isinstance(value, Tensor) and value.dim()}
+def _row_counts(item: Any) -> dict[Name, int]:
+    tensors = {name: as_tensor(value) for name, value in fields_of(item).items()}
+    return {name: len(each) for name, each in tensors.items() if each is not None and each.dim()}
 
 
 def _unchanged(batch: Any) -> Any:

@@ -1,6 +1,8 @@
 """A collate for anybody's dataset: it packs each field of the items, or stacks it."""
 
+import copy
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from numbers import Number
 from typing import Any
 
@@ -8,100 +10,119 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn.utils.rnn import PackedSequence
+from torch.nn.utils.rnn import PackedSequence, pad_sequence
 
 from padless.nn.packing import Packing
 
+Name = int | str  # a field's place in a plain tuple, or else its key
+Names = Name | Collection[Name]
+HINT = "If a field describes the whole sentence, name it in per_sentence=."
 
-def pack_collate(items: Sequence[Any], per_sentence: Collection[int | str] = ()) -> Any:
-    """A DataLoader's `collate_fn`, for items that are tuples, dicts or single tensors.
+
+def pack_collate(items: Sequence[Any], per_sentence: Names = ()) -> Any:
+    """A DataLoader's `collate_fn`, for items that are tuples, dicts, dataclasses or one tensor.
 
     A field with a row for each token becomes a `PackedSequence`, and all are packed alike. Rows of
     uneven width, such as a word's characters, are filled with zeros. Single numbers are stacked,
-    and so are the fields whose places or keys are in `per_sentence`. Text stays a list.
+    and so are the fields named in `per_sentence`, if they can be. Text stays a list.
     """
     if not items:
         raise ValueError("a batch needs at least one sentence")
-    rows = list(map(fields_of, items))
+    rows, per_sentence = list(map(fields_of, items)), as_set(per_sentence)
     if any(row.keys() != rows[0].keys() for row in rows):
         raise ValueError("the items of a batch must all have the same fields")
-    if unknown := set(per_sentence) - rows[0].keys():
+    if unknown := per_sentence - rows[0].keys():
         raise ValueError(f"per_sentence names {unknown.pop()!r}, but the fields are {[*rows[0]]}")
 
-    batch: dict[Any, Any] = {name: [row[name] for row in rows] for name in rows[0]}
-    per_token = {}
+    batch: dict[Name, Any] = {name: [row[name] for row in rows] for name in rows[0]}
+    per_token: dict[Name, Any] = {}
     for name, values in batch.items():
-        if not any(isinstance(value, Tensor) for value in values):
-            continue
-        if len({value.dim() if isinstance(value, Tensor) else None for value in values}) > 1:
-            raise ValueError(f"field {name!r} must have as many dimensions in every item")
-        if values[0].dim() and name not in per_sentence:
-            per_token[name] = values
+        tensors: list[Any] = list(map(as_tensor, values))
+        shapes: set[Any] = {None if tensor is None else tensor.shape for tensor in tensors}
+        if name in per_sentence or shapes <= {None, torch.Size()}:
+            batch[name] = (
+                torch.stack(tensors) if len(shapes) == 1 and None not in shapes else values
+            )
+            if name not in per_sentence and any(map(_holds_arrays, values)):
+                raise ValueError(f"field {name!r} has tensors inside it: make each a field itself")
+        elif (0,) in shapes:
+            raise ValueError(f"a sentence has no tokens in field {name!r}. {HINT}")
+        elif None in shapes or len(set(map(len, shapes))) > 1:
+            raise ValueError(f"field {name!r} must have as many dimensions in every item. {HINT}")
         else:
-            batch[name] = _stack(name, values)
+            per_token[name] = tensors
     return _shaped_like(items[0], batch | _pack(per_token))
 
 
-def fields_of(item: Any) -> dict[Any, Any]:
-    """An item's fields by place or key, with numbers turned into tensors."""
+def as_set(names: Names) -> set[Name]:
+    return {names} if isinstance(names, int | str) else set(names)
+
+
+def fields_of(item: Any) -> dict[Name, Any]:
     if isinstance(item, Mapping):
-        named = item.items()
-    elif _is_one_field(item):
-        named = {0: item}.items()
-    else:
-        named = dict(zip(getattr(item, "_fields", range(len(item))), item, strict=True)).items()
-    return {name: _as_tensor(name, value) for name, value in named}
+        return dict(item)
+    if is_dataclass(item):
+        return {field.name: getattr(item, field.name) for field in fields(item)}
+    if _is_one_field(item):
+        return {0: item}
+    return dict(zip(getattr(item, "_fields", range(len(item))), item, strict=True))
+
+
+def as_tensor(value: Any) -> Tensor | None:
+    """None, if it is anything but numbers."""
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
+        return torch.from_numpy(np.array(value))  # a tensor can't share a reversed or frozen array
+    if isinstance(value, Number) or _is_row_of(Number, value):
+        return torch.tensor(value)
+    if not isinstance(value, list):
+        return None
+    rows: list[Any] = list(map(as_tensor, value))  # such as each word's characters
+    if any(row is None for row in rows):
+        return None
+    if all(row.dim() == 0 for row in rows):
+        return torch.stack(rows)
+    if any(row.dim() != 1 for row in rows):
+        return torch.stack(rows) if len({row.shape for row in rows}) == 1 else None
+    return pad_sequence([row.to(max(rows, key=len).dtype) for row in rows], batch_first=True)
+
+
+def _is_row_of(kind: type, value: Any) -> bool:
+    return isinstance(value, tuple | list) and all(isinstance(each, kind) for each in value)
 
 
 def _is_one_field(item: Any) -> bool:
-    is_numbers = isinstance(item, list) and all(isinstance(each, Number) for each in item)
-    return is_numbers or not isinstance(item, tuple | list)
+    if isinstance(item, PackedSequence):
+        return True
+    is_plain_row = type(item) in (tuple, list) and (
+        _is_row_of(Number, item) or _is_row_of(str, item)
+    )
+    return is_plain_row or not isinstance(item, tuple | list)
 
 
-def _as_tensor(name: Any, value: Any) -> Any:
-    """Whatever isn't numbers is left as it is."""
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
-        # A copy, since a tensor can't share an array that is reversed or read-only.
-        return torch.from_numpy(np.array(value))
-    first = value
-    while isinstance(first, list | tuple) and first:
-        first = first[0]
-    if isinstance(value, list | tuple) and isinstance(first, Tensor | np.ndarray):
-        raise ValueError(f"field {name!r} is a list of tensors. Make it one, as pad_sequence does.")
-    if not isinstance(first, Number):
-        return value
-    try:
-        return torch.tensor(value)
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"field {name!r} isn't a rectangle of numbers: {error}") from None
+def _holds_arrays(value: Any) -> bool:
+    is_nested = isinstance(value, Mapping | tuple | list) or is_dataclass(value)
+    inside = fields_of(value).values() if is_nested else ()
+    return any(isinstance(each, Tensor | np.ndarray) for each in inside)
 
 
-def _stack(name: Any, values: list[Tensor]) -> Tensor:
-    if len(shapes := {value.shape for value in values}) > 1:
-        raise ValueError(f"field {name!r} can't be stacked: it has shapes {[*map(list, shapes)]}")
-    return torch.stack(values)
-
-
-def _pack(fields: dict[Any, list[Tensor]]) -> dict[Any, PackedSequence]:
-    if not fields:
+def _pack(per_token: dict[Name, list[Tensor]]) -> dict[Name, PackedSequence]:
+    if not per_token:
         return {}
-    first = next(iter(fields))
-    lengths = list(map(len, fields[first]))
+    first = next(iter(per_token))
+    lengths = list(map(len, per_token[first]))
     if not all(lengths):
-        raise ValueError(f"a sentence has no tokens in field {first!r}, and can't be packed")
-    for name, values in fields.items():
+        raise ValueError(f"a sentence has no tokens in field {first!r}. {HINT}")
+    for name, values in per_token.items():
         for length, value in zip(lengths, values, strict=True):
             if len(value) != length:
                 raise ValueError(
                     f"a sentence has {length} rows in field {first!r}, but {len(value)} in field "
-                    f"{name!r}. If one describes the whole sentence, name it in per_sentence=."
+                    f"{name!r}. {HINT}"
                 )
     packing = Packing.from_lengths(torch.tensor(lengths))
-    layout = packing.pack(packing.order[0])  # all fields share its order of sentences
-    return {
-        name: layout._replace(data=_end_to_end(values)[packing.order[0]])
-        for name, values in fields.items()
-    }
+    return {name: packing.pack(_end_to_end(values)) for name, values in per_token.items()}
 
 
 def _end_to_end(values: list[Tensor]) -> Tensor:
@@ -118,6 +139,11 @@ def _end_to_end(values: list[Tensor]) -> Tensor:
 def _shaped_like(item: Any, batch: dict[Any, Any]) -> Any:
     if isinstance(item, Mapping):
         return batch
+    if is_dataclass(item):
+        shaped = copy.copy(item)  # its own checks are for one sentence, and it may be frozen
+        for name, value in batch.items():
+            object.__setattr__(shaped, name, value)
+        return shaped
     if _is_one_field(item):
         return batch[0]
     return type(item)(**batch) if hasattr(item, "_fields") else tuple(batch.values())

@@ -19,7 +19,7 @@ class BucketSampler:
 
     `max_tokens` bounds a batch's rectangle (sentences x longest), and a longer sentence gets a
     batch of its own. Every sentence is used once an epoch, and every epoch and rank has the same
-    number of batches. A batch is empty only if there are too few sentences to go round.
+    number of batches. Only if there are too few to go round is the shortest sentence repeated.
     Each pass over it is the next epoch, mixed anew, unless `set_epoch` says which.
     """
 
@@ -56,10 +56,10 @@ class BucketSampler:
         # Nothing happens before the first batch, since a DataLoader also makes idle iterators.
         steps = self.steps()[self.start :]
         self.set_epoch(self.epoch + 1)
-        yield from (step[self.rank].tolist() for step in steps)
+        yield from (step[self.rank].tolist() or [int(self.lengths.argmin())] for step in steps)
 
     def steps(self) -> list[list[np.ndarray]]:
-        """The whole epoch: for each step, the sentences of each rank."""
+        """The whole epoch: for each step, the sentences of each rank. Here none is repeated."""
         random = np.random.default_rng([self.seed, self.epoch + 1])
         order = self._order(random)
         # Ranks wait for each other at every step, so a step's batches should cost the same.

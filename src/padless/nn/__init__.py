@@ -2,6 +2,7 @@
 
 from padless.nn.characters import CharCNN
 from padless.nn.crf import CRF
+from padless.nn.kernels.choice import kernel_name
 from padless.nn.lstm import LSTM
 
-__all__ = ["CRF", "LSTM", "CharCNN"]
+__all__ = ["CRF", "LSTM", "CharCNN", "kernel_name"]

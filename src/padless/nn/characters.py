@@ -42,8 +42,13 @@ class CharCNN(nn.Module):
             if not is_packed_alike(characters, lengths):
                 raise ValueError("CharCNN needs the words' lengths packed as their characters are")
             return characters._replace(data=self.forward(characters.data, lengths.data))
+        if characters.is_floating_point():
+            raise ValueError(f"CharCNN needs the characters' numbers, not {characters.dtype}")
+        lengths = lengths.data if isinstance(lengths, PackedSequence) else lengths
         lengths = torch.as_tensor(lengths, device=characters.device)
-        return self._convolve(Ragged.from_padded(characters, lengths)).unflatten(0, lengths.shape)
+        return self._convolve(Ragged.from_padded(characters.long(), lengths)).unflatten(
+            0, lengths.shape
+        )
 
     def _convolve(self, spellings: Ragged) -> Tensor:  # -> [words, filters]
         fits = is_bare(self.filters, nn.Linear) and not torch.is_autocast_enabled("cpu")

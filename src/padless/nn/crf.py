@@ -25,6 +25,7 @@ class CRF(nn.Module):
     def __init__(self, num_tags: int, legal: Tensor | None = None) -> None:
         super().__init__()
         self.moves = nn.Parameter(torch.zeros(num_tags + 1, num_tags + 1))
+        legal = None if legal is None else torch.as_tensor(legal)
         if legal is not None and (legal.shape, legal.dtype) != (self.moves.shape, torch.bool):
             raise ValueError(f"legal must be {list(self.moves.shape)} booleans: the edge, and tags")
         self.register_buffer("legal", legal, persistent=False)
@@ -32,8 +33,16 @@ class CRF(nn.Module):
     def forward(self, scores: PackedSequence, tags: PackedSequence) -> Tensor:
         """Minus the log probability of `tags`, summed over the sentences."""
         values, transitions, packing = self._unpack(scores)
-        if not is_packed_alike(scores, tags) or tags.data.dim() != 1:
-            raise ValueError("the CRF needs one tag for each token, packed as the scores are")
+        if (
+            not is_packed_alike(scores, tags)
+            or tags.data.dim() != 1
+            or tags.data.is_floating_point()
+        ):
+            raise ValueError("the CRF needs a tag number for each token, packed as the scores are")
+        if tags.data.is_cpu and len(
+            wrong := tags.data[(tags.data < 0) | (tags.data >= values.shape[1])]
+        ):
+            raise ValueError(f"the CRF has no tag {int(wrong[0])}, and can't ignore a token")
         return negative_log_likelihood(values, transitions, packing.unpack(tags).long(), packing)
 
     def decode(self, scores: PackedSequence) -> PackedSequence:

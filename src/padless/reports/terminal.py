@@ -15,6 +15,7 @@ from padless.strategies import Pack
 from padless.system.hints import command, short
 from padless.system.notices import log
 from padless.system.tables import table
+from padless.training.tables import own_tables
 
 
 class Opening(L.Callback):
@@ -40,7 +41,7 @@ class Opening(L.Callback):
             *(("vectors", f"cover {line}") for line in _coverage(splits)),
             ("model", f"{parts}, {weights:,} weights"),
             ("strategy", f"{_class_name(config['strategy']).lower()}, {_kernel(trainer, module)}"),
-            ("optimizer", f"{'lazy ' * module.is_lazy}{type(trainer.optimizers[0]).__name__}"),
+            ("optimizer", _optimizer(trainer, module)),
             ("batches", f"{_class_name(config['batching'])}, up to {sizes}"),
             ("devices", f"{device}, {torch.get_num_threads()} threads each, {trainer.precision}"),
             ("folder", short(self.folder)),
@@ -54,6 +55,12 @@ def _kernel(trainer: Any, module: Any) -> str:
     if is_asked and any(not lstm.proj_size and are_plain([lstm.weight_hh_l0]) for lstm in lstms):
         return kernel_name()
     return "PyTorch's stock kernel"
+
+
+def _optimizer(trainer: Any, module: Any) -> str:
+    name = type(trainer.optimizers[0]).__name__
+    is_dense = not all(table.sparse for table in own_tables(module))
+    return f"lazy {name}{', on dense gradients' * is_dense}" if module.is_lazy else name
 
 
 def _data_name(data: Config) -> str:

@@ -149,6 +149,10 @@ class TaggingModule(L.LightningModule):
             internals.rebuild_optimizers(self.trainer)  # LearningRateFinder has chosen a rate
 
     def on_train_start(self) -> None:
+        if self.hparams["lazy_adam"] is True and not self.is_lazy:
+            raise ConfigError(
+                "lazy_adam=true needs the optimizer of super().configure_optimizers()"
+            )
         self.recent_loss = RecentLoss()
         optimizers.start_schedulers(self.trainer)
 

@@ -20,9 +20,13 @@ SEE_GRADIENTS = (  # the hooks in which a subclass or a callback would expect de
     "backward",
     "on_after_backward",
     "on_before_optimizer_step",
+    "on_before_zero_grad",
     "configure_gradient_clipping",
     "configure_optimizers",
     "optimizer_step",
+    "optimizer_zero_grad",
+    "on_train_batch_end",
+    "on_train_epoch_end",
 )
 
 
@@ -71,6 +75,8 @@ def may_be_sparse(module: Any, trainer: Any) -> bool:
 
 
 def _is_ours(part: Any, hook: str) -> bool:
-    """Or Lightning's, or not there at all."""
+    """Or Lightning's, or not there at all, or of a part that says it copes."""
+    if getattr(part, "takes_sparse_gradients", False):
+        return True
     home = getattr(getattr(part, hook, None), "__module__", None) or PACKAGE
     return home.partition(".")[0] in (PACKAGE, L.__name__)

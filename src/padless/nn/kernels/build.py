@@ -1,7 +1,7 @@
 """Compile the C kernels into this folder: `python src/padless/nn/kernels/build.py`.
 
-Installing the package does this, and so does `make` after an edit. `CC` names the compiler, and
-`CFLAGS` adds flags. This file needs neither PyTorch nor padless, which a build may not have.
+Installing the package does this, and so does `make` after an edit, with `--if-missing`. `CC` names
+the compiler, and `CFLAGS` adds flags. It needs neither PyTorch nor padless, which a build may lack.
 """
 
 import os
@@ -30,7 +30,7 @@ class NoCompilerError(BuildError):
 
 def library_path() -> Path:
     """Named after its sources, so that a library of older ones is never loaded."""
-    sources = b"".join(path.read_bytes() for path in sorted(HERE.glob("*.[ch]")))
+    sources = b"".join(path.read_bytes() for path in sorted(HERE.glob("[!.]*.[ch]")))
     return HERE / f"kernels-{zlib.crc32(sources):08x}.so"
 
 
@@ -74,9 +74,11 @@ def _compile(*arguments: str | Path) -> None:
 
 
 if __name__ == "__main__":
+    if_missing = sys.argv[1:] == ["--if-missing"]
     try:
-        build()
-    except NoCompilerError as error:
-        print(f"note: {error}, so padless will use its slower PyTorch kernel", file=sys.stderr)
+        if not (if_missing and library_path().exists()):
+            build()
     except BuildError as error:
-        sys.exit(str(error))
+        if not (if_missing and isinstance(error, NoCompilerError)):
+            sys.exit(str(error))
+        print(f"note: {error}, so padless will use its slower PyTorch kernel", file=sys.stderr)
