@@ -22,8 +22,6 @@ class Watch(L.Callback):
 
     def on_train_start(self, trainer, module):
         self.seen = {"threads": torch.get_num_threads(), "steps": [], "gradients": []}
-        parts = module.network.named_modules()
-        self.seen["sparse"] = [name for name, part in parts if getattr(part, "sparse", False)]
 
     def on_train_batch_start(self, trainer, module, batch, index):
         planned = trainer.datamodule.sampler.steps()[index][trainer.global_rank].tolist()
@@ -32,7 +30,10 @@ class Watch(L.Callback):
         self.seen["steps"].append((trainer.current_epoch, planned))
 
     def on_before_optimizer_step(self, trainer, module, optimizer):
-        named = module.network.named_parameters()
+        named = list(module.network.named_parameters())
+        self.seen["sparse"] = [
+            name.removesuffix(".weight") for name, p in named if p.grad.is_sparse
+        ]
         self.seen["gradients"].append({name: p.grad.to_dense().clone() for name, p in named})
 
     def on_train_end(self, trainer, module):

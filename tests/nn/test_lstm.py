@@ -9,6 +9,7 @@ import torch
 from helpers import assert_identical
 from lstms import assert_same, everything, packed, twins
 from torch import nn
+from torch.autograd.functional import jacobian
 from torch.nn.utils import parametrizations, prune
 from torch.nn.utils.rnn import PackedSequence
 from torch.utils.checkpoint import checkpoint
@@ -71,6 +72,32 @@ def test_a_converted_model_answers_new_input(convert):
     ours, stock = map(Model, twins(3, 4, bidirectional=True))
     example, inputs = torch.randn(2, 5, 2, 3)
     torch.testing.assert_close(convert(ours, example)(inputs), stock(inputs))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scripting_never_drops_a_subclasss_forward():
+    class Scaled(padless.nn.LSTM):
+        def forward(self, inputs):
+            return super().forward(5 * inputs)
+
+    model = Model(Scaled(3, 4))
+    with pytest.raises(RuntimeError):  # as for a subclass of nn.LSTM
+        torch.jit.script(model)
+    assert type(model.lstm) is Scaled
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_batch_of_backward_passes():
+    def by_vmap(model):
+        outputs = model(inputs)
+        each = torch.vmap(
+            lambda slope: torch.autograd.grad(outputs, inputs, slope, retain_graph=True)
+        )
+        return each(torch.stack([torch.ones_like(outputs), outputs.detach()]))
+
+    inputs, both = torch.randn(3, 2, 3, requires_grad=True), list(map(Model, twins(3, 4)))
+    torch.testing.assert_close(*(jacobian(model, inputs, vectorize=True) for model in both))
+    torch.testing.assert_close(*map(by_vmap, both))
 
 
 def test_functional_gradients():

@@ -4,7 +4,9 @@ import lightning as L
 import pytest
 import torch
 from helpers import assert_identical, sample_data, stock_trainer, tiny_module, train
+from lightning.pytorch.callbacks import ModelPruning
 from torch import nn
+from torch.nn.utils import parametrizations, prune
 
 import padless
 from padless.nn.kernels.choice import kernel_name
@@ -14,6 +16,7 @@ def looking_in(hook):
     def look(self, trainer, module, *_):
         return [weight.grad.std() for weight in module.parameters() if weight.grad is not None]
 
+    look.__module__ = "padless.training.callbacks.mine"  # as in a fork
     return type("Looks", (L.Callback,), {hook: look})()
 
 
@@ -27,16 +30,21 @@ class Notes(L.Callback):
         table = module.network.embedder.words
         moved = (table.weight != self.before).any(1).nonzero().flatten().tolist()
         self.idle_rows_moved = bool(set(moved) - {0, *batch.words.ids.tolist()})
-        self.was_sparse = getattr(table, "sparse", None)
+        self.was_sparse = table.weight.is_leaf and table.weight.grad.is_sparse
 
 
-def fitted(folder, *callbacks, change=None, checkpoint=None, steps=4, device="cpu", **settings):
+def fitted(folder, *callbacks, change=None, checkpoint=None, steps=4, trainer=None, **settings):
     data, notes = sample_data(seed=0), Notes()
     module = tiny_module(data, scheduler="constant", **settings)
     if change:
         change(module.network)
-    options = {"max_steps": steps, "gradient_clip_val": 0.1, "limit_val_batches": 0}
-    trainer = stock_trainer(folder, callbacks=[notes, *callbacks], accelerator=device, **options)
+    options = {
+        "max_steps": steps,
+        "max_epochs": 2,
+        "gradient_clip_val": 0.1,
+        "limit_val_batches": 0,
+    }
+    trainer = stock_trainer(folder, callbacks=[notes, *callbacks], **options | (trainer or {}))
     trainer.fit(module, data, ckpt_path=checkpoint)
     return module, notes
 
@@ -71,7 +79,7 @@ def test_code_that_looks_at_gradients_gets_dense_ones_and_changes_nothing(
 ):
     alone, unwatched = fitted(tmp_path / "a", lazy_adam=lazy_adam)
     beside, watched = fitted(tmp_path / "b", looking_in(hook), lazy_adam=lazy_adam)
-    assert (unwatched.was_sparse, watched.was_sparse) == (True, False)
+    assert (unwatched.was_sparse, watched.was_sparse) == (lazy_adam, False)
     torch.testing.assert_close(alone.state_dict(), beside.state_dict())
 
 
@@ -81,6 +89,46 @@ def test_a_forkers_own_embedding_is_left_alone(tmp_path):
 
     module, notes = fitted(tmp_path, change=replace)
     assert module.is_lazy and notes.idle_rows_moved and not notes.was_sparse
+
+
+def freeze_a_row(network):
+    network.embedder.words.weight.register_hook(lambda grad: grad.index_fill(0, torch.tensor(1), 0))
+
+
+def tie(network):
+    network.head.also = network.embedder.words.weight
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"change": lambda network: prune.l1_unstructured(network.embedder.words, "weight", 0.2)},
+        {"change": lambda network: parametrizations.weight_norm(network.embedder.words)},
+        {"change": lambda network: network.head.register_forward_hook(lambda *_: None)},
+        {"change": freeze_a_row},
+        {"change": tie},
+        {"trainer": {"precision": "bf16-true", "accumulate_grad_batches": 2}},
+    ],
+    ids=["pruned", "weight_norm", "module hook", "tensor hook", "tied", "bf16-true"],
+)
+def test_what_needs_dense_gradients_gets_them(case, tmp_path):
+    assert not fitted(tmp_path, steps=2, **case)[1].was_sparse
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_so_does_lightnings_pruning(tmp_path):
+    pruning = ModelPruning("l1_unstructured", amount=0.2, use_lottery_ticket_hypothesis=False)
+    module, _ = fitted(tmp_path, pruning, trainer={"limit_train_batches": 2, "max_epochs": 2})
+    assert (module.network.embedder.words.weight == 0).float().mean() > 0.2
+
+
+def test_a_fit_that_fails_leaves_plain_tables(tmp_path):
+    module = tiny_module(data := sample_data())
+    module.network.head.loss = lambda *_: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        stock_trainer(tmp_path).fit(module, data)
+    assert module.sparse_tables and not any(table.sparse for table in module.sparse_tables)
 
 
 def test_lazy_adam_is_refused_with_another_optimizer(tmp_path):
@@ -127,5 +175,5 @@ def test_the_summary_names_the_kernel_and_the_optimizer(overrides, strategy, opt
 @pytest.mark.gpu
 @pytest.mark.parametrize("lazy_adam", ["auto", True])
 def test_a_gpu_is_lazy_only_when_asked(lazy_adam, tmp_path):
-    _, notes = fitted(tmp_path, device="cuda", lazy_adam=lazy_adam)
+    _, notes = fitted(tmp_path, trainer={"accelerator": "cuda"}, lazy_adam=lazy_adam)
     assert notes.idle_rows_moved == (lazy_adam == "auto")

@@ -51,8 +51,7 @@ class CharCNN(nn.Module):
         )
 
     def _convolve(self, spellings: Ragged) -> Tensor:  # -> [words, filters]
-        fits = is_bare(self.filters, nn.Linear) and not torch.is_autocast_enabled("cpu")
-        if fits and are_plain([self.table.weight, self.filters.weight]) and library.instruction_set:
+        if self._suits_the_kernel():
             return highest_responses(self.table, self.filters, spellings, self.edge)
         characters, gap = spellings.values, self.width // 2
         index = torch.arange(len(characters), device=characters.device)
@@ -68,6 +67,12 @@ class CharCNN(nn.Module):
         if responses.is_cpu:
             return F.embedding_bag(index, responses, spellings.offsets[:-1], mode="max")
         return scattered_max(responses, spellings)
+
+    def _suits_the_kernel(self) -> bool:
+        is_usual = is_bare(self.filters, nn.Linear) and isinstance(self.table, nn.Embedding)
+        if not (is_usual and library.instruction_set) or torch.is_autocast_enabled("cpu"):
+            return False
+        return are_plain([self.table.weight, self.filters.weight, self.filters.bias])
 
 
 def scattered_max(values: Tensor, rows: Ragged) -> Tensor:

@@ -84,14 +84,20 @@ class LSTM(nn.LSTM):
 
     def __prepare_scriptable__(self) -> nn.LSTM:
         """`torch.jit.script` gets a plain `nn.LSTM` with the same parameters."""
+        if type(self).forward is not LSTM.forward:  # which would lose a subclass's work
+            return self
         plain = nn.LSTM.__new__(nn.LSTM)
         vars(plain).update(vars(self))
         return plain
 
 
+def is_one_layer(rnn: Any) -> bool:
+    return is_bare(rnn, LSTM, nn.LSTM) and rnn.num_layers == 1
+
+
 def fastest_rnn(rnn: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing) -> Tensor:
     """The same as `packed_rnn`. Where tokens share a row of `inputs`, they share its projection."""
-    if is_bare(rnn, LSTM, nn.LSTM) and rnn.num_layers == 1:
+    if is_one_layer(rnn):
         weights, order = rnn.all_weights, packing.order[0]
         given = inputs.float() if torch.is_autocast_enabled("cpu") else inputs
         flat = [weight for each in weights for weight in each]

@@ -10,6 +10,7 @@ import torch
 from padless.config.resolve import Config
 from padless.data.encoding import Encoded
 from padless.nn.kernels.choice import are_plain, kernel_name
+from padless.nn.lstm import LSTM, is_one_layer
 from padless.scoring.names import RATES, is_added
 from padless.strategies import Pack
 from padless.system.hints import command, short
@@ -50,7 +51,7 @@ class Opening(L.Callback):
 
 
 def _kernel(trainer: Any, module: Any) -> str:
-    lstms: list[Any] = [part for part in module.modules() if isinstance(part, torch.nn.LSTM)]
+    lstms: list[Any] = [p for p in module.modules() if isinstance(p, LSTM) or is_one_layer(p)]
     is_asked = trainer.datamodule.strategy == Pack("auto")
     if is_asked and any(not lstm.proj_size and are_plain([lstm.weight_hh_l0]) for lstm in lstms):
         return kernel_name()
@@ -59,7 +60,7 @@ def _kernel(trainer: Any, module: Any) -> str:
 
 def _optimizer(trainer: Any, module: Any) -> str:
     name = type(trainer.optimizers[0]).__name__
-    is_dense = not all(table.sparse for table in own_tables(module))
+    is_dense = module.sparse_tables != own_tables(module)
     return f"lazy {name}{', on dense gradients' * is_dense}" if module.is_lazy else name
 
 

@@ -72,7 +72,7 @@ class Stopwatch:
         self.optimizer = make_optimizer(module, module.hparams["optimizer"], module.hparams["lr"])
         self.weights = list(module.parameters())
         is_lazy = tables.make_lazy(self.optimizer, module)
-        tables.make_sparse(module, is_lazy and device.type != "mps")
+        tables.set_sparse(tables.own_tables(module), is_lazy and device.type != "mps")
         self.limit = config["trainer"]["gradient_clip_val"]
         mixed = config["trainer"]["precision"] == "bf16-mixed"
         self.autocast = partial(torch.autocast, device.type, torch.bfloat16, enabled=mixed)

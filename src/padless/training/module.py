@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import lightning as L
 import torch
+from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor
 
 from padless.batch import Batch
@@ -74,6 +75,7 @@ class TaggingModule(L.LightningModule):
         self.recent_loss = RecentLoss()
         self._made_with: dict[str, Any] = {}  # the settings of the latest optimizer
         self.is_lazy = False  # is that one?
+        self.sparse_tables: list[tables.Table] = []  # those whose gradients are, in this fit
 
     @classmethod
     def for_data(cls, data: TaggingData | Split, **settings: Any) -> "TaggingModule":
@@ -89,10 +91,11 @@ class TaggingModule(L.LightningModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         weight = loss_weight(self._checked(batch), batch_idx, self.trainer)  # about 1 / tokens
         refuse_new_tags(batch.tag_names, len(self.vocabulary.tags))
-        if batch.num_tokens:
-            loss = self.network.loss_of(self(batch), batch.tags, batch.plan.packing)
-        else:  # no sentence is left for this rank, but DDP waits for its gradients
-            loss = zero_loss(self.network)
+        with tables.sparse_gradients(self.sparse_tables):
+            if batch.num_tokens:
+                loss = self.network.loss_of(self(batch), batch.tags, batch.plan.packing)
+            else:  # no sentence is left for this rank, but DDP waits for its gradients
+                loss = zero_loss(self.network)
         self.recent_loss.add(loss, batch.num_tokens)
         if internals.is_logging_step(self.trainer, batch_idx):
             self.log("train/loss", self.recent_loss.take(self.trainer), prog_bar=True, batch_size=1)
@@ -131,7 +134,7 @@ class TaggingModule(L.LightningModule):
     ) -> None:
         """Lightning's own refuses sparse gradients, and a fused optimizer under mixed precision."""
         if not self.is_lazy:
-            tables.densify(self)
+            tables.densify(self.sparse_tables)
         weights = [weight for group in optimizer.param_groups for weight in group["params"]]
         if gradient_clip_val and gradient_clip_algorithm == "value":
             clip_value(weights, gradient_clip_val)
@@ -139,17 +142,18 @@ class TaggingModule(L.LightningModule):
             clip_norm(weights, gradient_clip_val)
 
     def setup(self, stage: str) -> None:
-        tables.make_sparse(self, stage == "fit" and tables.may_be_sparse(self, self.trainer))
-
-    def teardown(self, stage: str) -> None:
-        tables.make_sparse(self, False)
+        if stage == "fit":
+            self.sparse_tables = tables.may_be_sparse(self, self.trainer)
+            # DDP looks at them once, between this hook and the next.
+            tables.set_sparse(self.sparse_tables, isinstance(self.trainer.strategy, DDPStrategy))
 
     def on_fit_start(self) -> None:
+        tables.set_sparse(self.sparse_tables, False)
         if self._made_with and self._made_with["lr"] != self.hparams["lr"]:
             internals.rebuild_optimizers(self.trainer)  # LearningRateFinder has chosen a rate
 
     def on_train_start(self) -> None:
-        if self.hparams["lazy_adam"] is True and not self.is_lazy:
+        if self.hparams["lazy_adam"] not in ("auto", False) and not self.is_lazy:
             raise ConfigError(
                 "lazy_adam=true needs the optimizer of super().configure_optimizers()"
             )
@@ -220,6 +224,7 @@ class TaggingModule(L.LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved.add_vocabulary(checkpoint, self.vocabulary)
+        checkpoint["lazy_adam"] = self.is_lazy
         internals.drop_swa_function(checkpoint)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -231,7 +236,7 @@ class TaggingModule(L.LightningModule):
         stored = checkpoint.get("hyper_parameters", {})
         if stored.get("seed") is not None and not self._seed_is_given:
             self.hparams["seed"] = stored["seed"]  # so that dropout goes on as it would have
-        if self.hparams["lazy_adam"] == "auto" and not stored.get("lazy_adam"):
+        if self.hparams["lazy_adam"] == "auto" and not checkpoint.get("lazy_adam"):
             self.hparams["lazy_adam"] = False  # what began with the dense update keeps it
 
     @classmethod

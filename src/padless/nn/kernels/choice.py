@@ -41,7 +41,12 @@ def are_plain(tensors: Sequence[Tensor]) -> bool:
 
 def is_bare(module: nn.Module, *kinds: type) -> bool:
     """May its weights be used without calling it? Not with hooks, such as pruning's."""
-    return type(module) in kinds and not (module._forward_pre_hooks or module._forward_hooks)
+    return type(module) in kinds and not has_hooks(module)
+
+
+def has_hooks(module: nn.Module) -> bool:
+    forward = module._forward_pre_hooks or module._forward_hooks
+    return bool(forward or module._backward_pre_hooks or module._backward_hooks)
 
 
 def is_watched() -> bool:
@@ -61,6 +66,7 @@ def _is_plain(tensor: Tensor) -> bool:
         and tensor.dtype == torch.float32
         and tensor.layout == torch.strided
         and not tensor.is_nested
+        and not torch._C._functorch.is_legacy_batchedtensor(tensor)
         and tensor.numel() > 0
         and forward_ad.unpack_dual(tensor).tangent is None
     )

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from padless.nn.kernels.choice import are_plain
 from padless.nn.kernels.layout import Layout
 
 
@@ -66,7 +67,8 @@ class Layer(torch.autograd.Function):
     def backward(ctx: Any, *d_results: Tensor) -> Any:
         setting, saved, needed = ctx.setting, ctx.saved_tensors, ctx.needs_input_grad[2:]
         layout, given = Layout(*saved[:3]), saved[3 : 3 + ctx.count]
-        if torch.is_grad_enabled():  # `create_graph`: the gradient is to have a gradient itself
+        # With `create_graph` the gradient is to have a gradient, and under `vmap` it is a batch.
+        if torch.is_grad_enabled() or not are_plain(d_results):
             return None, None, *_stock_gradients(setting, layout, given, needed, d_results)
 
         inputs, _, (_, w_hiddens, *biases) = setting.sort(given)
@@ -89,24 +91,27 @@ def _stock_gradients(
     d_results: Sequence[Tensor],
 ) -> list[Tensor | None]:
     """Run the layer again as PyTorch does, and leave the rest to autograd."""
-    given = [each.view_as(each) for each in given]  # a tensor given twice gets each share once
+    create_graph = torch.is_grad_enabled()
+    with torch.enable_grad():
+        given = [each.view_as(each) for each in given]  # a tensor given twice gets each share once
+        results = _stock_layer(setting, layout, given)
+    wanted = [each for each, is_needed in zip(given, needed, strict=True) if is_needed]
+    found = iter(torch.autograd.grad(results, wanted, d_results, create_graph=create_graph))
+    return [next(found) if is_needed else None for is_needed in needed]
+
+
+def _stock_layer(setting: Setting, layout: Layout, given: Sequence[Tensor]) -> list[Tensor]:
     inputs, state, kinds = setting.sort(given)
-    tokens = inputs if layout.reads is None else inputs[layout.reads]
-    first = list(state) or [torch.zeros_like(d_results[1])] * 2
-    weights = [weight for direction in zip(*kinds, strict=True) for weight in direction]
+    shape = setting.directions, int(layout.batch_sizes[0]), kinds[1][0].shape[1]
     outputs, *last = torch.lstm(
-        tokens,
+        inputs if layout.reads is None else inputs[layout.reads],
         layout.batch_sizes,
-        first,
-        weights,
+        list(state) or [inputs.new_zeros(shape)] * 2,
+        [weight for direction in zip(*kinds, strict=True) for weight in direction],
         has_biases=len(kinds) == 4,
         num_layers=1,
         dropout=0.0,
         train=True,
         bidirectional=setting.directions == 2,
     )
-    if layout.writes is not None:
-        outputs = outputs[layout.writes.argsort()]
-    wanted = [each for each, is_needed in zip(given, needed, strict=True) if is_needed]
-    found = iter(torch.autograd.grad([outputs, *last], wanted, d_results, create_graph=True))
-    return [next(found) if is_needed else None for is_needed in needed]
+    return [outputs if layout.writes is None else outputs[layout.writes.argsort()], *last]

@@ -33,6 +33,8 @@ class Checkpoints(Checkpoint):
     Lightning calls a `Checkpoint` after all other callbacks, so their work is in it.
     """
 
+    takes_sparse_gradients = True
+
     def __init__(self, path: Path, minutes: float) -> None:
         self.path, self.minutes = path, minutes
         self.position = (0, 0)  # the epoch and the batch that come next

@@ -15,6 +15,8 @@ from padless.errors import PadlessError
 class Progress(L.Callback):
     """Counts every step, but reads the loss only now and then, as reading it stalls a GPU."""
 
+    takes_sparse_gradients = True
+
     def __init__(self, show: bool) -> None:
         self.show = show  # a line for each epoch
         self.totals = {"tokens": 0.0, "positions": 0.0, "seconds": 0.0}
