@@ -1,4 +1,4 @@
-"""Lazy Adam against PyTorch's own, with the idle rows put back after each step."""
+"""Lazy Adam against PyTorch's own, with no momentum for the table and its idle rows put back."""
 
 import copy
 
@@ -27,7 +27,8 @@ def test_it_is_adam_on_the_rows_of_the_batch(batches, kind, options, sparse, in_
     plain = nn.Sequential(nn.Embedding(6, 3), nn.Linear(3, 2))
     lazy = copy.deepcopy(plain)
     lazy[0].sparse, table = sparse, plain[0].weight
-    ours, stock = (kind(model.parameters(), lr=0.1, **options) for model in (lazy, plain))
+    groups = [{"params": [table], "betas": (0.0, 0.999)}, {"params": plain[1].parameters()}]
+    ours, stock = (kind(weights, lr=0.1, **options) for weights in (lazy.parameters(), groups))
     LazyRows(ours, [lazy[0].weight])
 
     for batch in batches:
@@ -49,6 +50,7 @@ def test_it_is_adam_on_the_rows_of_the_batch(batches, kind, options, sparse, in_
         for name, whole in {"weight": table.data, **stock.state[table]}.items():
             if name != "step":
                 whole[idle] = before[name][idle] if name in before else 0
+        stock.state[table]["exp_avg"].zero_()  # ours keeps one only for the dense update
         torch.testing.assert_close(lazy.state_dict(), plain.state_dict())
         torch.testing.assert_close(lazy[0].weight.grad.to_dense(), table.grad)
         torch.testing.assert_close(ours.state_dict()["state"], stock.state_dict()["state"])
@@ -62,3 +64,17 @@ def test_a_frozen_table_stays(sparse):
     model(torch.tensor([1])).sum().backward()
     optimizer.step()
     assert model[0].weight.equal(before) and len(optimizer.state) == 2
+
+
+def test_a_rare_row_moves_about_as_far_as_under_adam():
+    distances = []
+    for is_lazy in (True, False):
+        table = nn.Embedding.from_pretrained(torch.zeros(2, 1), freeze=False)
+        optimizer = Adam(table.parameters())
+        LazyRows(optimizer, [table.weight] * is_lazy)
+        for step in range(150):
+            optimizer.zero_grad()
+            table(torch.tensor(int(step == 100))).backward()
+            optimizer.step()
+        distances.append(table.weight[1].item())
+    assert distances[0] == pytest.approx(distances[1], rel=0.1)

@@ -220,6 +220,7 @@ def test_lr_find_sweeps_the_rate_and_training_uses_its_suggestion(tmp_path):
     module.on_before_optimizer_step = lambda optimizer: tried.append(
         optimizer.param_groups[0]["lr"]
     )
+    module.takes_sparse_gradients = True  # dense ones would round otherwise than `direct`'s
     finder = Tuner(trainer).lr_find(module, datamodule=data, min_lr=1e-5, num_training=60)
     assert tried == finder.results["lr"] and tried[-1] > 10_000 * tried[0]
     assert module.hparams.lr == finder.suggestion() != 0.003

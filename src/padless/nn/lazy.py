@@ -1,7 +1,9 @@
 """Lazy Adam: of a table of vectors, a step updates only the rows that have a gradient.
 
-Adam moves every row in every step, since momentum outlasts a gradient. Here an idle row waits, with
-its moments and its weight decay, so a step costs the same however many rows there are.
+Adam moves every row in every step, since momentum spreads a gradient over the steps that follow.
+Here a row takes all of it at once, with no momentum, and then waits, as does its weight decay. So a
+step costs the same however many rows there are. With momentum that waited too, a rare word would
+move a tenth as far as under Adam, and short runs would lose accuracy.
 """
 
 from collections.abc import Iterable
@@ -58,19 +60,26 @@ def _update_rows(optimizer: Optimizer, group: dict[str, Any], table: Tensor, gra
         rows = grad.any(1).nonzero().squeeze(1)
         grad = grad[rows]
 
-    moments = ["exp_avg", "exp_avg_sq", *(["max_exp_avg_sq"] if group["amsgrad"] else [])]
+    moments = ["exp_avg_sq", *(["max_exp_avg_sq"] if group["amsgrad"] else [])]
     if not (state := optimizer.state[table]):
         on_device = group["fused"] or group["capturable"]
         state["step"] = torch.zeros((), device=table.device if on_device else "cpu").float()
-        state.update({name: torch.zeros_like(table) for name in moments})
+        state.update({name: torch.zeros_like(table) for name in ["exp_avg", *moments]})
 
     wholes = [table, *(state[name] for name in moments)]
-    weight, mean, square, *largest = parts = [whole.index_select(0, rows) for whole in wholes]
+    weight, square, *largest = parts = [whole.index_select(0, rows) for whole in wholes]
     is_decoupled = isinstance(optimizer, AdamW) or group.get("decoupled_weight_decay")
     step: Any = adamw if is_decoupled else adam
     step(
-        *([weight], [grad.contiguous()], [mean], [square], largest, [state["step"]]),
-        beta1=group["betas"][0],
+        *(
+            [weight],
+            [grad.contiguous()],
+            [torch.zeros_like(weight)],
+            [square],
+            largest,
+            [state["step"]],
+        ),
+        beta1=0.0,
         beta2=group["betas"][1],
         **{key: group[key] for key in ("lr", "weight_decay", "eps", "amsgrad", "maximize")},
         **{key: group[key] for key in ("fused", "foreach", "capturable")},
