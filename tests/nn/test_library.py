@@ -1,5 +1,6 @@
 """The compiled library: how it is built and found, and what guards its calls."""
 
+import ctypes
 import multiprocessing
 import shutil
 
@@ -64,6 +65,10 @@ def test_the_recurrence_is_the_same_on_any_number_of_threads(monkeypatch):
 @needs_library
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.skipif(
+    not hasattr(ctypes.CDLL(None), "omp_pause_resource_all"),
+    reason="with this old OpenMP, PyTorch's own threads hang in a forked child",
+)
 def test_a_forked_child_runs_it_on_several_threads(set_threads):
     set_threads(2)
     (lstm, _), inputs = twins(3, 9, bidirectional=True), packed([5, 1, 2] * 4, 3)

@@ -27,7 +27,7 @@ class LSTM(nn.LSTM):
         if isinstance(input, fx.Proxy):  # torch.fx would step into any module that isn't torch's
             tracer: Any = input.tracer
             return tracer.create_proxy("call_module", tracer.path_of_module(self), (input, hx), {})
-        is_pair = isinstance(hx, tuple | list) and len(hx) == 2
+        is_pair = isinstance(hx, (tuple, list)) and len(hx) == 2
         is_ours = (hx is None or is_pair) and not (is_watched() or torch.is_autocast_enabled("cpu"))
         run = self._packed if isinstance(input, PackedSequence) else self._rectangular
         return (is_ours and run(input, hx)) or super().forward(input, hx)
