@@ -61,7 +61,9 @@ class Model(nn.Module):
         pytest.param(lambda model, x: torch.jit.trace(model, x), id="trace"),
         pytest.param(lambda model, x: torch.jit.script(model), id="script"),
         pytest.param(lambda model, x: torch.fx.symbolic_trace(model), id="fx"),
-        pytest.param(lambda model, x: torch.export.export(model, (x,)).module(), id="export"),
+        pytest.param(
+            lambda model, x: torch.export.export(model, (x,), strict=False).module(), id="export"
+        ),
         pytest.param(lambda model, x: torch.compile(model, backend="aot_eager"), id="compile"),
         pytest.param(lambda model, x: pickle.loads(pickle.dumps(model)), id="pickle"),
         pytest.param(lambda model, x: copy.deepcopy(model), id="deepcopy"),
