@@ -75,7 +75,7 @@ def test_the_example(tmp_path):
 
 @pytest.mark.parametrize(("name", "least"), [("own_tagger", 80), ("sentence_classifier", 75)])
 def test_a_toolkit_example_learns(name, least, capsys):
-    runpy.run_path(ROOT / f"examples/{name}.py", run_name="__main__")
+    runpy.run_path(f"{ROOT}/examples/{name}.py", run_name="__main__")
     assert float(capsys.readouterr().out.split()[-1].rstrip("%")) > least
 
 
