@@ -3,7 +3,6 @@
 Its sampler yields whole batches, and is a `DistributedSampler`, for the reasons in `loader.py`.
 """
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from numbers import Integral
@@ -15,7 +14,7 @@ from torch.nn.utils.rnn import PackedSequence
 from torch.utils.data import DataLoader, Dataset, DistributedSampler, SequentialSampler
 
 from padless.data.fields import HINT, Name, Names, as_set, as_tensor, fields_of, pack_collate
-from padless.data.loader import Place, fixed_place, place_in_group
+from padless.data.loader import Place, fixed_place, place_in_group, seed_or_global
 from padless.data.sampler import BucketSampler
 
 
@@ -44,9 +43,8 @@ def bucketed_loader(
         raise ValueError("per_sentence= is for pack_collate, which your collate_fn replaces")
     if (rank is None) != (world_size is None) and world_size != 1:
         raise ValueError("give rank and world_size together, or neither")
-    seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed  # seed_everything's
     place = place_in_group if world_size is None else partial(fixed_place, rank or 0, world_size)
-    make_sampler = partial(BucketSampler, lengths, max_tokens, max_sentences, seed)
+    make_sampler = partial(BucketSampler, lengths, max_tokens, max_sentences, seed_or_global(seed))
     sampler = (MixedBuckets if shuffle else FixedBuckets)(make_sampler, place)
     if collate_fn:
         items = Items(dataset, sampler.batches.lengths)

@@ -85,7 +85,8 @@ def as_tensor(value: Any) -> Tensor | None:
         return torch.stack(rows)
     if any(row.dim() != 1 for row in rows):
         return torch.stack(rows) if len({row.shape for row in rows}) == 1 else None
-    return pad_sequence([row.to(max(rows, key=len).dtype) for row in rows], batch_first=True)
+    dtype = max(rows, key=len).dtype  # an empty list would be floats
+    return pad_sequence([row.to(dtype) for row in rows], batch_first=True)
 
 
 def _is_row_of(kind: type, value: Any) -> bool:

@@ -4,6 +4,7 @@ Lightning takes a `DistributedSampler` as it is, and tells it the epoch. It woul
 batch sampler. So these loaders need no Trainer flag, and no Trainer at all.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -21,6 +22,11 @@ Place = Callable[[], tuple[int, int]]  # gives this process's rank, and the numb
 def place_in_group() -> tuple[int, int]:
     in_group = dist.is_available() and dist.is_initialized()
     return (dist.get_rank(), dist.get_world_size()) if in_group else (0, 1)
+
+
+def seed_or_global(seed: int | None) -> int:
+    """Without one, that of Lightning's `seed_everything`, which all ranks share."""
+    return int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
 
 
 def fixed_place(rank: int, ranks: int) -> tuple[int, int]:

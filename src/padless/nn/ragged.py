@@ -11,8 +11,6 @@ from torch import Tensor
 
 from padless.nn.bundle import Bundle
 
-FEW_ROWS = 4096  # up to here a call's overhead is what counts, and NumPy's is a third of PyTorch's
-
 
 def to_offsets(lengths: Tensor) -> Tensor:
     """Where each row starts, then where the last one ends: [2, 0, 3] -> [0, 2, 2, 5]."""
@@ -25,9 +23,6 @@ def gather_rows(starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
     Starts [5, 0] and ends [8, 2] give positions [5, 6, 7, 0, 1] and offsets [0, 3, 5].
     The cost follows the positions returned, not the array they point into.
     """
-    if starts.is_cpu and type(starts) is Tensor and len(starts) <= FEW_ROWS:
-        few = gather_few_rows(starts.numpy(), ends.numpy())
-        return torch.from_numpy(few[0]), torch.from_numpy(few[1])
     lengths = ends - starts
     offsets = to_offsets(lengths)
     shift = (starts - offsets[:-1]).repeat_interleave(lengths)
@@ -35,7 +30,7 @@ def gather_rows(starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def gather_few_rows(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The same, in NumPy."""
+    """The same for the collate, in NumPy, where a call on few rows costs a third as much."""
     lengths = ends - starts
     offsets = np.concatenate([[0], lengths.cumsum()])
     positions = (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])

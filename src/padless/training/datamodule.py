@@ -22,6 +22,7 @@ from padless.data.loader import (
     UnmixedShare,
     fixed_place,
     place_in_group,
+    seed_or_global,
 )
 from padless.data.recipe import Recipe
 from padless.data.sampler import SAMPLERS, BucketSampler, cut
@@ -90,7 +91,7 @@ class TaggingData(L.LightningDataModule):
         )
         self.max_tokens, self.max_sentences = max_tokens, max_sentences
         self.num_workers, self.val_fraction, self.split_seed = num_workers, val_fraction, split_seed
-        self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
+        self.seed = seed_or_global(seed)
         check_settings({"seed": self.seed, "batching": self._sizes(), "data": vars(self)})
 
         self._recipe = Recipe(scheme, min_count, spelling_features, gazetteers, vectors or {})
