@@ -11,6 +11,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
 import torch
 from safetensors.torch import load_file
 
@@ -156,6 +157,15 @@ def checkpoint(folder):
 
 def assert_identical(actual, expected):
     torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+
+def assert_alike(found, expected):
+    """Tagged sentences that differ by rounding alone."""
+    for one, other in zip(found, expected, strict=True):
+        assert (one.tokens, one.tags) == (other.tokens, other.tags)
+        assert one.scores == pytest.approx(other.scores, abs=2e-5)
+        for a, b in zip(one.entities, other.entities, strict=True):
+            assert vars(a) == vars(b) | {"score": pytest.approx(b.score, abs=2e-5)}
 
 
 def sample(split="train", column="upos"):

@@ -38,6 +38,14 @@ def test_a_sentence_is_tagged_alike_in_any_company_and_order_is_kept(ner_run, mo
         assert 0 < entity.score <= min(sentence.scores[entity.start : entity.end]) + 1e-5
 
 
+def test_many_tags_make_batches_smaller(ner_run, monkeypatch):
+    tagger, sizes = padless.load(ner_run), []
+    monkeypatch.setattr(tagging, "BATCH_SCORES", 20 * len(tagger.blueprint.vocabulary.tags))
+    monkeypatch.setattr(tagging, "fill_in", lambda _, answers, __: sizes.append(len(answers.tags)))
+    tagger.tag([["a", "b"]] * 25)
+    assert sizes == [20, 20, 10]
+
+
 def test_streaming_reads_only_a_window_ahead(pos_run, monkeypatch):
     monkeypatch.setattr(tagging, "WINDOW", 100)
     numbers = count()

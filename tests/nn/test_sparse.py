@@ -148,3 +148,15 @@ def read_only(array):
 )
 def test_every_kind_of_index(to_sparse, index, rows):
     assert select_rows(to_sparse(torch.eye(3)), index).to_dense().equal(torch.eye(3)[rows])
+
+
+@given(st.sampled_from([0, 1, 2, 63, 64, 1000]), st.integers(0, 200), st.integers(1, 2))
+def test_many_searches_at_once_with_any_stride(kernel, entries, wanted, stride):
+    torch.manual_seed(entries + wanted)
+    dense = torch.zeros(300 * 9).index_fill_(0, torch.randperm(300 * 9)[:entries], 1).view(300, 9)
+    dense, rows = dense * torch.rand_like(dense), torch.randint(300, (wanted,))
+    places = dense.nonzero().T.contiguous() if stride == 1 else dense.nonzero().contiguous().T
+    matrix = torch.sparse_coo_tensor(
+        places, dense[dense > 0], dense.shape, is_coalesced=True, check_invariants=True
+    )
+    assert select_rows(matrix, rows).to_dense().equal(dense[rows])

@@ -91,9 +91,11 @@ class Vocabulary:
             "pretrained_width": sum(source.table.shape[1] for source in self.vectors),
         }
 
+    def word_number(self, word: str) -> int:
+        return self._word_number.get(word_key(word), UNKNOWN)
+
     def word_numbers(self, words: Sequence[str]) -> np.ndarray:
-        number = self._word_number.get
-        return np.array([number(word_key(word), UNKNOWN) for word in words], dtype=np.int64)
+        return np.fromiter(map(self.word_number, words), np.int64, len(words))
 
     def character_numbers(self, word: str) -> list[int]:
         number = self._character_number.get

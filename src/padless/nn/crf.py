@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn.utils.rnn import PackedSequence
 
+from padless.nn.moves import Moves, fastest_moves, parts
 from padless.nn.packing import Packing, is_packed_alike
 
 
@@ -85,17 +86,19 @@ def negative_log_likelihood(
 @torch.no_grad()
 def viterbi(scores: Tensor, transitions: Tensor, packing: Packing) -> Tensor:
     """The best tag sequence of every sentence, `[tokens]`."""
-    start, end, moves = _parts(transitions)
+    moves = fastest_moves(transitions)
     first, *later = scores[packing.order[0]].split(packing.batch_sizes.tolist())
-    best = [first + start]  # for each step: the best score of a path that ends in each tag
+    best = [first + moves.start]  # for each step: the best score of a path that ends in each tag
     for step in later:
-        paths = (best[-1][: len(step), :, None] + moves).amax(1) + step
+        paths = moves.best(best[-1][: len(step)]) + step
         best.append(paths - paths.amax(1, keepdim=True))  # keeps long sentences precise
 
     tags = [first.new_zeros(0, dtype=torch.long)]
     for paths in reversed(best):
         running = len(tags[-1])  # the other sentences end at this step
-        onward = torch.cat([moves.T[tags[-1]], end.expand(len(paths) - running, -1)])
+        onward = torch.cat(
+            [moves.both_ways[1, tags[-1]], moves.end.expand(len(paths) - running, -1)]
+        )
         tags.append((paths + onward).argmax(1))
     return torch.cat(tags[::-1])[packing.position[0]]
 
@@ -105,17 +108,19 @@ class Posterior:
 
     @torch.no_grad()
     def __init__(self, scores: Tensor, transitions: Tensor, packing: Packing) -> None:
-        start, end, self.moves = _parts(transitions)
         self.packing = packing
+        self._run(scores, fastest_moves(transitions))
+        if not self.moves.is_exact(self.up_to, self.from_here):
+            self._run(scores, Moves(transitions))
 
+    def _run(self, scores: Tensor, moves: Moves) -> None:
+        self.moves, packing, start, end = moves, self.packing, moves.start, moves.end
         # The backward pass is a forward pass over reversed sentences, so one loop runs both.
-        both_moves = torch.stack([self.moves, self.moves.T]).unsqueeze(1)  # [2, 1, from, to]
         steps = scores[packing.order].split(packing.batch_sizes.tolist(), dim=1)
         messages = [torch.stack([start, end]).unsqueeze(1).expand_as(steps[0])]
         shifts = []
         for step, size in zip(steps, packing.batch_sizes.tolist()[1:], strict=False):
-            leaving = (messages[-1] + step)[:, :size]
-            message = (leaving.unsqueeze(3) + both_moves).logsumexp(2)
+            message = moves.total((messages[-1] + step)[:, :size])
             shifts.append(message.amax(2, keepdim=True))  # keeps long sentences precise
             messages.append(message - shifts[-1])
 
@@ -134,40 +139,46 @@ class Posterior:
         """How often each transition is taken, in expectation: the gradient of `log_partition`."""
         first, last = self.packing.first_and_last()
         later = self.packing.order[0, len(first) :]
-        pairs = self.up_to[later - 1].unsqueeze(2) + self.moves
-        pairs += self.from_here[later].unsqueeze(1)
-        counts = self.moves.new_zeros(len(self.moves) + 1, len(self.moves) + 1)
-        start, end, moves = _parts(counts)
+        size = self.marginals.shape[1] + 1
+        counts = self.marginals.new_zeros(size, size)
+        start, end, between = parts(counts)
         start += self.marginals[first].sum(0)
         end += self.marginals[last].sum(0)
-        moves += pairs.flatten(1).softmax(1).sum(0).view_as(moves)
+        between += self.moves.expected(self.up_to[later - 1], self.from_here[later])
         return counts
 
     def span_probabilities(
-        self, starts: Tensor, ends: Tensor, opening: Tensor, breaks: Tensor
+        self, starts: Tensor, ends: Tensor, kinds: Tensor, breaks: Tensor
     ) -> Tensor:
         """The probability that each `starts[i]:ends[i]` is exactly one segment.
 
-        `opening[i]` marks the tags that the segment may start with. `breaks[a, b]` says that
-        tag `b` after tag `a` starts a new segment.
+        `kinds[i]` marks the few tags that the segment may have. `breaks[a, b]` says that tag `b`
+        after tag `a` starts a new segment.
         """
+        is_own, own = kinds.float().topk(max(kinds.sum(1).tolist(), default=0))  # [spans, few]
+        goes_on = ~breaks[own.unsqueeze(2), own.unsqueeze(1)] * is_own.unsqueeze(1)
+
+        def advance(mass: Tensor, tokens: Tensor, spans: Tensor) -> Tensor:
+            """Of the mass on the spans' tags at `tokens - 1`, what is still in them at `tokens`."""
+            tags = own[spans]
+            onward = self.moves.between[tags] + self.from_here[tokens[spans]].unsqueeze(1)
+            next_given_last = onward.softmax(2).gather(
+                2, tags.unsqueeze(1).expand_as(goes_on[spans])
+            )
+            next_given_last.nan_to_num_(0)  # a tag that nothing may follow has no mass to carry
+            return (mass[spans].unsqueeze(2) * next_given_last * goes_on[spans]).sum(1)
+
+        # Take away the paths whose segment began earlier, and in the end those that go on.
         first, last = self.packing.first_and_last()
-        mass = self.marginals[starts]
+        mass, earlier = (self.marginals[at].gather(1, own) * is_own for at in (starts, starts - 1))
         inside = ~torch.isin(starts, first)
-        mass[inside] = self._advance(self.marginals[starts[inside] - 1], starts[inside], breaks)
-        mass *= opening
+        mass[inside] -= advance(earlier, starts, inside)
         for offset in range(1, max((ends - starts).tolist(), default=0)):
             running = starts + offset < ends
-            mass[running] = self._advance(mass[running], starts[running] + offset, ~breaks)
+            mass[running] = advance(mass, starts + offset, running)
         inside = ~torch.isin(ends - 1, last)
-        mass[inside] = self._advance(mass[inside], ends[inside], breaks)
-        return mass.sum(1).clamp(max=1)
-
-    def _advance(self, mass: Tensor, tokens: Tensor, allowed: Tensor) -> Tensor:
-        """Carry probability mass from the tags of `tokens - 1` to those of `tokens`."""
-        next_given_last = (self.moves + self.from_here[tokens].unsqueeze(1)).softmax(2)
-        next_given_last.nan_to_num_(0)  # a tag that nothing may follow has no mass to carry
-        return (mass.unsqueeze(2) * next_given_last * allowed).sum(1)
+        mass[inside] -= advance(mass, ends, inside)
+        return mass.sum(1).clamp(0, 1)
 
 
 class LogPartition(torch.autograd.Function):
@@ -182,8 +193,3 @@ class LogPartition(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
         return grad * ctx.posterior.marginals, grad * ctx.posterior.expected_moves(), None
-
-
-def _parts(transitions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Views of the scores for starting with a tag, ending with one, and moving between two."""
-    return transitions[0, 1:], transitions[1:, 0], transitions[1:, 1:]

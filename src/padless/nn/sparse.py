@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from padless.nn.kernels import library
+from padless.nn.kernels.choice import is_watched
 from padless.nn.ragged import gather_rows
 
 # PyTorch says this once to whoever makes the first CSR tensor. There is nothing to act on.
@@ -72,6 +74,12 @@ def _select_coo(matrix: Tensor, rows: Tensor) -> Tensor:
 
 def _search(ordered: Tensor, wanted: Tensor) -> Tensor:
     """For each wanted number, count the smaller ones in `ordered`."""
+    if library.instruction_set and ordered.is_cpu and not is_watched():
+        smaller = torch.empty_like(wanted := wanted.contiguous())
+        among = ordered.data_ptr(), len(ordered), ordered.stride(0)
+        count_smaller = library.function("count_smaller", "pnnpnp")
+        count_smaller(*among, wanted.data_ptr(), wanted.numel(), smaller.data_ptr())
+        return smaller
     if ordered.is_contiguous():
         return torch.searchsorted(ordered, wanted)
     # `to_sparse()` can leave strided indices, and searchsorted would copy them all.

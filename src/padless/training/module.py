@@ -17,13 +17,13 @@ from padless.data.splits import Split
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError, ModelError
 from padless.formats.tagged import Tagged
+from padless.inference.answers import answers_of, fill_in
 from padless.model.build import MODEL_KEYS
 from padless.nn.clip import clip_norm, clip_value
 from padless.saved import checkpoint as saved
 from padless.saved.folder import Blueprint, save_model
 from padless.scoring.tally import Tally
 from padless.system.targets import target_of
-from padless.tagger import fill_in
 from padless.training import internals, optimizers, tables
 from padless.training.datamodule import TaggingData
 from padless.training.losses import RecentLoss, known_loss, loss_weight, refuse_new_tags, zero_loss
@@ -112,10 +112,12 @@ class TaggingModule(L.LightningModule):
     ) -> list[Tagged]:
         if not self._checked(batch).num_tokens:
             return []
-        scores, answers = self(batch), [Tagged(tokens) for tokens in batch.sentences()]
+        scores, tagset = self(batch), self.vocabulary.tags
         with torch.autocast(self.device.type, enabled=False):  # probabilities need fp32
-            fill_in(answers, scores, batch.plan.packing, self.network.head, self.vocabulary.tags)
-        return answers
+            answers = answers_of(scores, batch.plan.packing, self.network.head, tagset)
+        sentences = [Tagged(tokens) for tokens in batch.sentences()]
+        fill_in(sentences, answers, tagset)
+        return sentences
 
     def configure_optimizers(self) -> Any:
         settings = self._made_with = dict(self.hparams)

@@ -11,10 +11,14 @@ import subprocess
 import sys
 import tempfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 FLAGS = ["-std=c11", "-O2", "-fPIC", "-pthread", "-Wall", "-Wextra", "-ffp-contract=fast"]
+FLAGS += ["-ftree-vectorize"]  # for chain.c's plain loops
+KERNELS = ["lstm", "windows", "frozen", "chain", "rows"]  # each is compiled for each of:
 X86 = {"avx512": ["-mavx512f", "-mfma"], "avx2": ["-mavx2", "-mfma"], "sse2": []}
 ARM: dict[str, list[str]] = {"neon": []}
 INSTRUCTION_SETS = {"x86_64": X86, "amd64": X86, "aarch64": ARM, "arm64": ARM}
@@ -39,12 +43,19 @@ def build(folder: Path = HERE) -> Path:
     # In `folder`, so that the library appears in one rename, and a running program keeps its own.
     with tempfile.TemporaryDirectory(prefix=".build-", dir=folder) as made:
         scratch = Path(made)
-        openmp, objects = _openmp_flags(scratch), []
-        for isa, flags in INSTRUCTION_SETS.get(platform.machine(), {"generic": []}).items():
-            for name in ("lstm", "windows"):
-                objects.append(scratch / f"{name}-{isa}.o")
-                _compile(*flags, f"-DISA={isa}", "-c", HERE / f"{name}.c", "-o", objects[-1])
-        _compile(*openmp, "-shared", HERE / "machine.c", *objects, "-o", scratch / library.name)
+        openmp = _openmp_flags(scratch)
+        sets = INSTRUCTION_SETS.get(platform.machine(), {"generic": []})
+
+        def object_of(name: str, isa: str) -> Path:
+            result = scratch / f"{name}-{isa}.o"
+            _compile(*sets[isa], f"-DISA={isa}", "-c", HERE / f"{name}.c", "-o", result)
+            return result
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            objects = list(pool.map(lambda pair: object_of(*pair), product(KERNELS, sets)))
+        _compile(
+            *openmp, "-shared", HERE / "machine.c", *objects, "-lm", "-o", scratch / library.name
+        )
         (scratch / library.name).replace(library)
     for older in set(folder.glob("kernels-*.so")) - {library}:
         older.unlink(missing_ok=True)

@@ -3,6 +3,8 @@
 import ctypes
 from typing import Any
 
+import numpy as np
+
 from padless.nn.kernels.build import library_path
 
 functions: Any = None
@@ -20,6 +22,21 @@ instruction_set = next(iter(INSTRUCTION_SETS), None)  # the one in use; None tur
 
 def for_this_cpu(name: str) -> Any:
     return getattr(functions, f"{name}_{instruction_set}")
+
+
+def function(name: str, arguments: str, returns: Any = None) -> Any:
+    """One for this CPU. Each of its arguments is a `p`ointer or an `int64_t` `n`umber."""
+    kinds = {"p": ctypes.c_void_p, "n": ctypes.c_int64}
+    prototype = ctypes.CFUNCTYPE(returns, *(kinds[letter] for letter in arguments))
+    return prototype((f"{name}_{instruction_set}", functions))
+
+
+def address(array: np.ndarray, dtype: type, *shape: int) -> int:
+    """Of an array that is what C will take it for."""
+    if not (array.shape == shape and array.dtype == dtype and array.flags.c_contiguous):
+        found = f"{array.dtype} {list(array.shape)}"
+        raise ValueError(f"expected contiguous {np.dtype(dtype)} {list(shape)}, not {found}")
+    return array.ctypes.data
 
 
 def struct(numbers: str, pointers: str) -> type[ctypes.Structure]:

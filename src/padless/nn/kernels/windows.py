@@ -26,10 +26,9 @@ def highest_responses(table: nn.Embedding, filters: nn.Linear, words: Ragged, ed
     vectors, numbers = _alphabet(
         table, np.append(characters, edge).astype(np.int64, casting="safe")
     )
-    by_place = filters.weight.unflatten(1, (-1, vectors.shape[1])).permute(1, 2, 0)
-    terms = vectors.expand(len(by_place), -1, -1).bmm(by_place).contiguous()
+    terms = terms_of(vectors, filters)
 
-    width, _, count = terms.shape  # [width, alphabet, filters]
+    width, _, count = terms.shape
     winners = torch.empty(width, len(words), count, dtype=torch.long, device="cpu")
     addresses = numbers.ctypes.data, offsets.ctypes.data, terms.data_ptr(), winners.data_ptr()
     job = Windows(len(words), *terms.shape, int(numbers[-1]), torch.get_num_threads(), *addresses)
@@ -39,6 +38,12 @@ def highest_responses(table: nn.Embedding, filters: nn.Linear, words: Ragged, ed
     if lengths.all():
         return highest
     return highest.masked_fill(torch.from_numpy(lengths == 0).unsqueeze(1), 0)
+
+
+def terms_of(vectors: Tensor, filters: nn.Linear) -> Tensor:
+    """`[width, alphabet, filters]`: what each character adds at each place of a window."""
+    by_place = filters.weight.unflatten(1, (-1, vectors.shape[1])).permute(1, 2, 0)
+    return vectors.expand(len(by_place), -1, -1).bmm(by_place).contiguous()
 
 
 def _alphabet(table: nn.Embedding, characters: np.ndarray) -> tuple[Tensor, np.ndarray]:

@@ -1,0 +1,191 @@
+// A trained network's layers, for tagging: weights are rearranged once, and nothing is kept.
+//
+// `frozen.py` owns all memory. No row's result depends on the other rows or on the threads, so a
+// word or a sentence gives the same bits in any company.
+#include "machine.h"
+#include "product.h"
+
+// A short last vector is slow to load, so it moves back over the one before it.
+INLINE int64_t within(int64_t j, int64_t size) { return j && j + LANES > size ? size - LANES : j; }
+
+INLINE void add(float *to, const float *from, int64_t size) {
+    for (int64_t j = 0; j < size; j += LANES)
+        store(to + j, load(to + j, size - j) + load(from + j, size - j), size - j);
+}
+
+// ---- A word's vector: its own, its characters' and its features', side by side.
+
+typedef struct {
+    int64_t word_size, filters, width, alphabet, edge, feature_size, size;
+    const float *words;     // [words][word_size]
+    const float *terms;     // [width][alphabet][filters]: what a character adds at each place
+    const float *bias;      // [filters]
+    const float *features;  // [features][feature_size]
+} Tables;
+
+static void convolve(const Tables *t, const int64_t *word, int64_t length, float *out) {
+    for (int64_t next = 0; length && next < t->filters; next += LANES) {
+        const int64_t j = within(next, t->filters), left = t->filters - j;
+        vec highest = -__builtin_inff() + (vec){0};
+        for (int64_t centre = 0; centre < length; centre++) {
+            vec response = {0};
+            for (int64_t place = 0, at = centre - t->width / 2; place < t->width; place++, at++) {
+                int64_t row = place * t->alphabet + (at >= 0 && at < length ? word[at] : t->edge);
+                response += load(t->terms + row * t->filters + j, left);
+            }
+            mask wins = (response > highest) | (response != response);  // NaN must show
+            highest = (vec)(((mask)response & wins) | ((mask)highest & ~wins));
+        }
+        store(out + j, highest + load(t->bias + j, left), left);
+    }
+}
+
+// For each word, `numbers` has: its own, how many characters, how many features, and those.
+void FOR_ISA(embed)(const Tables *t, const int64_t *numbers, int64_t words, float *out) {
+    for (; words--; out += t->size) {
+        const int64_t own = *numbers++, characters = *numbers++, features = *numbers++;
+        memset(out, 0, t->size * sizeof *out);
+        if (t->word_size) memcpy(out, t->words + own * t->word_size, t->word_size * sizeof *out);
+        convolve(t, numbers, characters, out + t->word_size);
+        numbers += characters;
+        for (int64_t n = 0; t->feature_size && n < features; n++)
+            add(out + t->word_size + t->filters, t->features + numbers[n] * t->feature_size,
+                t->feature_size);
+        numbers += features;
+    }
+}
+
+// ---- Linear layers of one shape that read the same rows, such as an LSTM's two directions.
+
+#define BLOCK (8 * ROWS)  // rows that stay in the cache while the weights pass by
+
+typedef struct {
+    int64_t layers, depth, columns, room;
+    float *panels;      // [layers][room]
+    const float *bias;  // [layers][columns]
+} Stack;
+
+INLINE Weights weights_of(const Stack *s, int64_t layer) {
+    return (Weights){s->depth, s->columns, s->panels + layer * s->room};
+}
+
+// `weights` is [layers][columns][depth], as PyTorch has them.
+void FOR_ISA(rearrange)(const Stack *s, const float *weights) {
+    for (int64_t layer = 0; layer < s->layers; layer++)
+        rearrange(weights_of(s, layer), weights + layer * s->columns * s->depth, 1, s->depth, 0, 1);
+}
+
+typedef struct {
+    const Stack *stack;
+    const float *in;  // [rows][depth]
+    float *out;       // [layers][apart][columns]
+    int64_t rows, apart, shares;
+} Product;
+
+static void apply(const void *job, int task) {
+    const Product *p = job;
+    const int64_t layer = task / p->shares, share = task % p->shares;
+    const int64_t end = p->rows * (share + 1) / p->shares;
+    const Weights w = weights_of(p->stack, layer);
+    for (int64_t first = p->rows * share / p->shares; first < end; first += BLOCK) {
+        const int64_t rows = end - first < BLOCK ? end - first : BLOCK;
+        float *out = p->out + (layer * p->apart + first) * w.columns;
+        multiply(w, p->in + first * w.depth, out, rows, 1, 0);
+        for (int64_t row = 0; row < rows; row++)
+            add(out + row * w.columns, p->stack->bias + layer * w.columns, w.columns);
+    }
+}
+
+// Into how many shares to cut each layer's rows or sentences, so that every thread has some.
+INLINE int64_t shares_of(int64_t count, int64_t layers, int64_t threads) {
+    const int64_t shares = threads / layers < count / ROWS ? threads / layers : count / ROWS;
+    return shares ? shares : 1;
+}
+
+void FOR_ISA(linear)(const Stack *s, const float *in, int64_t rows, float *out, int64_t apart,
+                     int64_t threads) {
+    Product job = {s, in, out, rows, apart, shares_of(rows, s->layers, threads)};
+    in_parallel(apply, &job, (int)(s->layers * job.shares), (int)threads);
+}
+
+// ---- A bidirectional LSTM's loop, with the equations of lstm.c.
+//
+// A thread reads a group of sentences in one direction, a token of each at a time. When one ends,
+// the next takes its seat. So sentences need no order and no plan, and no seat is padding.
+
+#define SEATS (4 * ROWS)
+
+typedef struct {
+    const Stack *stack;      // each direction's weight for h
+    const float *projected;  // [2][rows][4 * width], with the biases
+    const int64_t *reads;    // [tokens]: each one's row of `projected`
+    const int64_t *offsets;  // [sentences + 1]: where each starts; none is empty
+    float *room;             // [2][shares][seats][6 * width + LANES]
+    float *outputs;          // [tokens][2][width]
+    int64_t rows, sentences, seats, shares;
+} Loop;
+
+typedef struct {
+    int64_t token, left;
+} Seat;
+
+INLINE void step(int64_t width, const float *x, const float *sums, float *h, float *c, float *out) {
+    for (int64_t next = 0; next < width; next += LANES) {
+        const int64_t j = within(next, width), left = width - j;
+        vec gate[4];
+#pragma GCC unroll 4
+        for (int n = 0; n < 4; n++)
+            gate[n] = load(x + n * width + j, left) + load(sums + n * width + j, left);
+        // Each vector has a place of its own in c, so one that has moved back finds the old values.
+        vec new_c = sigmoid(gate[1]) * load(c + next, LANES) + sigmoid(gate[0]) * tanh_of(gate[2]);
+        vec new_h = sigmoid(gate[3]) * tanh_of(new_c);
+        store(c + next, new_c, LANES);
+        store(h + j, new_h, left);
+        store(out + j, new_h, left);
+    }
+}
+
+static void read_sentences(const void *job, int task) {
+    const Loop l = *(const Loop *)job;
+    const int64_t reverse = task / l.shares, width = l.stack->depth, wider = width + LANES;
+    const float *projected = l.projected + reverse * l.rows * 4 * width;
+    float *sums = l.room + task * l.seats * (5 * width + wider);
+    float *h = sums + l.seats * 4 * width, *c = h + l.seats * width;
+    Seat seats[SEATS];
+
+    for (int64_t next = task % l.shares, taken = 0, turn = 0;; turn++) {
+        for (; taken < l.seats && next < l.sentences; taken++, next += l.shares) {
+            const int64_t start = l.offsets[next], end = l.offsets[next + 1];
+            seats[taken] = (Seat){reverse ? end - 1 : start, end - start};
+            memset(sums + taken * 4 * width, 0, 4 * width * sizeof *sums);
+            memset(c + taken * wider, 0, wider * sizeof *c);
+        }
+        if (!taken) return;
+        for (int64_t s = taken - 1; s >= 0; s--) {
+            const int64_t token = seats[s].token;
+            step(width, projected + l.reads[token] * 4 * width, sums + s * 4 * width, h + s * width,
+                 c + s * wider, l.outputs + (token * 2 + reverse) * width);
+            seats[s].token += reverse ? -1 : 1;
+            if (--seats[s].left || s == --taken) continue;
+            seats[s] = seats[taken];  // the last one moves up
+            memcpy(h + s * width, h + taken * width, width * sizeof *h);
+            memcpy(c + s * wider, c + taken * wider, wider * sizeof *c);
+        }
+        multiply(weights_of(l.stack, reverse), h, sums, taken, 1, turn % 2);
+    }
+}
+
+// How many floats `recur` needs as its room.
+int64_t FOR_ISA(room)(const Stack *s, int64_t sentences, int64_t threads) {
+    const int64_t seats = sentences < SEATS ? sentences : SEATS;
+    return 2 * shares_of(sentences, 2, threads) * seats * (6 * s->depth + LANES);
+}
+
+void FOR_ISA(recur)(const Stack *s, const float *projected, int64_t rows, const int64_t *reads,
+                    const int64_t *offsets, int64_t sentences, float *room, float *outputs,
+                    int64_t threads) {
+    const int64_t seats = sentences < SEATS ? sentences : SEATS;
+    const int64_t shares = shares_of(sentences, 2, threads);
+    Loop job = {s, projected, reads, offsets, room, outputs, rows, sentences, seats, shares};
+    in_parallel(read_sentences, &job, (int)(2 * shares), (int)threads);
+}
