@@ -24,7 +24,7 @@ def test_a_sentence_is_tagged_alike_in_any_company_and_order_is_kept(ner_run, mo
     tagger, sentences = padless.load(ner_run), [[], *(s.tokens for s in sample("test")), []]
     alone = [tagger.tag([tokens])[0] for tokens in sentences]
     monkeypatch.setattr(tagging, "WINDOW", 150)
-    monkeypatch.setattr(tagging, "BATCH_TOKENS", 40)
+    monkeypatch.setattr(tagger._choice.path, "batch_tokens", 40)
     for together, expected in zip(tagger.tag(sentences), alone, strict=True):
         assert (together.tokens, together.tags) == (expected.tokens, expected.tags)
         assert together.scores == pytest.approx(expected.scores, abs=1e-4)
@@ -41,9 +41,9 @@ def test_a_sentence_is_tagged_alike_in_any_company_and_order_is_kept(ner_run, mo
 def test_many_tags_make_batches_smaller(ner_run, monkeypatch):
     tagger, sizes = padless.load(ner_run), []
     monkeypatch.setattr(tagging, "BATCH_SCORES", 20 * len(tagger.blueprint.vocabulary.tags))
-    monkeypatch.setattr(tagging, "fill_in", lambda _, answers, __: sizes.append(len(answers.tags)))
+    monkeypatch.setattr(tagger._choice.path, "tag", lambda groups: sizes.extend(map(len, groups)))
     tagger.tag([["a", "b"]] * 25)
-    assert sizes == [20, 20, 10]
+    assert sizes == [10, 10, 5]
 
 
 def test_streaming_reads_only_a_window_ahead(pos_run, monkeypatch):

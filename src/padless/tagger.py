@@ -12,7 +12,6 @@ from padless.data.sampler import cut
 from padless.formats import Sentence
 from padless.formats.memory import lines_of, tokens_of
 from padless.formats.tagged import Tagged
-from padless.inference.answers import fill_in
 from padless.inference.choice import Choice
 from padless.model.network import Network
 from padless.nn.devices import try_device
@@ -22,7 +21,7 @@ from padless.saved.load import load_model
 Untagged = Sequence[str] | Sentence | Tagged | Mapping[str, Any]
 
 WINDOW = 50_000  # tokens that are held, and sorted by length, at a time
-BATCH_TOKENS, BATCH_SENTENCES = 8_192, 512  # in a large batch, few tokens are new words
+BATCH_SENTENCES = 512
 BATCH_SCORES = 2**20  # tokens x tags: with many tags, memory sets a batch's size
 
 
@@ -83,12 +82,10 @@ class Tagger:
         ordered = sorted((s for s in window if s.tokens), key=lambda s: len(s.tokens))
         if not ordered:
             return window
-        vocabulary, sentences = self.blueprint.vocabulary, [s.tokens for s in ordered]
+        vocabulary = self.blueprint.vocabulary
         if self._choice is None or not self._choice.holds_for(self.network):
             self._choice = Choice(self.network, vocabulary)
-        most_tokens = min(BATCH_TOKENS, BATCH_SCORES // len(vocabulary.tags))
-        bounds = cut(np.array([*map(len, sentences)]), most_tokens, BATCH_SENTENCES)
-        batches = self._choice.path.answers(sentences, bounds)
-        for (start, end), answers in zip(pairwise(bounds), batches, strict=True):
-            fill_in(ordered[start:end], answers, vocabulary.tags)
+        path, lengths = self._choice.path, np.array([len(s.tokens) for s in ordered])
+        most_tokens = min(path.batch_tokens, BATCH_SCORES // len(vocabulary.tags))
+        path.tag([ordered[a:b] for a, b in pairwise(cut(lengths, most_tokens, BATCH_SENTENCES))])
         return window

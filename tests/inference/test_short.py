@@ -8,13 +8,16 @@ from functools import cache
 
 import pytest
 import torch
-from helpers import assert_alike, collate_for, sample
+from helpers import assert_alike, sample
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.utils import prune
 
 import padless
+from padless.data import vocabulary as vocabularies
+from padless.data.corpus import Corpus
 from padless.data.pretrained.vectors import WordVectors
+from padless.data.vocabulary import Vocabulary
 from padless.formats import Sentence
 from padless.inference import cache as caching
 from padless.inference import choice
@@ -26,7 +29,6 @@ from padless.model.heads import CRF, Softmax
 from padless.model.network import Network
 from padless.nn.kernels import library
 from padless.saved.folder import Blueprint
-from padless.strategies import Pack
 
 pytestmark = pytest.mark.skipif(not library.instruction_set, reason="the kernels aren't built")
 TEXT = [sentence.tokens for sentence in sample("test")]
@@ -38,7 +40,9 @@ def vocabulary_of(kind):
     sentences = sample(column="upos" if kind == "plain" else "ner")[:80]
     if kind == "bare":
         sentences = [Sentence(s.tokens, [tag.split("-")[-1] for tag in s.tags]) for s in sentences]
-    vocabulary = collate_for(sentences, Pack())[1]
+    lists = [f"gazetteer:{name}:whole" for name in "abc"]
+    listed = {word.lower(): lists[n % 3 :] for n, word in enumerate(TEXT[0] + TEXT[1])}
+    vocabulary = Vocabulary().grown(Corpus.from_sentences(sentences), gazetteers=listed)
     table = torch.randn(20, 5, generator=torch.Generator().manual_seed(0))
     return replace(vocabulary, vectors=[WordVectors(table, list(vocabulary.words)[:20])])
 
@@ -109,7 +113,9 @@ def test_every_bit_is_the_same_in_any_company_and_on_any_threads(threads, monkey
     alone = [tagger_of("bio", CRF, hidden=21, layers=2).tag([t])[0] for t in TEXT[:3]]
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     tagger = tagger_of("bio", CRF, hidden=21, layers=2)
-    assert tagger.tag(TEXT * 4)[:3] == tagger.tag(TEXT[:3]) == alone
+    in_one_batch = tagger.tag(TEXT * 2)
+    monkeypatch.setattr(ShortPath, "batch_tokens", 300)
+    assert tagger.tag(TEXT * 2) == in_one_batch and in_one_batch[:3] == alone
 
 
 def test_scores_too_far_apart_for_c_are_still_exact(monkeypatch):
@@ -125,7 +131,9 @@ def test_scores_too_far_apart_for_c_are_still_exact(monkeypatch):
 def test_a_word_is_projected_once_across_calls(monkeypatch):
     tagger, projected, project = tagger_of(), [], ShortPath._project
     monkeypatch.setattr(
-        ShortPath, "_project", lambda self, *a: projected.append(a[0]) or project(self, *a)
+        ShortPath,
+        "_project",
+        lambda self, *a, **k: projected.append(a[0]) or project(self, *a, **k),
     )
     tagger.tag([["a", "b", "a"]])
     tagger.tag([["b", "a"]])
@@ -212,6 +220,15 @@ def test_a_network_that_changes_after_loading_is_followed(change):
     change(tagger.network)
     assert tagger.tag(TEXT) != before
     assert_alike(tagger.tag(TEXT), general_twin(tagger).tag(TEXT))
+
+
+def test_a_forks_own_feature_counts_however_rare_it_is(monkeypatch):
+    tagger, spelled = tagger_of(), vocabularies.spelling_features
+    monkeypatch.setattr(vocabularies, "spelling_features", lambda w: [*spelled(w), f"is:{w}"])
+    features = [*tagger.blueprint.vocabulary.features[:-1], "is:rare"]
+    vocabulary = replace(tagger.blueprint.vocabulary, features=features)
+    forked = padless.Tagger(Blueprint({}, vocabulary, {}), tagger.network)
+    assert forked.tag([["rare"]]) == general_twin(forked).tag([["rare"]]) != tagger.tag([["rare"]])
 
 
 def test_it_may_be_loaded_in_inference_mode(pos_run):

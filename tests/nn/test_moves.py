@@ -101,7 +101,7 @@ def test_no_tensor_has_all_tokens_by_all_pairs_of_tags(learned, scale, monkeypat
 
 def decoded(tagset, scores, transitions, packing):
     decode = Decoder(transitions, tagset.type_of, tagset.breaks)
-    best, found = decode(scores.numpy(), np.append(0, packing.lengths.cumsum(0)))
+    best, found = decode(scores.numpy(), np.append(0, packing.lengths.cumsum(0)), threads=2)
     return torch.from_numpy(best), torch.from_numpy(found).double()
 
 

@@ -4,21 +4,20 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 
 DIGIT = re.compile(r"\d")
 LONG_RUN = re.compile(r"(.)\1\1+")
 
-
-def compose(word: str) -> str:
-    """An accent may be one character or two. This makes both the same."""
-    return unicodedata.normalize("NFC", word)
+# An accent may be one character or two. This makes both the same.
+compose = partial(unicodedata.normalize, "NFC")
 
 
 def word_key(word: str) -> str:
     """The form under which a word has its vector. Characters and shape keep what this loses."""
-    return DIGIT.sub("0", compose(word).lower())
+    lower = compose(word).lower()
+    return lower if lower.isalpha() else DIGIT.sub("0", lower)
 
 
 class _Kinds(dict[int, str]):

@@ -91,14 +91,12 @@ class Vocabulary:
             "pretrained_width": sum(source.table.shape[1] for source in self.vectors),
         }
 
-    def word_number(self, word: str) -> int:
-        return self._word_number.get(word_key(word), UNKNOWN)
-
     def word_numbers(self, words: Sequence[str]) -> np.ndarray:
-        return np.fromiter(map(self.word_number, words), np.int64, len(words))
+        number = self.number_of_word.get
+        return np.array([number(word_key(word), UNKNOWN) for word in words], dtype=np.int64)
 
     def character_numbers(self, word: str) -> list[int]:
-        number = self._character_number.get
+        number = self.number_of_character.get
         return [number(character, UNKNOWN) for character in compose(word)]
 
     def feature_numbers(self, word: str) -> list[int]:
@@ -115,11 +113,11 @@ class Vocabulary:
         return np.array([0, *self.words.values()], dtype=np.int64)
 
     @cached_property
-    def _word_number(self) -> dict[str, int]:
+    def number_of_word(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.words, UNKNOWN + 1)}
 
     @cached_property
-    def _character_number(self) -> dict[str, int]:
+    def number_of_character(self) -> dict[str, int]:
         return {character: number for number, character in enumerate(self.characters, EDGE + 1)}
 
     @cached_property

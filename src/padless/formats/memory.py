@@ -67,8 +67,7 @@ def _listed(value: Any) -> list | None:
 def tokens_of(sentences: Iterable[Any]) -> Iterator[list[str]]:
     """What a tagger is handed: lists of tokens, or things that have them as `tokens`."""
     for index, item in enumerate(sentences):
-        is_record = isinstance(item, Mapping)
-        tokens = _listed(item.get("tokens") if is_record else getattr(item, "tokens", item))
+        tokens = item.copy() if type(item) is list else _tokens_in(item)
         if tokens is None:
             advice = "; for raw text, use tag_text" if isinstance(item, str) else ""
             raise TypeError(f"sentences[{index}] is {brief(item)}, not a list of tokens{advice}")
@@ -76,6 +75,11 @@ def tokens_of(sentences: Iterable[Any]) -> Iterator[list[str]]:
             if not isinstance(token, str):
                 raise TypeError(f"sentences[{index}][{position}] is {brief(token)}, not a string")
         yield tokens
+
+
+def _tokens_in(item: Any) -> list | None:
+    is_record = isinstance(item, Mapping)
+    return _listed(item.get("tokens") if is_record else getattr(item, "tokens", item))
 
 
 def lines_of(text: str | Iterable[str]) -> Iterator[str]:

@@ -1,6 +1,8 @@
 """Which path a network takes. The short one must never answer for a network that it isn't."""
 
 import re
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from torch import nn
 
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ModelError
+from padless.formats.tagged import Tagged
 from padless.inference.answers import answers_of
 from padless.inference.general import GeneralPath
 from padless.inference.short import ShortPath
@@ -18,7 +21,7 @@ from padless.model.heads import CRF, Softmax
 from padless.model.network import Network
 from padless.nn import LSTM, CharCNN
 from padless.nn.kernels import library
-from padless.nn.kernels.choice import are_plain, has_hooks, is_bare
+from padless.nn.kernels.choice import are_plain, is_bare
 from padless.system.notices import log
 
 BUILT_IN: dict[str, tuple[type, ...]] = {  # by each module's name, without its number
@@ -36,6 +39,7 @@ BUILT_IN: dict[str, tuple[type, ...]] = {  # by each module's name, without its 
     "head": (Softmax, CRF),
     "head.linear": (nn.Linear,),
 }
+HOLDERS = attrgetter("_modules", "_parameters", "_forward_pre_hooks", "_forward_hooks")
 ODD_WORDS = ["", "Qzxv", "unheard-of", "3.14", "ÉTÉ", "東京", "@a_b", "long" * 20]
 
 
@@ -44,7 +48,10 @@ class Choice:
 
     def __init__(self, network: Network, vocabulary: Vocabulary) -> None:
         self._network, self._modules = network, list(network.modules())
-        self._weights = [w.detach() for w in network.parameters()]  # no other gets their addresses
+        self._holders = [holder for module in self._modules for holder in HOLDERS(module)]
+        self._weights = [w for w in network.parameters() if type(w) is nn.Parameter]
+        self._counted = [w for w in self._weights if not w.is_inference()]  # these count changes
+        self._kept = [w.detach() for w in self._weights]  # so that no other gets their addresses
         self._stamp = self._state()
         general = GeneralPath(network, vocabulary)
         self.path = _short_path(general) or general
@@ -54,13 +61,13 @@ class Choice:
         return network is self._network and self._state() == self._stamp
 
     def _state(self) -> list[Any]:
-        state: list[Any] = [library.instruction_set]
-        for module in self._modules:
-            state += module.training, has_hooks(module), *module._modules.values()
-            for weight in module._parameters.values():
-                if type(weight) is nn.Parameter:
-                    state += weight.data_ptr(), weight.is_inference() or weight._version
-        return state
+        return [
+            library.instruction_set,
+            *map(attrgetter("training"), self._modules),
+            *map(id, chain.from_iterable(holder.values() for holder in self._holders if holder)),
+            *map(torch.Tensor.data_ptr, self._weights),
+            *map(attrgetter("_version"), self._counted),
+        ]
 
 
 @torch.inference_mode()
@@ -102,13 +109,13 @@ def _agree(short: ShortPath, general: GeneralPath) -> bool:
     known = list(vocabulary.words)
     known = known[:12] + known[:: len(known) // 12 + 1]
     sentences = [[*known, *ODD_WORDS, *map(str.title, known)], ODD_WORDS[1:4], ["."]]
-    (batch,) = general.batches(sentences, [0, len(sentences)])
-    scores, offsets = short.scores(sentences)
+    (batch,) = general.batches([[*map(Tagged, sentences)]])
+    scores, offsets = short.scores(sentences, threads=1)
     expected = general.network(batch).numpy()
     if scores.shape != expected.shape or not np.allclose(scores, expected, rtol=1e-4, atol=1e-4):
         return False
     # Unsure scores, on which any change to the head's decoding shows.
     unsure = np.random.default_rng(0).standard_normal(scores.shape, np.float32)
-    ours = short.answers_of(unsure, offsets)
+    ours = short.answers(unsure, offsets, threads=1)
     theirs = answers_of(torch.from_numpy(unsure), batch.plan.packing, head, vocabulary.tags)
     return ours.tags == theirs.tags

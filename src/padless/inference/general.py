@@ -1,7 +1,7 @@
 """The general path: batches as training makes them, through the network itself."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import torch
 
@@ -11,26 +11,29 @@ from padless.data.corpus import Corpus
 from padless.data.lexicon import Lexicon
 from padless.data.vocabulary import Vocabulary
 from padless.formats import Sentence
-from padless.inference.answers import Answers, answers_of
+from padless.formats.tagged import Tagged
+from padless.inference.answers import answers_of, fill_in
 from padless.model.network import Network
 from padless.strategies import Pack
 
-Tokens = list[str]
-
 
 class GeneralPath:
+    batch_tokens = 8_192  # in a large batch, few tokens are new words
+
     def __init__(self, network: Network, vocabulary: Vocabulary) -> None:
         self.network, self.vocabulary = network, vocabulary
 
     @torch.inference_mode()
-    def answers(self, sentences: Sequence[Tokens], bounds: list[int]) -> Iterator[Answers]:
-        """For each batch `sentences[bounds[i]:bounds[i + 1]]`. No sentence may be empty."""
+    def tag(self, groups: Sequence[Sequence[Tagged]]) -> None:
+        """Fill in the sentences. Each group is a batch, and no sentence may be empty."""
         head, tagset = self.network.head, self.vocabulary.tags
-        for batch in self.batches(sentences, bounds):
-            yield answers_of(self.network(batch), batch.plan.packing, head, tagset)
+        for group, batch in zip(groups, self.batches(groups), strict=True):
+            fill_in(
+                group, answers_of(self.network(batch), batch.plan.packing, head, tagset), tagset
+            )
 
-    def batches(self, sentences: Sequence[Tokens], bounds: list[int]) -> Iterator[Batch]:
-        corpus = Corpus.from_sentences(map(Sentence, sentences))
+    def batches(self, groups: Sequence[Sequence[Tagged]]) -> Iterator[Batch]:
+        corpus = Corpus.from_sentences(Sentence(s.tokens) for group in groups for s in group)
         collate = Collate(corpus, Lexicon(corpus.words, self.vocabulary), Pack())
-        device = next(self.network.parameters()).device
+        device, bounds = next(self.network.parameters()).device, [0, *accumulate(map(len, groups))]
         return (collate(range(start, end)).to(device) for start, end in pairwise(bounds))

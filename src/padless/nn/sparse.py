@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from padless.nn.kernels import library
-from padless.nn.kernels.choice import is_watched
+from padless.nn.kernels import rows as compiled
 from padless.nn.ragged import gather_rows
 
 # PyTorch says this once to whoever makes the first CSR tensor. There is nothing to act on.
@@ -58,10 +57,8 @@ def _select_csr(matrix: Tensor, rows: Tensor) -> Tensor:
 def _select_coo(matrix: Tensor, rows: Tensor) -> Tensor:
     # Coalesced entries are sorted by row, so a binary search finds where each row lies.
     old_rows, *others = matrix.indices()
-    # A row's two searches stand side by side, so that the second finds its path in the cache.
-    starts, ends = _search(old_rows, torch.stack([rows, rows + 1], dim=1)).unbind(1)
-    entries, _ = gather_rows(starts, ends)
-    new_rows = torch.repeat_interleave(ends - starts, output_size=len(entries))
+    find = compiled.entries_of if compiled.suits(old_rows, rows) else _entries_of
+    entries, new_rows = find(old_rows, rows)
     return torch.sparse_coo_tensor(
         torch.stack([new_rows, *(other.index_select(0, entries) for other in others)]),
         matrix.values().index_select(0, entries),
@@ -72,14 +69,16 @@ def _select_coo(matrix: Tensor, rows: Tensor) -> Tensor:
     )
 
 
+def _entries_of(ordered: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """Each place where `ordered` has a wanted number, and which of the wanted it is."""
+    # A row's two searches stand side by side, so that the second finds its path in the cache.
+    starts, ends = _search(ordered, torch.stack([wanted, wanted + 1], dim=1)).unbind(1)
+    entries, _ = gather_rows(starts, ends)
+    return entries, torch.repeat_interleave(ends - starts, output_size=len(entries))
+
+
 def _search(ordered: Tensor, wanted: Tensor) -> Tensor:
     """For each wanted number, count the smaller ones in `ordered`."""
-    if library.instruction_set and ordered.is_cpu and not is_watched():
-        smaller = torch.empty_like(wanted := wanted.contiguous())
-        among = ordered.data_ptr(), len(ordered), ordered.stride(0)
-        count_smaller = library.function("count_smaller", "pnnpnp")
-        count_smaller(*among, wanted.data_ptr(), wanted.numel(), smaller.data_ptr())
-        return smaller
     if ordered.is_contiguous():
         return torch.searchsorted(ordered, wanted)
     # `to_sparse()` can leave strided indices, and searchsorted would copy them all.

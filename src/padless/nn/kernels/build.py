@@ -17,7 +17,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 FLAGS = ["-std=c11", "-O2", "-fPIC", "-pthread", "-Wall", "-Wextra", "-ffp-contract=fast"]
-FLAGS += ["-ftree-vectorize"]  # for chain.c's plain loops
+FLAGS += ["-ftree-vectorize"]  # for the plain loops
 KERNELS = ["lstm", "windows", "frozen", "chain", "rows"]  # each is compiled for each of:
 X86 = {"avx512": ["-mavx512f", "-mfma"], "avx2": ["-mavx2", "-mfma"], "sse2": []}
 ARM: dict[str, list[str]] = {"neon": []}

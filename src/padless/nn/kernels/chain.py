@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from padless.nn.kernels import library
+from padless.nn.kernels.library import address, start_of
 from padless.nn.moves import links_of
 
 LARGEST_MOVE = 60  # chain.c keeps e to the power of a move's score in a float
@@ -39,31 +40,33 @@ class Decoder:
         self._chain = Chain(
             tags,
             len(pairs) // 2 - 1,
-            library.address(moves, np.float32, 2, tags + 1, tags + 1),
-            self._alive[1].ctypes.data,
-            None if links is None else pairs.ctypes.data,
-            self._alive[3].ctypes.data,
-            library.address(breaks, np.bool_, tags, tags),
+            address(moves, np.float32, 2, tags + 1, tags + 1),
+            start_of(self._alive[1]),
+            None if links is None else start_of(pairs),
+            start_of(self._alive[3]),
+            address(breaks, np.bool_, tags, tags),
         )
 
-    def __call__(self, scores: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(
+        self, scores: np.ndarray, offsets: np.ndarray, threads: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Two arrays of `[2, tokens]`. The first has each token's tag, and the length of the entity
         that it starts, or 0. The second has their probabilities, or NaN where `crf.py` is needed.
 
         Sentence `i` is the tokens `offsets[i]:offsets[i + 1]`, and has at least one.
         """
-        tokens, sentences, threads = int(offsets[-1]), len(offsets) - 1, torch.get_num_threads()
+        tokens, sentences = int(offsets[-1]), len(offsets) - 1
         shares, longest, chain, room = min(threads, sentences), 0, None, None
         if self._chain is not None:
             longest = max(end - start for start, end in pairwise(offsets.tolist()))
             paths = np.empty((shares, 3 * longest + 2, self._tags))
-            chain, room = ctypes.addressof(self._chain), paths.ctypes.data
+            chain, room = ctypes.addressof(self._chain), start_of(paths)
         best, probabilities = np.zeros((2, tokens), np.int64), np.zeros((2, tokens), np.float32)
         job = Job(
             *(sentences, self._tags, longest, shares, chain),
-            library.address(offsets, np.int64, sentences + 1),
-            library.address(scores, np.float32, tokens, self._tags),
-            *(room, best.ctypes.data, probabilities.ctypes.data),
+            address(offsets, np.int64, sentences + 1),
+            address(scores, np.float32, tokens, self._tags),
+            *(room, start_of(best), start_of(probabilities)),
         )
         self._decode(ctypes.byref(job), threads)
         return best, probabilities

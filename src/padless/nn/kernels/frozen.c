@@ -8,9 +8,8 @@
 // A short last vector is slow to load, so it moves back over the one before it.
 INLINE int64_t within(int64_t j, int64_t size) { return j && j + LANES > size ? size - LANES : j; }
 
-INLINE void add(float *to, const float *from, int64_t size) {
-    for (int64_t j = 0; j < size; j += LANES)
-        store(to + j, load(to + j, size - j) + load(from + j, size - j), size - j);
+INLINE void add(float *restrict to, const float *restrict from, int64_t size) {
+    for (int64_t j = 0; j < size; j++) to[j] += from[j];
 }
 
 // ---- A word's vector: its own, its characters' and its features', side by side.
@@ -40,18 +39,21 @@ static void convolve(const Tables *t, const int64_t *word, int64_t length, float
     }
 }
 
-// For each word, `numbers` has: its own, how many characters, how many features, and those.
-void FOR_ISA(embed)(const Tables *t, const int64_t *numbers, int64_t words, float *out) {
-    for (; words--; out += t->size) {
-        const int64_t own = *numbers++, characters = *numbers++, features = *numbers++;
+// `numbers` has columns with one for each word: its own, its length, and then its features or -1.
+// The characters of all words follow.
+void FOR_ISA(embed)(const Tables *t, const int64_t *numbers, int64_t words, int64_t features,
+                    float *out) {
+    const int64_t *lengths = numbers + words, *characters = numbers + (2 + features) * words;
+    for (int64_t n = 0; n < words; characters += lengths[n++], out += t->size) {
         memset(out, 0, t->size * sizeof *out);
-        if (t->word_size) memcpy(out, t->words + own * t->word_size, t->word_size * sizeof *out);
-        convolve(t, numbers, characters, out + t->word_size);
-        numbers += characters;
-        for (int64_t n = 0; t->feature_size && n < features; n++)
-            add(out + t->word_size + t->filters, t->features + numbers[n] * t->feature_size,
+        if (t->word_size) add(out, t->words + numbers[n] * t->word_size, t->word_size);
+        convolve(t, characters, lengths[n], out + t->word_size);
+        for (int64_t column = 0; t->feature_size && column < features; column++) {
+            const int64_t feature = numbers[(2 + column) * words + n];
+            if (feature < 0) continue;
+            add(out + t->word_size + t->filters, t->features + feature * t->feature_size,
                 t->feature_size);
-        numbers += features;
+        }
     }
 }
 
@@ -113,7 +115,7 @@ void FOR_ISA(linear)(const Stack *s, const float *in, int64_t rows, float *out, 
 // A thread reads a group of sentences in one direction, a token of each at a time. When one ends,
 // the next takes its seat. So sentences need no order and no plan, and no seat is padding.
 
-#define SEATS (4 * ROWS)
+#define SEATS (8 * ROWS)
 
 typedef struct {
     const Stack *stack;      // each direction's weight for h
@@ -129,17 +131,27 @@ typedef struct {
     int64_t token, left;
 } Seat;
 
-INLINE void step(int64_t width, const float *x, const float *sums, float *h, float *c, float *out) {
+// Meanwhile the row that is `coming` next is fetched, since a word's row is seldom in the cache.
+INLINE void step(int64_t width, int64_t left, const float *x, const float *coming,
+                 const float *sums, float *h, float *c, float *out) {
     for (int64_t next = 0; next < width; next += LANES) {
-        const int64_t j = within(next, width), left = width - j;
-        vec gate[4];
-#pragma GCC unroll 4
-        for (int n = 0; n < 4; n++)
+        const int64_t j = within(next, width);
+        vec gate[3];
+#pragma GCC unroll 3
+        for (int n = 0; n < 3; n++) {
             gate[n] = load(x + n * width + j, left) + load(sums + n * width + j, left);
+            __builtin_prefetch(coming + n * width + j);
+        }
         // Each vector has a place of its own in c, so one that has moved back finds the old values.
-        vec new_c = sigmoid(gate[1]) * load(c + next, LANES) + sigmoid(gate[0]) * tanh_of(gate[2]);
-        vec new_h = sigmoid(gate[3]) * tanh_of(new_c);
-        store(c + next, new_c, LANES);
+        vec kept = sigmoid(gate[1]) * load(c + next, LANES);
+        store(c + next, kept + sigmoid(gate[0]) * tanh_of(gate[2]), LANES);
+    }
+    // In a loop of its own, since the CPU overlaps short turns better than long ones.
+    for (int64_t next = 0; next < width; next += LANES) {
+        const int64_t j = within(next, width);
+        vec o = load(x + 3 * width + j, left) + load(sums + 3 * width + j, left);
+        vec new_h = sigmoid(o) * tanh_of(load(c + next, LANES));
+        __builtin_prefetch(coming + 3 * width + j);
         store(h + j, new_h, left);
         store(out + j, new_h, left);
     }
@@ -162,9 +174,13 @@ static void read_sentences(const void *job, int task) {
         }
         if (!taken) return;
         for (int64_t s = taken - 1; s >= 0; s--) {
-            const int64_t token = seats[s].token;
-            step(width, projected + l.reads[token] * 4 * width, sums + s * 4 * width, h + s * width,
-                 c + s * wider, l.outputs + (token * 2 + reverse) * width);
+            const int64_t token = seats[s].token, other = seats[s ? s - 1 : 0].token;
+            const float *x = projected + l.reads[token] * 4 * width, *sum = sums + s * 4 * width;
+            const float *coming = projected + l.reads[other] * 4 * width;
+            float *out = l.outputs + (token * 2 + reverse) * width;
+            // Told that every vector is whole, the compiler leaves out the checks.
+            if (width >= LANES) step(width, LANES, x, coming, sum, h + s * width, c + s * wider, out);
+            else step(width, width, x, coming, sum, h + s * width, c + s * wider, out);
             seats[s].token += reverse ? -1 : 1;
             if (--seats[s].left || s == --taken) continue;
             seats[s] = seats[taken];  // the last one moves up

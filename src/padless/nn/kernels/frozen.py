@@ -4,7 +4,7 @@ None of them changes after it is made, so threads may share them.
 """
 
 import ctypes
-from array import array
+import struct
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from padless.nn.characters import CharCNN
 from padless.nn.kernels import library
 from padless.nn.kernels.compiled import WIDEST_PANEL
+from padless.nn.kernels.library import address, start_of
 from padless.nn.kernels.windows import terms_of
 
 Tables = library.struct(
@@ -40,12 +41,13 @@ class Embeddings:
         self.size, edge = word_size + filters + feature_size, cnn.edge if cnn else 0
         sizes = word_size, filters, *tables[1].shape[:2], edge, feature_size, self.size
         self._tables = ctypes.byref(Tables(*sizes, *(table.data_ptr() for table in self._alive)))
-        self._embed = library.function("embed", "ppnp")
+        self._embed = library.function("embed", "ppnnp")
 
-    def __call__(self, numbers: Sequence[int], words: int) -> np.ndarray:
+    def __call__(self, numbers: Sequence[int], words: int, features: int) -> np.ndarray:
         """`numbers` is laid out as frozen.c says, and each must be a row of its table."""
-        given, vectors = array("q", numbers), np.empty((words, self.size), np.float32)
-        self._embed(self._tables, given.buffer_info()[0], words, vectors.ctypes.data)
+        given = struct.pack(f"{len(numbers)}q", *numbers)
+        vectors = np.empty((words, self.size), np.float32)
+        self._embed(self._tables, given, words, features, start_of(vectors))
         return vectors
 
 
@@ -68,21 +70,21 @@ class Linear:
     def of(cls, layer: nn.Linear) -> "Linear":
         return cls([layer.weight], [layer.bias])
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
+    def __call__(self, rows: np.ndarray, threads: int) -> np.ndarray:
         """`[rows, depth]` gives `[layers, rows, columns]`."""
         results = np.empty((self.layers, len(rows), self.columns), np.float32)
-        self.write(rows, results, 0)
+        self.write(rows, results, 0, threads)
         return results
 
-    def write(self, rows: np.ndarray, table: np.ndarray, first: int) -> None:
+    def write(self, rows: np.ndarray, table: np.ndarray, first: int, threads: int) -> None:
         """Put the results into `table[:, first : first + len(rows)]`."""
         count, room = len(rows), table.shape[1]
         if not 0 <= first <= room - count:
             raise IndexError(f"{count} rows from {first} on don't fit a table of {room}")
-        given = library.address(rows, np.float32, count, self.depth)
-        into = library.address(table, np.float32, self.layers, room, self.columns)
+        given = address(rows, np.float32, count, self.depth)
+        into = address(table, np.float32, self.layers, room, self.columns)
         into += first * self.columns * table.itemsize
-        self._linear(self.stack, given, count, into, room, torch.get_num_threads())
+        self._linear(self.stack, given, count, into, room, threads)
 
 
 class BiLSTM:
@@ -98,24 +100,26 @@ class BiLSTM:
         self._room = library.function("room", "pnn", returns=ctypes.c_int64)
         self._recur = library.function("recur", "ppnppnppn")
 
-    def recur(self, projected: np.ndarray, reads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    def recur(
+        self, projected: np.ndarray, reads: np.ndarray, offsets: np.ndarray, threads: int
+    ) -> np.ndarray:
         """`[tokens, 2 * width]`. Token `i` reads `projected[:, reads[i]]`, which must exist.
 
         Sentence `i` is the tokens `offsets[i]:offsets[i + 1]`, and has at least one.
         """
         rows, tokens, sentences = projected.shape[1], int(offsets[-1]), len(offsets) - 1
-        stack, threads = self._hidden.stack, torch.get_num_threads()
+        stack = self._hidden.stack
         room = np.empty(self._room(stack, sentences, threads), np.float32)
         outputs = np.empty((tokens, 2 * self.width), np.float32)
         self._recur(
             stack,
-            library.address(projected, np.float32, 2, rows, 4 * self.width),
+            address(projected, np.float32, 2, rows, 4 * self.width),
             rows,
-            library.address(reads, np.int64, tokens),
-            library.address(offsets, np.int64, sentences + 1),
+            address(reads, np.int64, tokens),
+            address(offsets, np.int64, sentences + 1),
             sentences,
-            room.ctypes.data,
-            outputs.ctypes.data,
+            start_of(room),
+            start_of(outputs),
             threads,
         )
         return outputs

@@ -33,10 +33,15 @@ def function(name: str, arguments: str, returns: Any = None) -> Any:
 
 def address(array: np.ndarray, dtype: type, *shape: int) -> int:
     """Of an array that is what C will take it for."""
-    if not (array.shape == shape and array.dtype == dtype and array.flags.c_contiguous):
+    if array.shape != shape or array.dtype.type is not dtype:
         found = f"{array.dtype} {list(array.shape)}"
-        raise ValueError(f"expected contiguous {np.dtype(dtype)} {list(shape)}, not {found}")
-    return array.ctypes.data
+        raise ValueError(f"expected {np.dtype(dtype)} {list(shape)}, not {found}")
+    return start_of(array)
+
+
+def start_of(array: Any) -> int:
+    """Quicker than `array.ctypes.data`, and refuses an array that is empty or not contiguous."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array))
 
 
 def struct(numbers: str, pointers: str) -> type[ctypes.Structure]:

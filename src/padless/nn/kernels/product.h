@@ -38,6 +38,7 @@ INLINE void tile(int rows, int vectors, Weights w, int64_t first, const float *i
                  int stride) {
     const float *panel = w.panels + first * w.depth;
     vec sums[ROWS][VECTORS] = {{{0}}};
+#pragma GCC unroll 2
     for (int64_t k = 0; k < w.depth; k++, panel += PANEL) {
 #pragma GCC unroll 6
         for (int r = 0; r < rows; r++)
@@ -45,13 +46,17 @@ INLINE void tile(int rows, int vectors, Weights w, int64_t first, const float *i
             for (int v = 0; v < vectors; v++)
                 sums[r][v] += in[r * stride * w.depth + k] * load(panel + v * LANES, LANES);
     }
+    // A last panel that is short goes by way of `spare`, so that every store is a whole vector.
+    float spare[ROWS * PANEL];
+    const int64_t left = w.columns - first, is_short = left < vectors * LANES;
+    const int64_t apart = is_short ? PANEL : stride * w.columns;
+    float *to = is_short ? spare : out + first;
 #pragma GCC unroll 6
     for (int r = 0; r < rows; r++)
 #pragma GCC unroll 4
-        for (int v = 0; v < vectors; v++) {
-            int64_t j = first + v * LANES;
-            store(out + r * stride * w.columns + j, sums[r][v], w.columns - j);
-        }
+        for (int v = 0; v < vectors; v++) store(to + r * apart + v * LANES, sums[r][v], LANES);
+    for (int r = 0; is_short && r < rows; r++)
+        memcpy(out + r * stride * w.columns + first, spare + r * PANEL, left * sizeof *out);
 }
 
 INLINE void tile_of(int rows, Weights w, int64_t first, const float *in, float *out, int stride) {

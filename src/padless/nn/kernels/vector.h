@@ -2,6 +2,9 @@
 // GCC and Clang give them the operators of a float, and turn those into SIMD instructions.
 #include <stdint.h>
 #include <string.h>
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
 
 #ifndef LANES
 #if defined(__AVX512F__)
@@ -40,9 +43,20 @@ INLINE vec replace(vec values, mask where, float by) {
     return (vec)(((mask)values & ~where) | ((mask)(by + (vec){0}) & where));
 }
 
+// The instructions answer their second argument if it is NaN.
+INLINE vec clamp(vec x, float limit) {
+#if defined(__AVX512F__) && LANES == 16
+    return _mm512_min_ps(_mm512_set1_ps(limit), _mm512_max_ps(_mm512_set1_ps(-limit), x));
+#elif defined(__AVX2__) && LANES == 8
+    return _mm256_min_ps(_mm256_set1_ps(limit), _mm256_max_ps(_mm256_set1_ps(-limit), x));
+#else
+    return replace(replace(x, x < -limit, -limit), x > limit, limit);
+#endif
+}
+
 // e^x - 1, which unlike e^x keeps its precision near 0. With x = n ln 2 + r, e^x is 2^n e^r.
 INLINE vec exp_minus_1(vec x) {
-    x = replace(replace(x, x < -87.0f, -87.0f), x > 87.0f, 87.0f);  // 2^n must fit a float
+    x = clamp(x, 87.0f);  // 2^n must fit a float
     const float shift = 0x1.8p23f;  // adding it rounds to a whole number, kept in the low bits
     vec shifted = x * 1.44269504f + shift, n = shifted - shift;
     vec power = (vec)(((bits)shifted + 127) << 23);
