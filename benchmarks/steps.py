@@ -1,7 +1,8 @@
 """Whole training steps at `experiment=reference`: python benchmarks/steps.py [overrides ...]
 
 `train.py` trains for an epoch. Before each of its steps, every other contestant takes one on the
-same sentences, in a bare loop. A step includes the collate, clipping and Adam.
+same sentences, in a bare loop. A step includes the collate, clipping and Adam. Flair takes part
+once `make benchmark` has installed it.
 """
 
 import sys
@@ -9,13 +10,14 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
 from statistics import median
 from typing import Any
 
 import lightning as L
 import numpy as np
 import torch
+from rivals.common import PAUSE, THEIR_PYTHON, Contestant
+from rivals.loops import training_step
 
 import padless
 from padless.cli import main
@@ -29,9 +31,6 @@ from padless.runs.new import new_config
 from padless.strategies import Pack, Pad
 from padless.system.tables import table
 
-sys.path.append(str(Path(__file__).with_name("rivals")))
-from loops import training_step
-
 OVERRIDES = ["experiment=reference", "trainer.accelerator=cpu", *sys.argv[1:]]
 WARM_UP, PARTS, MANY_WORDS = 10, 3, 300_000
 RATIOS = [
@@ -39,6 +38,8 @@ RATIOS = [
     ("pack, dense Adam", "careful loop"),
     ("train.py", "careful loop"),
     ("train.py", "textbook loop, random batches"),
+    ("train.py", "Flair"),
+    ("pack, CRF", "pack"),
     ("pack", "pad"),
     ("pack, random batches", "pad, random batches"),
     ("pack, 300,000 words", "pack"),
@@ -69,17 +70,23 @@ def contestants(data: Any) -> dict[str, Step]:
 
         return step
 
-    return {
+    steps = {
         "careful loop": lambda sentences: careful([pairs[number] for number in sentences]),
         "textbook loop, random batches": lambda sentences: textbook([pairs[n] for n in sentences]),
         "pack": ours(Pack()),
         "pack, dense Adam": ours(Pack(), lazy_adam=False),
+        "pack, CRF": ours(Pack(), head="crf"),
         "pad": ours(Pad()),
         "pack, random batches": ours(Pack()),
         "pad, random batches": ours(Pad()),
         "pack, 300,000 words": ours(Pack(), MANY_WORDS),
         "pack, 300,000 words, dense Adam": ours(Pack(), MANY_WORDS, lazy_adam=False),
     }
+    if THEIR_PYTHON.exists():
+        flair = Contestant(THEIR_PYTHON, "with_flair.py")
+        flair("start", pairs)
+        steps["Flair"] = lambda sentences: flair("step", sentences)
+    return steps
 
 
 class Race(L.Callback):
@@ -98,6 +105,8 @@ class Race(L.Callback):
             start = time.perf_counter()
             self.others[name](sentences)
             self.turns[name].append((self.lengths[sentences].sum(), time.perf_counter() - start))
+            if name == "Flair":
+                time.sleep(PAUSE)
         self.since = time.perf_counter()
 
     def on_train_end(self, trainer: Any, module: Any) -> None:
@@ -108,7 +117,7 @@ class Race(L.Callback):
             parts = np.array_split(turns[WARM_UP : len(tokens) - 1], PARTS)
             speeds[name] = np.array([part[:, 0].sum() / part[:, 1].sum() for part in parts])
         rows = [[name, f"{median(speeds[name]):,.0f}", ""] for name in ["train.py", *self.others]]
-        for ours, theirs in RATIOS:
+        for ours, theirs in (pair for pair in RATIOS if pair[1] in speeds):
             r = speeds[ours] / speeds[theirs]
             rows.append(
                 [f"{ours} / {theirs}", f"{median(r):.2f}", f"({min(r):.2f} to {max(r):.2f})"]

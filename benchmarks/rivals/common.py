@@ -1,48 +1,97 @@
-"""What the contestants share. It needs no padless, so it runs in the rivals' environment too."""
+"""Contestants in processes of their own, which work only when it is their turn.
+
+This needs no padless, so it runs in the rivals' environment too.
+"""
 
 import json
-import random
+import os
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from itertools import chain
+from multiprocessing import Pool
 from pathlib import Path
 from typing import Any
 
 Sentence = tuple[list[str], list[str]]
-BATCH = 32
+Tag = Callable[[list[list[str]]], list[list[str]]]
+
+HERE = Path(__file__).resolve().parent
+THEIR_PYTHON = HERE.parent / ".venv/bin/python"
+ANSWER = "answer: "  # libraries print other lines
+PAUSE = 0.03  # seconds, in which the last contestant's idle threads stop spinning
+# Every contestant gets the allocator setting that padless's commands make for themselves.
+ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 
 
-def load(folder: str, split: str) -> list[Sentence]:
+class Contestant:
+    """`contestant("name", ...)` calls the action of that name, which the script `serve`s."""
+
+    def __init__(self, python: object, script: str, *arguments: object, **variables: str) -> None:
+        command = map(str, [python, HERE / script, *arguments])
+        environment, pipe = os.environ | ALLOCATOR | variables, subprocess.PIPE
+        self.process = subprocess.Popen(
+            list(command), env=environment, stdin=pipe, stdout=pipe, text=True
+        )
+
+    def __call__(self, *request: object) -> Any:
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        for line in self.process.stdout:
+            if line.startswith(ANSWER):
+                return json.loads(line.removeprefix(ANSWER))
+        sys.exit(f"this failed: {' '.join(self.process.args)}")
+
+    def turn(self, *request: object) -> Any:
+        time.sleep(PAUSE)
+        return self(*request)
+
+    def close(self) -> None:
+        self.process.communicate()
+
+
+def serve(**actions: Callable[..., Any]) -> None:
+    for line in sys.stdin:
+        name, *arguments = json.loads(line)
+        print(ANSWER + json.dumps(actions[name](*arguments)), flush=True)
+
+
+def load(folder: str | Path, split: str) -> list[Sentence]:
     """`compare.py` writes the corpus there as JSON."""
     return json.loads(Path(folder, f"{split}.json").read_text())
 
 
-def batches(sentences: list[Sentence], by_length: bool, count: int) -> list[list[Sentence]]:
-    """`count` of an epoch's batches, spread evenly so that they stand for the whole."""
-    order = random.Random(0).sample(sentences, len(sentences))
-    if by_length:
-        order.sort(key=lambda sentence: len(sentence[0]))
-    epoch = [order[start : start + BATCH] for start in range(0, len(order), BATCH)]
-    chosen = [epoch[int((n + 0.5) * len(epoch) / count)] for n in range(count)]
-    return random.Random(0).sample(chosen, count)
+def in_processes(tag: Callable[[list[list[str]]], list[tuple]], count: int) -> Tag:
+    """For a rival with one thread. The processes are started now, and share each large call."""
+    pool = Pool(count) if count > 1 else None
+
+    def tags_of(sentences: list[list[str]]) -> list[list[str]]:
+        parts = [sentences[at : at + 256] for at in range(0, len(sentences), 256)]
+        found = pool.imap(tag, parts) if pool and parts[1:] else map(tag, parts)
+        return [tags for tags, _ in chain.from_iterable(found)]
+
+    return tags_of
 
 
-def report_training(step: Callable[[Any], None], inputs: Sequence[Any], tokens: int) -> None:
-    for batch in inputs[:2]:  # warm up
-        step(batch)
-    start = time.perf_counter()
-    for batch in inputs:
-        step(batch)
-    print(tokens / (time.perf_counter() - start))
+def serve_tagging(folder: str, open_tagger: Callable[[], Tag], **others: Any) -> None:
+    """Strings to tags, on the dev and test text, which no model was trained on."""
+    text = [words for split in ("val", "test") for words, _ in load(folder, split)]
+    opened: list[Tag] = []
 
+    def start_anew() -> None:
+        opened[:] = [open_tagger()]
 
-def count_tokens(chosen: list[list[Sentence]]) -> int:
-    return sum(len(words) for batch in chosen for words, _ in batch)
+    def seconds_for(first: int, end: int, at_once: bool) -> float:
+        calls = [text[first:end]] if at_once else [[words] for words in text[first:end]]
+        start = time.perf_counter()
+        for sentences in calls:
+            opened[0](sentences)
+        return time.perf_counter() - start
 
+    def accuracy(split: str) -> float:
+        words, gold = zip(*load(folder, split), strict=True)
+        sentences = zip(open_tagger()(list(words)), gold, strict=True)
+        right = [a == b for both in sentences for a, b in zip(*both, strict=True)]
+        return sum(right) / len(right)
 
-def report_tagging(folder: str, tag: Callable[[list[list[str]]], Any]) -> None:
-    """Strings to tags, on sentences that neither training nor the warm-up saw."""
-    tag([words for words, _ in load(folder, "train")[:300]])
-    sentences = [words for split in ("val", "test") for words, _ in load(folder, split)]
-    start = time.perf_counter()
-    tag(sentences)
-    print(sum(map(len, sentences)) / (time.perf_counter() - start))
+    serve(start_anew=start_anew, seconds_for=seconds_for, accuracy=accuracy, **others)

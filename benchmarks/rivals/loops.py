@@ -1,20 +1,20 @@
-"""Two plain PyTorch training loops at the reference sizes: loops.py textbook|careful FOLDER
+"""Two plain PyTorch training loops at the reference sizes, for `steps.py`.
 
 textbook  random batches, characters padded to the longest word, stock packing, default Adam
 careful   sorted batches, words cut to 20 characters, the fused padded LSTM, fused Adam; inexact
 """
 
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import count
 
 import torch
 import torch.nn.functional as F
-from common import Sentence, batches, count_tokens, load, report_training
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
+
+Sentence = tuple[list[str], list[str]]
 
 
 class Tagger(nn.Module):
@@ -71,13 +71,3 @@ def training_step(train: list[Sentence], careful: bool) -> Callable[[list[Senten
         optimizer.zero_grad()
 
     return step
-
-
-def main(kind: str, folder: str) -> None:
-    train, careful = load(folder, "train"), kind == "careful"
-    chosen = batches(train, by_length=careful, count=196 if careful else 49)
-    report_training(training_step(train, careful), chosen, count_tokens(chosen))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -1,13 +1,13 @@
-"""Flair's SequenceTagger as near the reference sizes as it goes: with_flair.py train|tag FOLDER
+"""Flair's SequenceTagger as near the reference sizes as it goes, for `steps.py`.
 
 It has a character LSTM where padless has a CNN. It gets batches sorted by length, fused Adam, and
 a bare loop in place of its trainer, all of which favour it.
 """
 
-import sys
+from collections.abc import Callable
 
 import torch
-from common import batches, count_tokens, load, report_tagging, report_training
+from common import serve
 from flair.data import Dictionary, Sentence
 from flair.embeddings import CharacterEmbeddings, OneHotEmbeddings, StackedEmbeddings
 from flair.models import SequenceTagger
@@ -28,8 +28,7 @@ def labelled(words: list[str], tags: list[str]) -> Sentence:
     return sentence
 
 
-def main(task: str, folder: str) -> None:
-    train = load(folder, "train")
+def training_step(train: list[list[list[str]]]) -> Callable[[list[int]], None]:
     words = {word for sentence, _ in train for word in sentence}
     embeddings = [
         OneHotEmbeddings(dictionary(words), embedding_length=100),
@@ -46,14 +45,11 @@ def main(task: str, folder: str) -> None:
         word_dropout=0.0,
         locked_dropout=0.0,
     )
-    if task == "tag":  # speed doesn't depend on the weights
-        model.eval()
-        report_tagging(folder, lambda rows: model.predict(list(map(Sentence, rows)), 128))
-        return
-
+    sentences = [labelled(*sentence) for sentence in train]  # once, and not timed
     optimizer = torch.optim.Adam(model.parameters(), 3e-3, fused=True)
 
-    def step(batch: list[Sentence]) -> None:
+    def step(numbers: list[int]) -> None:
+        batch = [sentences[number] for number in numbers]
         loss, tokens = model.forward_loss(batch)
         (loss / tokens).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 5.0)
@@ -61,10 +57,9 @@ def main(task: str, folder: str) -> None:
         optimizer.zero_grad()
         store_embeddings(batch, "none")
 
-    chosen = batches(train, by_length=True, count=16)
-    inputs = [[labelled(*sentence) for sentence in batch] for batch in chosen]
-    report_training(step, inputs, count_tokens(chosen))
+    return step
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    made = []
+    serve(start=lambda train: made.append(training_step(train)), step=lambda batch: made[0](batch))

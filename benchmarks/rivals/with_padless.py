@@ -1,10 +1,24 @@
-"""padless's tagging, timed as the others' is: with_padless.py FOLDER RUN"""
+"""padless's tagging, timed as the others' is: with_padless.py FOLDER RUN [no-compiler]"""
 
 import sys
 
-from common import report_tagging
+from common import Tag, serve_tagging
 
 import padless
+from padless.data import features
+
+
+def open_tagger(run: str) -> Tag:
+    """A newly loaded tagger has an empty cache."""
+    tagger = padless.load(run)
+    features._shorten_runs.cache_clear()
+    return lambda sentences: [tagged.tags for tagged in tagger.tag(sentences)]
+
 
 if __name__ == "__main__":
-    report_tagging(sys.argv[1], padless.load(sys.argv[2]).tag)
+    folder, run, *no_compiler = sys.argv[1:]
+    if no_compiler:
+        from padless.nn.kernels import library
+
+        library.instruction_set = None
+    serve_tagging(folder, lambda: open_tagger(run))

@@ -1,53 +1,60 @@
-"""spaCy's `efficiency` tagger, a CNN over hashed features: with_spacy.py train|tag FOLDER [CORES]
+"""spaCy's `efficiency` tagger, a CNN over hashed features: with_spacy.py FOLDER PROCESSES
 
-`train` runs spaCy's own command with its own config, and prints its seconds and test accuracy.
+It gives no probabilities, and keeps the words that it has met, both of which favour it.
 """
 
-import json
+import re
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import spacy
-from common import load, report_tagging
+from common import in_processes, load, serve_tagging
 from spacy.tokens import Doc, DocBin
 
+FOLDER, PROCESSES = sys.argv[1:]
+SCORE_ROW = re.compile(r"(?:\s*[\d.]+\s){4}\s*([\d.]+)\s")  # epoch, step, two losses, TAG_ACC
 
-def train(folder: str) -> None:
+
+def train() -> list[list[float]]:
+    """spaCy's own command with its own config. Returns the seconds and the score of each check."""
     vocabulary = spacy.blank("en").vocab
     for split in ("train", "val"):
-        docs = [Doc(vocabulary, words, tags=tags) for words, tags in load(folder, split)]
-        DocBin(docs=docs).to_disk(Path(folder, f"{split}.spacy"))
+        docs = [Doc(vocabulary, words, tags=tags) for words, tags in load(FOLDER, split)]
+        DocBin(docs=docs).to_disk(Path(FOLDER, f"{split}.spacy"))
 
-    def command(line: str) -> None:
-        with Path(folder, "spacy.log").open("a") as log:
-            arguments = [sys.executable, "-m", "spacy", *line.split()]
-            subprocess.run(arguments, cwd=folder, stdout=log, check=True)
-
-    command("init config spacy.cfg --force --pipeline tagger --optimize efficiency")
-    start = time.perf_counter()
-    command(
+    command = [sys.executable, "-u", "-m", "spacy"]
+    configure = "init config spacy.cfg --force --pipeline tagger --optimize efficiency"
+    subprocess.run(command + configure.split(), cwd=FOLDER, capture_output=True, check=True)
+    fit = (
         "train spacy.cfg --output spacy --paths.train train.spacy --paths.dev val.spacy "
         "--corpora.train.gold_preproc true --corpora.dev.gold_preproc true"
     )
-    seconds = time.perf_counter() - start
+    start, curve = time.perf_counter(), []
+    with subprocess.Popen(
+        command + fit.split(), cwd=FOLDER, stdout=subprocess.PIPE, text=True
+    ) as run:
+        for row in filter(None, map(SCORE_ROW.match, run.stdout)):
+            curve.append([time.perf_counter() - start, float(row[1]) / 100])
+    if run.returncode:
+        sys.exit("spacy train failed")
+    return curve
 
-    test = load(folder, "test")
-    found = tag(spacy.load(Path(folder, "spacy/model-best")), [words for words, _ in test], 1)
-    pairs = [pair for a, (_, b) in zip(found, test, strict=True) for pair in zip(a, b, strict=True)]
-    print(json.dumps({"seconds": seconds, "accuracy": sum(a == b for a, b in pairs) / len(pairs)}))
+
+@cache
+def model() -> spacy.Language:
+    return spacy.load(Path(FOLDER, "spacy/model-best"))
 
 
-def tag(nlp: spacy.Language, sentences: list[list[str]], cores: int) -> list[list[str]]:
-    docs = nlp.pipe((Doc(nlp.vocab, words) for words in sentences), batch_size=256, n_process=cores)
-    return [[token.tag_ for token in doc] for doc in docs]
+def tag(sentences: list[list[str]]) -> list[tuple[list[str], list[float]]]:
+    nlp = model()
+    docs = [Doc(nlp.vocab, words) for words in sentences]
+    tagged = nlp.pipe(docs, batch_size=len(docs)) if docs[1:] else map(nlp, docs)
+    return [([token.tag_ for token in doc], []) for doc in tagged]
 
 
 if __name__ == "__main__":
-    task, folder, *cores = sys.argv[1:]
-    if task == "train":
-        train(folder)
-    else:
-        nlp = spacy.load(Path(folder, "spacy/model-best"))
-        report_tagging(folder, lambda sentences: tag(nlp, sentences, int(cores[0])))
+    tagger = in_processes(tag, int(PROCESSES))
+    serve_tagging(FOLDER, lambda: tagger, train=train)

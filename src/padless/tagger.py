@@ -13,6 +13,8 @@ from padless.formats import Sentence
 from padless.formats.memory import lines_of, tokens_of
 from padless.formats.tagged import Tagged
 from padless.inference.choice import Choice
+from padless.inference.general import GeneralPath
+from padless.inference.short import ShortPath
 from padless.model.network import Network
 from padless.nn.devices import try_device
 from padless.saved.folder import Blueprint
@@ -47,6 +49,9 @@ class Tagger:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_choice"}
 
+    def __repr__(self) -> str:
+        return f"<Tagger of {len(self.blueprint.vocabulary.tags)} tags, on the {self._path().name}>"
+
     def tag(self, sentences: Iterable[Untagged]) -> list[Tagged]:
         """Tag sentences: each a list of tokens, a `Sentence`, or a dict with `tokens`."""
         return list(self.stream(sentences))
@@ -78,14 +83,16 @@ class Tagger:
                 window, size = [], 0
         yield from self._tag_window(window)
 
+    def _path(self) -> ShortPath | GeneralPath:
+        if self._choice is None or not self._choice.holds_for(self.network):
+            self._choice = Choice(self.network, self.blueprint.vocabulary)
+        return self._choice.path
+
     def _tag_window(self, window: list[Tagged]) -> list[Tagged]:
         ordered = sorted((s for s in window if s.tokens), key=lambda s: len(s.tokens))
         if not ordered:
             return window
-        vocabulary = self.blueprint.vocabulary
-        if self._choice is None or not self._choice.holds_for(self.network):
-            self._choice = Choice(self.network, vocabulary)
-        path, lengths = self._choice.path, np.array([len(s.tokens) for s in ordered])
-        most_tokens = min(path.batch_tokens, BATCH_SCORES // len(vocabulary.tags))
+        path, lengths = self._path(), np.array([len(s.tokens) for s in ordered])
+        most_tokens = min(path.batch_tokens, BATCH_SCORES // len(self.blueprint.vocabulary.tags))
         path.tag([ordered[a:b] for a, b in pairwise(cut(lengths, most_tokens, BATCH_SENTENCES))])
         return window

@@ -63,12 +63,12 @@ def tagger_of(kind="plain", head=Softmax, encoder=BiLSTM, hidden=5, layers=1, **
 
 def general_twin(tagger):
     twin = padless.Tagger(tagger.blueprint, tagger.network)
-    twin._choice.path = GeneralPath(tagger.network, tagger.blueprint.vocabulary)
+    twin._path = lambda: GeneralPath(tagger.network, tagger.blueprint.vocabulary)
     return twin
 
 
 def is_short(tagger):
-    return isinstance(tagger._choice.path, ShortPath)
+    return "on the short path" in repr(tagger)
 
 
 @pytest.mark.parametrize("instruction_set", library.INSTRUCTION_SETS)
@@ -203,11 +203,18 @@ def test_a_fork_that_edits_a_built_in_class_gets_its_own_answers(kind, method, e
     assert before != tagger.tag(TEXT) == general_twin(tagger).tag(TEXT)
 
 
+def fused_step(network):
+    for weight in network.parameters():
+        weight.grad = torch.ones_like(weight)
+    torch.optim.Adam(network.parameters(), 0.1, fused=True).step()
+
+
 @pytest.mark.parametrize(
     "change",
     [
         lambda n: n.load_state_dict({key: 2 * w for key, w in n.state_dict().items()}),
         lambda n: n.half().float(),
+        fused_step,
         lambda n: n.encoder.layers[0].weight_hh_l0.detach().neg_(),
         lambda n: setattr(n.head, "linear", torch.nn.Linear(10, n.head.linear.out_features).eval()),
         lambda n: prune.l1_unstructured(n.head.linear, "weight", 0.5),

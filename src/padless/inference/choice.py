@@ -10,7 +10,6 @@ import torch
 from torch import nn
 
 from padless.data.vocabulary import Vocabulary
-from padless.errors import ModelError
 from padless.formats.tagged import Tagged
 from padless.inference.answers import answers_of
 from padless.inference.general import GeneralPath
@@ -39,7 +38,7 @@ BUILT_IN: dict[str, tuple[type, ...]] = {  # by each module's name, without its 
     "head": (Softmax, CRF),
     "head.linear": (nn.Linear,),
 }
-HOLDERS = attrgetter("_modules", "_parameters", "_forward_pre_hooks", "_forward_hooks")
+HOLDERS = attrgetter("_modules", "_parameters", "_buffers", "_forward_pre_hooks", "_forward_hooks")
 ODD_WORDS = ["", "Qzxv", "unheard-of", "3.14", "ÉTÉ", "東京", "@a_b", "long" * 20]
 
 
@@ -47,14 +46,17 @@ class Choice:
     """The path for a network as it is now."""
 
     def __init__(self, network: Network, vocabulary: Vocabulary) -> None:
-        self._network, self._modules = network, list(network.modules())
-        self._holders = [holder for module in self._modules for holder in HOLDERS(module)]
-        self._weights = [w for w in network.parameters() if type(w) is nn.Parameter]
-        self._counted = [w for w in self._weights if not w.is_inference()]  # these count changes
-        self._kept = [w.detach() for w in self._weights]  # so that no other gets their addresses
-        self._stamp = self._state()
         general = GeneralPath(network, vocabulary)
         self.path = _short_path(general) or general
+        self._network, is_short = network, self.path is not general
+        # The general path reads the network anew each time, so it has nothing to watch.
+        self._modules = list(network.modules()) if is_short else []
+        self._weights = [*network.parameters(), *network.buffers()] if is_short else []
+        self._holders = [holder for module in self._modules for holder in HOLDERS(module)]
+        self._counted = [w for w in self._weights if not w.is_inference()]  # these count changes
+        # A fused optimizer's changes aren't counted, so a few values of each are watched too.
+        self._samples = [np.atleast_2d(w.detach().numpy())[-1, :16] for w in self._weights]
+        self._stamp = self._state()
 
     def holds_for(self, network: Network) -> bool:
         """Not after it has been trained, loaded, moved, hooked or given another part."""
@@ -67,6 +69,7 @@ class Choice:
             *map(id, chain.from_iterable(holder.values() for holder in self._holders if holder)),
             *map(torch.Tensor.data_ptr, self._weights),
             *map(attrgetter("_version"), self._counted),
+            *map(np.ndarray.tobytes, self._samples),
         ]
 
 
@@ -82,13 +85,13 @@ def _short_path(general: GeneralPath) -> ShortPath | None:
             if _agree(short, general):
                 short.forget()
                 return short
-    except (AttributeError, TypeError, ValueError, ModelError) as error:
+    except Exception as error:  # a fork's edits can break the short path in any way
         log.debug("the short path doesn't fit this network: %r", error)
     return None  # and any bug of the network's own shows on the general path
 
 
 def _is_built_in(network: Network) -> bool:
-    return are_plain(list(network.parameters())) and all(
+    return are_plain([*network.parameters()]) and all(
         is_bare(module, *BUILT_IN.get(re.sub(r"\d", "", name), ())) and not module.training
         for name, module in network.named_modules()
     )

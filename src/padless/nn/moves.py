@@ -4,6 +4,8 @@
 the same answers without one. `transitions` is laid out as in `crf.py`.
 """
 
+from functools import cached_property
+
 import torch
 from torch import Tensor
 
@@ -70,10 +72,13 @@ class Moves:
 class Products(Moves):
     """Outside the logarithm, a sum over moves is a matrix product."""
 
-    def __init__(self, transitions: Tensor) -> None:
-        super().__init__(transitions)
-        self._highest = self.between.max()
-        self._weights = (self.both_ways.double() - self._highest).exp()
+    @cached_property
+    def _highest(self) -> Tensor:
+        return self.between.max()
+
+    @cached_property
+    def _weights(self) -> Tensor:
+        return (self.both_ways.double() - self._highest).exp()
 
     def total(self, paths: Tensor) -> Tensor:
         sums = self._multiply(_relative(paths))

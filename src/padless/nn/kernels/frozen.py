@@ -39,6 +39,8 @@ class Embeddings:
         self._alive = [table.detach().contiguous() for table in tables]
         word_size, filters, _, feature_size = (table.shape[-1] for table in tables)
         self.size, edge = word_size + filters + feature_size, cnn.edge if cnn else 0
+        if cnn and not 0 <= edge < len(cnn.table.weight):
+            raise IndexError(f"the table of characters has no edge {edge}")
         sizes = word_size, filters, *tables[1].shape[:2], edge, feature_size, self.size
         self._tables = ctypes.byref(Tables(*sizes, *(table.data_ptr() for table in self._alive)))
         self._embed = library.function("embed", "ppnnp")

@@ -1,0 +1,96 @@
+"""What many entity types cost: python benchmarks/many_tags.py
+
+EWT's runs of proper nouns stand in for entities, with a type made up from the first word. The
+default model trains for an epoch. The taggers then take turns on the dev and test text, each time
+with an empty cache.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import zlib
+from itertools import groupby
+from pathlib import Path
+from statistics import median
+
+from omegaconf import OmegaConf
+
+import padless
+from padless.config import CONF
+from padless.data.download import fetch
+from padless.system.allocator import keep_freed_memory
+from padless.system.tables import table
+
+MODELS = [(0, "softmax"), (4, "softmax"), (250, "softmax"), (4, "crf"), (250, "crf")]  # 0: UPOS
+PASSES = 10
+
+
+def with_types(sentence: padless.Sentence, types: int) -> list[str]:
+    tags: list[str] = []
+    for is_name, run in groupby(sentence.tags, "PROPN".__eq__):
+        kind, count = zlib.crc32(sentence.tokens[len(tags)].encode()) % types, len([*run])
+        tags += [f"B-T{kind}", *[f"I-T{kind}"] * (count - 1)] if is_name else ["O"] * count
+    return tags
+
+
+def peak_megabytes(*arguments: str) -> str:
+    process = subprocess.Popen(
+        [sys.executable, "-m", "padless", *arguments], stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"this failed: padless {' '.join(arguments)}")
+    return f"{usage.ru_maxrss / (1e6 if sys.platform == 'darwin' else 1e6 / 1024):.0f}"
+
+
+def train(folder: Path, splits: dict[str, list], types: int, head: str) -> list[str]:
+    """The peak memory of training with its report, and of `predict`."""
+    folder.mkdir()
+    for split, sentences in splits.items():
+        rows = [
+            {"tokens": s.tokens, "tags": with_types(s, types) if types else s.tags}
+            for s in sentences
+        ]
+        (folder / f"{split}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    files = [f"data.{split}={folder}/{split}.jsonl" for split in splits]
+    settings = f"model/head={head}", "trainer.max_epochs=1", "trainer.accelerator=cpu"
+    training = peak_megabytes(
+        "train", "data=files", *files, *settings, f"hydra.run.dir={folder}/run"
+    )
+    if not (folder / "run/report.html").exists():
+        sys.exit("the run wrote no report")
+    return [
+        training,
+        peak_megabytes("predict", f"model={folder}/run", f"input={folder}/train.jsonl"),
+    ]
+
+
+def main(folder: Path) -> None:
+    paths = fetch(OmegaConf.load(CONF / "data/ud_ewt.yaml").corpus)
+    splits = {split: list(padless.read(path)) for split, path in paths.items()}
+    memory = [train(folder / str(n), splits, *model) for n, model in enumerate(MODELS)]
+
+    keep_freed_memory()
+    text = [sentence.tokens for sentence in splits["val"] + splits["test"]]
+    speeds: list[list[float]] = [[] for _ in MODELS]
+    for _ in range(PASSES):
+        for number, found in enumerate(speeds):
+            tagger = padless.load(folder / f"{number}/run")
+            start = time.perf_counter()
+            tagger.tag(text)
+            found.append(sum(map(len, text)) / (time.perf_counter() - start))
+
+    rows = [["types", "head", "tokens a second", "/ plain", "/ 4 types", "train MB", "predict MB"]]
+    for (types, head), found, peaks in zip(MODELS, speeds, memory, strict=True):
+        ratios = [median(a / b for a, b in zip(found, by, strict=True)) for by in speeds[:2]]
+        shown = f"{median(found):,.0f}", *(f"{ratio:.2f}" for ratio in ratios), *peaks
+        rows.append([str(types or "plain"), head, *shown])
+    print(table(rows, left=2))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

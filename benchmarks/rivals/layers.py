@@ -1,0 +1,109 @@
+"""One BiLSTM layer at the reference sizes, forwards only: layers.py onnx|padded|padless|short"""
+
+import sys
+import time
+from collections.abc import Callable
+from itertools import accumulate
+
+import numpy as np
+import torch
+from common import serve
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_sequence, pad_sequence
+
+INPUT, HIDDEN = 150, 200
+# A way lays out a batch, which isn't timed, and returns the call that is.
+Way = Callable[[list[Tensor]], Callable[[], object]]
+
+
+def onnx(lstm: nn.LSTM) -> Way:
+    """It is told each sentence's length, so it is exact."""
+    import onnxruntime
+    from onnx import TensorProto, helper, numpy_helper
+
+    def reordered(weights: list[Tensor]) -> Tensor:  # its gates are i, o, f, g
+        return torch.stack(weights).unflatten(1, (4, -1))[:, [0, 3, 1, 2]].flatten(1, 2)
+
+    w, r, *biases = map(reordered, zip(*lstm.all_weights, strict=True))
+    weights = {"w": w, "r": r, "b": torch.cat(biases, 1)}
+    settings = {"hidden_size": HIDDEN, "direction": "bidirectional"}
+    value = helper.make_tensor_value_info
+    graph = helper.make_graph(
+        [helper.make_node("LSTM", ["x", *weights, "lengths"], ["y"], **settings)],
+        "layer",
+        [
+            value("x", TensorProto.FLOAT, [None, None, INPUT]),
+            value("lengths", TensorProto.INT32, [None]),
+        ],
+        [value("y", TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(weight.numpy(), name) for name, weight in weights.items()],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 14)], ir_version=8)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+    def lay_out(batch: list[Tensor]) -> Callable[[], object]:
+        inputs = {"x": pad_sequence(batch).numpy(), "lengths": np.int32([*map(len, batch)])}
+        return lambda: session.run(None, inputs)[0]
+
+    return lay_out
+
+
+def padded(lstm: nn.LSTM) -> Way:
+    """PyTorch's fused kernel. Its backward direction reads the padding, so it is inexact."""
+
+    def lay_out(batch: list[Tensor]) -> Callable[[], object]:
+        rectangle = pad_sequence(batch)
+        return lambda: lstm(rectangle)[0]
+
+    return lay_out
+
+
+def padless(lstm: nn.LSTM) -> Way:
+    from padless.nn import LSTM
+
+    ours = LSTM(INPUT, HIDDEN, bidirectional=True).eval()
+    ours.load_state_dict(lstm.state_dict())
+
+    def lay_out(batch: list[Tensor]) -> Callable[[], object]:
+        packed = pack_sequence(batch, enforce_sorted=False)
+        return lambda: ours(packed)[0].data
+
+    return lay_out
+
+
+def short(lstm: nn.LSTM) -> Way:
+    """The tagger's, with no cache: every token is projected."""
+    from padless.nn.kernels.frozen import BiLSTM
+
+    layer, threads = BiLSTM(lstm), torch.get_num_threads()
+
+    def lay_out(batch: list[Tensor]) -> Callable[[], object]:
+        tokens, offsets = torch.cat(batch).numpy(), np.array([0, *accumulate(map(len, batch))])
+        rows = np.arange(len(tokens))
+        return lambda: layer.recur(layer.project(tokens, threads), rows, offsets, threads)
+
+    return lay_out
+
+
+@torch.no_grad()
+def main(name: str) -> None:
+    lstm, sentence = nn.LSTM(INPUT, HIDDEN, bidirectional=True).eval(), torch.randn(7, INPUT)
+    lay_out = {way.__name__: way for way in (onnx, padded, padless, short)}[name](lstm)
+    found = torch.as_tensor(lay_out([sentence])()).reshape(7, -1)
+    torch.testing.assert_close(found, lstm(sentence)[0])
+
+    def seconds_for(batches: list[list[int]]) -> float:
+        calls = [lay_out([torch.randn(n, INPUT) for n in lengths]) for lengths in batches]
+        calls[0]()  # wakes its threads
+        start = time.perf_counter()
+        for call in calls:
+            call()
+        return time.perf_counter() - start
+
+    serve(seconds_for=seconds_for)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
