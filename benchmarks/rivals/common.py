@@ -90,7 +90,9 @@ def serve_tagging(folder: str, open_tagger: Callable[[], Tag], **others: Any) ->
 
     def accuracy(split: str) -> float:
         words, gold = zip(*load(folder, split), strict=True)
-        sentences = zip(open_tagger()(list(words)), gold, strict=True)
+        tag = open_tagger()
+        tag([words[0]])  # so that neither kind of call is first made when it is timed
+        sentences = zip(tag(list(words)), gold, strict=True)
         right = [a == b for both in sentences for a, b in zip(*both, strict=True)]
         return sum(right) / len(right)
 
