@@ -84,8 +84,9 @@ class Tagger:
         yield from self._tag_window(window)
 
     def _path(self) -> ShortPath | GeneralPath:
-        if self._choice is None or not self._choice.holds_for(self.network):
-            self._choice = Choice(self.network, self.blueprint.vocabulary)
+        parts = self.network, self.blueprint.vocabulary
+        if self._choice is None or not self._choice.holds_for(*parts):
+            self._choice = Choice(*parts)
         return self._choice.path
 
     def _tag_window(self, window: list[Tagged]) -> list[Tagged]:

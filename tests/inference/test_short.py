@@ -11,6 +11,7 @@ import torch
 from helpers import assert_alike, sample
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from torch.nn.modules.module import register_module_forward_hook
 from torch.nn.utils import prune
 
 import padless
@@ -214,6 +215,7 @@ def fused_step(network):
     [
         lambda n: n.load_state_dict({key: 2 * w for key, w in n.state_dict().items()}),
         lambda n: n.half().float(),
+        lambda n: setattr(n.head, "decode", lambda scores, _: scores.argmin(1)),
         fused_step,
         lambda n: n.encoder.layers[0].weight_hh_l0.detach().neg_(),
         lambda n: setattr(n.head, "linear", torch.nn.Linear(10, n.head.linear.out_features).eval()),
@@ -236,6 +238,36 @@ def test_a_forks_own_feature_counts_however_rare_it_is(monkeypatch):
     vocabulary = replace(tagger.blueprint.vocabulary, features=features)
     forked = padless.Tagger(Blueprint({}, vocabulary, {}), tagger.network)
     assert forked.tag([["rare"]]) == general_twin(forked).tag([["rare"]]) != tagger.tag([["rare"]])
+
+
+def test_an_edit_that_shows_only_on_sure_tokens_is_found(monkeypatch):
+    def decode(self, scores, packing):
+        return scores.argmax(1) * (scores.softmax(1).amax(1) < 0.99)
+
+    monkeypatch.setattr(Softmax, "decode", decode)
+    assert not is_short(tagger_of())
+
+
+def test_the_short_path_returns_when_a_hook_or_training_ends():
+    tagger = tagger_of()
+    for register in (tagger.network.register_forward_hook, register_module_forward_hook):
+        with register(lambda *_: None):
+            assert not is_short(tagger)
+        assert is_short(tagger)
+    tagger.network.train()
+    assert not is_short(tagger)
+    tagger.network.eval()
+    assert is_short(tagger)
+
+
+def test_sending_the_weights_to_another_process_leaves_no_address_dangling():
+    tagger = tagger_of(word_size=300)
+    path, weights = tagger._path(), list(tagger.network.parameters())
+    theirs = {weight.data_ptr() for weight in weights}
+    expected = tagger_of(word_size=300).tag(TEXT)
+    tagger.network.share_memory()  # as multiprocessing does; it frees the old memory
+    assert not theirs & {table.data_ptr() for table in path._embed._alive}
+    assert tagger.tag(TEXT) == expected
 
 
 def test_it_may_be_loaded_in_inference_mode(pos_run):

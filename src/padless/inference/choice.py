@@ -1,8 +1,6 @@
 """Which path a network takes. The short one must never answer for a network that it isn't."""
 
 import re
-from itertools import chain
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from padless.formats.tagged import Tagged
 from padless.inference.answers import answers_of
 from padless.inference.general import GeneralPath
 from padless.inference.short import ShortPath
+from padless.inference.watch import GLOBAL_HOOKS, Watch
 from padless.model.embedder import Embedder
 from padless.model.encoder import BiLSTM
 from padless.model.heads import CRF, Softmax
@@ -38,7 +37,6 @@ BUILT_IN: dict[str, tuple[type, ...]] = {  # by each module's name, without its 
     "head": (Softmax, CRF),
     "head.linear": (nn.Linear,),
 }
-HOLDERS = attrgetter("_modules", "_parameters", "_buffers", "_forward_pre_hooks", "_forward_hooks")
 ODD_WORDS = ["", "Qzxv", "unheard-of", "3.14", "ÉTÉ", "東京", "@a_b", "long" * 20]
 
 
@@ -48,29 +46,12 @@ class Choice:
     def __init__(self, network: Network, vocabulary: Vocabulary) -> None:
         general = GeneralPath(network, vocabulary)
         self.path = _short_path(general) or general
-        self._network, is_short = network, self.path is not general
-        # The general path reads the network anew each time, so it has nothing to watch.
-        self._modules = list(network.modules()) if is_short else []
-        self._weights = [*network.parameters(), *network.buffers()] if is_short else []
-        self._holders = [holder for module in self._modules for holder in HOLDERS(module)]
-        self._counted = [w for w in self._weights if not w.is_inference()]  # these count changes
-        # A fused optimizer's changes aren't counted, so a few values of each are watched too.
-        self._samples = [np.atleast_2d(w.detach().numpy())[-1, :16] for w in self._weights]
-        self._stamp = self._state()
+        self._network, self._isa = network, library.instruction_set
+        self._watch = Watch(network, weights_too=self.path is not general)
 
-    def holds_for(self, network: Network) -> bool:
-        """Not after it has been trained, loaded, moved, hooked or given another part."""
-        return network is self._network and self._state() == self._stamp
-
-    def _state(self) -> list[Any]:
-        return [
-            library.instruction_set,
-            *map(attrgetter("training"), self._modules),
-            *map(id, chain.from_iterable(holder.values() for holder in self._holders if holder)),
-            *map(torch.Tensor.data_ptr, self._weights),
-            *map(attrgetter("_version"), self._counted),
-            *map(np.ndarray.tobytes, self._samples),
-        ]
+    def holds_for(self, network: Network, vocabulary: Vocabulary) -> bool:
+        is_same = network is self._network and vocabulary is self.path.vocabulary
+        return is_same and self._isa == library.instruction_set and not self._watch.has_changed()
 
 
 @torch.inference_mode()
@@ -91,10 +72,13 @@ def _short_path(general: GeneralPath) -> ShortPath | None:
 
 
 def _is_built_in(network: Network) -> bool:
-    return are_plain([*network.parameters()]) and all(
-        is_bare(module, *BUILT_IN.get(re.sub(r"\d", "", name), ())) and not module.training
-        for name, module in network.named_modules()
-    )
+    def is_usual(name: str, module: nn.Module) -> bool:
+        is_patched = any(map(callable, vars(module).values()))
+        kinds = BUILT_IN.get(re.sub(r"\d", "", name), ())
+        return is_bare(module, *kinds) and not (module.training or is_patched)
+
+    is_plain = are_plain([*network.parameters()]) and not any(GLOBAL_HOOKS)
+    return is_plain and all(is_usual(*named) for named in network.named_modules())
 
 
 def _check_tables(embedder: Any, vocabulary: Vocabulary) -> None:
@@ -117,8 +101,9 @@ def _agree(short: ShortPath, general: GeneralPath) -> bool:
     expected = general.network(batch).numpy()
     if scores.shape != expected.shape or not np.allclose(scores, expected, rtol=1e-4, atol=1e-4):
         return False
-    # Unsure scores, on which any change to the head's decoding shows.
-    unsure = np.random.default_rng(0).standard_normal(scores.shape, np.float32)
-    ours = short.answers(unsure, offsets, threads=1)
-    theirs = answers_of(torch.from_numpy(unsure), batch.plan.packing, head, vocabulary.tags)
-    return ours.tags == theirs.tags
+    # From unsure to sure, so that any change to the head's decoding shows.
+    noise = np.random.default_rng(0).standard_normal(scores.shape, np.float32)
+    noise *= np.geomspace(0.1, 20, len(noise))[:, None]
+    ours = short.answers(noise, offsets, threads=1)
+    theirs = answers_of(torch.from_numpy(noise), batch.plan.packing, head, vocabulary.tags)
+    return ours is not None and ours.tags == theirs.tags

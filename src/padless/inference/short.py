@@ -25,7 +25,7 @@ from padless.system.threads import for_each
 
 
 class ShortPath:
-    """For a network that `choice.py` has found to suit it. It reads the weights once."""
+    """For a network that `choice.py` has found to suit it. It has a copy of the weights."""
 
     name, batch_tokens = "short path", 4_096
 
@@ -52,7 +52,12 @@ class ShortPath:
 
     def _tag_group(self, group: Sequence[Tagged], threads: int) -> None:
         scores, offsets = self.scores([sentence.tokens for sentence in group], threads)
-        fill_in(group, self.answers(scores, offsets, threads), self.vocabulary.tags)
+        answers = self.answers(scores, offsets, threads)
+        if answers is None and len(group) > 1:  # so that the others' answers keep every bit
+            for sentence in group:
+                self._tag_group([sentence], threads)
+        else:
+            fill_in(group, answers or self._in_logarithms(scores), self.vocabulary.tags)
 
     def scores(self, sentences: list[list[str]], threads: int) -> tuple[np.ndarray, np.ndarray]:
         """`[tokens, tags]`, and where each sentence starts."""
@@ -65,20 +70,21 @@ class ShortPath:
             hidden = layer.recur(projected, rows, offsets, threads)
         return self._output(hidden, threads)[0], offsets
 
-    def answers(self, scores: np.ndarray, offsets: np.ndarray, threads: int) -> Answers:
+    def answers(self, scores: np.ndarray, offsets: np.ndarray, threads: int) -> Answers | None:
+        """None if some scores lie hundreds apart, or are NaN."""
         best, found = self._decode(scores, offsets, threads)
-        probabilities, entities = found[0].tolist(), []
-        if math.isnan(sum(probabilities)):
-            return self._in_logarithms(scores, offsets)
-        if len(starts := best[1].nonzero()[0]):
-            columns = starts, starts + best[1][starts], found[1][starts]
+        tags, lengths, of_tags, of_entities = best[0], best[1], found[0].tolist(), found[1]
+        if math.isnan(sum(of_tags)):
+            return None
+        entities = []
+        if len(starts := lengths.nonzero()[0]):
+            columns = starts, starts + lengths[starts], of_entities[starts]
             entities = list(zip(*(column.tolist() for column in columns), strict=True))
-        return Answers(offsets.tolist(), best[0].tolist(), probabilities, entities)
+        return Answers(offsets.tolist(), tags.tolist(), of_tags, entities)
 
     @torch.inference_mode()
-    def _in_logarithms(self, scores: np.ndarray, offsets: np.ndarray) -> Answers:
-        """For scores that lie hundreds apart."""
-        packing = Packing.from_lengths(torch.from_numpy(np.diff(offsets)))
+    def _in_logarithms(self, scores: np.ndarray) -> Answers:
+        packing = Packing.from_lengths(torch.tensor([len(scores)], device="cpu"))
         return answers_of(torch.from_numpy(scores), packing, self._head, self.vocabulary.tags)
 
     def _project(self, words: list[str], table: np.ndarray, first: int, threads: int) -> None:

@@ -102,18 +102,22 @@ class Linked(Products):
 
     def __init__(self, transitions: Tensor, links: Tensor) -> None:
         super().__init__(transitions)
-        self._links = torch.stack([links.T, links.T.flip(0)]).unsqueeze(2)  # [way, end, 1, links]
+        # [2, 1, links] and [2, 1, tags]: forwards, and then backwards, where the ends swap.
+        self._sources = links.T.unsqueeze(1)
+        self._targets = self._sources.flip(0)
         self._may_start = torch.stack([self.start, self.end]).double().exp().unsqueeze(1)
+        self._may_end = self._may_start.flip(0)
 
     def best(self, paths: Tensor) -> Tensor:
-        sources, targets = self._links[0].expand(-1, len(paths), -1)
+        sources, targets = self._sources.expand(-1, len(paths), -1)
         free = (paths + self.end).amax(1, keepdim=True) + self.start
         return free.scatter_reduce_(1, targets, paths.gather(1, sources), "amax")
 
     def _multiply(self, paths: Tensor) -> Tensor:
-        sources, targets = self._links.expand(-1, -1, paths.shape[1], -1).unbind(1)
-        free = (paths * self._may_start.flip(0)).sum(2, keepdim=True) * self._may_start
-        return free.scatter_add_(2, targets, paths.gather(2, sources))
+        shape = 2, paths.shape[1], -1
+        free = (paths * self._may_end).sum(2, keepdim=True) * self._may_start
+        linked = paths.gather(2, self._sources.expand(shape))
+        return free.scatter_add_(2, self._targets.expand(shape), linked)
 
 
 def _relative(paths: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Work that lets go of the GIL, on several threads."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from threading import Thread
 from typing import Any
 
@@ -21,9 +22,11 @@ def for_each(items: Sequence[Any], work: Callable[[Any], None], threads: int) ->
         except BaseException as error:
             errors.append(error)
 
-    others = [Thread(target=take_some) for _ in range(threads - 1)]
-    for thread in others:
-        thread.start()
+    others = []
+    with suppress(RuntimeError):  # where no more threads may start, those that did take it all
+        for thread in (Thread(target=take_some) for _ in range(threads - 1)):
+            thread.start()
+            others.append(thread)
     take_some()
     for thread in others:
         thread.join()

@@ -119,11 +119,15 @@ static int forward_backward(const Chain *c, const float *scores, int64_t length,
         for (int64_t b = 0; b < tags; b++) own[b] = exp(scores[at + b] - highest);
         for (int64_t b = 0; b < tags; b++) {
             if (up_to[b] * own[b] < SMALLEST && up_to[b] && scores[at + b] != -INFINITY) return 0;
-            sum += up_to[b] *= own[b];
+            up_to[b] *= own[b];
+            sum += up_to[b];
         }
         if (!(sum > 0)) return 0;
         const double scale = 1 / sum;
-        for (int64_t b = 0; b < tags; b++) up_to[b] *= scale, own[b] *= up_to[b] ? scale : 0;
+        for (int64_t b = 0; b < tags; b++) {
+            up_to[b] *= scale;
+            own[b] *= up_to[b] ? scale : 0;  // or `after` could overflow where no path leads
+        }
     }
 
     const float *end = row(c, c->weights, 1, -1);

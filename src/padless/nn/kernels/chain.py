@@ -36,14 +36,15 @@ class Decoder:
         moves = torch.stack([transitions, transitions.T]).detach().numpy()
         # With a spare link, since the address of none at all could be NULL.
         pairs = np.append([] if links is None else links, [0, 0]).astype(np.int64)
-        self._alive = moves, np.exp(moves), pairs, type_of.astype(np.int64), breaks
+        weights, type_of = np.exp(moves), type_of.astype(np.int64)
+        self._alive = moves, weights, pairs, type_of, breaks
         self._chain = Chain(
             tags,
             len(pairs) // 2 - 1,
             address(moves, np.float32, 2, tags + 1, tags + 1),
-            start_of(self._alive[1]),
+            start_of(weights),
             None if links is None else start_of(pairs),
-            start_of(self._alive[3]),
+            start_of(type_of),
             address(breaks, np.bool_, tags, tags),
         )
 

@@ -36,7 +36,8 @@ class Embeddings:
             cnn.filters.bias if cnn else nothing,
             features.weight if features else nothing,
         ]
-        self._alive = [table.detach().contiguous() for table in tables]
+        # Copies, since PyTorch moves a weight's memory when it shares it with another process.
+        self._alive = [t.detach().clone(memory_format=torch.contiguous_format) for t in tables]
         word_size, filters, _, feature_size = (table.shape[-1] for table in tables)
         self.size, edge = word_size + filters + feature_size, cnn.edge if cnn else 0
         if cnn and not 0 <= edge < len(cnn.table.weight):

@@ -1,6 +1,7 @@
 """The compiled library, if there is one."""
 
 import ctypes
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,9 +27,14 @@ def for_this_cpu(name: str) -> Any:
 
 def function(name: str, arguments: str, returns: Any = None) -> Any:
     """One for this CPU. Each of its arguments is a `p`ointer or an `int64_t` `n`umber."""
+    return _function(f"{name}_{instruction_set}", arguments, returns)
+
+
+@cache
+def _function(name: str, arguments: str, returns: Any) -> Any:
     kinds = {"p": ctypes.c_void_p, "n": ctypes.c_int64}
     prototype = ctypes.CFUNCTYPE(returns, *(kinds[letter] for letter in arguments))
-    return prototype((f"{name}_{instruction_set}", functions))
+    return prototype((name, functions))
 
 
 def address(array: np.ndarray, dtype: type, *shape: int) -> int:
