@@ -1,4 +1,4 @@
-"""padless against python-crfsuite, spaCy, ONNX Runtime and Flair, on EWT: `make benchmark`.
+"""padless against python-crfsuite, spaCy and ONNX Runtime on EWT, then `steps.py`: make benchmark
 
 Each contestant is a process of its own. They take short turns, and a ratio is the median of the
 passes' ratios. The models stay in the output folder, so a part can be run again by itself.
@@ -128,6 +128,8 @@ def race(contestants: dict[str, Contestant], bounds: list[int], at_once: bool) -
 
 
 def tagging(folder: Path, against: Path | None) -> None:
+    if not (folder / "reference").exists():
+        sys.exit(f"{folder} has no models yet: run --only training first")
     contestants = taggers(folder, against)
     accuracy = {name: contestant("accuracy", "test") for name, contestant in contestants.items()}
     text = load(folder, "val") + load(folder, "test")
@@ -152,7 +154,9 @@ def tagging(folder: Path, against: Path | None) -> None:
         modes = [zip(seconds[theirs], seconds[ours], strict=False) for seconds in (bulk, single)]
         found = [spread([a / b for a, b in passes], ".2f") for passes in modes]
         ratios.append([f"{ours} against {theirs}", *found])
-    print(f"\nTagging {tokens:,} tokens on {CORES} cores\n{table(rows)}\n\n{table(ratios)}")
+    print(f"\nTagging {tokens:,} tokens, from an empty cache in each pass. Unless a row says")
+    print(f"otherwise, padless has {CORES} threads, and a rival has one.")
+    print(f"{table(rows)}\n\n{table(ratios)}")
     (folder / "tagging.json").write_text(json.dumps(points, indent=2))
     subprocess.run([THEIR_PYTHON, HERE / "plot.py", folder], check=True)
     print(f"\nThe plot is {folder / 'tagging.svg'}")

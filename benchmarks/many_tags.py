@@ -1,7 +1,7 @@
 """What many entity types cost: python benchmarks/many_tags.py
 
 EWT's runs of proper nouns stand in for entities, with a type made up from the first word. The
-default model trains for an epoch. The taggers then take turns on the dev and test text, each time
+default model trains for two epochs. The taggers then take turns on the dev and test text, each time
 with an empty cache.
 """
 
@@ -56,7 +56,7 @@ def train(folder: Path, splits: dict[str, list], types: int, head: str) -> list[
         ]
         (folder / f"{split}.jsonl").write_text("\n".join(map(json.dumps, rows)))
     files = [f"data.{split}={folder}/{split}.jsonl" for split in splits]
-    settings = f"model/head={head}", "trainer.max_epochs=1", "trainer.accelerator=cpu"
+    settings = f"model/head={head}", "trainer.max_epochs=2", "trainer.accelerator=cpu"
     training = peak_megabytes(
         "train", "data=files", *files, *settings, f"hydra.run.dir={folder}/run"
     )
@@ -76,18 +76,32 @@ def main(folder: Path) -> None:
     keep_freed_memory()
     text = [sentence.tokens for sentence in splits["val"] + splits["test"]]
     speeds: list[list[float]] = [[] for _ in MODELS]
+    entities = [0] * len(MODELS)
     for _ in range(PASSES):
         for number, found in enumerate(speeds):
             tagger = padless.load(folder / f"{number}/run")
             start = time.perf_counter()
-            tagger.tag(text)
+            tagged = tagger.tag(text)
             found.append(sum(map(len, text)) / (time.perf_counter() - start))
+            entities[number] = sum(len(sentence.entities) for sentence in tagged)
+            del tagged  # or the next tagger's garbage collections would search it
 
-    rows = [["types", "head", "tokens a second", "/ plain", "/ 4 types", "train MB", "predict MB"]]
-    for (types, head), found, peaks in zip(MODELS, speeds, memory, strict=True):
+    rows = [
+        [
+            "types",
+            "head",
+            "entities",
+            "tokens a second",
+            "/ plain",
+            "/ 4 types",
+            "train MB",
+            "predict MB",
+        ]
+    ]
+    for (types, head), count, found, peaks in zip(MODELS, entities, speeds, memory, strict=True):
         ratios = [median(a / b for a, b in zip(found, by, strict=True)) for by in speeds[:2]]
         shown = f"{median(found):,.0f}", *(f"{ratio:.2f}" for ratio in ratios), *peaks
-        rows.append([str(types or "plain"), head, *shown])
+        rows.append([str(types or "plain"), head, str(count), *shown])
     print(table(rows, left=2))
 
 

@@ -13,8 +13,6 @@ from padless.formats import Sentence
 from padless.formats.memory import lines_of, tokens_of
 from padless.formats.tagged import Tagged
 from padless.inference.choice import Choice
-from padless.inference.general import GeneralPath
-from padless.inference.short import ShortPath
 from padless.model.network import Network
 from padless.nn.devices import try_device
 from padless.saved.folder import Blueprint
@@ -50,7 +48,7 @@ class Tagger:
         return {name: value for name, value in vars(self).items() if name != "_choice"}
 
     def __repr__(self) -> str:
-        return f"<Tagger of {len(self.blueprint.vocabulary.tags)} tags, on the {self._path().name}>"
+        return f"<Tagger of {len(self.blueprint.vocabulary.tags)} tags, on the {self._chosen().description}>"
 
     def tag(self, sentences: Iterable[Untagged]) -> list[Tagged]:
         """Tag sentences: each a list of tokens, a `Sentence`, or a dict with `tokens`."""
@@ -83,17 +81,17 @@ class Tagger:
                 window, size = [], 0
         yield from self._tag_window(window)
 
-    def _path(self) -> ShortPath | GeneralPath:
+    def _chosen(self) -> Choice:
         parts = self.network, self.blueprint.vocabulary
         if self._choice is None or not self._choice.holds_for(*parts):
             self._choice = Choice(*parts)
-        return self._choice.path
+        return self._choice
 
     def _tag_window(self, window: list[Tagged]) -> list[Tagged]:
         ordered = sorted((s for s in window if s.tokens), key=lambda s: len(s.tokens))
         if not ordered:
             return window
-        path, lengths = self._path(), np.array([len(s.tokens) for s in ordered])
+        path, lengths = self._chosen().path, np.array([len(s.tokens) for s in ordered])
         most_tokens = min(path.batch_tokens, BATCH_SCORES // len(self.blueprint.vocabulary.tags))
         path.tag([ordered[a:b] for a, b in pairwise(cut(lengths, most_tokens, BATCH_SENTENCES))])
         return window

@@ -15,6 +15,7 @@ from torch.nn.modules.module import register_module_forward_hook
 from torch.nn.utils import prune
 
 import padless
+from padless.data import features
 from padless.data import vocabulary as vocabularies
 from padless.data.corpus import Corpus
 from padless.data.pretrained.vectors import WordVectors
@@ -28,6 +29,7 @@ from padless.model.embedder import Embedder
 from padless.model.encoder import BiGRU, BiLSTM
 from padless.model.heads import CRF, Softmax
 from padless.model.network import Network
+from padless.nn.crf import Posterior
 from padless.nn.kernels import library
 from padless.saved.folder import Blueprint
 
@@ -64,7 +66,7 @@ def tagger_of(kind="plain", head=Softmax, encoder=BiLSTM, hidden=5, layers=1, **
 
 def general_twin(tagger):
     twin = padless.Tagger(tagger.blueprint, tagger.network)
-    twin._path = lambda: GeneralPath(tagger.network, tagger.blueprint.vocabulary)
+    twin._choice.path = GeneralPath(tagger.network, tagger.blueprint.vocabulary)
     return twin
 
 
@@ -155,6 +157,13 @@ def test_the_cache_stays_within_its_bounds(length, monkeypatch):
         assert sum(map(len, page.row_of)) <= 40 * caching.CHARACTERS
 
 
+def test_a_very_long_word_leaves_no_shape_behind():
+    tagger = tagger_of()
+    features._shorten_runs.cache_clear()
+    tagger.tag([["a1" * 500, "b2"]])
+    assert features._shorten_runs.cache_info().currsize == 1
+
+
 def test_threads_share_a_tagger_while_its_cache_is_replaced(monkeypatch):
     expected = tagger_of("bio").tag(TEXT * 10)
     monkeypatch.setattr(caching, "MOST_WORDS", 50)
@@ -234,8 +243,8 @@ def test_a_network_that_changes_after_loading_is_followed(change):
 def test_a_forks_own_feature_counts_however_rare_it_is(monkeypatch):
     tagger, spelled = tagger_of(), vocabularies.spelling_features
     monkeypatch.setattr(vocabularies, "spelling_features", lambda w: [*spelled(w), f"is:{w}"])
-    features = [*tagger.blueprint.vocabulary.features[:-1], "is:rare"]
-    vocabulary = replace(tagger.blueprint.vocabulary, features=features)
+    names = [*tagger.blueprint.vocabulary.features[:-1], "is:rare"]
+    vocabulary = replace(tagger.blueprint.vocabulary, features=names)
     forked = padless.Tagger(Blueprint({}, vocabulary, {}), tagger.network)
     assert forked.tag([["rare"]]) == general_twin(forked).tag([["rare"]]) != tagger.tag([["rare"]])
 
@@ -246,6 +255,14 @@ def test_an_edit_that_shows_only_on_sure_tokens_is_found(monkeypatch):
 
     monkeypatch.setattr(Softmax, "decode", decode)
     assert not is_short(tagger_of())
+
+
+def test_an_edit_to_the_probabilities_alone_is_found_and_a_fork_has_a_switch(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(choice, "SHORT_PATH", False)
+        assert "general path, as SHORT_PATH is off" in repr(tagger_of("bio"))
+    monkeypatch.setattr(Posterior, "span_probabilities", lambda _, starts, *__: starts * 0.0)
+    assert "gave other answers" in repr(tagger_of("bio"))
 
 
 def test_the_short_path_returns_when_a_hook_or_training_ends():
@@ -262,7 +279,7 @@ def test_the_short_path_returns_when_a_hook_or_training_ends():
 
 def test_sending_the_weights_to_another_process_leaves_no_address_dangling():
     tagger = tagger_of(word_size=300)
-    path, weights = tagger._path(), list(tagger.network.parameters())
+    path, weights = tagger._choice.path, list(tagger.network.parameters())
     theirs = {weight.data_ptr() for weight in weights}
     expected = tagger_of(word_size=300).tag(TEXT)
     tagger.network.share_memory()  # as multiprocessing does; it frees the old memory

@@ -35,7 +35,8 @@ KINDS = _Kinds()
 
 def shape(word: str) -> str:
     """McDonald's -> XxXxx'x, and 12:30 -> dd:dd."""
-    return _shorten_runs(word.translate(KINDS))
+    shorten = _shorten_runs if len(word) < 100 else _shorten_runs.__wrapped__  # keep no long ones
+    return shorten(word.translate(KINDS))
 
 
 @lru_cache(maxsize=4096)  # most words have one of a few shapes

@@ -20,8 +20,8 @@ from padless.model.network import Network
 from padless.nn import LSTM, CharCNN
 from padless.nn.kernels import library
 from padless.nn.kernels.choice import are_plain, is_bare
-from padless.system.notices import log
 
+SHORT_PATH = True  # a fork may turn it off here
 BUILT_IN: dict[str, tuple[type, ...]] = {  # by each module's name, without its number
     "": (Network,),
     "embedder": (Embedder,),
@@ -37,7 +37,16 @@ BUILT_IN: dict[str, tuple[type, ...]] = {  # by each module's name, without its 
     "head": (Softmax, CRF),
     "head.linear": (nn.Linear,),
 }
-ODD_WORDS = ["", "Qzxv", "unheard-of", "3.14", "ÉTÉ", "東京", "@a_b", "long" * 20]
+ODD_WORDS = [
+    "",
+    "Qzxv",
+    "unheard-of",
+    "3.14",
+    "ÉTÉ",
+    "東京",
+    "@a_b",
+    "http://example.org/" + "a" * 60,
+]
 
 
 class Choice:
@@ -45,7 +54,9 @@ class Choice:
 
     def __init__(self, network: Network, vocabulary: Vocabulary) -> None:
         general = GeneralPath(network, vocabulary)
-        self.path = _short_path(general) or general
+        found = _short_path(general)
+        self.path = general if isinstance(found, str) else found
+        self.description = f"general path, as {found}" if isinstance(found, str) else "short path"
         self._network, self._isa = network, library.instruction_set
         self._watch = Watch(network, weights_too=self.path is not general)
 
@@ -55,30 +66,31 @@ class Choice:
 
 
 @torch.inference_mode()
-def _short_path(general: GeneralPath) -> ShortPath | None:
+def _short_path(general: GeneralPath) -> ShortPath | str:
+    """Or else why there is none."""
     network, vocabulary = general.network, general.vocabulary
-    if not (library.instruction_set and _is_built_in(network)):
-        return None
+    if not (SHORT_PATH and library.instruction_set):
+        return f"the compiled library {library.WHY_ABSENT}" if SHORT_PATH else "SHORT_PATH is off"
+    if not are_plain([*network.parameters()]):
+        return "its weights aren't plain fp32 on a CPU"
+    if any(GLOBAL_HOOKS) or not all(_is_built_in(*named) for named in network.named_modules()):
+        return "a part of it is not built in, or is hooked or in training"
     try:
         _check_tables(network.embedder, vocabulary)
         with torch.autocast("cpu", enabled=False):
             short = ShortPath(network, vocabulary)
-            if _agree(short, general):
-                short.forget()
-                return short
-    except Exception as error:  # a fork's edits can break the short path in any way
-        log.debug("the short path doesn't fit this network: %r", error)
-    return None  # and any bug of the network's own shows on the general path
+            if not _agree(short, general):
+                return "the short one gave other answers"
+    except Exception as error:  # from a fork's edits; a bug in them shows on the general path
+        return f"the short one doesn't fit: {error}"
+    short.forget()
+    return short
 
 
-def _is_built_in(network: Network) -> bool:
-    def is_usual(name: str, module: nn.Module) -> bool:
-        is_patched = any(map(callable, vars(module).values()))
-        kinds = BUILT_IN.get(re.sub(r"\d", "", name), ())
-        return is_bare(module, *kinds) and not (module.training or is_patched)
-
-    is_plain = are_plain([*network.parameters()]) and not any(GLOBAL_HOOKS)
-    return is_plain and all(is_usual(*named) for named in network.named_modules())
+def _is_built_in(name: str, module: nn.Module) -> bool:
+    kinds = BUILT_IN.get(re.sub(r"\d", "", name), ())
+    is_patched = any(map(callable, vars(module).values()))
+    return is_bare(module, *kinds) and not (module.training or is_patched)
 
 
 def _check_tables(embedder: Any, vocabulary: Vocabulary) -> None:
@@ -99,11 +111,15 @@ def _agree(short: ShortPath, general: GeneralPath) -> bool:
     (batch,) = general.batches([[*map(Tagged, sentences)]])
     scores, offsets = short.scores(sentences, threads=1)
     expected = general.network(batch).numpy()
-    if scores.shape != expected.shape or not np.allclose(scores, expected, rtol=1e-4, atol=1e-4):
+    if not _are_close(scores, expected):
         return False
     # From unsure to sure, so that any change to the head's decoding shows.
     noise = np.random.default_rng(0).standard_normal(scores.shape, np.float32)
     noise *= np.geomspace(0.1, 20, len(noise))[:, None]
     ours = short.answers(noise, offsets, threads=1)
     theirs = answers_of(torch.from_numpy(noise), batch.plan.packing, head, vocabulary.tags)
-    return ours is not None and ours.tags == theirs.tags
+    return ours is not None and all(map(_are_close, ours[1:], theirs[1:]))
+
+
+def _are_close(one: Any, other: Any) -> bool:
+    return np.shape(one) == np.shape(other) and np.allclose(one, other, rtol=1e-4, atol=1e-4)

@@ -18,7 +18,7 @@ from padless.strategies import Pack
 
 
 class GeneralPath:
-    name, batch_tokens = "general path", 8_192  # in a large batch, few tokens are new words
+    batch_tokens = 8_192  # in a large batch, few tokens are new words
 
     def __init__(self, network: Network, vocabulary: Vocabulary) -> None:
         self.network, self.vocabulary = network, vocabulary

@@ -27,7 +27,7 @@ from padless.system.threads import for_each
 class ShortPath:
     """For a network that `choice.py` has found to suit it. It has a copy of the weights."""
 
-    name, batch_tokens = "short path", 4_096
+    batch_tokens = 4_096
 
     def __init__(self, network: Any, vocabulary: Vocabulary) -> None:
         self.vocabulary, self._head = vocabulary, network.head
