@@ -48,7 +48,8 @@ class Tagger:
         return {name: value for name, value in vars(self).items() if name != "_choice"}
 
     def __repr__(self) -> str:
-        return f"<Tagger of {len(self.blueprint.vocabulary.tags)} tags, on the {self._chosen().description}>"
+        tags = self.blueprint.vocabulary.tags
+        return f"<Tagger of {len(tags)} tags, on the {self._chosen().description}>"
 
     def tag(self, sentences: Iterable[Untagged]) -> list[Tagged]:
         """Tag sentences: each a list of tokens, a `Sentence`, or a dict with `tokens`."""
