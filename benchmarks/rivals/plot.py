@@ -18,7 +18,8 @@ def main(folder: Path) -> None:
             # Each model at its fastest, however many threads or processes that takes.
             point = max(run[mode] for run in runs), 100 * runs[0]["accuracy"]
             panel.plot(*point, "o", color="#1f6fb2" if "padless" in name else "#c2620a")
-            panel.annotate(name, point, (0, 6), textcoords="offset points", ha="center", size=9)
+            shift, side = ((-7, -3), "right") if "reference" in name else ((0, 6), "center")
+            panel.annotate(name, point, shift, textcoords="offset points", ha=side, size=9)
         panel.set(title=title, xscale="log", xlabel="tokens a second")
         panel.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
         panel.margins(0.15)
