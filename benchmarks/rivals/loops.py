@@ -11,10 +11,9 @@ from itertools import count
 
 import torch
 import torch.nn.functional as F
+from rivals.common import Sentence
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
-
-Sentence = tuple[list[str], list[str]]
 
 
 class Tagger(nn.Module):

@@ -42,7 +42,7 @@ class Tagger:
 
     def __init__(self, blueprint: Blueprint, network: Network) -> None:
         self.blueprint, self.network = blueprint, network.eval()
-        self._choice = Choice(network, blueprint.vocabulary)
+        self._chosen()  # now, so that the first call is as quick as any
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_choice"}

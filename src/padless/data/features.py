@@ -9,6 +9,7 @@ from itertools import chain
 
 DIGIT = re.compile(r"\d")
 LONG_RUN = re.compile(r"(.)\1\1+")
+PREFIX_SIZES, SUFFIX_SIZES = (1, 2, 3), (1, 2, 3, 4)
 
 # An accent may be one character or two. This makes both the same.
 compose = partial(unicodedata.normalize, "NFC")
@@ -48,8 +49,8 @@ def spelling_features(word: str) -> list[str]:
     key = word_key(word)
     return [
         f"shape:{shape(compose(word))}",
-        *[f"prefix:{key[:size]}" for size in (1, 2, 3)[: len(key)]],
-        *[f"suffix:{key[-size:]}" for size in (1, 2, 3, 4)[: len(key)]],
+        *[f"prefix:{key[:size]}" for size in PREFIX_SIZES[: len(key)]],
+        *[f"suffix:{key[-size:]}" for size in SUFFIX_SIZES[: len(key)]],
     ]
 
 

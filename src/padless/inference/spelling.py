@@ -8,14 +8,14 @@ from itertools import repeat, zip_longest
 from operator import itemgetter
 
 from padless.batch import UNKNOWN
-from padless.data.features import compose, shape, word_key
+from padless.data.features import PREFIX_SIZES, SUFFIX_SIZES, compose, shape, word_key
 from padless.data.gazetteers import gazetteer_key
 from padless.data.vocabulary import Vocabulary
 
 NONE = -1
 AFFIXES = {
-    **{("prefix", size): itemgetter(slice(size)) for size in (1, 2, 3)},
-    **{("suffix", size): itemgetter(slice(-size, None)) for size in (1, 2, 3, 4)},
+    **{("prefix", size): itemgetter(slice(size)) for size in PREFIX_SIZES},
+    **{("suffix", size): itemgetter(slice(-size, None)) for size in SUFFIX_SIZES},
 }
 
 

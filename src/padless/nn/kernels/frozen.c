@@ -4,13 +4,7 @@
 // word or a sentence gives the same bits in any company.
 #include "machine.h"
 #include "product.h"
-
-// A short last vector is slow to load, so it moves back over the one before it.
-INLINE int64_t within(int64_t j, int64_t size) { return j && j + LANES > size ? size - LANES : j; }
-
-INLINE void add(float *restrict to, const float *restrict from, int64_t size) {
-    for (int64_t j = 0; j < size; j++) to[j] += from[j];
-}
+#include "windows.h"
 
 // ---- A word's vector: its own, its characters' and its features', side by side.
 
@@ -23,18 +17,11 @@ typedef struct {
 } Tables;
 
 static void convolve(const Tables *t, const int64_t *word, int64_t length, float *out) {
+    const Filters filters = {t->width, t->alphabet, t->filters, t->edge, t->terms};
     for (int64_t next = 0; length && next < t->filters; next += LANES) {
         const int64_t j = within(next, t->filters), left = t->filters - j;
-        vec highest = -__builtin_inff() + (vec){0};
-        for (int64_t centre = 0; centre < length; centre++) {
-            vec response = {0};
-            for (int64_t place = 0, at = centre - t->width / 2; place < t->width; place++, at++) {
-                int64_t row = place * t->alphabet + (at >= 0 && at < length ? word[at] : t->edge);
-                response += load(t->terms + row * t->filters + j, left);
-            }
-            mask wins = (response > highest) | (response != response);  // NaN must show
-            highest = (vec)(((mask)response & wins) | ((mask)highest & ~wins));
-        }
+        mask centres;  // only training needs them
+        vec highest = highest_response(filters, word, length, j, &centres);
         store(out + j, highest + load(t->bias + j, left), left);
     }
 }

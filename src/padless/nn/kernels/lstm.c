@@ -166,10 +166,7 @@ static void add_up(const void *argument, int task) {
     memset(d->d_projected + first * size, 0, (end - first) * size * sizeof(float));
     for (int64_t token = 0; token < d->tokens; token++) {
         if (d->reads[token] < first || d->reads[token] >= end) continue;
-        float *sum = d->d_projected + d->reads[token] * size;
-        const float *part = d->d_gates + token * size;
-        for (int64_t j = 0, left = size; left > 0; j += LANES, left -= LANES)
-            store(sum + j, load(sum + j, left) + load(part + j, left), left);
+        add(d->d_projected + d->reads[token] * size, d->d_gates + token * size, size);
     }
 }
 

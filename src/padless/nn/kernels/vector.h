@@ -38,6 +38,13 @@ INLINE void store(float *to, vec values, int64_t left) {
     else for (int lane = 0; lane < left; lane++) to[lane] = values[lane];
 }
 
+// A short last vector is slow to load, so it moves back over the one before it.
+INLINE int64_t within(int64_t j, int64_t size) { return j && j + LANES > size ? size - LANES : j; }
+
+INLINE void add(float *restrict to, const float *restrict from, int64_t size) {
+    for (int64_t j = 0; j < size; j++) to[j] += from[j];
+}
+
 // A comparison with NaN is false, so a NaN is never replaced.
 INLINE vec replace(vec values, mask where, float by) {
     return (vec)(((mask)values & ~where) | ((mask)(by + (vec){0}) & where));
