@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import pytest
 import torch
 from helpers import assert_alike, sample
@@ -30,7 +31,7 @@ from padless.model.encoder import BiGRU, BiLSTM
 from padless.model.heads import CRF, Softmax
 from padless.model.network import Network
 from padless.nn.crf import Posterior
-from padless.nn.kernels import library
+from padless.nn.kernels import frozen, library
 from padless.saved.folder import Blueprint
 
 pytestmark = pytest.mark.skipif(not library.instruction_set, reason="the kernels aren't built")
@@ -119,6 +120,21 @@ def test_every_bit_is_the_same_in_any_company_and_on_any_threads(threads, monkey
     in_one_batch = tagger.tag(TEXT * 2)
     monkeypatch.setattr(ShortPath, "batch_tokens", 300)
     assert tagger.tag(TEXT * 2) == in_one_batch and in_one_batch[:3] == alone
+
+
+@pytest.mark.parametrize("instruction_set", library.INSTRUCTION_SETS)
+def test_tiny_and_saturated_gates(instruction_set, monkeypatch):
+    """Every mix of these values in the four gates, for three steps."""
+    monkeypatch.setattr(library, "instruction_set", instruction_set)
+    sizes = torch.tensor([1e-6, 0.5, 9, 11, 60, 90, 1e30])
+    gates = torch.cartesian_prod(*[torch.cat([sizes, -sizes])] * 4)
+    lstm = torch.nn.LSTM(4, 1, bidirectional=True, batch_first=True).requires_grad_(False)
+    for name, weight in lstm.named_parameters():
+        weight.copy_(torch.eye(4) if name.startswith("weight_ih") else 0)
+    layer, steps = frozen.BiLSTM(lstm), np.arange(3 * len(gates) + 1)
+    found = layer.recur(layer.project(gates.numpy(), 1), steps[:-1] // 3, steps[::3].copy(), 1)
+    expected, _ = lstm.double()(gates.double().unsqueeze(1).expand(-1, 3, -1))
+    np.testing.assert_allclose(found, expected.flatten(0, 1), rtol=2e-6, atol=1e-29)
 
 
 def test_scores_too_far_apart_for_c_are_still_exact(monkeypatch):

@@ -10,6 +10,8 @@ from threading import Lock
 
 import numpy as np
 
+from padless.nn.kernels.library import aligned
+
 BYTES = 64 << 20  # of a table; memory is taken only as its rows are written
 MOST_WORDS = 50_000  # or the words themselves would outweigh narrow rows
 CHARACTERS = 32  # for each row, on average; or very long words would
@@ -44,7 +46,7 @@ class WordCache:
 
 class _Page:
     def __init__(self, layers: int, rows: int, width: int) -> None:
-        self.table = np.empty((layers, rows, width), np.float32)
+        self.table = aligned(layers, rows, width)
         self.row_of: dict[str, int] = {}
         self._rows, self._taken, self._characters, self._lock = rows, 0, 0, Lock()
 

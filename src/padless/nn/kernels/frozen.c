@@ -118,7 +118,7 @@ typedef struct {
     int64_t token, left;
 } Seat;
 
-// Meanwhile the row that is `coming` next is fetched, since a word's row is seldom in the cache.
+// Meanwhile `out` and the row that is `coming` next are fetched, since they are seldom in the cache.
 INLINE void step(int64_t width, int64_t left, const float *x, const float *coming,
                  const float *sums, float *h, float *c, float *out) {
     for (int64_t next = 0; next < width; next += LANES) {
@@ -129,15 +129,16 @@ INLINE void step(int64_t width, int64_t left, const float *x, const float *comin
             gate[n] = load(x + n * width + j, left) + load(sums + n * width + j, left);
             __builtin_prefetch(coming + n * width + j);
         }
+        __builtin_prefetch(out + j, 1);
         // Each vector has a place of its own in c, so one that has moved back finds the old values.
-        vec kept = sigmoid(gate[1]) * load(c + next, LANES);
-        store(c + next, kept + sigmoid(gate[0]) * tanh_of(gate[2]), LANES);
+        vec kept = load(c + next, LANES) / over_sigmoid(gate[1]);
+        store(c + next, kept + sigmoid_times_tanh(gate[0], gate[2]), LANES);
     }
     // In a loop of its own, since the CPU overlaps short turns better than long ones.
     for (int64_t next = 0; next < width; next += LANES) {
         const int64_t j = within(next, width);
         vec o = load(x + 3 * width + j, left) + load(sums + 3 * width + j, left);
-        vec new_h = sigmoid(o) * tanh_of(load(c + next, LANES));
+        vec new_h = sigmoid_times_tanh(o, load(c + next, LANES));
         __builtin_prefetch(coming + 3 * width + j);
         store(h + j, new_h, left);
         store(out + j, new_h, left);

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from padless.nn.characters import CharCNN
 from padless.nn.kernels import library
 from padless.nn.kernels.compiled import WIDEST_PANEL
-from padless.nn.kernels.library import address, start_of
+from padless.nn.kernels.library import address, aligned, start_of
 from padless.nn.kernels.windows import terms_of
 
 Tables = library.struct(
@@ -112,7 +112,7 @@ class BiLSTM:
         """
         rows, tokens, sentences = projected.shape[1], int(offsets[-1]), len(offsets) - 1
         stack = self._hidden.stack
-        room = np.empty(self._room(stack, sentences, threads), np.float32)
+        room = aligned(self._room(stack, sentences, threads))
         outputs = np.empty((tokens, 2 * self.width), np.float32)
         self._recur(
             stack,

@@ -1,12 +1,15 @@
 """The compiled library, if there is one."""
 
 import ctypes
+import math
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from padless.nn.kernels.build import library_path
+
+LINE = 64  # bytes
 
 functions: Any = None
 INSTRUCTION_SETS: list[str] = []  # those that this CPU can run, the best first
@@ -43,6 +46,12 @@ def address(array: np.ndarray, dtype: type, *shape: int) -> int:
         found = f"{array.dtype} {list(array.shape)}"
         raise ValueError(f"expected {np.dtype(dtype)} {list(shape)}, not {found}")
     return start_of(array)
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """Empty floats that start a cache line. NumPy's own don't, so each vector would span two."""
+    spare = np.empty(math.prod(shape) + LINE // 4, np.float32)
+    return np.ndarray(shape, np.float32, spare, -start_of(spare) % LINE)
 
 
 def start_of(array: Any) -> int:

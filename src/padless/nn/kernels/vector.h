@@ -62,8 +62,8 @@ INLINE vec clamp(vec x, float limit) {
 }
 
 // e^x - 1, which unlike e^x keeps its precision near 0. With x = n ln 2 + r, e^x is 2^n e^r.
-INLINE vec exp_minus_1(vec x) {
-    x = clamp(x, 87.0f);  // 2^n must fit a float
+INLINE vec exp_minus_1(vec x, float limit) {
+    x = clamp(x, limit);  // at most 87, for 2^n must fit a float
     const float shift = 0x1.8p23f;  // adding it rounds to a whole number, kept in the low bits
     vec shifted = x * 1.44269504f + shift, n = shifted - shift;
     vec power = (vec)(((bits)shifted + 127) << 23);
@@ -73,9 +73,18 @@ INLINE vec exp_minus_1(vec x) {
     return power * series + (power - 1.0f);
 }
 
-INLINE vec sigmoid(vec x) { return replace(1.0f / (2.0f + exp_minus_1(-x)), x < -87.0f, 0.0f); }
+INLINE vec over_sigmoid(vec x) { return 2.0f + exp_minus_1(-x, 87.0f); }
+
+INLINE vec sigmoid(vec x) { return replace(1.0f / over_sigmoid(x), x < -87.0f, 0.0f); }
 
 INLINE vec tanh_of(vec x) {
-    vec e = exp_minus_1(x + x);
+    vec e = exp_minus_1(x + x, 87.0f);
     return e / (e + 2.0f);
+}
+
+// With one division, as those are slow. Beyond 10, tanh rounds to 1; the limit keeps e small, so
+// the divisor overflows only where the answer is next to 0.
+INLINE vec sigmoid_times_tanh(vec gate, vec x) {
+    vec e = exp_minus_1(x + x, 20.0f);
+    return e / ((e + 2.0f) * over_sigmoid(gate));
 }
