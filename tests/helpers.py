@@ -25,6 +25,8 @@ from padless.data.vocabulary import Vocabulary
 from padless.formats import Sentence, read
 
 ROOT = Path(__file__).parents[1]
+IN_THE_CLONE = {"PYTHONPATH": f"{ROOT}/src{os.pathsep}{ROOT}/tests"}
+ALL_PACKAGES = {"ALL_PACKAGES": "1"}  # see sitecustomize.py
 TINY = [
     "trainer.accelerator=cpu",
     "trainer.max_epochs=1",

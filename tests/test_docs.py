@@ -9,7 +9,7 @@ import textwrap
 
 import pytest
 import torch
-from helpers import (
+from helpers import IN_THE_CLONE, (
     ROOT,
     TINY,
     finish,
@@ -28,7 +28,6 @@ import padless
 from padless.data.download import SAMPLE
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-IN_THE_CLONE = {"PYTHONPATH": str(ROOT / "src")}
 
 
 def blocks(page, language):

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 import torch
-from helpers import collate_for, sample
+from helpers import collate_for, sample, sentences_of
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
@@ -186,8 +186,9 @@ def tensors(bundle):
 @pytest.mark.parametrize("head", [Softmax, CRF])
 @pytest.mark.parametrize("strategy", [Pad(), Mask(), Pack()])
 def test_only_lengths_stay_on_the_cpu_and_a_step_reads_no_device_value(strategy, head):
-    collate, vocabulary = collate_for(sample("val")[:5], strategy)
-    batch = collate(range(5)).to("meta")
+    few_steps = sentences_of("Oslo/B-LOC wins/O", "No/O", "New/B-LOC York/I-LOC wins/O")
+    collate, vocabulary = collate_for(few_steps, strategy)
+    batch = collate(range(3)).to("meta")
     assert [name for name, t in tensors(batch) if t.is_cpu] == ["lengths", "batch_sizes"]
     # A meta tensor has no values, so whatever would make a GPU wait fails here.
     network = network_for(vocabulary, 2, head).to("meta").train()

@@ -11,14 +11,13 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, TINY, finish, metrics, refusal, run, start, train
+from helpers import IN_THE_CLONE, TINY, finish, metrics, refusal, run, start, train
 
 from padless.data.download import SAMPLE
 from padless.errors import PadlessError
 from padless.system import atomic
 
 PADLESS = [sys.executable, "-m", "padless"]
-IN_THE_CLONE = {"PYTHONPATH": str(ROOT / "src")}
 
 
 @pytest.mark.parametrize("command", ["predict", "evaluate"])

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from helpers import TINY, finish, metrics, start
+from helpers import ALL_PACKAGES, TINY, finish, metrics, start
 
 OFFLINE = {
     "WANDB_MODE": "offline",
@@ -20,6 +20,8 @@ def swept(logger, folder):
     pytest.importorskip(logger)
     settings = "-m", "seed=3,4", f"logger={logger}", "hydra.sweep.dir=sweep", "optimizer.lr=0.02"
     environment = OFFLINE | {f"WANDB_{kind}_DIR": str(folder) for kind in ("CACHE", "CONFIG")}
+    if logger == "mlflow":
+        environment |= ALL_PACKAGES
     result = finish(start(*TINY, *settings, cwd=folder, env=environment))
     assert result.code == 0 and "Traceback" not in result.err, result.err
     jobs = {3: folder / "sweep/0", 4: folder / "sweep/1"}

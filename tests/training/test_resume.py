@@ -36,10 +36,11 @@ def assert_same_run(resumed, unbroken):
 @pytest.mark.parametrize("workers", [0, 1])
 @pytest.mark.parametrize("devices", [1, 2])
 @pytest.mark.slow
-def test_a_run_stopped_in_every_way_ends_bit_identical(devices, workers, tmp_path):
+def test_a_run_stopped_in_every_way_ends_bit_identical(devices, workers, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     settings = [*TINY, f"trainer.devices={devices}", "trainer.max_epochs=4", DISTURB]
     settings.append(f"batching.max_sentences={60 // devices}")  # 6 steps an epoch
-    assert finish(start(*settings, "hydra.run.dir=unbroken", cwd=tmp_path)).code == 0
+    assert run("train", *settings, "hydra.run.dir=unbroken").code == 0
 
     arguments = [*settings, f"data.num_workers={workers}", "hydra.run.dir=run"]
     for disturbance, code, position in [

@@ -4,7 +4,7 @@ import statistics
 from xml.etree import ElementTree
 
 import pytest
-from helpers import TINY, finish, metrics, refusal, run, start
+from helpers import ALL_PACKAGES, TINY, finish, metrics, refusal, run, start
 from omegaconf import OmegaConf
 
 SWEEP = [*TINY, "batching=random", "trainer.max_steps=4", "hydra.sweep.dir=sweep"]
@@ -33,7 +33,7 @@ def test_each_job_runs_once_in_a_folder_of_its_own(tmp_path):
 def test_optuna_optimises_the_validation_score_on_two_devices(tmp_path):
     pytest.importorskip("optuna")
     settings = "sweep=optuna", "hydra.sweeper.n_trials=2", "trainer.devices=2"
-    result = finish(start(*SWEEP, *settings, cwd=tmp_path))
+    result = finish(start(*SWEEP, *settings, cwd=tmp_path, env=ALL_PACKAGES))
     assert result.code == 0, result.err
     found = OmegaConf.load(tmp_path / "sweep/optimization_results.yaml")
     best = max(jobs(tmp_path), key=lambda job: metrics(job)["val/score"])
