@@ -9,7 +9,8 @@ import textwrap
 
 import pytest
 import torch
-from helpers import IN_THE_CLONE, (
+from helpers import (
+    IN_THE_CLONE,
     ROOT,
     TINY,
     finish,
