@@ -112,11 +112,15 @@ def test_a_trained_model_takes_it_and_makes_no_batch(fixture, request, monkeypat
     assert_alike(tagger.tag(TEXT), expected)
 
 
+@pytest.mark.parametrize("instruction_set", library.INSTRUCTION_SETS)
 @pytest.mark.parametrize("threads", [1, 2, 7])
-def test_every_bit_is_the_same_in_any_company_and_on_any_threads(threads, monkeypatch):
-    alone = [tagger_of("bio", CRF, hidden=21, layers=2).tag([t])[0] for t in TEXT[:3]]
+def test_every_bit_is_the_same_in_any_company_and_threads(threads, instruction_set, monkeypatch):
+    monkeypatch.setattr(library, "instruction_set", instruction_set)
+    sizes = {"hidden": 69, "layers": 2}  # a lone row reads groups of panels, and some are left over
+    alone = [tagger_of("bio", CRF, **sizes).tag([t])[0] for t in TEXT[:3]]
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-    tagger = tagger_of("bio", CRF, hidden=21, layers=2)
+    tagger = tagger_of("bio", CRF, **sizes)
+    assert is_short(tagger)
     in_one_batch = tagger.tag(TEXT * 2)
     monkeypatch.setattr(ShortPath, "batch_tokens", 300)
     assert tagger.tag(TEXT * 2) == in_one_batch and in_one_batch[:3] == alone

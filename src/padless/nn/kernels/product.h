@@ -64,13 +64,33 @@ INLINE void tile_of(int rows, Weights w, int64_t first, const float *in, float *
     else tile(rows, VECTORS / 2, w, first, in, out, stride);
 }
 
+// A lone row would wait on its few sums in one panel, so it reads several whole panels abreast.
+#define ABREAST (8 / VECTORS)
+
+INLINE void lone_row(Weights w, int64_t first, const float *in, float *out) {
+    const float *panel = w.panels + first * w.depth;
+    vec sums[ABREAST * VECTORS] = {{0}};
+    for (int64_t k = 0; k < w.depth; k++, panel += PANEL) {
+#pragma GCC unroll 8
+        for (int v = 0; v < ABREAST * VECTORS; v++) {
+            const float *its_panel = panel + v / VECTORS * PANEL * w.depth;
+            sums[v] += in[k] * load(its_panel + v % VECTORS * LANES, LANES);
+        }
+    }
+#pragma GCC unroll 8
+    for (int v = 0; v < ABREAST * VECTORS; v++) store(out + first + v * LANES, sums[v], LANES);
+}
+
 // out = in @ weights, for `count` rows that lie `stride` rows apart in both.
 // A step that starts `from_last` panel finds in the cache what the step before it ended with.
 static void multiply(Weights w, const float *in, float *out, int64_t count, int stride,
                      int from_last) {
     int64_t panels = (w.columns + PANEL - 1) / PANEL, tiles = (count + ROWS - 1) / ROWS;
-    for (int64_t p = 0; p < panels; p++) {
-        int64_t first = (from_last ? panels - 1 - p : p) * PANEL;
+    const int64_t groups = count == 1 ? w.columns / (ABREAST * PANEL) : 0;
+    for (int64_t g = 0; g < groups; g++)
+        lone_row(w, (from_last ? groups - 1 - g : g) * ABREAST * PANEL, in, out);
+    for (int64_t done = groups * ABREAST, p = 0; done + p < panels; p++) {
+        int64_t first = (from_last ? panels - 1 - p : done + p) * PANEL;
         for (int64_t t = 0, row = 0; t < tiles; t++) {
             // Tiles of even height, since one of 1 or 2 rows would wait on its own sums.
             int rows = (int)((count - row) / (tiles - t));
