@@ -66,7 +66,7 @@ def train(folder: Path, name: str) -> tuple[float, float]:
 
 def training(folder: Path, _: Path | None) -> None:
     if not (folder / "spacy.json").exists():
-        print("Training spaCy, which takes about 20 minutes, and is kept for the next time")
+        print("Training spaCy, which takes up to half an hour, and is kept for the next time")
         spacy = Contestant(THEIR_PYTHON, "with_spacy.py", folder, 1)
         (folder / "spacy.json").write_text(json.dumps(spacy("train")))
         spacy.close()
