@@ -6,7 +6,8 @@ import json
 import pytest
 import torch
 from helpers import (
-    ROOT,
+    ALL_PACKAGES,
+    IN_THE_CLONE,
     TINY,
     assert_identical,
     best_weights,
@@ -55,7 +56,7 @@ def test_a_first_run_prints_only_its_own_words(tmp_path):
 def test_spawned_loader_workers_as_on_macos_print_nothing(tmp_path):
     program = "import multiprocessing, sys; multiprocessing.set_start_method('spawn');"
     program += "from padless.cli import main; sys.exit(main(sys.argv[1:]))"
-    arguments, clone = ["train", *TINY, "data.num_workers=1"], {"PYTHONPATH": str(ROOT / "src")}
+    arguments, clone = ["train", *TINY, "data.num_workers=1"], IN_THE_CLONE | ALL_PACKAGES
     result = finish(start(*arguments, cwd=tmp_path, env=clone, program=["-c", program]))
     assert (result.code, result.err) == (0, "")
 
