@@ -49,7 +49,10 @@ def address(array: np.ndarray, dtype: type, *shape: int) -> int:
 
 
 def aligned(*shape: int) -> np.ndarray:
-    """Empty floats that start a cache line. NumPy's own don't, so each vector would span two."""
+    """Empty floats that start a cache line. NumPy's own don't, so each vector would span two.
+
+    `torch.empty` aligns too, but makes tagging a single sentence slower.
+    """
     spare = np.empty(math.prod(shape) + LINE // 4, np.float32)
     return np.ndarray(shape, np.float32, spare, -start_of(spare) % LINE)
 
