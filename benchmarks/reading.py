@@ -37,12 +37,13 @@ def measure(path: str, cores: str) -> None:
     """All that training does between a file and its first batch. This is a process of its own."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(cores)])
     from padless.data.encoding import encode, grow
-    from padless.data.splits import load_corpus
+    from padless.data.splits import load_split
     from padless.data.vocabulary import Vocabulary
     from padless.formats import ReadOptions
+    from padless.formats.files import File
 
     start = time.perf_counter()
-    corpus = load_corpus(Path(path), ReadOptions())
+    corpus = load_split([File(Path(path))], ReadOptions())
     encode({"train": corpus}, grow(Vocabulary(), corpus))
     seconds = time.perf_counter() - start
     peak = max(

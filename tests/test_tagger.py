@@ -17,7 +17,7 @@ from safetensors.torch import load_file, save_file
 import padless
 from padless import tagger as tagging
 from padless.data.download import SAMPLE
-from padless.formats.raw_text import split_text
+from padless.formats.raw_text import Splitter
 
 
 def test_a_sentence_is_tagged_alike_in_any_company_and_order_is_kept(ner_run, monkeypatch):
@@ -135,7 +135,7 @@ def test_only_raw_text_needs_sentencex(pos_run, monkeypatch):
     ],
 )
 def test_raw_text_is_split_as_treebanks_split_it(text, expected):
-    assert [" ".join(tokens) for tokens, _ in split_text(text.splitlines(True))] == expected
+    assert [" ".join(tokens) for tokens, _ in Splitter().split(text.splitlines(True))] == expected
 
 
 @settings(max_examples=300)
@@ -149,7 +149,7 @@ def test_raw_text_is_split_as_treebanks_split_it(text, expected):
 def test_splitting_loses_nothing_and_offsets_are_true(text):
     found = [
         pair
-        for sentence in split_text(text.splitlines(True))
+        for sentence in Splitter().split(text.splitlines(True))
         for pair in zip(*sentence, strict=True)
     ]
     assert all(token == text[start:end] != "" for token, (start, end) in found)

@@ -1,7 +1,10 @@
 # Your own files: data=files data.train=FILE. The other datasets extend this one.
-train: null
+train: null  # a file, a folder, a pattern or a list
 val: null  # if there is none, part of train is held out
 test: null
+train_tags: null  # only if the tags are in a file of their own
+val_tags: null
+test_tags: null
 corpus: null  # a named corpus, in $PADLESS_DATA/NAME/; see ud_ewt.yaml
 
 val_fraction: 0.1
@@ -22,3 +25,9 @@ max_line_length: null
 max_token_length: null
 max_sentence_length: null
 max_json_depth: null
+offset_unit: null
+
+# How text with spans is split. The model remembers these, for any raw text that it tags.
+language: null  # en
+tokenizer: null  # treebank, whitespace, characters or spacy:LANG
+line_breaks: null  # auto, space or sentence

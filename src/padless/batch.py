@@ -59,6 +59,7 @@ class Batch(Bundle):
     numbering: Numbering = UNNAMED
     step: Step | None = None
     unrepaired: Tensor | None = None  # [tokens]: only if the split's tags break their scheme
+    lost_entities: int = 0  # gold entities that `tags` lack, since their edges are no token's
 
     @property
     def written_tags(self) -> Tensor:

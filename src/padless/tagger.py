@@ -9,10 +9,14 @@ from typing import Any
 import numpy as np
 
 from padless.data.sampler import cut
-from padless.formats import Sentence
-from padless.formats.memory import lines_of, tokens_of
+from padless.formats import ReadOptions, Sentence
+from padless.formats.memory import lines_of, texts_of, tokens_of
+from padless.formats.options import SPLITTING
+from padless.formats.raw_text import Splitter
 from padless.formats.tagged import Tagged
 from padless.inference.choice import Choice
+from padless.inference.documents import by_document
+from padless.inference.unlike import watched
 from padless.model.network import Network
 from padless.nn.devices import try_device
 from padless.saved.folder import Blueprint
@@ -55,22 +59,40 @@ class Tagger:
         """Tag sentences: each a list of tokens, a `Sentence`, or a dict with `tokens`."""
         return list(self.stream(sentences))
 
-    def tag_text(self, text: str) -> list[Tagged]:
-        """Split raw text into sentences and tokens, and tag them."""
+    def tag_text(self, text: str, **splitting: Any) -> list[Tagged]:
+        """Split raw text into sentences and tokens, and tag them.
+
+        `language`, `tokenizer` and `line_breaks` say how. By default it is split as in training.
+        """
         if not isinstance(text, str):
             raise TypeError(f"tag_text takes one string, not {brief(text)}")
-        return list(self.stream_text(text))
+        return list(self.stream_text(text, **splitting))
+
+    def tag_documents(self, texts: Iterable[str | None], **splitting: Any) -> Iterator[Tagged]:
+        """One `Tagged` for each text, in order and in bounded memory. A batch spans many texts."""
+        splitter, vocabulary = self._splitter(splitting), self.blueprint.vocabulary
+        return by_document(
+            texts_of(texts),
+            splitter,
+            lambda sentences: self._stream(watched(sentences, vocabulary)),
+        )
 
     def stream(self, sentences: Iterable[Untagged]) -> Iterator[Tagged]:
         """Like `tag`, for any number of sentences, in bounded memory."""
         return self._stream(map(Tagged, tokens_of(sentences)))
 
-    def stream_text(self, lines: Iterable[str]) -> Iterator[Tagged]:
+    def stream_text(self, lines: Iterable[str], **splitting: Any) -> Iterator[Tagged]:
         """Like `tag_text`, for lines such as an open file's. A missing line end counts as one."""
-        from padless.formats.raw_text import split_text  # NLTK is slow to import
+        split = self._splitter(splitting).split(lines_of(lines))
+        sentences = (Tagged(tokens, offsets=places) for tokens, places in split)
+        return self._stream(watched(sentences, self.blueprint.vocabulary))
 
-        sentences = split_text(lines_of(lines))
-        return self._stream(Tagged(tokens, offsets=spans) for tokens, spans in sentences)
+    def _splitter(self, given: dict[str, Any]) -> Splitter:
+        if unknown := sorted(given.keys() - {*SPLITTING}):
+            raise TypeError(
+                f"{unknown[0]} is not an option; the options are {', '.join(SPLITTING)}"
+            )
+        return Splitter.of(self.blueprint.splitting, vars(ReadOptions(**given)))
 
     def _stream(self, sentences: Iterator[Tagged]) -> Iterator[Tagged]:
         window, size = [], 0

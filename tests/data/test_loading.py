@@ -21,9 +21,10 @@ from padless.data.corpus import Corpus
 from padless.data.download import fetch
 from padless.data.encoding import encode, grow
 from padless.data.parallel import read_corpus
-from padless.data.splits import load_corpus
+from padless.data.splits import load_split
 from padless.data.vocabulary import Vocabulary
 from padless.formats import ReadOptions, Sentence, Source
+from padless.formats.files import File
 
 
 @pytest.fixture(autouse=True)
@@ -86,6 +87,10 @@ def test_many_cores_give_the_first_error(tmp_path):
     with pytest.raises(DataError) as caught:
         read_corpus(Source(tmp_path / "train.tsv"), workers=2, piece_size=900)
     assert caught.value.line == first + 1
+
+
+def load_corpus(path, options):
+    return load_split([File(path)], options)
 
 
 def test_the_cache_goes_by_content_and_options(tmp_path, cache_folder):

@@ -11,12 +11,16 @@ from typing import Any
 
 from padless.errors import ConfigError
 from padless.formats import ReadOptions
+from padless.formats.files import File, files_of
 
 READER_KEYS = [field.name for field in fields(ReadOptions)]
 READER_HELP = """
 To override what is detected (see docs/formats.md):
   input_format= token_column= tag_column= sentence_column= separator= header= encoding=
-  tag_names=[O,B-PER,...] max_line_length= max_token_length= max_sentence_length= max_json_depth="""
+  tag_names=[O,B-PER,...] max_line_length= max_token_length= max_sentence_length= max_json_depth=
+  offset_unit=characters|utf-16
+To say how raw text is split (see docs/tagging.md):
+  language=de tokenizer=treebank|whitespace|characters|spacy:LANG line_breaks=auto|space|sentence"""
 
 
 class Arguments(dict[str, str]):
@@ -43,6 +47,17 @@ class Arguments(dict[str, str]):
     def path(self, key: str) -> Path:
         return Path(self[key]).expanduser()
 
+    def paths(self, key: str) -> list[Path]:
+        """One path, or several as in `[a,b]`."""
+        value = self[key]
+        is_list = value[0] + value[-1] == "[]" and not os.path.lexists(value)
+        items = [item.strip(" '\"") for item in value[1:-1].split(",")] if is_list else [value]
+        return [Path(item).expanduser() for item in items]
+
+    def files(self, key: str) -> list[File]:
+        """With `tags_file`, if that is given."""
+        return files_of(self.paths(key), self.paths("tags_file") if "tags_file" in self else None)
+
     def count(self, key: str) -> int:
         if not self[key].isdecimal() or int(self[key]) == 0:
             raise ConfigError(f"{key} must be a whole number above 0, not {self[key]!r}")
@@ -58,10 +73,10 @@ class Arguments(dict[str, str]):
         if self.get("output", "-") == "-":
             return None
         output = self.path("output")
-        for key in inputs:
-            with suppress(OSError):
-                if key in self and output.samefile(self.path(key)):
-                    raise ConfigError(f"output is the same file as {key}, which it would overwrite")
+        for key in (key for key in inputs if key in self):
+            parts = (part for file in files_of(self.paths(key)) for part in file.parts)
+            if output.exists() and any(part.exists() and output.samefile(part) for part in parts):
+                raise ConfigError(f"output is the same file as {key}, which it would overwrite")
         if output.exists() and not output.is_file():
             raise ConfigError(f"output={output} is not a file. For standard output, leave it out.")
         if output.exists() and not os.access(output, os.W_OK):  # a rename wouldn't ask

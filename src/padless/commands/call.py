@@ -99,7 +99,7 @@ def _new_job(splits: dict[str, Split], overrides: list[str], folder: str | Path 
     options = ReadOptions(**read_options(resolve(composed)["data"]))
     origins = {name: origin_of(name, split, options) for name, split in splits.items()}
     for name, origin in origins.items():
-        paths = [run.kept(name)] if isinstance(origin, Corpus) else origin
+        paths = [run.kept(name)] if isinstance(origin, Corpus) else [file.path for file in origin]
         value = ",".join(literal(str(path)) for path in paths)
         overrides.append(f"data.{name}={value if len(paths) == 1 else f'[{value}]'}")
     recorded = [override for override in overrides if key_of(override) not in HYDRA_KEYS]

@@ -5,7 +5,9 @@ usage: padless evaluate model=RUN input=FILE [output=scores.json]
 
   model                  a run folder, its model/, or a checkpoint
   device, trust_code     as for predict
-  gold, predicted        aligned by position, so they must have the same number of tokens
+  input, gold            a file, a folder, a pattern or a list; tags_file= if the tags are apart
+  predicted              aligned with gold by position; it may hold tags alone. If both are
+                         text with spans, the texts must be the same, and characters are compared
   predicted_tag_column   where the predicted tags are, if not where the gold ones are
   scheme                 the gold file's scheme, if it is detected wrongly
   output                 a JSON file for all the scores
@@ -17,7 +19,6 @@ Examples:
 """
 
 import json
-from itertools import chain
 from typing import Any
 
 from padless.commands.arguments import READER_HELP, READER_KEYS, Arguments
@@ -26,9 +27,11 @@ from padless.data.corpus import Corpus
 from padless.data.schemes import SCHEMES, detect_scheme
 from padless.errors import ConfigError, DataError
 from padless.formats import Sentence, Source
-from padless.formats.guess.like import open_source
+from padless.formats.decoding import Text
+from padless.formats.files import announce, files_of, notices, refuse_idle_splitting, remarks
+from padless.formats.guess.like import open_sources, source_like
+from padless.scoring.outputs import Pair, by_characters, by_position, tags_alone
 from padless.system import atomic
-from padless.system.notices import log
 from padless.system.tables import table
 
 MODEL_KEYS = {"model", "input", "device", "trust_code"}
@@ -36,11 +39,11 @@ OUTPUT_KEYS = {"gold", "predicted", "predicted_tag_column", "scheme"}
 
 
 def main(command_line: list[str]) -> None:
-    keys = [*MODEL_KEYS, *OUTPUT_KEYS, "output", *READER_KEYS]
+    keys = [*MODEL_KEYS, *OUTPUT_KEYS, "output", "tags_file", *READER_KEYS]
     arguments = Arguments(command_line, keys, __doc__ + READER_HELP)
     if MODEL_KEYS & {*arguments} and OUTPUT_KEYS & {*arguments}:
         raise ConfigError("give either model= and input=, or gold= and predicted=")
-    output = arguments.output("input", "gold", "predicted")
+    output = arguments.output("input", "gold", "predicted", "tags_file")
     scores = (_of_output if OUTPUT_KEYS & {*arguments} else _of_model)(arguments)
     if output is not None:
         atomic.write_text(output, json.dumps(scores, indent=2) + "\n")
@@ -48,49 +51,61 @@ def main(command_line: list[str]) -> None:
 
 
 def _of_model(arguments: Arguments) -> dict[str, Any]:
-    path, tagger = arguments.path("input"), open_tagger(arguments)
+    paths, tagger = arguments.paths("input"), open_tagger(arguments)
     from padless.scoring.evaluation import evaluate
 
-    return evaluate(tagger, path, **arguments.reader_options())
+    tags = arguments.paths("tags_file") if "tags_file" in arguments else None
+    return evaluate(tagger, paths, tags_file=tags, **arguments.reader_options())
 
 
 def _of_output(arguments: Arguments) -> dict[str, Any]:
     scheme = arguments.get("scheme")
     if scheme not in (None, *SCHEMES):
         raise ConfigError(f"scheme must be one of {', '.join(SCHEMES)}, not {scheme!r}")
-    options, column = arguments.reader_options(), arguments.get("predicted_tag_column")
-    gold = open_source(arguments.path("gold"), options)
-    like_gold = {**options, "input_format": gold.format}
-    own_column = {"tag_column": column} if column else {}
-    predicted = open_source(arguments.path("predicted"), own_column, like_gold)
-    corpus, output = map(Corpus.from_sentences, _aligned(gold, predicted))
+    gold = open_sources(arguments.files("gold"), arguments.reader_options())
+    refuse_idle_splitting(arguments, gold[0].has_documents)
+    corpus, output = map(Corpus.from_sentences, _aligned(gold, arguments))
+    if not len(corpus):
+        raise DataError(gold[0].path, None, "there are no sentences")
     from padless.scoring.evaluation import Evaluation
 
+    scheme = scheme or ("bio" if gold[0].has_documents else None)
     tagset = detect_scheme(corpus.tag_names, corpus.tags, corpus.offsets, scheme)
-    for side, source in [(corpus, gold), (output, predicted)]:
-        tagset.adopt(side.tag_names, side.tags, corpus.offsets).report(str(source.path))
+    for side, key in [(corpus, "gold"), (output, "predicted")]:
+        tagset.adopt(side.tag_names, side.tags, corpus.offsets).report(arguments[key])
     return Evaluation.of_output(corpus, output, tagset).scores()
 
 
-def _aligned(gold: Source, predicted: Source) -> tuple[list[Sentence], list[Sentence]]:
-    wanted, found = list(gold.sentences()), list(predicted.sentences())
-    wanted_tokens = list(chain.from_iterable(sentence.tokens for sentence in wanted))
-    found_tokens = list(chain.from_iterable(sentence.tokens for sentence in found))
-    if len(wanted) != len(found) and len(wanted_tokens) == len(found_tokens):
-        log.warning("the files break sentences in different places; the gold file's breaks count")
-    else:
-        for a, b in zip(wanted, found, strict=False):
-            if len(a.tokens) != len(b.tokens):
-                theirs = f"the one at line {a.line} of {gold.path} has {len(a.tokens)}"
-                cause = f"this sentence has {len(b.tokens)} tokens, but {theirs}"
-                raise DataError(predicted.path, b.line, cause)
-        if len(wanted) != len(found):
-            cause = f"it has {len(found_tokens)} tokens, but {gold.path} has {len(wanted_tokens)}"
-            raise DataError(predicted.path, None, cause)
-    if different := [(a, b) for a, b in zip(wanted_tokens, found_tokens, strict=True) if a != b]:
-        message = "%d tokens are spelled differently in the two files, such as %r and %r"
-        log.warning(message, len(different), *different[0])
-    return wanted, found
+def _aligned(gold: list[Source], arguments: Arguments) -> Pair:
+    options, column = arguments.reader_options(), arguments.get("predicted_tag_column")
+    files, own = files_of(arguments.paths("predicted")), {"tag_column": column} if column else {}
+    like_gold = {**options, "input_format": gold[0].format}
+    texts = [Text(file.path) for file in files]  # once, since one may be a pipe
+    if gold[0].has_documents:
+        unit = {"offset_unit": arguments["offset_unit"]} if "offset_unit" in arguments else {}
+        predicted = [_with_spans(text, own, unit) for text in texts]
+        pair = by_characters(gold, predicted)
+        announce(notices(predicted) + remarks(gold) + remarks(predicted))
+        return pair
+    wanted = _sentences(gold)
+    if column or len(texts) > 1 or not (found := tags_alone(texts[0], wanted)):
+        predicted = [source_like(text, own, like_gold) for text in texts]
+        announce(notices(predicted))
+        found = _sentences(predicted)
+    return by_position(wanted, found, arguments["gold"], arguments["predicted"])
+
+
+def _with_spans(text: Text, options: dict[str, Any], unit: dict[str, str]) -> Source:
+    source = source_like(text, options | unit)
+    if source.format in ("json", "jsonl"):  # what `predict` writes has tokens and tags too
+        source = source_like(text, {**options, "input_format": "spans"})
+    if not source.has_documents:
+        raise DataError(text.path, None, "the gold file is text with spans, so this must be too")
+    return source
+
+
+def _sentences(sources: list[Source]) -> list[Sentence]:
+    return [sentence for source in sources for sentence in source.sentences()]
 
 
 def _described(scores: dict[str, Any]) -> str:
@@ -106,6 +121,9 @@ def _described(scores: dict[str, Any]) -> str:
         for name, row in scores[f"per_{kind}"].items()
     ]
     tables = [table(overall), table([(kind, *rates, "gold"), *each])]
+    if "mistakes" in scores:
+        kinds = [(kind.replace("_", " "), f"{n:,}") for kind, n in scores["mistakes"].items()]
+        tables.append(table([("mistake", "times"), *kinds]))
     if scores["confusions"]:
         pairs = [tuple(pair.values()) for pair in scores["confusions"]]
         tables.append(table([("gold", "predicted", "times"), *pairs], left=2))

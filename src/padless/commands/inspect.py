@@ -1,9 +1,10 @@
 """Show how a file is understood, before you train on it.
 
-usage: padless inspect input=FILE
+usage: padless inspect input=FILE [tags_file=FILE]
 
-It prints the format and columns, the first sentences, the tags and their scheme, the sentence
-lengths, the padding that each way of batching would waste, and anything that looks like a mistake.
+FILE may be a folder, a pattern or a list. It prints the format and columns, the first sentences,
+the tags and their scheme, the sentence lengths, the padding that each way of batching would waste,
+and anything that looks like a mistake.
 
 Examples:
   padless inspect input=train.conllu
@@ -18,10 +19,11 @@ import numpy as np
 from padless.commands.arguments import READER_HELP, READER_KEYS, Arguments
 from padless.data.checks import doubts
 from padless.data.corpus import Corpus
-from padless.data.parallel import read_corpus
+from padless.data.parallel import read_all
 from padless.data.sampler import padding_shares
 from padless.data.schemes import detect_scheme
-from padless.formats.guess.like import open_source
+from padless.formats.files import announce, name_of, refuse_idle_splitting, remarks
+from padless.formats.guess.like import open_sources
 from padless.system.notices import log
 from padless.system.tables import table
 
@@ -29,21 +31,24 @@ SHOWN_TAGS, SHOWN_TOKENS, BAR = 24, 12, 40
 
 
 def main(command_line: list[str]) -> None:
-    arguments = Arguments(command_line, ["input", *READER_KEYS], __doc__ + READER_HELP)
-    source = open_source(arguments.path("input"), arguments.reader_options())
-    corpus = read_corpus(source)
+    arguments = Arguments(command_line, ["input", "tags_file", *READER_KEYS], __doc__ + READER_HELP)
+    sources = open_sources(arguments.files("input"), arguments.reader_options())
+    refuse_idle_splitting(arguments, any(source.has_documents for source in sources))
+    name, corpus = name_of([source.path for source in sources]), read_all(sources)
     tagset = detect_scheme(corpus.tag_names, corpus.tags, corpus.offsets)
 
     facts = {
-        **source.describe(),
+        **sources[0].describe(),
         "sentences": f"{len(corpus):,}",
         "tokens": f"{len(corpus.tokens):,}, {len(corpus.words):,} distinct",
         "scheme": tagset.scheme.upper() if tagset.legal() is not None else tagset.scheme,
-        **({"entity types": ", ".join(sorted(tagset.types))} if tagset.has_entities else {}),
     }
+    if tagset.has_entities:
+        facts["entity types"] = ", ".join(sorted(tagset.types))
+        facts["entities"] = f"{len(tagset.spans(corpus.tags, corpus.offsets).starts):,}"
     shares = {**padding_shares(corpus.lengths), "packed": 0.0}
     sections = {
-        str(source.path): table(facts.items(), left=2),
+        name: table(facts.items(), left=2),
         "First sentences": table([line] for line in _first_sentences(corpus)),
         f"Tags ({len(tagset)})": table(_tag_counts(corpus)),
         "Sentence lengths": table(_histogram(corpus.lengths), left=2),
@@ -51,9 +56,10 @@ def main(command_line: list[str]) -> None:
     }
     print("\n\n".join(f"{title}\n{body}" for title, body in sections.items()), flush=True)
 
+    announce(remarks(sources))
     for doubt in doubts(corpus):
         log.warning("%s", doubt)
-    tagset.adopt(corpus.tag_names, corpus.tags, corpus.offsets).report(str(source.path))
+    tagset.adopt(corpus.tag_names, corpus.tags, corpus.offsets).report(name)
 
 
 def _first_sentences(corpus: Corpus) -> Iterator[str]:

@@ -3,18 +3,21 @@
 usage: padless predict model=RUN [input=FILE] [output=FILE] [format=FORMAT]
 
   model        a run folder, its model/, or a checkpoint
-  input        raw text, one tokenised sentence a line, or any form that training reads;
-               by default, standard input. input_format=text or lines settles the first two
+  input        a table or JSON with a text column, raw text, one tokenised sentence a line, or any
+               form that training reads; by default, standard input. token_column= names the
+               column, and input_format=text or lines settles whether plain text is raw
   output       by default, standard output
-  format       conllu, columns, jsonl or text. By default CoNLL-U stays CoNLL-U, a .jsonl file
-               gets JSON Lines, a terminal gets coloured text, and all else gets columns
+  format       jsonl, csv, conllu, columns or text. By default it follows the output's name;
+               otherwise CoNLL-U stays CoNLL-U, a terminal gets coloured text, documents get
+               JSON Lines, and all else gets columns
   device       cpu (the default), cuda or mps
   trust_code   true lets the model name modules from outside padless
 
 Examples:
   echo "Time flies like an arrow." | padless predict model=RUN
+  padless predict model=RUN input=reviews.csv output=tagged.csv
   padless predict model=RUN input=test.conllu output=tagged.conllu
-  padless predict model=RUN input=news.txt format=jsonl
+  padless predict model=RUN input=news.txt format=jsonl language=de line_breaks=space
 """
 
 import os
@@ -23,13 +26,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from padless.commands import tagging
 from padless.commands.arguments import READER_HELP, READER_KEYS, Arguments
 from padless.commands.models import open_tagger
 from padless.errors import ConfigError
-from padless.formats import Source, writers
-from padless.formats.conllu import FIELDS
-from padless.formats.guess.like import open_source
+from padless.formats import Source, record_writers, writers
+from padless.formats.conllu import FIELDS, field_and_key
+from padless.formats.conllu_writers import Slot, conllu, conllu_rewritten
+from padless.formats.files import File, refuse_idle_splitting
+from padless.formats.guess.like import open_sources
 from padless.formats.guess.raw import is_raw_text
+from padless.formats.options import SPLITTING
 from padless.formats.tagged import Tagged
 from padless.system import atomic
 from padless.system.notices import log, progress_bar
@@ -38,7 +45,14 @@ if TYPE_CHECKING:
     from padless.tagger import Tagger
 
 KEYS = ["model", "input", "output", "format", "device", "trust_code", *READER_KEYS]
-FORMATS = ("conllu", "columns", "jsonl", "text")
+FORMATS = ("jsonl", "csv", "conllu", "columns", "text")
+SUFFIXES = {
+    ".jsonl": "jsonl",
+    ".csv": "csv",
+    ".conllu": "conllu",
+    ".conll": "columns",
+    ".tsv": "columns",
+}
 
 
 def main(command_line: list[str]) -> None:
@@ -52,26 +66,50 @@ def main(command_line: list[str]) -> None:
     tagger = open_tagger(arguments)
 
     options = arguments.reader_options()
+    splitting = {key: options[key] for key in SPLITTING if key in options}
     asked = options.get("input_format")
     if asked == "text":
         options["input_format"] = "lines"
-    source = open_source(arguments.path("input"), options, tagger.blueprint.reading, tagged=False)
-    if asked == "text" or (asked is None and is_raw_text(source)):
-        sentences = tagger.stream_text(source.lines())
+    file, blueprint = File(arguments.path("input")), tagger.blueprint
+    (source,) = open_sources([file], options, blueprint.reading, tagged=False)
+    tokenizer = blueprint.splitting.get("tokenizer")
+    is_raw = asked == "text" or (asked is None and is_raw_text(source, tokenizer, bool(splitting)))
+    refuse_idle_splitting(splitting, is_raw or source.has_documents)
+    if source.has_documents:
+        records = tagging.of_documents(source, tagger, splitting)
+    elif is_raw:
+        records = tagging.of_raw_text(source, tagger, splitting)
     else:
-        sentences = tagger.stream(sentence.tokens for sentence in source.sentences())
+        records = tagging.of_sentences(source, tagger)
 
     to_terminal = output is None and sys.stdout.isatty()
     if not to_terminal:
-        sentences = iter(progress_bar("tagging", iterable=sentences, unit=" sentences"))
+        unit = " documents" if source.has_documents else " sentences"
+        records = iter(progress_bar("tagging", iterable=records, unit=unit))
     form = arguments.get("format") or _default_format(source, output, to_terminal)
-    _write(_formatted(sentences, form, source, tagger, to_terminal), output)
+    if form == "jsonl":
+        _write(record_writers.jsonl(records), output)
+    elif form == "csv":
+        _write(record_writers.table(records, *_columns(source, is_raw)), output)
+    else:
+        sentences = (part for _, tagged in records for part in writers.sentences_in(tagged))
+        _write(_formatted(sentences, form, source, tagger, to_terminal), output)
 
 
 def _default_format(source: Source, output: Path | None, to_terminal: bool) -> str:
-    if output is not None and output.suffix[1:] in ("jsonl", "conllu"):
-        return output.suffix[1:]
-    return "conllu" if source.format == "conllu" else "text" if to_terminal else "columns"
+    named = output and SUFFIXES.get(output.suffix.lower())
+    if source.format == "conllu" and named in (None, "columns"):
+        return "conllu"
+    return named or ("text" if to_terminal else "jsonl" if source.has_documents else "columns")
+
+
+def _columns(source: Source, is_raw: bool) -> tuple[list[str], Tagged]:
+    """The input's fields, and an empty answer. Records may differ, so all of them are asked."""
+    if source.has_documents:
+        names = dict.fromkeys(name for document in source.documents() for name in document.fields)
+        return list(names), Tagged([], offsets=[], sentences=[])
+    names = dict.fromkeys(["line"] * (is_raw or source.format == "lines"))
+    return list(names), Tagged([], offsets=[] if is_raw else None)
 
 
 def _formatted(
@@ -80,17 +118,20 @@ def _formatted(
     has_entities = tagger.blueprint.vocabulary.tags.has_entities
     if form == "text":
         return writers.text(sentences, has_entities, to_terminal and not os.environ.get("NO_COLOR"))
-    if form != "conllu":
-        return getattr(writers, form)(sentences)
+    if form == "columns":
+        return writers.columns(sentences)
 
-    name = str(source.options.tag_column or tagger.blueprint.reading.get("tag_column")).upper()
+    field, key = field_and_key(
+        source.options.tag_column or tagger.blueprint.reading.get("tag_column")
+    )
+    name = str(field).upper()
     named = FIELDS.index(name) if name in FIELDS[2:] else FIELDS.index("UPOS")
     column = source.tag_index if source.format == "conllu" and source.tag_index else named
     if has_entities and column == FIELDS.index("UPOS") and name != "UPOS":
-        log.warning("the entity tags go in the UPOS field; tag_column=misc chooses another")
+        log.warning("the entity tags go in the UPOS field; tag_column=misc.NE puts them in MISC")
     if source.format == "conllu":
-        return writers.conllu_rewritten(source.lines(), sentences, column)
-    return writers.conllu(sentences, column)
+        return conllu_rewritten(source.lines(), sentences, Slot(column, key))
+    return conllu(sentences, Slot(column, key))
 
 
 def _write(parts: Iterable[str], output: Path | None) -> None:

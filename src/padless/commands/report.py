@@ -22,7 +22,7 @@ from padless.runs.folder import RunFolder
 from padless.scoring.names import is_added
 from padless.system import atomic
 from padless.system.hints import short
-from padless.system.tables import printable, table
+from padless.system.tables import as_text, printable, table
 
 MEASURES = {  # each metric's heading and format
     "val/score": ("val score", ".2%"),
@@ -128,10 +128,7 @@ def _csv(keys: list[str], groups: list[Group], measures: dict[str, str]) -> str:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    cell = printable(cell)
-    is_number = cell.lstrip("-").replace(".", "", 1).isdigit()
-    return f"'{cell}" if cell.startswith(tuple("=+-@")) and not is_number else cell
+    return as_text(printable(cell))
 
 
 def _plot(keys: list[str], groups: list[Group], measures: dict[str, str]) -> str:

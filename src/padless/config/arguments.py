@@ -17,6 +17,7 @@ def data_arguments(config: Config) -> dict[str, Any]:
     data = config["data"]
     return {
         **split_paths(data),
+        **{f"{split}_tags": data.get(f"{split}_tags") for split in SPLITS},
         **read_options(data),
         **{key: data[key] for key in ("num_workers", "val_fraction", "split_seed")},
         "strategy": build("strategy", config["strategy"]),

@@ -4,7 +4,10 @@ from pathlib import Path
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
-SPLIT_KEYS = ("data.train", "data.val", "data.test")  # each a path or a list of them
+# Each is a path or a list of them.
+SPLIT_KEYS = tuple(
+    f"data.{split}{tags}" for tags in ("", "_tags") for split in ("train", "val", "test")
+)
 INPUTS = (*SPLIT_KEYS, "init_from", "resume")
 INPUT_LISTS = ("vocabulary.gazetteers", "vectors.file", "vectors.model")
 FOLDERS = ("hydra.run.dir", "hydra.sweep.dir")

@@ -24,9 +24,9 @@ def resolve(composed: DictConfig) -> Config:
     # Absolute, so that a run can be resumed from any folder.
     values = flatten(config)
     for key in INPUTS:
-        if key in SPLIT_KEYS and isinstance(values[key], list):
+        if key in SPLIT_KEYS and isinstance(values.get(key), list):
             assign(config, key, [_absolute(path) for path in values[key]])
-        elif values[key] is not None:
+        elif values.get(key) is not None:
             assign(config, key, _absolute(values[key]))
     for key in INPUT_LISTS:
         items = values[key] if isinstance(values[key], list) else filter(None, [values[key]])

@@ -35,6 +35,7 @@ class Collate:
         self.tokens, self.offsets, self.tags = corpus.tokens, corpus.offsets, tags
         self.lexicon, self.strategy = lexicon, strategy
         self.spellings, self.numbering = corpus.words, numbering
+        self.lost = corpus.offsets.searchsorted([e.start for e in corpus.lost], "right") - 1
         self.unrepaired = None
         if tags is not None and numbering.tags:
             written = TagSet(numbering.tags).numbers(corpus.tag_names)[corpus.tags]
@@ -54,6 +55,7 @@ class Collate:
             spellings=list(map(self.spellings.__getitem__, words.tolist())),
             numbering=self.numbering,
             unrepaired=None if self.unrepaired is None else _long(self.unrepaired[positions]),
+            lost_entities=int(np.isin(self.lost, chosen).sum()) if len(self.lost) else 0,
         )
 
 

@@ -5,13 +5,17 @@ import json
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count
+from itertools import count, pairwise
 
 import numpy as np
 
+from padless.data.schemes import TagSet
+from padless.errors import ConfigError
 from padless.formats import Sentence
+from padless.formats.options import SPAN_FORMATS
+from padless.formats.reader import Lost, Unaided
 
 
 @dataclass
@@ -24,31 +28,35 @@ class Corpus:
     tags: np.ndarray  # int32 [tokens]: places in `tag_names`; empty if there are no tags
     offsets: np.ndarray  # int64 [sentences + 1]
     input_format: str | None = None  # of the file it was read from
+    # For text with spans. See `without_help`, which turns the first into the second.
+    unaided: dict[int, Unaided] = field(default_factory=dict)  # by sentence
+    lost: list[Lost] = field(default_factory=list)  # with their tokens counted through the corpus
 
     @classmethod
     def from_sentences(cls, sentences: Iterable[Sentence]) -> "Corpus":
-        words, tag_names = _numbering(), _numbering()
+        words, tag_names, unaided = _numbering(), _numbering(), dict[int, Unaided]()
         tokens, tags, offsets = array("i"), array("i"), array("q", [0])
-        for sentence in sentences:
+        for number, sentence in enumerate(sentences):
             tokens.extend(map(words.__getitem__, sentence.tokens))
             tags.extend(map(tag_names.__getitem__, sentence.tags or ()))
             offsets.append(len(tokens))
-        return cls(
-            [*words], [*tag_names], np.asarray(tokens), np.asarray(tags), np.asarray(offsets)
-        )
+            if sentence.unaided:
+                unaided[number] = sentence.unaided
+        arrays = np.asarray(tokens), np.asarray(tags), np.asarray(offsets)
+        return cls([*words], [*tag_names], *arrays, unaided=unaided)
 
     @classmethod
     def concatenate(cls, parts: Iterable["Corpus"]) -> "Corpus":
         """The same as `from_sentences` on the sentences of all the parts."""
-        words, tag_names = _numbering(), _numbering()
+        words, tag_names, unaided = _numbering(), _numbering(), dict[int, Unaided]()
         tokens, tags, offsets = array("i"), array("i"), array("q", [0])
         for part in parts:
+            unaided |= {len(offsets) - 1 + n: sentence for n, sentence in part.unaided.items()}
             offsets.frombytes((part.offsets[1:] + len(tokens)).tobytes())
             tokens.frombytes(_number(words, part.words)[part.tokens].tobytes())
             tags.frombytes(_number(tag_names, part.tag_names)[part.tags].tobytes())
-        return cls(
-            [*words], [*tag_names], np.asarray(tokens), np.asarray(tags), np.asarray(offsets)
-        )
+        arrays = np.asarray(tokens), np.asarray(tags), np.asarray(offsets)
+        return cls([*words], [*tag_names], *arrays, unaided=unaided)
 
     @classmethod
     def joined(cls, files: Sequence["Corpus"]) -> "Corpus":
@@ -81,7 +89,42 @@ class Corpus:
         words, tokens = _only_used(self.words, self.tokens[kept_tokens])
         tag_names, tags = _only_used(self.tag_names, self.tags[kept_tokens])
         offsets = np.append(0, self.lengths[keep].cumsum())
-        return Corpus(words, tag_names, tokens, tags, offsets, self.input_format)
+        numbers = keep.cumsum() - 1
+        unaided = {int(numbers[n]): sentence for n, sentence in self.unaided.items() if keep[n]}
+        return Corpus(words, tag_names, tokens, tags, offsets, self.input_format, unaided)
+
+    @property
+    def has_spans(self) -> bool:
+        return self.input_format in SPAN_FORMATS
+
+    def without_help(self) -> "Corpus":
+        """For scoring: text with spans as a tagger meets it, split with no regard to the spans.
+
+        An entity whose edges are then no token's is `lost`. It counts as gold, and is never found,
+        so entities that agree in tokens are exactly those that agree in characters.
+        """
+        if not self.unaided:
+            return self
+        sentences, lost, at = [], [], 0
+        for number, sentence in enumerate(self):
+            if raw := self.unaided.get(number):
+                lost += [e._replace(start=at + e.start, end=at + e.end) for e in raw.lost]
+                sentences += [
+                    Sentence(raw.tokens[a:b], raw.tags[a:b]) for a, b in pairwise(raw.bounds)
+                ]
+            else:
+                sentences.append(sentence)
+            at += len((raw or sentence).tokens)
+        return replace(Corpus.from_sentences(sentences), input_format=self.input_format, lost=lost)
+
+    def tagged_like(self, tagset: TagSet) -> "Corpus":
+        """Spans have no scheme of their own, so they take that of the model which they meet."""
+        if not self.has_spans or replace(tagset, names=()) == TagSet((), "bio"):
+            return self
+        if not tagset.has_entities:
+            raise ConfigError("text with spans holds entities, but the model's tags are plain ones")
+        tag_names, tags = tagset.from_bio(self.tag_names, self.tags, self.offsets)
+        return replace(self, tag_names=tag_names, tags=tags, input_format=None)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -89,7 +132,14 @@ class Corpus:
         digest = hashlib.sha256(json.dumps([self.words, self.tag_names]).encode())
         for values in (self.tokens, self.tags, self.offsets):
             digest.update(values.data)
+        digest.update(json.dumps(self.lost).encode() if self.lost else b"")
         return digest.hexdigest()
+
+
+def are_characters(words: Iterable[str], counts: Iterable[int]) -> bool:
+    """Whether text was split into single characters, perhaps but for numbers and the like."""
+    pairs = list(zip(words, counts, strict=True))
+    return sum(n for word, n in pairs if len(word) == 1) > 0.9 * sum(n for _, n in pairs)
 
 
 def _numbering() -> defaultdict[str, int]:

@@ -28,8 +28,8 @@ def fetch(corpus: Mapping[str, Any]) -> dict[str, Path]:
         try:
             _download(corpus, corpus["files"][split])
         except (OSError, ValueError) as error:
-            missing = [path.name for path in paths.values() if not path.exists()]
-            addresses = "".join(f"\n  {corpus.get('url', '')}{name}" for name in missing)
+            missing = [corpus["files"][s] for s, path in paths.items() if not path.exists()]
+            addresses = "".join(f"\n  {_address(corpus, file)}" for file in missing)
             raise DataError(
                 folder,
                 None,
@@ -39,6 +39,10 @@ def fetch(corpus: Mapping[str, Any]) -> dict[str, Path]:
     return paths
 
 
+def _address(corpus: Mapping[str, Any], file: Mapping[str, str]) -> str:
+    return corpus.get("url", "") + file.get("folder", "") + file["name"]
+
+
 def _download(corpus: Mapping[str, Any], file: Mapping[str, str]) -> None:
     import pooch  # slow to import, and seldom needed
 
@@ -46,7 +50,7 @@ def _download(corpus: Mapping[str, Any], file: Mapping[str, str]) -> None:
         raise FileNotFoundError("the corpus has no url")
     pooch.get_logger().setLevel("WARNING")
     pooch.retrieve(
-        corpus["url"] + file["name"],
+        _address(corpus, file),
         f"sha256:{file['sha256']}",
         file["name"],
         corpus_folder(corpus["name"]),

@@ -34,7 +34,7 @@ class Encoded:
 
 def grow(vocabulary: Vocabulary, corpus: Corpus, **options: Any) -> Vocabulary:
     """`vocabulary.grown(corpus, **options)`, cached."""
-    key = ["vocabulary", vocabulary.to_json(), corpus.fingerprint, options]
+    key = ["vocabulary", vocabulary.to_json(), corpus.fingerprint, corpus.has_spans, options]
     saved = cached(key, lambda: vocabulary.grown(corpus, **options).to_json())
     return Vocabulary.from_json(saved, vocabulary.vectors)
 
@@ -44,6 +44,8 @@ def encode(splits: Mapping[str, Corpus], vocabulary: Vocabulary) -> dict[str, En
 
 
 def _encode(name: str, corpus: Corpus, vocabulary: Vocabulary) -> Encoded:
+    corpus = corpus.tagged_like(vocabulary.tags)
+
     def build() -> Entry:
         tagset, tags, repairs = vocabulary.tags.adopt(corpus.tag_names, corpus.tags, corpus.offsets)
         gold = {"tags": torch.from_numpy(tags), "tag_names": tagset.names, "repairs": repairs}

@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from itertools import chain, islice
@@ -13,6 +13,7 @@ from typing import TypeVar
 from padless.data.corpus import Corpus
 from padless.errors import DataError
 from padless.formats import Piece, Source
+from padless.formats.files import name_of
 from padless.system.cores import available_cores
 from padless.system.notices import progress_bar
 
@@ -21,14 +22,26 @@ WORTH_A_POOL = 4  # pieces; fewer are parsed sooner than processes start
 MANY_WORDS = 50_000  # likewise
 
 T = TypeVar("T")
+Part = tuple[Corpus, float, Counter[str]]  # with its piece's progress and counts
 
 
 def read_corpus(source: Source, workers: int | None = None, piece_size: int = PIECE_SIZE) -> Corpus:
+    if callable(source.options.tokenizer):  # which may not be fit to send to a process
+        workers = 1
+    if source.has_documents:  # raw text takes far longer to split than a table
+        piece_size //= 10
     parts = _parse_all(source.pieces(piece_size), workers or available_cores())
     corpus = Corpus.concatenate(_with_progress(parts, source))
-    if not len(corpus):
-        raise DataError(source.path, None, "there are no sentences in this file")
     corpus.input_format = source.format
+    return corpus
+
+
+def read_all(sources: Sequence[Source]) -> Corpus:
+    corpus = Corpus.joined(list(map(read_corpus, sources)))
+    if not len(corpus):
+        skipped = any(source.counts["unaccepted"] for source in sources)
+        cause = "no record has an accepted answer" if skipped else "there are no sentences"
+        raise DataError(name_of([source.path for source in sources]), None, cause)
     return corpus
 
 
@@ -46,7 +59,7 @@ def _can_share(workers: int) -> bool:
     return workers > 1 and not multiprocessing.current_process().daemon  # which can't have children
 
 
-def _parse_all(pieces: Iterator[Piece], workers: int) -> Iterator[tuple[Corpus, float]]:
+def _parse_all(pieces: Iterator[Piece], workers: int) -> Iterator[Part]:
     first = list(islice(pieces, WORTH_A_POOL))
     if len(first) < WORTH_A_POOL or not _can_share(workers):
         yield from map(_parse, chain(first, pieces))
@@ -60,14 +73,15 @@ def _parse_all(pieces: Iterator[Piece], workers: int) -> Iterator[tuple[Corpus, 
         yield from (future.result() for future in waiting)
 
 
-def _parse(piece: Piece) -> tuple[Corpus, float]:
-    return Corpus.from_sentences(piece.sentences()), piece.progress
+def _parse(piece: Piece) -> Part:
+    return Corpus.from_sentences(piece.sentences()), piece.progress, piece.reader.counts
 
 
-def _with_progress(parts: Iterator[tuple[Corpus, float]], source: Source) -> Iterator[Corpus]:
+def _with_progress(parts: Iterator[Part], source: Source) -> Iterator[Corpus]:
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"
     with progress_bar(f"reading {source.path.name}", total=100, bar_format=layout) as bar:
-        for part, share in parts:
+        for part, share, counts in parts:
+            source.counts += counts
             bar.update(int(100 * share) - bar.n)
             yield part
 

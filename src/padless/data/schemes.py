@@ -3,16 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from padless.formats.guess.clues import OUTSIDE_TAGS
 from padless.system.notices import log
 
 OUTSIDE = "O"
-PREFIXED = re.compile(r"([BIESLUM])(?:([-_])(.+))?", re.DOTALL)
+SPELLINGS = {  # where the letter stands, and in which case
+    "B-X": re.compile(r"(?P<letter>[BIESLUM])(?:(?P<separator>[-_])(?P<type>.+))?", re.DOTALL),
+    "X-B": re.compile(r"(?P<type>.+)(?P<separator>[-_])(?P<letter>[BIESLUM])", re.DOTALL),
+    "b-X": re.compile(r"(?P<letter>[bieslum])(?P<separator>[-_])(?P<type>.+)", re.DOTALL),
+}
 
 PREFIXES = {
     # the prefix of an entity's: only token, first, last, middle
@@ -62,6 +67,8 @@ class TagSet:
     names: tuple[str, ...]
     scheme: str = "plain"
     separator: str = "-"
+    spelling: str = "B-X"
+    outside: str = OUTSIDE
 
     def __len__(self) -> int:
         return len(self.names)
@@ -72,7 +79,12 @@ class TagSet:
 
     def extended(self, names: Iterable[str]) -> "TagSet":
         """This set with any new names added. Old tags and old types keep their numbers."""
-        return TagSet((*self.names, *sorted({*names} - {*self.names})), self.scheme, self.separator)
+        return replace(self, names=(*self.names, *sorted({*names} - {*self.names})))
+
+    def reads(self, other: "TagSet") -> bool:
+        """Whether the `other` tags are in this scheme, and spelled in this way."""
+        same_outside = other.outside == self.outside or other.outside not in other.names
+        return (self.scheme, self.spelling) == (other.scheme, other.spelling) and same_outside
 
     def numbers(self, names: Iterable[str]) -> np.ndarray:
         """Any name that this set lacks gets the number after the last."""
@@ -85,10 +97,13 @@ class TagSet:
         return [self._parse(name) for name in self.names]
 
     def _parse(self, name: str) -> tuple[str, str | None]:
-        if name == OUTSIDE or not self.has_entities:
+        if name in (OUTSIDE, self.outside) or not self.has_entities:
             return "", None
-        match = PREFIXED.fullmatch(name) if self.scheme != "bare" else None
-        return (match[1], match[3] or "") if match else ("", name)
+        if self.scheme == "bare":
+            return "", name
+        if match := SPELLINGS[self.spelling].fullmatch(name):
+            return match["letter"].upper(), match["type"] or ""
+        return "", None if name in OUTSIDE_TAGS else name
 
     @cached_property
     def types(self) -> list[str]:
@@ -156,49 +171,74 @@ class TagSet:
         changed = np.array(spellings) != np.repeat(written.names, len(spellings) // len(written))
         return Adopted(tagset, numbers[choice], int(changed[choice].sum()))
 
-    def _respell(self, tags: np.ndarray, offsets: np.ndarray) -> tuple[list[str], np.ndarray]:
+    def from_bio(
+        self, names: Sequence[str], tags: np.ndarray, offsets: np.ndarray
+    ) -> tuple[list[str], np.ndarray]:
+        """The same entities in this set's scheme and spelling: new names, and places in them."""
+        spellings, choice = TagSet(tuple(names), "bio")._respell(tags, offsets, self)
+        used = [spellings[i] for i in np.flatnonzero(np.bincount(choice))]
+        new = TagSet(()).extended(used)
+        return list(new.names), new.numbers(spellings)[choice]
+
+    def _respell(
+        self, tags: np.ndarray, offsets: np.ndarray, like: "TagSet | None" = None
+    ) -> tuple[list[str], np.ndarray]:
         """Each tag's spelling in each role it could have, and which one each token needs."""
-        if self.legal() is None:
+        if self.scheme in ("plain", "bare"):
             return list(self.names), tags
+        like = self if like is None else like
         opens, closes = self._edges(tags, offsets)
         role = np.uint8(2) * ~opens + ~closes  # 0 only, 1 first, 2 last, 3 middle, 4 touching
-        if self.scheme == "iob1":
+        if like.scheme == "iob1":
             touches = opens & self._same_type[np.roll(tags, 1), tags]
             touches[offsets[:-1]] = False
             role[touches] = 4
-        prefixes = (*PREFIXES[self.scheme], "B")
-        spellings = [self._spell(prefix, kind) for _, kind in self._parsed for prefix in prefixes]
+        prefixes = (*PREFIXES[like.scheme], "B")
+        spellings = [like.spell(prefix, kind) for _, kind in self._parsed for prefix in prefixes]
         return spellings, tags * len(prefixes) + role
 
-    def _spell(self, prefix: str, kind: str | None) -> str:
+    def spell(self, prefix: str, kind: str | None) -> str:
         if kind is None:
-            return OUTSIDE
-        return f"{prefix}{self.separator}{kind}" if kind else prefix
+            return self.outside
+        if self.scheme == "bare":
+            return kind
+        letter = prefix.lower() if self.spelling == "b-X" else prefix
+        parts = (kind, letter) if self.spelling == "X-B" else (letter, kind)
+        return self.separator.join(filter(None, parts))
 
 
 def detect_scheme(
     names: Sequence[str], tags: np.ndarray, offsets: np.ndarray, scheme: str | None = None
 ) -> TagSet:
-    """Work out the scheme from all the tags of a file, unless it is given."""
+    """Work out the spelling from all the tags of a file, and the scheme unless it is given."""
     counts = Counter(dict(zip(names, np.bincount(tags, minlength=len(names)), strict=True)))
-    matches = [match for match in map(PREFIXED.fullmatch, names) if match]
-    typed = [match for match in matches if match[2]]
-    separator = max(typed, key=lambda match: counts[match[0]])[2] if typed else "-"
+    # Where all tags are numbers, 0 is just the first of them.
+    outside = OUTSIDE if all(map(str.isdigit, names)) else max(OUTSIDE_TAGS, key=counts.__getitem__)
+
+    def matches_of(spelling: str) -> list[re.Match[str]]:
+        return list(filter(None, map(SPELLINGS[spelling].fullmatch, names)))
+
+    spelling = max(SPELLINGS, key=lambda way: sum(counts[match[0]] for match in matches_of(way)))
+    matches = matches_of(spelling)
+    typed = [match for match in matches if match["type"]]
+    separator = max(typed, key=lambda match: counts[match[0]])["separator"] if typed else "-"
+    found = TagSet(tuple(names), scheme or "plain", separator, spelling, outside)
     if scheme is None:
         # B, I or S alone could be parts of speech: trust them only if there is nothing else.
-        only_letters = "B" in names and len(matches) == len({*names} - {OUTSIDE})
+        only_letters = "B" in names and len(matches) == len({*names} - {outside})
         prefixes: Counter[str] = Counter()
         for match in matches if only_letters else typed:
-            prefixes[match[1]] += counts[match[0]]
-        scheme = _scheme_of(prefixes, counts)
-        if scheme == "bio":  # IOB1 has the same prefixes: take the one that is broken less often
-            rivals = [TagSet(tuple(names), rival, separator) for rival in ("bio", "iob1")]
+            prefixes[match["letter"].upper()] += counts[match[0]]
+        found = replace(found, scheme=_scheme_of(prefixes, counts[outside], counts.total()))
+        if found.scheme == "bio":  # IOB1 has the same prefixes: take the one broken less often
+            rivals = [found, replace(found, scheme="iob1")]
             return min(rivals, key=lambda rival: rival.adopt(names, tags, offsets).repairs)
-    return TagSet(tuple(names), scheme, separator)
+    if found.scheme in ("plain", "bare"):  # these have no letters, and plain tags no outside
+        found = replace(found, spelling="B-X", outside=outside if found.has_entities else OUTSIDE)
+    return found
 
 
-def _scheme_of(prefixes: Counter[str], counts: Counter[str]) -> str:
-    outside, total = counts[OUTSIDE], counts.total()
+def _scheme_of(prefixes: Counter[str], outside: int, total: int) -> str:
     if 2 * prefixes.total() <= total - outside or not (outside or prefixes["B"] or prefixes["I"]):
         # Some sets of parts of speech have an O, but there it is one tag among many.
         return "bare" if outside >= total / 5 else "plain"

@@ -1,7 +1,8 @@
 """The training, validation and test corpora, from files or from sentences in memory."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,24 +10,27 @@ from typing import Any
 import numpy as np
 import torch
 
-from padless.data.cache import Entry, cached_file
+from padless.data.cache import Entry, cached, file_digest
 from padless.data.corpus import Corpus
-from padless.data.parallel import read_corpus
+from padless.data.parallel import read_all
 from padless.errors import ConfigError, DataError
 from padless.formats import ReadOptions, Source
 from padless.formats.decoding import Text
+from padless.formats.files import File, Findings, Paths, announce, files_of, notices, remarks
 from padless.formats.memory import KEPT, InMemory
+from padless.formats.options import SPLITTING
+from padless.formats.reader import Lost, Unaided
 from padless.system.notices import log
 
 Split = str | PathLike | Iterable[Any]  # a path, or paths, or `Sentence`s, or (tokens, tags) pairs
-Origin = list[Path] | Corpus  # files that are yet to be read, or the sentences themselves
+Origin = list[File] | Corpus  # files that are yet to be read, or the sentences themselves
 
 SPLITS = ("train", "val", "test")
 ARRAYS = ("tokens", "tags", "offsets")
-NOT_ONLY_FOR_FILES = ("tag_names", "max_token_length", "max_sentence_length")
+NOT_ONLY_FOR_FILES = ("tag_names", "max_token_length", "max_sentence_length", *SPLITTING)
 
 
-def origin_of(name: str, split: Split, options: ReadOptions) -> Origin:
+def origin_of(name: str, split: Split, options: ReadOptions, tags: Paths | None = None) -> Origin:
     if isinstance(split, Mapping) or not isinstance(split, PathLike | Iterable):
         wanted = "a path, a list of paths, or a list of (tokens, tags) pairs"
         raise ConfigError(f"{name} must be {wanted}, not a {type(split).__name__}")
@@ -34,13 +38,17 @@ def origin_of(name: str, split: Split, options: ReadOptions) -> Origin:
     if not items:
         raise DataError(name, None, "there are no sentences")
     if not all(isinstance(item, str | PathLike) for item in items):
+        if tags is not None:
+            raise ConfigError(
+                f"the sentences of {name} are in memory, so they take no file of tags"
+            )
         return Corpus.from_sentences(InMemory(name, options).sentences(items))
     paths = [Path(item).expanduser() for item in items]
     if len(paths) == 1 and paths[0].name.endswith(KEPT):
         as_written = replace(options, tag_names=None)  # its tags have their names already
         text = "".join(Text(paths[0], "utf-8").lines())
         return Corpus.from_sentences(InMemory(str(paths[0]), as_written).parse(text))
-    return paths
+    return files_of(paths, tags)
 
 
 def refuse_idle_options(origins: Iterable[Origin], options: Iterable[str]) -> None:
@@ -52,27 +60,38 @@ def refuse_idle_options(origins: Iterable[Origin], options: Iterable[str]) -> No
 def load_split(origin: Origin, options: ReadOptions) -> Corpus:
     if isinstance(origin, Corpus):
         return origin
-    return Corpus.joined([load_corpus(path, options) for path in origin])
-
-
-def load_corpus(path: Path, options: ReadOptions) -> Corpus:
-    entry = read_cached(path, options)
-    for notice in entry["notices"]:
-        log.warning("%s: %s", path, notice)
+    entry = read_cached(origin, options)
+    said = zip(origin, entry["findings"], strict=True)
+    findings = [Findings(file.path, told, Counter(counts)) for file, (told, counts) in said]
+    announce(notices(findings) + remarks(findings))
+    unaided = {
+        int(number): Unaided(tokens, tags, bounds, [Lost(*entity) for entity in lost])
+        for number, (tokens, tags, bounds, lost) in entry["unaided"].items()
+    }
     tokens, tags, offsets = (entry[name].numpy() for name in ARRAYS)
-    return Corpus(entry["words"], entry["tag_names"], tokens, tags, offsets, entry["input_format"])
+    words, tag_names = entry["words"], entry["tag_names"]
+    return Corpus(words, tag_names, tokens, tags, offsets, entry["input_format"], unaided)
 
 
-def read_cached(path: Path, options: ReadOptions) -> Entry:
-    """Read a tagged file, or open what was made of the same bytes and options before."""
+def read_cached(files: Sequence[File], options: ReadOptions) -> Entry:
+    """Read tagged files, or open what was made of the same bytes and options before."""
 
     def build() -> Entry:
-        source = Source(path, options)
-        corpus = read_corpus(source)
+        sources = [Source(file.path, options, tags_file=file.tags) for file in files]
+        corpus = read_all(sources)
         arrays = {name: torch.from_numpy(getattr(corpus, name)) for name in ARRAYS}
-        return {**vars(corpus), **arrays, "notices": source.notices}
+        return {**vars(corpus), **arrays, "findings": [(s.notices, s.counts) for s in sources]}
 
-    return cached_file(path, asdict(options), build)
+    if not can_be_cached(files, options):
+        return build()
+    contents = [list(map(file_digest, file.parts)) for file in files]
+    return cached([contents, vars(options)], build)
+
+
+def can_be_cached(files: Sequence[File], options: ReadOptions) -> bool:
+    """A pipe can be read only once, so it can't be hashed first. Nor can a function."""
+    are_plain = all(part.is_file() for file in files for part in file.parts)
+    return are_plain and not callable(options.tokenizer)
 
 
 def hold_out(corpus: Corpus, fraction: float, seed: int) -> tuple[Corpus, Corpus]:

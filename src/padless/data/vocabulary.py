@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from padless.batch import EDGE, UNKNOWN
-from padless.data.corpus import Corpus
+from padless.data.corpus import Corpus, are_characters
 from padless.data.features import (
     compose,
     count_spelling_features,
@@ -22,7 +22,9 @@ from padless.data.features import (
 from padless.data.gazetteers import gazetteer_key
 from padless.data.parallel import on_all_cores
 from padless.data.pretrained.vectors import Vectors
-from padless.data.schemes import OUTSIDE, TagSet, detect_scheme
+from padless.data.schemes import TagSet, detect_scheme
+
+SPELLING = ("spelling", "outside")  # of the tags
 
 
 @dataclass(frozen=True)
@@ -73,12 +75,15 @@ class Vocabulary:
         )
 
     def _grown_tags(self, corpus: Corpus, scheme: str | None) -> TagSet:
+        if corpus.has_spans and (scheme or self.tags.has_entities):  # spans fit any scheme
+            corpus = corpus.tagged_like(TagSet((), scheme) if scheme else self.tags)
+            scheme = scheme or self.tags.scheme
         found = detect_scheme(corpus.tag_names, corpus.tags, corpus.offsets, scheme)
-        no_clue = corpus.tag_names == [OUTSIDE] and scheme is None
-        if self.tags.names and (found.scheme == self.tags.scheme or no_clue):
+        no_clue = corpus.tag_names == [self.tags.outside] and scheme is None
+        if self.tags.names and (self.tags.reads(found) or no_clue):
             known = self.tags
         else:  # another scheme is another task
-            known = replace(found, names=(OUTSIDE,) if found.has_entities else ())
+            known = replace(found, names=(found.outside,) if found.has_entities else ())
         return known.adopt(corpus.tag_names, corpus.tags, corpus.offsets).tagset
 
     @property
@@ -113,6 +118,16 @@ class Vocabulary:
         return np.array([0, *self.words.values()], dtype=np.int64)
 
     @cached_property
+    def is_of_characters(self) -> bool:
+        return are_characters(self.words, self.words.values())
+
+    @cached_property
+    def usual_length(self) -> int:
+        """Only one training token in a hundred has more characters."""
+        counts = np.bincount([0, *map(len, self.words)], self.counts).cumsum()
+        return int(counts.searchsorted(0.99 * counts[-1]))
+
+    @cached_property
     def number_of_word(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.words, UNKNOWN + 1)}
 
@@ -135,6 +150,8 @@ class Vocabulary:
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the vectors. Lists keep their order in any JSON tool; objects may not."""
+        # Left out where they are as usual, since stored runs know a vocabulary by its fingerprint.
+        unusual = {k: v for k in SPELLING if (v := getattr(self.tags, k)) != getattr(TagSet, k)}
         return {
             "words": list(self.words),
             "word_counts": list(self.words.values()),
@@ -144,12 +161,14 @@ class Vocabulary:
             "tags": self.tags.names,
             "scheme": self.tags.scheme,
             "separator": self.tags.separator,
+            **unusual,
         }
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any], vectors: Sequence[Vectors]) -> "Vocabulary":
         words = dict(zip(saved["words"], saved["word_counts"], strict=True))
-        tags = TagSet(tuple(saved["tags"]), saved["scheme"], saved["separator"])
+        unusual = {key: saved[key] for key in SPELLING if key in saved}
+        tags = TagSet(tuple(saved["tags"]), saved["scheme"], saved["separator"], **unusual)
         return cls(
             words, saved["characters"], saved["features"], saved["gazetteers"], tags, vectors
         )

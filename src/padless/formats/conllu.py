@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from reprlib import repr as brief
 
 from padless.formats.guess.choice import Columns
@@ -27,14 +28,23 @@ class ConlluReader(Reader):
     def __init__(self, request: Request, lines: list[str]) -> None:
         super().__init__(request)
         self.names = _declared_fields(lines) or FIELDS
-        columns = Columns(request, 1, self.names, [])
+        field, self.key = field_and_key(self.options.tag_column)
+        whole = replace(request, options=replace(self.options, tag_column=field))
+        columns = Columns(whole, 1, self.names, [])
         self.token = _column(columns, "token_column", "FORM")
         self.tag = _column(columns, "tag_column", "UPOS")
         self.adopt(columns.choice(self.token, self.tag))
-        # In FEATS or MISC, "_" is a value like any other, unless there is no other.
         rows = (line.split("\t") for line in lines if line[:1].isdigit())
-        unused = all(row[self.tag] == "_" for row in rows if len(row) > self.tag)
-        self.needs_value = unused or self.names[self.tag] == "UPOS"
+        cells = {row[self.tag].strip(" ") for row in rows if len(row) > self.tag}
+        # In FEATS or MISC, "_" is a value like any other, unless there is no other.
+        self.needs_value = not self.key and (cells <= {"_"} or self.names[self.tag] == "UPOS")
+        if self.key:
+            self.details["tag column"] += f", key {self.key}"
+            self.absent = absent_value(self.names[self.tag])
+            keys = sorted({key for cell in cells for key in pairs_in(cell)})
+            if request.tagged and self.key not in keys:
+                there = f"its keys are {', '.join(keys[:20])}" if keys else "it is empty"
+                raise request.error(1, f"{self.names[self.tag]} has no key {self.key}; {there}")
 
     def split(self, text: str, line: int) -> tuple[str, str]:
         if whole := UP_TO_LAST_BLANK_LINE.match(text):
@@ -79,11 +89,29 @@ class ConlluReader(Reader):
         if not self.request.tagged:
             return self.sentence(tokens, None, lines)
         tags = [row[self.tag].strip(" ") for row in rows]
+        if self.key:
+            tags = [pairs_in(cell).get(self.key, self.absent) for cell in tags]
         if self.needs_value and "_" in tags:
             at = tags.index("_")
             cause = f"the token {brief(tokens[at])} has no {self.names[self.tag]} tag, only '_'"
             raise self.request.error(lines[at], f"{cause}; tag_column= chooses another field")
         return self.sentence(tokens, tags, lines)
+
+
+def field_and_key(column: int | str | None) -> tuple[int | str | None, str | None]:
+    """`misc.NE` is the key `NE` of the field MISC."""
+    field, _, key = str(column).partition(".")
+    return (field, key) if key and field.upper() in ("MISC", "FEATS") else (column, None)
+
+
+def absent_value(field: str) -> str:
+    """The tag of a word that lacks the key."""
+    return "O" if field == "MISC" else "_"
+
+
+def pairs_in(cell: str) -> dict[str, str]:
+    items = (item.partition("=") for item in cell.split("|") if item != "_")
+    return {key: value for key, _, value in items}
 
 
 def _declared_fields(lines: list[str]) -> list[str]:

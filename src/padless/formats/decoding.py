@@ -31,7 +31,7 @@ NOT_TEXT = {
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed, and not with gzip; unpack it",
     rb"(?s).{257}ustar[\x00 ]": "a tar archive; unpack it",
     rb"%PDF-|\{\\rtf": "a PDF or RTF document; save it as plain text",
-    rb"(?i)\s*<(!doctype html|\?xml )": "a web page or XML, not a form that can be read",
+    rb"(?i)\s*<(!doctype html|\?xml )": "a web page or XML; export CoNLL, brat or PubTator",
 }
 
 
@@ -57,7 +57,7 @@ class Text:
         except (OSError, ValueError) as error:
             raise self._unreadable(error) from None
 
-        start, _ = next(self._bytes(), (b"", 1.0))
+        self.start = start = next(self._bytes(), (b"", 1.0))[0]
         for signature, kind in NOT_TEXT.items():
             if re.match(signature, start):
                 raise DataError(path, 1, f"this is {kind}")
@@ -66,6 +66,9 @@ class Text:
             if encoding == "cp1252":
                 self.notices.append(f"not UTF-8, so read as cp1252; if that is wrong, {remedy}")
         self.encoding = encoding
+
+    def content(self) -> bytes:
+        return b"".join(block for block, _ in self._bytes())
 
     def blocks(self) -> Iterator[tuple[str, float]]:
         """The text with every line end as \\n, in blocks, each with the share read so far."""
@@ -141,10 +144,15 @@ class Text:
             try:
                 text = held + decoder.decode(data, final=not data)
             except UnicodeError as error:
+                cause = f"not valid {self.encoding}; {self._remedy}"
                 if isinstance(error, UnicodeDecodeError):
                     before = error.object[: error.start].decode(self.encoding, "replace")
                     line += _unify(held + before).count("\n")
-                cause = f"not valid {self.encoding}; {self._remedy}"
+                    bad = error.object[error.start :].splitlines()[0][:4].hex(" ")
+                    cause = (
+                        f"not valid {self.encoding}, from the bytes {bad}. Mend that place or, if "
+                        f"the whole file is in another encoding, {self._remedy}"
+                    )
                 raise DataError(self.path, line, cause) from None
             if first:
                 text, first = text.removeprefix("\ufeff"), False

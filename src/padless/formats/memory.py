@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Set
+from itertools import starmap
 from numbers import Integral
 from pathlib import Path
 from reprlib import repr as brief
@@ -90,3 +91,16 @@ def lines_of(text: str | Iterable[str]) -> Iterator[str]:
         if not isinstance(line, str):
             raise TypeError(f"lines[{index}] is {brief(line)}, not a string")
         yield line if line[-1:].splitlines() == [""] else line + "\n"
+
+
+def texts_of(texts: Iterable[Any]) -> Iterator[str]:
+    """An empty cell is an empty text, though pandas makes it NaN and a database None."""
+    if isinstance(texts, str | bytes | Mapping) or hasattr(texts, "columns"):
+        raise TypeError(f"expected several texts, not one {type(texts).__name__}")
+
+    def checked(index: int, text: Any) -> str:
+        if not isinstance(text, str) and repr(text) not in ("None", "nan", "<NA>"):
+            raise TypeError(f"texts[{index}] is {brief(text)}, not a string")
+        return text if isinstance(text, str) else ""
+
+    return starmap(checked, enumerate(texts))

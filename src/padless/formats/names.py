@@ -10,6 +10,7 @@ from reprlib import repr as brief
 
 from padless.errors import DataError
 from padless.formats.decoding import SAVE_AS_UTF8, Text
+from padless.formats.raw_text import split_word
 from padless.formats.reader import words
 from padless.system.notices import log
 
@@ -55,8 +56,6 @@ def _split(word: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 16)
 def _spans(word: str) -> list[tuple[int, int]]:
-    from padless.formats.raw_text import split_word  # NLTK is slow to import
-
     return split_word(word)
 
 

@@ -3,13 +3,17 @@
 import codecs
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 from padless.errors import ConfigError
 
-FORMATS = ("conllu", "columns", "csv", "tsv", "json", "jsonl", "slash", "lines")
+SPAN_FORMATS = ("spans", "brat", "pubtator", "spacy")  # each holds texts with spans
+FORMATS = ("conllu", "columns", "csv", "tsv", "json", "jsonl", "slash", "lines", *SPAN_FORMATS)
+SPLITTING = ("language", "tokenizer", "line_breaks")  # the options that say how raw text is split
+TOKENIZERS = ("treebank", "whitespace", "characters")
+CUSTOM = "custom"  # all that a model can remember of a tokenizer that is a function
 ALIASES = {"conll-u": "conllu", "conll": "columns", "ndjson": "jsonl"}
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -30,6 +34,10 @@ class ReadOptions:
     max_token_length: int = 10_000
     max_sentence_length: int = 100_000
     max_json_depth: int = 32
+    language: str | None = None
+    tokenizer: str | Callable[[str], Any] | None = None
+    line_breaks: str | None = None
+    offset_unit: str | None = None
 
     @classmethod
     def named(cls, options: Mapping[str, Any]) -> "ReadOptions":
@@ -93,13 +101,35 @@ def _tag_names(value: Any) -> tuple[str, ...]:
     return names
 
 
+def _language(value: Any) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"[A-Za-z]{2,3}([-_]\w+)*", value):
+        raise ValueError("a language code, such as en or de")
+    return value
+
+
+def _tokenizer(value: Any) -> Any:
+    is_named = value in (*TOKENIZERS, CUSTOM) or re.fullmatch(r"spacy:\w+", str(value))
+    if not (is_named or callable(value)):
+        raise ValueError(f"{', '.join(TOKENIZERS)}, spacy:LANG or, in Python, a function")
+    return value
+
+
+def _one_of(*choices: str) -> Callable[[Any], str]:
+    def checked(value: Any) -> str:
+        if value not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return value
+
+    return checked
+
+
 def _limit(value: Any) -> int:
     if type(value) is not int or value < 1:
         raise ValueError("a whole number above 0")
     return value
 
 
-_CHECKS = {
+_CHECKS: dict[str, Callable[[Any], Any]] = {
     "input_format": _format,
     "token_column": _column,
     "tag_column": _column,
@@ -108,4 +138,8 @@ _CHECKS = {
     "header": _header,
     "encoding": _encoding,
     "tag_names": _tag_names,
+    "language": _language,
+    "tokenizer": _tokenizer,
+    "line_breaks": _one_of("auto", "space", "sentence"),
+    "offset_unit": _one_of("characters", "utf-16"),
 }

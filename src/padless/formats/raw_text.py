@@ -1,77 +1,64 @@
-"""Raw text to sentences of tokens, split much as English treebanks are, with their offsets.
-
-sentencex finds the sentences, and NLTK's Treebank tokeniser the words.
-"""
+"""Raw text to sentences of tokens, with their places in it. sentencex finds the sentences."""
 
 import re
-from collections.abc import Iterable, Iterator
-
-from nltk.tokenize import NLTKWordTokenizer
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 from padless.errors import PadlessError
+from padless.formats.guess.wrapping import paragraphs
+from padless.formats.options import SPLITTING
+from padless.formats.tokenizers import Place, Tokenizer, places_by, plain, treebank
 
-Span = tuple[int, int]
-
-LONGEST_PARAGRAPH = 100_000  # characters held at a time
-WORDS = NLTKWordTokenizer()
-
-# NLTK's rules date from newswire. These are tokens as they stand, and it never sees them.
-AS_THEY_STAND = re.compile(
-    r"""(?:https?://|www\.)[^\s<>"]*[^\s<>"'.,;:!?()\[\]]  # a web address
-    | (?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+             # an email address
-    | (?<!\w)[@\#][^\W\d]\w*                               # a mention or a hashtag
-    | (?<!\S)[:;]-?[()DPp](?!\w)                           # an emoticon
-    | [!?]{2,} | \*+ | -{2,} | `+ | '{2,} | ["“”…–—，。、！？]
-    | (?<=[^\W\d]{3})-(?=\w)                               # well - known, but e-mail and co-op
-    """,
-    re.VERBOSE,
-)
+ENCLOSING = re.compile(r"""["“”„«»()\[\]]|(?<!\w)'|'(?!\w)""")
+FULL_STOP = re.compile(r"""\.(["'”“»«)\]]*) +(?=["'“„«»(\[]*([^\W\d]))""")  # to the next word
 
 
-def split_text(lines: Iterable[str]) -> Iterator[tuple[list[str], list[Span]]]:
-    """Each sentence's tokens, and their places in the text. `lines` keep their line ends."""
-    try:
-        import sentencex
-    except ImportError as error:
-        raise PadlessError(
-            "raw text needs sentencex: on macOS, use Python 3.11 or later"
-        ) from error
-    offset = 0
-    for paragraph in _paragraphs(lines):
-        flowing = _plain(paragraph)
-        found = sentencex.get_sentence_boundaries("en", flowing.encode(errors="replace").decode())
-        start = 0
-        for end in [*(sentence["end_index"] for sentence in found[:-1]), len(paragraph)]:
-            spans = [(start + a, start + b) for a, b in _tokens(flowing[start:end])]
-            if spans:
-                tokens = [paragraph[a:b] for a, b in spans]
-                yield tokens, [(offset + a, offset + b) for a, b in spans]
-            start = end
-        offset += len(paragraph)
+@dataclass(frozen=True)
+class Splitter:
+    """Its fields are the options of the same names."""
+
+    language: str = "en"
+    tokenizer: Tokenizer = "treebank"
+    line_breaks: str = "auto"
+
+    @classmethod
+    def of(cls, *settings: Mapping[str, Any]) -> "Splitter":
+        """A later one of the `settings` wins, except where it has None."""
+        return cls(**{k: s[k] for s in settings for k in SPLITTING if s.get(k) is not None})
+
+    def split(self, lines: Iterable[str]) -> Iterator[tuple[list[str], list[Place]]]:
+        """Each sentence's tokens, and their places in the text. `lines` keep their line ends."""
+        offset, tokenize = 0, places_by(self.tokenizer)
+        for paragraph in paragraphs(lines, self.line_breaks):
+            for start, end in self._sentences(paragraph):
+                sentence = paragraph[start:end]
+                if places := tokenize(sentence):
+                    at = offset + start
+                    yield [sentence[a:b] for a, b in places], [(at + a, at + b) for a, b in places]
+            offset += len(paragraph)
+
+    def _sentences(self, paragraph: str) -> Iterator[Place]:
+        text = plain(paragraph).encode(errors="replace").decode()
+        ends = self._ends(text)
+        # sentencex leaves whatever is quoted or in brackets whole, so it gets a look without those.
+        if (bare := ENCLOSING.sub(" ", text)) != text:
+            stops = (len(bare[a:b].rstrip()) + a - 1 for a, b in pairwise([0, *self._ends(bare)]))
+            found = filter(None, (FULL_STOP.match(text, at) for at in stops))
+            ends += [stop.end() for stop in found if not (stop[1] and stop[2].islower())]
+        return pairwise([0, *sorted(ends), len(text)])
+
+    def _ends(self, text: str) -> list[int]:
+        try:
+            from sentencex import get_sentence_boundaries
+        except ImportError as error:
+            cause = "raw text needs sentencex: on macOS, use Python 3.11 or later"
+            raise PadlessError(cause) from error
+        found = get_sentence_boundaries(re.split("[-_]", self.language)[0].lower(), text)
+        return [sentence["end_index"] for sentence in found[:-1]]
 
 
-def split_word(word: str) -> list[Span]:
+def split_word(word: str) -> list[Place]:
     """The tokens of a word inside a sentence, where a full stop stays with it, as in `St.`."""
-    return _tokens(_plain(word) + " x")[:-1]
-
-
-def _plain(text: str) -> str:
-    """With plain spaces and apostrophes, and of the same length."""
-    return re.sub(r"\s", " ", text).replace("’", "'").replace("‘", "'")
-
-
-def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
-    """A line that starts in lower case continues the one before, as in wrapped text."""
-    paragraph = ""
-    for line in lines:
-        if not line.lstrip(" \t")[:1].islower() or len(paragraph) > LONGEST_PARAGRAPH:
-            yield paragraph
-            paragraph = ""
-        paragraph += line
-    yield paragraph
-
-
-def _tokens(sentence: str) -> list[Span]:
-    standing = [match.span() for match in AS_THEY_STAND.finditer(sentence)]
-    rest = AS_THEY_STAND.sub(lambda match: " " * len(match[0]), sentence)
-    return sorted([*standing, *WORDS.span_tokenize(rest)])
+    return treebank(word + " x")[:-1]

@@ -2,10 +2,12 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from reprlib import repr as brief
+from typing import NamedTuple
 
 from padless.errors import DataError
 from padless.formats.guess.clues import is_known_tag
@@ -14,13 +16,37 @@ from padless.formats.options import ReadOptions
 SEVERAL_TAGS = re.compile(r"(O|[BIESLUM]-[^,;|/]+)([,;|/ ] ?(O|[BIESLUM]-[^,;|/ ]+))+")
 
 
+class Lost(NamedTuple):
+    """An entity that tags can't give: it begins or ends inside the tokens `start:end`, or it spans
+    two sentences."""
+
+    start: int
+    end: int
+    type: str
+    text: str
+
+
+class Unaided(NamedTuple):
+    """A sentence as raw text is split, with no help from its entities. It may then be several."""
+
+    tokens: list[str]
+    tags: list[str]  # with O for what is lost
+    bounds: list[int]  # [sentences + 1]
+    lost: list[Lost]
+
+
 @dataclass
 class Sentence:
-    """Tokens and tags as the file spells them. `line` is that of the first token."""
+    """Tokens and tags as the file spells them. `line` is that of the first token.
+
+    In a text with spans, `line` is the text's, and `offsets` has each token's characters in it.
+    """
 
     tokens: list[str]
     tags: list[str] | None = None
     line: int = field(default=1, compare=False)
+    offsets: list[tuple[int, int]] | None = field(default=None, compare=False, repr=False)
+    unaided: Unaided | None = field(default=None, compare=False, repr=False)  # if that differs
 
 
 @dataclass(frozen=True)
@@ -30,6 +56,7 @@ class Request:
     path: Path
     options: ReadOptions
     tagged: bool
+    texts: bool = False  # whether a field or a column of text is a document, as in `predict`
 
     def error(self, line: int | None, cause: str) -> DataError:
         return DataError(self.path, line, cause)
@@ -57,12 +84,14 @@ class Reader(ABC):
     format: str
     skipped_lines = 0  # a header, and whatever stands above it
     tag_index: int | None = None  # set even if the tags are not wanted
+    reads_for_itself = False  # so `parse` is called once, and is handed no text
 
     def __init__(self, request: Request) -> None:
         self.request = request
         self.options = request.options
         self.details: dict[str, str] = {}
         self.notices: list[str] = []
+        self.counts: Counter[str] = Counter()  # of what `files.REMARKS` lists
         self._tags: dict[str, str] = {}  # each distinct tag is checked once
 
     def adopt(self, choice: Choice) -> None:

@@ -20,7 +20,7 @@ def holds_sentences(sample: Sample) -> bool:
     if not cells or sum(length > 1 for length in lengths) < len(cells) / 2:
         return False
     others = (other for c, other in enumerate(sample.columns.cells) if c != token)
-    if any(sum(len(_tags(cell)) > 1 for cell in other) >= len(cells) / 2 for other in others):
+    if any(sum(len(tags_in(cell)) > 1 for cell in other) >= len(cells) / 2 for other in others):
         return True
     long = sum(lengths) > 3 * len(cells) or (bool(sample.header) and not sample.request.tagged)
     return long and not sample.breaks
@@ -57,7 +57,7 @@ class SentenceTableReader(TableReader):
         if self.tag_index is None or not self.request.tagged:
             return self.sentence(tokens, None, [line])
         cell = row[self.tag_index]
-        tags = self._list(cell, line) if cell.startswith("[") else _tags(cell)
+        tags = self._list(cell, line) if cell.startswith("[") else tags_in(cell)
         return self.sentence(tokens, tags, [line])
 
     def _list(self, cell: str, line: int) -> list[str]:
@@ -70,7 +70,7 @@ class SentenceTableReader(TableReader):
             raise self.request.error(line, cause) from None
 
 
-def _tags(cell: str) -> list[str]:
+def tags_in(cell: str) -> list[str]:
     """Tags separated by spaces, or else by commas. A comma may also be a tag."""
     spaced = words(cell.replace("\n", " "))
     if len(spaced) > 1 and not all(tag.endswith(",") and tag != "," for tag in spaced[:-1]):

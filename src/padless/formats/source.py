@@ -1,31 +1,20 @@
 """A file whose form is known, read whole or in pieces."""
 
-import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from padless.errors import DataError
 from padless.formats.decoding import BLOCK, Text
-from padless.formats.guess.detect import detect
+from padless.formats.guess.detect import detect, detect_by_file
+from padless.formats.json_text import json_format
 from padless.formats.options import ReadOptions
 from padless.formats.reader import Reader, Request, Sentence
-from padless.formats.records import json_format
+from padless.formats.spans.document import Document, DocumentReader
 
 Blocks = Iterator[tuple[str, float]]
-
-
-def read(path: str | Path, *, tagged: bool = True, **options: Any) -> Iterator[Sentence]:
-    """The sentences of a file in any known form, one at a time. `-` is standard input.
-
-    With `tagged=False` the file needs no tags, and `tags` is None. `options` are those of
-    `ReadOptions`. A file that is broken or ambiguous raises `DataError`.
-    """
-    source = Source(path, ReadOptions.named(options), tagged)
-    for notice in source.notices:
-        logging.getLogger("padless").warning("%s: %s", source.path, notice)
-    return source.sentences()
 
 
 @dataclass
@@ -39,39 +28,59 @@ class Piece:
     error: DataError | None = None  # waits its turn, since an earlier piece may hold one too
 
     def sentences(self) -> Iterator[Sentence]:
+        return self._opened().parse(self.text, self.line)
+
+    def documents(self) -> Iterator[Document]:
+        reader = self._opened()
+        assert isinstance(reader, DocumentReader)
+        return reader.documents(self.text, self.line)
+
+    def _opened(self) -> Reader:
         if self.error:
             raise self.error
-        return self.reader.parse(self.text, self.line)
+        self.reader = copy(self.reader)
+        self.reader.counts = Counter()  # this piece's alone, in whichever process it is parsed
+        return self.reader
 
 
 class Source:
     """Opens a file and works out its form. `notices` says what the user should know about that."""
 
     def __init__(
-        self, file: str | Path | Text, options: ReadOptions | None = None, tagged: bool = True
+        self,
+        file: str | Path | Text,
+        options: ReadOptions | None = None,
+        tagged: bool = True,
+        tags_file: Path | None = None,
+        texts: bool = False,
     ) -> None:
         self.options = options or ReadOptions()
         self._text = file if isinstance(file, Text) else Text(Path(file), self.options.encoding)
         self.path = self._text.path
         self.tagged = tagged
-        self._request = Request(self.path, self.options, tagged)
-
-        head = self._head(4 * BLOCK)
-        form = self.options.input_format
-        if form in (None, "json"):  # people say "json" of JSON Lines too
-            form = json_format(head) or form
-        if form == "json":  # its first record may run over any number of lines
-            head = self._head(self.options.max_line_length)
-        else:
-            list(self._limited([(head, 0.0)]))
-        self._reader = detect(self._request, head, form)
+        self._request = Request(self.path, self.options, tagged, texts)
+        self._has_lines = True
+        self._reader = detect_by_file(self._request, self._text, tags_file) or self._detect()
 
         self.format = self._reader.format
+        self.has_documents = isinstance(self._reader, DocumentReader)
         self.encoding = self._text.encoding
         self.tag_index = self._reader.tag_index  # counted from 0
         self.notices = self._text.notices + self._reader.notices
-        if tagged:
+        self.counts: Counter[str] = Counter()  # so far
+        if tagged and not self.has_documents:  # one of many texts may well be empty
             self._require_a_sentence()
+
+    def _detect(self) -> Reader:
+        head = self._head(4 * BLOCK)
+        form = self.options.input_format
+        if form in (None, "json", "spans"):  # people say "json" of JSON Lines too
+            form = json_format(head) or (form and "json")
+        if form == "json":  # its first record may run over any number of lines
+            head, self._has_lines = self._head(self.options.max_line_length), False
+        else:
+            list(self._limited([(head, 0.0)]))
+        return detect(self._request, self._text, head, form)
 
     def describe(self) -> dict[str, str]:
         """What was understood, for people to read."""
@@ -84,10 +93,20 @@ class Source:
     def sentences(self) -> Iterator[Sentence]:
         for piece in self.pieces(4 * BLOCK):
             yield from piece.sentences()
+            self.counts += piece.reader.counts
+
+    def documents(self) -> Iterator[Document]:
+        """Only if it `has_documents`."""
+        for piece in self.pieces(4 * BLOCK):
+            yield from piece.documents()
+            self.counts += piece.reader.counts
 
     def pieces(self, size: int) -> Iterator[Piece]:
         """Pieces of about `size` characters. A fault is raised when its piece is parsed."""
         reader = self._reader
+        if reader.reads_for_itself:
+            yield Piece(reader, "", 1, 1.0)
+            return
         line, pending, wanted = reader.skipped_lines + 1, "", size
         try:
             for block, progress in self._body(size):
@@ -135,7 +154,7 @@ class Source:
         """The text below the header, in blocks of at most `size` characters."""
         blocks = self._text.blocks()
         skip, before = self._reader.skipped_lines, 0.0
-        for block, after in blocks if self.format == "json" else self._limited(blocks):
+        for block, after in self._limited(blocks) if self._has_lines else blocks:
             while skip and block:
                 _, found, block = block.partition("\n")
                 skip -= len(found)

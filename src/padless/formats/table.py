@@ -58,7 +58,10 @@ class TableReader(Reader):
             cause = f"{brief(row[0])} stands alone, so a tag or a token is missing"
         else:
             cause = f"{brief(row)} has {len(row)} columns, but other rows have {self.width}"
-        raise self.request.error(line, f"{cause} (read with separator={self.details['separator']})")
+        cause += f" (read with separator={self.details['separator']})"
+        if self.dialect.separator == " " and len(row) > self.width:
+            cause += ". A token or a tag can hold a space only if tabs divide the columns"
+        raise self.request.error(line, cause)
 
     def bad_quotes(self, line: int) -> DataError:
         cause = 'a quoted cell is not closed where it should be; CSV writes the token " as """"'

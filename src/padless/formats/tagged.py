@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Entity:
-    """The tokens `start:end` of a sentence. `score` is the probability of exactly this entity.
+    """The tokens `start:end` of a `Tagged`. `score` is the probability of exactly this entity.
 
     In raw text, it is also the characters `start_char:end_char`.
     """
@@ -21,10 +21,11 @@ class Entity:
 
 @dataclass
 class Tagged:
-    """A tagged sentence. `scores` holds the probability of each token's tag."""
+    """A tagged sentence or document. `scores` holds the probability of each token's tag."""
 
     tokens: list[str]
     tags: list[str] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
     entities: list[Entity] = field(default_factory=list)
     offsets: list[tuple[int, int]] | None = None  # in raw text: each token's characters
+    sentences: list[tuple[int, int]] | None = None  # in a document: each sentence's tokens

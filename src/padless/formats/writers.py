@@ -1,10 +1,9 @@
-"""The forms in which tagged sentences are written. Each yields text a sentence at a time."""
+"""Tagged sentences as columns, and for people to read. Each form yields a sentence at a time."""
 
-import json
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import replace
 from functools import lru_cache
 from reprlib import repr as brief
 
@@ -19,43 +18,24 @@ ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})  # these would 
 NO_CELL = re.compile(r"[\t\n\r\0\ud800-\udfff]|^[ \ufeff]| $|^$")  # no row gives these back
 
 
+def sentences_in(tagged: Tagged) -> Iterator[Tagged]:
+    """A document's sentences, or the sentence itself."""
+    if tagged.sentences is None:
+        yield tagged
+    entities = tagged.entities[::-1]
+    for a, b in tagged.sentences or ():
+        offsets = tagged.offsets and tagged.offsets[a:b]
+        sentence = Tagged(tagged.tokens[a:b], tagged.tags[a:b], tagged.scores[a:b], [], offsets)
+        while entities and entities[-1].start < b:
+            entity = entities.pop()
+            sentence.entities.append(replace(entity, start=entity.start - a, end=entity.end - a))
+        yield sentence
+
+
 def columns(sentences: Iterable[Tagged]) -> Iterator[str]:
-    for sentence in _watched(sentences, "columns", _changes_in_columns):
+    for sentence in watched(sentences, "columns", _changes_in_columns):
         rows = zip(sentence.tokens, sentence.tags, strict=True)
         yield "".join(f"{token.translate(ESCAPES)}\t{tag}\n" for token, tag in rows) + "\n"
-
-
-def jsonl(sentences: Iterable[Tagged]) -> Iterator[str]:
-    for sentence in sentences:
-        entities = [_present(asdict(entity)) for entity in sentence.entities]
-        line = json.dumps(_present({**vars(sentence), "entities": entities}), ensure_ascii=False)
-        for separator in "\x85\u2028\u2029":  # many programs take these for line ends
-            line = line.replace(separator, f"\\u{ord(separator):04x}")
-        yield line + "\n"
-
-
-def conllu(sentences: Iterable[Tagged], column: int) -> Iterator[str]:
-    """New CoNLL-U, with the tags in `column`, counted from 0."""
-    for sentence in _watched(sentences, "conllu", NO_CELL.search):
-        for number, (token, tag) in enumerate(zip(sentence.tokens, sentence.tags, strict=True), 1):
-            fields = [str(number), token.translate(ESCAPES), *"________"]
-            fields[column] = tag
-            yield "\t".join(fields) + "\n"
-        yield "\n"
-
-
-def conllu_rewritten(
-    lines: Iterable[str], sentences: Iterable[Tagged], column: int
-) -> Iterator[str]:
-    """The `lines` of a CoNLL-U file, with only the words' `column` changed."""
-    tags = (tag for sentence in sentences for tag in sentence.tags)
-    for line in lines:
-        content = line.rstrip("\r\n")
-        fields = content.split("\t")
-        if fields[0].strip(" ").isdigit():  # not a comment, a range or an empty node
-            fields[column] = next(tags)
-        yield "\t".join(fields) + line[len(content) :]
-    next(tags, None)  # a fault after the last word is still a fault
 
 
 def text(sentences: Iterable[Tagged], has_entities: bool, colour: bool) -> Iterator[str]:
@@ -83,7 +63,7 @@ def _changes_in_columns(token: str) -> bool:
     return bool(is_comment or is_quoted or is_marker or NO_CELL.search(token))
 
 
-def _watched(
+def watched(
     sentences: Iterable[Tagged], form: str, changes: Callable[[str], object]
 ) -> Iterator[Tagged]:
     """At the end, say which tokens wouldn't be read back as they are."""
@@ -95,7 +75,3 @@ def _watched(
     if count:
         message = "%d tokens may not be read back from format=%s, such as %s. Use format=jsonl"
         log.warning(message, count, form, first)
-
-
-def _present(record: dict) -> dict:
-    return {key: value for key, value in record.items() if value is not None}

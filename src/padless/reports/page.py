@@ -9,6 +9,7 @@ import numpy as np
 
 from padless.data.sampler import padding_shares
 from padless.errors import PadlessError
+from padless.reports.mistakes import confident_mistakes, entity_mistakes
 from padless.reports.templates import render
 from padless.scoring.evaluation import Evaluation
 from padless.scoring.names import is_added
@@ -19,7 +20,7 @@ from padless.training.callbacks.progress import Progress
 from padless.training.datamodule import TaggingData
 from padless.training.module import TaggingModule
 
-MATRIX_TAGS, MISTAKES, CONTEXT, POINTS = 30, 20, 8, 200
+MATRIX_TAGS, POINTS = 30, 200
 LENGTH_BINS = (0, 5, 10, 20, 40, 80, np.inf)
 
 
@@ -67,7 +68,8 @@ def _page(
         matrix=_matrix(evaluation),
         by_length=list(_by_length(evaluation)),
         padding=padding_shares(data.splits["train"].corpus.lengths),
-        mistakes=list(_confident_mistakes(evaluation)),
+        mistakes=[] if evaluation.tagset.has_entities else confident_mistakes(evaluation),
+        entity_mistakes=entity_mistakes(evaluation) if evaluation.tagset.has_entities else {},
     )
 
 
@@ -99,21 +101,3 @@ def _by_length(evaluation: Evaluation) -> Iterator[tuple[str, int, float]]:
                 len(right),
                 right.mean(),
             )
-
-
-def _confident_mistakes(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
-    corpus, confidence = evaluation.corpus, evaluation.confidence
-    assert confidence is not None
-    wrong = np.flatnonzero(~evaluation.right)
-    for token in wrong[np.argsort(-confidence[wrong], kind="stable")[:MISTAKES]]:
-        sentence = int(corpus.offsets.searchsorted(token, side="right")) - 1
-        words, at = corpus[sentence].tokens, token - corpus.offsets[sentence]
-        before, after = words[:at], words[at + 1 :]
-        yield {
-            "before": ["…"] * (len(before) > CONTEXT) + before[-CONTEXT:],
-            "word": words[at],
-            "after": after[:CONTEXT] + ["…"] * (len(after) > CONTEXT),
-            "gold": evaluation.names[evaluation.gold[token]],
-            "predicted": evaluation.names[evaluation.predicted[token]],
-            "confidence": confidence[token],
-        }

@@ -68,6 +68,9 @@ class Start:
                 )
             config["vocabulary"]["spelling_features"] = False  # so that config.yaml is true
 
+        for option, value in old.splitting.items():
+            config["data"][option] = config["data"].get(option) or value
+
         weights = network.state_dict()
         changed = replace(old, config=config["model"]).build(trust_code=True).state_dict()
         for name, tensor in changed.items():
@@ -116,7 +119,7 @@ def _refuse_other_vectors(named: Sequence[Vectors], own: Sequence[Vectors]) -> N
 
 def _copy_weights(old: Blueprint, weights: dict[str, Tensor], module: TaggingModule) -> None:
     """New words and tags are numbered after the old ones, whose weights keep their places."""
-    if module.vocabulary.tags.scheme != old.vocabulary.tags.scheme:
+    if not old.vocabulary.tags.reads(module.vocabulary.tags):
         log.warning("the tags are in another scheme than the model's, so its head starts anew")
         weights = {name: tensor for name, tensor in weights.items() if not name.startswith("head.")}
     for name, grown in module.network.state_dict().items():

@@ -21,6 +21,7 @@ from torch import Tensor
 from padless.data.pretrained.vectors import KINDS, Vectors
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ModelError
+from padless.formats.options import SPLITTING
 from padless.model.build import build_network
 from padless.model.network import Network
 from padless.nn.checksum import checksum
@@ -37,6 +38,12 @@ class Blueprint:
     config: dict[str, Any]  # the `model` part of the training config
     vocabulary: Vocabulary
     reading: dict[str, Any]  # the reader options that training was given
+
+    @property
+    def splitting(self) -> dict[str, Any]:
+        """How the training text was split, as far as that is known."""
+        found = {"tokenizer": "characters"} if self.vocabulary.is_of_characters else {}
+        return found | {key: self.reading[key] for key in SPLITTING if self.reading.get(key)}
 
     def build(self, trust_code: bool = False) -> Network:
         tags = self.vocabulary.tags

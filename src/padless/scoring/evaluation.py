@@ -11,37 +11,47 @@ import torch
 
 from padless.batch import UNKNOWN
 from padless.data.corpus import Corpus
-from padless.data.parallel import read_corpus
+from padless.data.parallel import read_all
 from padless.data.schemes import TagSet
 from padless.data.splits import Split, origin_of, refuse_idle_options
 from padless.errors import ConfigError
 from padless.formats import ReadOptions, Sentence
-from padless.formats.guess.like import open_source
+from padless.formats.files import Paths, announce, name_of, refuse_idle_splitting, remarks
+from padless.formats.guess.like import open_sources
 from padless.scoring.metrics import TagScores
+from padless.scoring.mistakes import KINDS, Mention, Mistake, find_mistakes
 from padless.tagger import Tagger, load
 
 
 def evaluate(
-    tagger: Tagger | str | PathLike, sentences: Split, **read_options: Any
+    tagger: Tagger | str | PathLike,
+    sentences: Split,
+    *,
+    tags_file: Paths | None = None,
+    **read_options: Any,
 ) -> dict[str, Any]:
     """Score a tagger, or a saved model, on gold sentences. It returns what the command writes.
 
     `sentences` is a path, a list of paths, or a list of `(tokens, tags)` pairs or `Sentence`s.
     A file is read as the model's training file was, unless `read_options` say otherwise.
+    Text with spans is tagged as raw text, and an entity is right if its characters are.
     """
     if not isinstance(tagger, Tagger | str | PathLike):
         raise ConfigError("expected a Tagger, such as run.tagger, or the path of a saved model")
     tagger = tagger if isinstance(tagger, Tagger) else load(Path(tagger))
-    reading = tagger.blueprint.reading
+    reading = tagger.blueprint.reading | tagger.blueprint.splitting
     options = ReadOptions.named({"tag_names": reading.get("tag_names"), **read_options})
-    origin = origin_of("sentences", sentences, options)
+    origin = origin_of("sentences", sentences, options, tags_file)
     refuse_idle_options([origin], read_options)
     if isinstance(origin, Corpus):
         name, corpus = "sentences", origin
     else:
-        name = ", ".join(map(str, origin))
-        corpus = Corpus.joined([read_corpus(open_source(p, read_options, reading)) for p in origin])
+        sources = open_sources(origin, read_options, reading)
+        name, corpus = name_of([file.path for file in origin]), read_all(sources)
+        announce(remarks(sources))
+    refuse_idle_splitting(read_options, corpus.has_spans)
     known = tagger.blueprint.vocabulary.tags
+    corpus = corpus.without_help().tagged_like(known)
     known.adopt(corpus.tag_names, corpus.tags, corpus.offsets).report(name, known)
     return Evaluation.of_model(corpus, tagger).scores()
 
@@ -59,7 +69,8 @@ class Evaluation:
 
     @classmethod
     def of_output(cls, corpus: Corpus, output: Corpus, known: TagSet) -> "Evaluation":
-        tagset = known.extended(corpus.tag_names).extended(output.tag_names)
+        lost = (known.spell("B", entity.type) for entity in corpus.lost)  # for their types
+        tagset = known.extended(corpus.tag_names).extended(output.tag_names).extended(lost)
         return cls(corpus, tagset, *(tagset.numbers(c.tag_names)[c.tags] for c in (corpus, output)))
 
     @classmethod
@@ -92,11 +103,27 @@ class Evaluation:
         metric = TagScores(self.tagset)
         arrays = self.predicted, self.gold, self.corpus.lengths
         metric.update(*(torch.from_numpy(array).long() for array in arrays))
+        for entity in self.corpus.lost:
+            metric.entities[2, self.tagset.types.index(entity.type)] += 1
         return metric
 
+    @cached_property
+    def mistakes(self) -> list[Mistake]:
+        def mentions(tags: np.ndarray) -> list[Mention]:
+            spans = zip(
+                *map(np.ndarray.tolist, self.tagset.spans(tags, self.corpus.offsets)), strict=True
+            )
+            return [Mention(start, end, self.tagset.types[kind]) for start, end, kind in spans]
+
+        lost = [Mention(*entity) for entity in self.corpus.lost]
+        return list(find_mistakes(mentions(self.gold) + lost, mentions(self.predicted)))
+
     def scores(self) -> dict[str, Any]:
-        scores = {"sentences": len(self.corpus), "tokens": len(self.corpus.tokens)}
+        scores: dict[str, Any] = {"sentences": len(self.corpus), "tokens": len(self.corpus.tokens)}
         scores |= self.metric.compute()
+        if self.tagset.has_entities:
+            kinds = [mistake.kind for mistake in self.mistakes]
+            scores["mistakes"] = {kind: kinds.count(kind) for kind in KINDS}
         unseen: dict[str, Any] = {}
         if self.unseen is not None:
             unseen["unseen_tokens"] = int(self.unseen.sum())

@@ -81,6 +81,7 @@ class Overall(Metric):
             gold_tags = _renamed(self.tagset, batch.tag_names)
             counts = count_entities(gold_tags, predicted, batch.tags, batch.lengths)
             self.entities += counts.sum(1).to(self.device)
+            self.entities[2] += batch.lost_entities
 
     def compute(self) -> dict[str, float]:
         """`score`, on which the best model is chosen, is F1 for entities and else accuracy."""

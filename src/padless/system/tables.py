@@ -1,10 +1,11 @@
-"""Plain-text tables for the terminal."""
+"""Tables for the terminal, and text that is safe in their cells."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+FORMULA, NUMBER = re.compile(r"\s*[-=+@]"), re.compile(r"\s*-?\d*\.?\d+([eE][-+]?\d+)?")
 
 
 def table(rows: Iterable[Sequence[object]], left: int = 1) -> str:
@@ -22,6 +23,11 @@ def table(rows: Iterable[Sequence[object]], left: int = 1) -> str:
 def printable(text: str) -> str:
     """Spell out the characters that a terminal would obey, or that XML or UTF-8 can't hold."""
     return UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def as_text(cell: str) -> str:
+    """For CSV: a spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if FORMULA.match(cell) and not NUMBER.fullmatch(cell) else cell
 
 
 def _width(text: str) -> int:

@@ -1,7 +1,7 @@
 """The DataModule: from files, or from sentences in memory, to loaders of batches."""
 
-import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, Literal
@@ -10,7 +10,7 @@ import lightning as L
 from torch.utils.data import DataLoader
 
 from padless.data.checks import warn_about
-from padless.data.corpus import Corpus
+from padless.data.corpus import Corpus, are_characters
 from padless.data.encoding import Encoded, encode
 from padless.data.loader import (
     Batches,
@@ -28,6 +28,7 @@ from padless.data.recipe import Recipe
 from padless.data.sampler import SAMPLERS, BucketSampler, cut
 from padless.data.splits import (
     Split,
+    can_be_cached,
     hold_out,
     load_split,
     origin_of,
@@ -37,7 +38,9 @@ from padless.data.splits import (
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError
 from padless.formats import ReadOptions
+from padless.formats.files import Paths, refuse_idle_for_spans
 from padless.formats.guess.like import source_like
+from padless.formats.options import CUSTOM
 from padless.strategies import STRATEGIES, Pack, Pad, Strategy
 from padless.system.notices import log
 from padless.system.settings import check, check_settings
@@ -80,6 +83,9 @@ class TaggingData(L.LightningDataModule):
         vectors: Mapping[str, Any] | None = None,
         vocabulary: Vocabulary | None = None,
         grow: bool = False,
+        train_tags: Paths | None = None,
+        val_tags: Paths | None = None,
+        test_tags: Paths | None = None,
         **read_options: Any,
     ) -> None:
         super().__init__()
@@ -103,8 +109,11 @@ class TaggingData(L.LightningDataModule):
             raise ConfigError("there is no batch_size: give max_sentences, or better max_tokens")
         self._read_options, self._options = read_options, ReadOptions.named(read_options)
         given = {"train": train, "val": None if val is False else val, "test": test}
+        tags = {"train": train_tags, "val": val_tags, "test": test_tags}
+        if alone := [name for name in given if given[name] is None and tags[name] is not None]:
+            raise ConfigError(f"{alone[0]}_tags needs the file of their words, as {alone[0]}")
         self._origins = {
-            name: origin_of(name, split, self._options)
+            name: origin_of(name, split, self._options, tags[name])
             for name, split in given.items()
             if split is not None
         }
@@ -117,9 +126,9 @@ class TaggingData(L.LightningDataModule):
         """Read the files into the cache, so that the other ranks only have to open it."""
         self._read_as_module()
         unread = [] if self.splits else self._origins.values()
-        for paths in (origin for origin in unread if isinstance(origin, list)):
-            for path in filter(os.path.isfile, paths):  # a pipe can be read only once
-                read_cached(path, self._options)
+        for files in unread:
+            if isinstance(files, list) and can_be_cached(files, self._options):
+                read_cached(files, self._options)
 
     def setup(self, stage: str | None = None) -> None:
         """Number the words and tags of every split."""
@@ -183,26 +192,36 @@ class TaggingData(L.LightningDataModule):
         """How the training file is read. A model remembers that, to read others alike."""
         given = {name: getattr(self._options, name) for name in self._read_options}
         first = next(iter(self._corpora.values()))
+        if callable(self._options.tokenizer):
+            given["tokenizer"] = CUSTOM
+        elif first.has_spans:
+            given["tokenizer"] = self._options.tokenizer or "treebank"
         return given | {"input_format": first.input_format}
 
     @cached_property
     def _corpora(self) -> dict[str, Corpus]:
-        corpora = {
-            name: load_split(origin, self._options) for name, origin in self._origins.items()
-        }
+        corpora = {}
+        for name, origin in self._origins.items():
+            corpora[name] = corpus = load_split(origin, self._options)
+            is_split_already = name == "train" and not (corpus.has_spans or self._options.tokenizer)
+            if is_split_already and are_characters(corpus.words, corpus.word_counts()):
+                self._options = replace(self._options, tokenizer="characters")  # for the others
+        refuse_idle_for_spans(self._options, [corpus.input_format for corpus in corpora.values()])
         if self._holds_out:
             train, val = hold_out(corpora.pop("train"), self.val_fraction, self.split_seed)
             corpora = {"train": train, "val": val, **corpora}
+        corpora = {name: c if name == "train" else c.without_help() for name, c in corpora.items()}
         warn_about(corpora)
         return corpora
 
     def _read_as_module(self) -> None:
-        """Files that are yet to be read take the columns of the module's training file."""
-        module = self.trainer.lightning_module if self.trainer else None
+        """Files that are yet to be read are read and split as the module's training file was."""
+        module: Any = self.trainer.lightning_module if self.trainer else None
         reading = getattr(module, "hparams", {}).get("reading")
-        files = [paths[0] for paths in self._origins.values() if isinstance(paths, list)]
-        if reading and "_corpora" not in vars(self) and files and files[0].is_file():
-            self._options = source_like(files[0], self._read_options, reading).options
+        files = [origin[0] for origin in self._origins.values() if isinstance(origin, list)]
+        if reading and "_corpora" not in vars(self) and files and files[0].path.is_file():
+            like = reading | module.blueprint.splitting
+            self._options = source_like(files[0], self._read_options, like).options
 
     def _follow(self, vocabulary: Any) -> None:
         """A module understands its own numbers only, whatever data it meets."""

@@ -63,8 +63,9 @@ class Columns:
 
         self.chosen("tag_column")  # refuses a name that matches nothing
         if tag is None or set(self.cells[tag]) in ({""}, {"_"}):
-            cause = "there are no tags; if a column has them, name it with tag_column="
-            raise self.request.error(self.line, cause)
+            filled = [c for c in range(len(self.names)) if c != token and self._is_filled(c)]
+            advice = "; if a column has them, name it with tag_column=" * bool(filled)
+            raise self.request.error(self.line, f"there are no tags{advice}")
         choice = self.choice(token, tag)
         if not wanted and (rivals := [self.label(c) for c in plausible if c != tag]):
             choice.notices.append(
@@ -84,6 +85,11 @@ class Columns:
             "other columns": ", ".join(others) or "none",
         }
         return Choice(tag, details, [])
+
+    def _is_filled(self, column: int) -> bool:
+        """Whether it has a value for each token."""
+        cells = self.cells[column]
+        return not set(cells) <= {"", "_"} and len(cells) == max(map(len, self.cells))
 
     def _likeliest_token(self, free: list[int]) -> int:
         """The first column of words. Ids may stand before it, and in some corpora the tags do."""
@@ -121,10 +127,12 @@ class Columns:
             if "entity" in map(clues.shape, self.cells[c])
             and not {"B-NP", "I-NP"} & set(self.cells[c])  # chunks look like entities
         ]
-        if token == 0:  # as in CoNLL-2003, the target comes last
+        covered = {c: clues.inside_entities(self.cells[c]) for c in entities}
+        outer = [c for c in entities if not any(covered[c] < other for other in covered.values())]
+        if token == 0 and outer == entities:  # as in CoNLL-2003, the target comes last
             return next(reversed(entities or plausible), None)
-        # After an index, later entity columns are inner layers (Universal NER, GermEval).
-        return next(iter(entities or known or plausible[::-1]), None)
+        # Among layers, or after an index, the main one comes first (HIPE, GermEval, Universal NER).
+        return next(iter(outer or known or plausible[::-1]), None)
 
 
 def locate(wanted: int | str, names: Sequence[str]) -> int | None:

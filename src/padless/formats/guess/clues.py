@@ -6,6 +6,10 @@ from itertools import pairwise
 
 # Each is a list separated by spaces, in which an earlier name wins over a later one.
 TOKEN_NAMES = "token word form wordform tokentext term text sentence"
+TEXT_NAMES = (
+    "text fulltext reviewtext content body review tweet message comment abstract utterance "
+    "sentence document data"
+)
 TAG_NAMES = (
     "nertag ner nerlabel netag ne namedentity entitytag entity entities biotag bio iobtag iob "
     "tag label wordlabel goldtag goldlabel gold target class "
@@ -18,8 +22,9 @@ SENTENCE_NAMES = (
 DOCUMENT_NAMES = "docid documentid doc document articleid textid fileid file filename"
 ID_NAMES = f"{SENTENCE_NAMES} {DOCUMENT_NAMES} id index"
 
+OUTSIDE_TAGS = ("O", "0", "o", "-")
 KNOWN_TAG = re.compile(
-    "O|[BIESLUM][-_].+|"
+    "O|[BIESLUM][-_].+|[A-Z]{2,}[-_][BIES]|"
     "ADJ|ADP|ADV|AUX|[CS]?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PRT|PUNCT|SYM|VERB|X|"
     r"CC|CD|DT|EX|FW|IN|JJ[RS]?|LS|MD|NNP?S?|PDT|POS|PRP\$?|RB[RS]?|RP|TO|UH|VB[DGNPZ]?|"
     r"WDT|WP\$?|WRB|-[LR]RB-|HYPH|NFP"
@@ -53,7 +58,7 @@ def is_known_tag(cell: str) -> bool:
 
 def shape(cell: str) -> str:
     """A file's tags have few shapes, which sets a header or a comment apart from them."""
-    if re.fullmatch("O|[BIESLUM]([-_].+)?", cell, re.IGNORECASE):
+    if re.fullmatch("O|[BIESLUM]([-_].+)?|..+[-_][BIES]", cell, re.IGNORECASE):
         return "entity"
     if re.fullmatch("-?[0-9]+", cell):
         return "number"
@@ -62,7 +67,13 @@ def shape(cell: str) -> str:
 
 def are_known_tags(cells: Sequence[str]) -> bool:
     cells = _without_punctuation(cells)
+    if any(shape(cell) == "entity" and len(cell) > 2 for cell in set(cells)):
+        cells = [cell for cell in cells if cell not in ("0", "o")]  # for O
     return sum(map(is_known_tag, cells)) > len(cells) / 2
+
+
+def inside_entities(cells: Sequence[str]) -> set[int]:
+    return {row for row, cell in enumerate(cells) if cell not in (*OUTSIDE_TAGS, "_", "")}
 
 
 def could_be_tags(cells: Sequence[str], expected: bool) -> bool:

@@ -1,15 +1,31 @@
-"""Picks the reader for a file from its first lines. The file's name plays no part."""
+"""Picks the reader for a file from its first lines. Only brat's files are known by their names."""
 
 import re
+from pathlib import Path
 
 from padless.formats.cells import Dialect, uses_quotes
 from padless.formats.conllu import ConlluReader, is_conllu
+from padless.formats.decoding import Text
 from padless.formats.guess import clues
+from padless.formats.guess.foreign import refuse_foreign
 from padless.formats.guess.sample import Sample
+from padless.formats.guess.texts import find_text_table, holds_documents, is_prose
 from padless.formats.inline import LineReader, SlashReader, find_joiner
+from padless.formats.json_text import OBJECT, JsonText
+from padless.formats.paired import PairedReader
 from padless.formats.reader import Reader, Request, words
-from padless.formats.records import OBJECT, ArrayReader, RecordReader
+from padless.formats.records import RecordReader
 from padless.formats.sentence_table import SentenceTableReader, holds_sentences
+from padless.formats.spans.docbin import DocBinReader, is_docbin
+from padless.formats.spans.exports import ExportReader, first_records, holds_texts
+from padless.formats.spans.standoff import (
+    BRAT_ENTITY,
+    PASSAGE,
+    BratReader,
+    PubTatorReader,
+    brat_files,
+)
+from padless.formats.text_table import TextTableReader
 from padless.formats.token_table import TokenTableReader
 
 SAMPLE_LINES = 2000
@@ -17,14 +33,28 @@ SAMPLE_SIZE = 150_000
 TABLE_SEPARATORS = "\t,;| "
 
 
-def detect(request: Request, head: str, form: str | None) -> Reader:
+def detect_by_file(request: Request, file: Text, tags_file: Path | None) -> Reader | None:
+    """The forms that aren't one file of text."""
+    form = request.options.input_format
+    if tags_file is not None:
+        return PairedReader(request, file, tags_file)
+    if form == "spacy" or (form is None and is_docbin(file.start)):
+        return DocBinReader(request, file)
+    in_pair = brat_files(request.path) and (request.tagged or request.path.suffix == ".ann")
+    return BratReader(request) if form == "brat" or (form is None and in_pair) else None
+
+
+def detect(request: Request, file: Text, head: str, form: str | None) -> Reader:
     """`head` is the start of the file. `form` is its format, if that is known already."""
+    options = request.options
     if not head.strip(" \t\n"):
         if request.tagged:
             raise request.no_sentences()
         return LineReader(request)
+    if not (options.input_format or options.token_column):
+        refuse_foreign(request, head)
     if form in ("json", "jsonl"):
-        return ArrayReader(request, head) if form == "json" else RecordReader(request, head)
+        return _of_json(request, head, form)
 
     lines = _first_lines(head)
     first = next(number for number, line in enumerate(lines, 1) if words(line))
@@ -32,18 +62,58 @@ def detect(request: Request, head: str, form: str | None) -> Reader:
         raise request.error(first, "this line is not JSON, though what follows is; remove it")
     if form == "conllu" or (form is None and is_conllu(lines)):
         return ConlluReader(request, lines)
+    if form == "pubtator" or (form is None and _is_pubtator(lines[first - 1 : first + 1])):
+        return PubTatorReader(request)
+    if form is None and BRAT_ENTITY.fullmatch(lines[first - 1]):
+        return BratReader(request)  # which says that its text is missing
+    may_be_texts = request.texts and form not in ("slash", "lines")
+    if may_be_texts and (sample := find_text_table(request, lines, form)):
+        return TextTableReader(sample, file)
 
     joiner = find_joiner(request, lines)
     if form == "slash" or (form is None and joiner and not _has_one_word_a_line(lines)):
-        return SlashReader(request, lines, request.options.separator or joiner or "/")
+        return SlashReader(request, lines, options.separator or joiner or "/")
     if form != "lines" and (sample := _find_table(request, lines, form, joiner)):
-        return SentenceTableReader(sample) if holds_sentences(sample) else TokenTableReader(sample)
+        if not holds_sentences(sample):
+            return TokenTableReader(sample)
+        as_texts = request.texts and sample.dialect.separator != " " and holds_documents(sample)
+        return TextTableReader(sample, file) if as_texts else SentenceTableReader(sample)
     if form is None and joiner:
         return SlashReader(request, lines, joiner)
     if request.tagged:
-        cause = "no tags were found; if there are some, set input_format= or separator="
-        raise request.error(first, cause)
+        raise request.error(first, _no_tags(lines))
     return LineReader(request)
+
+
+def _of_json(request: Request, head: str, form: str) -> Reader:
+    bracketed = head.lstrip().startswith("[")
+    with_numbers = JsonText(request, form, bracketed, numbers=True)
+    records = first_records(with_numbers, head)
+    if request.options.input_format == "spans" or holds_texts(request, records):
+        return ExportReader(request, with_numbers, records)
+    return RecordReader(request, JsonText(request, form, bracketed), head)
+
+
+def _is_pubtator(lines: list[str]) -> bool:
+    title, *others = map(PASSAGE.fullmatch, lines)
+    if not title or title[2] != "t":
+        return False
+    return title[1].isdigit() or any(other and other[1] == title[1] for other in others)
+
+
+def _no_tags(lines: list[str]) -> str:
+    """With advice only where something could divide a token from its tag."""
+    filled = [line for line in lines if words(line)]
+    marks = set.intersection(*(set(re.findall(r"[^\w\s.'\"]|\t", line)) for line in filled[:20]))
+    if marks:
+        mark = "tab" if "\t" in marks else repr(min(marks))
+        return f"no tags were found; if {mark} stands before each, say so with separator="
+    if len({len(words(line)) for line in filled}) == 1 and len(words(filled[0])) > 1:
+        return "no tags were found; if a column has them, set input_format=columns"
+    return (
+        "no tags were found. If another file has them, name it with tags_file=, "
+        "or in training with data.train_tags="
+    )
 
 
 def _first_lines(head: str) -> list[str]:
@@ -75,7 +145,7 @@ def _find_table(
     wide = [sample for sample in samples if sample.width > 1 and sample.regularity > 0.5]
     if form and wide:
         return max(wide, key=lambda sample: sample.regularity)
-    if form or (not request.tagged and _has_one_word_a_line(lines) and not _is_prose(lines)):
+    if form or (not request.tagged and _has_one_word_a_line(lines) and not is_prose(lines)):
         return Sample(request, text, Dialect("," if form == "csv" else "\t", form == "csv"))
     return None
 
@@ -83,10 +153,3 @@ def _find_table(
 def _has_one_word_a_line(lines: list[str]) -> bool:
     lengths = [len(words(line)) for line in lines if words(line) and not clues.COMMENT.match(line)]
     return lengths.count(1) >= max(2, 0.95 * len(lengths))
-
-
-def _is_prose(lines: list[str]) -> bool:
-    """Chinese and Japanese sentences have no spaces either, and nor has "Thanks!"."""
-    filled = [line for line in lines if words(line)]
-    sentences = [line for line in filled if len(line) > 30 or re.search(r"\w[.!?。！？]$", line)]
-    return len(sentences) >= len(filled) / 2

@@ -1,42 +1,51 @@
 """Opening a file the way that another was opened, such as a model's training file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from padless.errors import DataError
 from padless.formats.decoding import Text
-from padless.formats.options import ReadOptions
+from padless.formats.files import File, announce, notices, refuse_idle_for_spans
+from padless.formats.options import SPLITTING, ReadOptions
 from padless.formats.source import Source
-from padless.system.notices import log
+
+Options = Mapping[str, Any]
 
 
-def open_source(
-    path: Path, given: Mapping[str, Any], like: Mapping[str, Any] | None = None, tagged: bool = True
-) -> Source:
+def open_sources(
+    files: Sequence[File], given: Options, like: Options | None = None, tagged: bool = True
+) -> list[Source]:
     """Like `source_like`, and it tells the user what was guessed."""
-    source = source_like(path, given, like, tagged)
-    for notice in source.notices:
-        log.warning("%s: %s", path, notice)
-    return source
+    sources = [source_like(file, given, like, tagged) for file in files]
+    refuse_idle_for_spans(
+        ReadOptions(**given), [source.format for source in sources if source.tagged]
+    )
+    announce(notices(sources))
+    return sources
 
 
 def source_like(
-    path: Path, given: Mapping[str, Any], like: Mapping[str, Any] | None = None, tagged: bool = True
+    file: File | Text, given: Options, like: Options | None = None, tagged: bool = True
 ) -> Source:
     """Open a file with the `given` options, and with those of a file `like` it where they fit.
 
-    So a model that was trained on `tag_column=xpos` is scored on that column too.
+    So a model that was trained on `tag_column=xpos` is scored on that column too. A file that needs
+    no tags is about to be tagged, so it may hold documents.
     """
     like = like or {}
-    limits = {key: value for key, value in like.items() if key.startswith("max_")}
+    always = {key: value for key, value in like.items() if key.startswith(("max_", *SPLITTING))}
     columns = {key: value for key, value in like.items() if key.endswith(("_column", "_names"))}
     by_number = any(str(value).lstrip("-").isdigit() for value in columns.values())
-    text = Text(path, ReadOptions.named(given).encoding)  # once, since it may be a pipe
+    encoding, tags = ReadOptions.named(given).encoding, getattr(file, "tags", None)
+    text = file if isinstance(file, Text) else Text(file.path, encoding)  # once: it may be a pipe
+
+    def opened(options: Options) -> Source:
+        return Source(text, ReadOptions(**{**options, **given}), tagged, tags, texts=not tagged)
+
     source = None
     with suppress(DataError):
-        source = Source(text, ReadOptions(**{**limits, **columns, **given}), tagged)
+        source = opened(always | columns)
     if source is None or (by_number and source.format != like.get("input_format")):
-        source = Source(text, ReadOptions(**{**limits, **given}), tagged)
+        source = opened(always)
     return source

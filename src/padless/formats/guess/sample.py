@@ -28,6 +28,9 @@ class Sample:
 
         below = {line: row for line, row in filled.items() if line > self.header_line}
         self.body = {line: row for line, row in below.items() if self._is_data(row)} or below
+        numbered = {line: row for line, row in self.body.items() if row[0] != "#"}
+        if len(numbered) > 1 and clues.counts_up([row[0] for row in numbered.values()]):
+            self.body = numbered  # no token stands in the first column, so # opens a comment
         self.line = min(self.body, default=1)
         between = range(self.line, max(self.body, default=0))
         self.breaks = sum(n in rows and n not in filled and n - 1 in filled for n in between)
