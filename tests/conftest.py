@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import TINY, run
+from helpers import TINY, run, sentences_of, write_columns
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
@@ -69,6 +69,14 @@ def pos_run(tmp_path_factory):
 def ner_run(tmp_path_factory):
     overrides = "data.tag_column=ner", "model/head=crf", "model.miss_cost=1", "trainer.max_epochs=5"
     return _trained(tmp_path_factory, *overrides)
+
+
+@pytest.fixture(scope="session")
+def character_run(tmp_path_factory):
+    path = tmp_path_factory.mktemp("characters") / "train.tsv"
+    rows = ["王/B-PER 芳/I-PER 在/O 海/B-LOC 边/I-LOC 。/O", "书/O 店/O 在/O 海/B-LOC 边/I-LOC"]
+    write_columns(path, sentences_of(*rows) * 3)
+    return _trained(tmp_path_factory, "data=files", f"data.train={path}", f"data.val={path}")
 
 
 @pytest.fixture

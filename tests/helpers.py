@@ -193,3 +193,37 @@ def collate_for(sentences, strategy, vocabulary=None):
     vocabulary = vocabulary or Vocabulary().grown(corpus)
     gold = vocabulary.tags.adopt(corpus.tag_names, corpus.tags, corpus.offsets)
     return Collate(corpus, Lexicon(corpus.words, vocabulary), strategy, gold.tags), vocabulary
+
+
+def write_records(path, records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def spans_in(sentences):
+    """The entities of sentences with offsets and BIO tags, as `[start, end, type]`."""
+    spans = []
+    for sentence in sentences:
+        assert not sentence.tags[0].startswith("I-")
+        for (start, end), tag in zip(sentence.offsets, sentence.tags, strict=True):
+            if tag.startswith("B-"):
+                spans.append([start, end, tag[2:]])
+            elif tag != "O":
+                assert tag == f"I-{spans[-1][2]}"
+                spans[-1][1] = end
+    return spans
+
+
+def sample_export(split):
+    """The sample's entities as doccano exports them, two sentences to a text."""
+    records = []
+    for number, sentence in enumerate(sample(split, "ner")):
+        if number % 2 == 0:
+            records.append({"id": number, "text": "", "label": []})
+        record, sentence.offsets = records[-1], []
+        for token in sentence.tokens:
+            record["text"] += " " * token[0].isalnum()
+            sentence.offsets.append((len(record["text"]), len(record["text"]) + len(token)))
+            record["text"] += token
+        record["label"] += spans_in([sentence])
+    return records

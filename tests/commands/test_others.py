@@ -40,7 +40,7 @@ def test_any_systems_output_is_scored(compare, tmp_path):
 
 
 def test_illegal_tags_count_as_written_for_accuracy_and_as_read_for_entities(tmp_path):
-    path = ROOT / "tests/commands/inputs/accuracy_of_illegal_output.txt"
+    path = ROOT / "tests/formats/documents/accuracy_of_illegal_output.txt"
     case = json.loads(path.with_suffix(".expected.json").read_text())
     command = [word.replace("FILE", str(path)) for word in case["command"].split()]
     assert run(*command, f"output={tmp_path}/scores.json").code == 0

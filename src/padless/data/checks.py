@@ -34,7 +34,9 @@ def doubts(corpus: Corpus) -> Iterator[str]:
             f"there are {len(corpus.tag_names):,} distinct tags for {len(corpus.words):,} "
             "distinct words. Is tag_column right?"
         )
-    if len(corpus.tag_names) == 1:
+    if corpus.has_spans and corpus.tag_names == ["O"]:
+        yield "there are no entities"
+    elif len(corpus.tag_names) == 1:
         yield f"every token has the tag {corpus.tag_names[0]!r}. Is tag_column right?"
     if corpus.tag_names and all(name.isdigit() for name in corpus.tag_names):
         yield "the tags are numbers. To score entities, name them: tag_names=[O,B-PER,...]"

@@ -26,9 +26,9 @@ REMARKS = {
     "discontinuous": "spans are discontinuous, so each piece is an entity",
     "overlapping": "spans overlap another or lie inside one, and are left out: the longest stays",
     "lost": (
-        "entities have an edge inside a token, or a sentence end inside them. Training follows "
-        "their edges, but no tagger can find them in raw text. If they are many, check the "
-        "offsets, or try another tokenizer=, such as characters"
+        "entities have an edge inside a token, or a sentence end inside them. They can be trained "
+        "on, but never found in raw text. If they are many, check the offsets, or try another "
+        "tokenizer=, such as characters"
     ),
 }
 

@@ -104,7 +104,8 @@ def _is_pubtator(lines: list[str]) -> bool:
 def _no_tags(lines: list[str]) -> str:
     """With advice only where something could divide a token from its tag."""
     filled = [line for line in lines if words(line)]
-    marks = set.intersection(*(set(re.findall(r"[^\w\s.'\"]|\t", line)) for line in filled[:20]))
+    between = re.compile(r"(?<=\S)[^\w\s.'’\"-](?=\w)|\t")
+    marks = set.intersection(*(set(between.findall(line)) for line in filled[:20]))
     if marks:
         mark = "tab" if "\t" in marks else repr(min(marks))
         return f"no tags were found; if {mark} stands before each, say so with separator="

@@ -12,7 +12,7 @@ FOREIGN = {
         "CRFsuite's features, which hold no column of tokens. Use the file that they were made "
         "from, with a token and its tag on each line"
     ),
-    r"(?s)\s*(\*x\*[^\n]*\n\s*)*\(\s*([A-Z0-9]*\s*\()+[A-Z][-A-Z0-9$=]* [^\s()]+\)": (
+    r"(?s)\s*(\*x\*[^\n]*\n\s*)*\(([-A-Z0-9=]*\s*\()+[A-Z][-A-Z0-9$=]* [^\s()]+\)": (
         "Penn Treebank trees. Write each sentence as word/TAG on one line: NLTK's "
         "Tree.fromstring(tree).pos() gives the pairs"
     ),

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 LONGEST_BLOCK = 50_000  # characters held at a time, or twice that if no sentence ends
-PAGE_WIDTHS = range(60, 121)
+PAGE_WIDTHS = range(50, 121)
 FULL = 0.8  # of the width: many programs wrap by the eye, not by the count
 STOP = r"""[.!?…。！？]["'”’»)\]]*"""
-ENDS_A_SENTENCE, HAS_A_STOP = re.compile(rf"{STOP}\s*$"), re.compile(rf"{STOP}(?!\S)")
+ENDS_A_SENTENCE, INNER_STOP = re.compile(rf"{STOP}\s*$"), re.compile(rf"{STOP} +\w")
 
 
 def paragraphs(lines: Iterable[str], line_breaks: str) -> Iterator[str]:
@@ -35,7 +35,6 @@ def _blocks(lines: Iterable[str]) -> Iterator[list[str]]:
 
 
 def _hard_ends(block: list[str]) -> list[int]:
-    """Wrapped prose has full stops, and where a sentence runs on, the next word didn't fit."""
     lines = [line.strip() for line in block if not line.isspace()]
     pairs, lengths = list(pairwise(lines)), sorted(map(len, lines))
     width = lengths[len(lengths) * 9 // 10]  # not the longest, which may be an address
@@ -43,13 +42,17 @@ def _hard_ends(block: list[str]) -> list[int]:
     lower = [b[:1].islower() for _, b in pairs]
     unended = [n for n, (a, _) in enumerate(pairs) if not ENDS_A_SENTENCE.search(a[-20:])]
 
-    def mostly(signs: list[bool]) -> bool:
-        return 2 * sum(signs[n] for n in unended) >= len(unended) > 0
+    # Wrapped prose has full stops, yet its sentences run on, and then the next word didn't fit.
+    inner_stops = sum(bool(INNER_STOP.search(line)) for line in lines)
+    is_one_sentence = not lines[0][0].islower() and ENDS_A_SENTENCE.search(lines[-1][-20:])
+    is_prose = (is_one_sentence or 8 * inner_stops >= len(lines)) and 3 * len(unended) >= len(pairs)
+    short = sum(not full[n] for n in unended if n)  # the first line may be a title
+    is_filled = any(full[n] for n in unended) and short <= len(unended) / 5
+    # The items of a list may be of one length too, so other widths need another sign.
+    go_on = not lines[0][0].islower() and 2 * sum(lower[n] for n in unended) >= len(unended)
+    is_set = width in PAGE_WIDTHS or go_on or min(inner_stops, len(unended)) > 1
 
-    is_prose = 8 * len(HAS_A_STOP.findall(" ".join(lines))) >= len(lines)
-    # Short lines of one length may be a list, unless they start in lower case under a capital.
-    looks_set = width in PAGE_WIDTHS or (mostly(lower) and not lines[0][0].islower())
-    wrapped = is_prose and looks_set and mostly(full)
+    wrapped = is_prose and is_filled and is_set
     runs_on = [
         (wrapped and (full[n] or lower[n])) or (lower[n] and a.endswith(","))
         for n, (a, _) in enumerate(pairs)

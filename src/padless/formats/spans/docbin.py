@@ -30,31 +30,37 @@ class DocBinReader(DocumentReader):
             raise request.error(None, "spaCy counts characters, so leave out offset_unit=")
 
     def documents(self, text: str, line: int) -> Iterator[Document]:
-        for number, doc in enumerate(self._docs(), 1):
+        docs, group = self._docs(), self.options.tag_column
+        if self.request.tagged:
+            self._check(docs)
+        for number, doc in enumerate(docs, 1):
+            spans = doc.ents if group is None else doc.spans.get(group, ())
             marks = [
                 Mark([(s.start_char, s.end_char)], s.label_, s.text, number, f"document {number}")
-                for s in (self._spans(doc, number) if self.request.tagged else ())
+                for s in (spans if self.request.tagged else ())
             ]
+            self.counts["unannotated"] += 0 if group else sum(not token.ent_iob for token in doc)
             tokens = [(token.idx, token.idx + len(token)) for token in doc]
             document = self.document(doc.text, number, marks, tokens)
             document.fields = {"text": document.text}
             yield document
 
-    def _docs(self) -> Iterator[Any]:
+    def _docs(self) -> list[Any]:
         spacy = import_spacy(str(self.request.path))
         try:
             docs = spacy.tokens.DocBin().from_bytes(self.file.content())
         except (ValueError, LookupError, TypeError):
             raise self.request.error(None, "this is no .spacy file, or it is damaged") from None
-        return docs.get_docs(spacy.vocab.Vocab())
+        return list(docs.get_docs(spacy.vocab.Vocab()))
 
-    def _spans(self, doc: Any, number: int) -> Any:
-        group, groups = self.options.tag_column, ", ".join(doc.spans)
-        if group is None and (doc.ents or not any(doc.spans.values())):
-            self.counts["unannotated"] += sum(not token.ent_iob and bool(doc.ents) for token in doc)
-            return doc.ents
-        if group not in doc.spans:
+    def _check(self, docs: list[Any]) -> None:
+        group, groups = self.options.tag_column, sorted({key for doc in docs for key in doc.spans})
+        if group in groups or (group is None and any(doc.ents for doc in docs)):
+            return
+        if groups:
             wanted = "entities" if group is None else f"span group {group}"
-            advice = f"tag_column= takes one of {groups}" if groups else "leave out tag_column="
-            raise self.request.error(None, f"document {number} has no {wanted}; {advice}")
-        return doc.spans[group]
+            cause = f"it has no {wanted}; tag_column= takes one of {', '.join(groups)}"
+            raise self.request.error(None, cause)
+        if group is not None or not any(doc.has_annotation("ENT_IOB") for doc in docs):
+            cause = "only entities and span groups are read from it; export other tags as CoNLL-U"
+            raise self.request.error(None, cause)
