@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
 
 from padless import read
 from padless.config import CONF
@@ -47,8 +47,7 @@ def scores(path: Path, splitter: Splitter) -> list[float]:
 
 
 if __name__ == "__main__":
-    with initialize_config_dir(str(CONF), version_base="1.3"):
-        paths = fetch(compose("train", ["data=ud_ewt"]).data.corpus)
+    paths = fetch(OmegaConf.load(CONF / "data/ud_ewt.yaml").corpus)
     rows = [["split", "tokenizer", "token F1", "sentence F1"]]
     for split in ("val", "test"):
         for tokenizer in ("treebank", "spacy:en"):

@@ -43,7 +43,8 @@ def train() -> spacy.Language:
 
 
 if __name__ == "__main__":
-    with Path(FOLDER, f"spacy-{SEED}.jsonl").open("w") as file:
-        for doc in train().pipe(text for text, _ in load(FOLDER, "test")):
-            spans = [[found.start_char, found.end_char, found.label_] for found in doc.ents]
-            print(json.dumps({"text": doc.text, "label": spans}), file=file)
+    rows = []
+    for doc in train().pipe(text for text, _ in load(FOLDER, "test")):
+        spans = [[found.start_char, found.end_char, found.label_] for found in doc.ents]
+        rows.append(json.dumps({"text": doc.text, "label": spans}) + "\n")
+    Path(FOLDER, f"spacy-{SEED}.jsonl").write_text("".join(rows))

@@ -4,13 +4,10 @@ from pathlib import Path
 
 import pytest
 from helpers import sentences_of
-from hypothesis import given
-from hypothesis import strategies as st
 
 import padless
 from padless.data.gazetteers import labelled, read_gazetteers
 from padless.formats.names import read_names, tokens_of_name
-from padless.formats.raw_text import split_word
 
 AS_SAVED = Path(__file__).parent / "gazetteers/as_saved.txt"
 
@@ -30,12 +27,6 @@ def test_names_are_split_as_text_is(saved_as, tmp_path):
     (tmp_path / "names").write_bytes(saved_as(AS_SAVED.read_text()))
     expected = json.loads(AS_SAVED.with_suffix(".expected.json").read_text())["names"]
     assert list(map(tokens_of_name, read_names(tmp_path / "names"))) == expected
-
-
-@given(st.text("abdmsxé1.,-&()'’/ ", max_size=12))
-def test_the_shared_patterns_split_a_name_as_each_word_by_itself(name):
-    plain = [word[start:end] for word in name.split() for start, end in split_word(word)]
-    assert tokens_of_name(name) == plain
 
 
 @pytest.mark.parametrize(

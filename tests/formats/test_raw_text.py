@@ -5,10 +5,14 @@ import textwrap
 
 import pytest
 from helpers import ROOT
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from nltk.tokenize import NLTKWordTokenizer
 
 from padless import ConfigError
 from padless.formats import ReadOptions
 from padless.formats.raw_text import Splitter
+from padless.formats.tokenizers import AS_THEY_STAND, plain, treebank
 
 PROSE = (
     "The ferry to Port Alder leaves at nine, and Mirela Tonn has never once missed it. She works "
@@ -44,6 +48,17 @@ def split(text, **options):
 )
 def test_marks_come_apart_from_words_and_addresses(text, expected):
     assert split(text) == expected
+
+
+PIECES = [*"aÉ1_ .,:;'()]»«$&-?", "..", " . ", "n't", "'s", "'tis", "cannot", "Wanna", "d'ye"]
+
+
+@settings(max_examples=500)
+@given(st.text() | st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_splitting_by_shapes_is_nltk_on_the_whole_sentence(sentence):
+    standing = [match.span() for match in AS_THEY_STAND.finditer(plain(sentence))]
+    rest = AS_THEY_STAND.sub(lambda match: " " * len(match[0]), plain(sentence))
+    assert treebank(sentence) == sorted([*standing, *NLTKWordTokenizer().span_tokenize(rest)])
 
 
 @pytest.mark.parametrize("width", [30, 40, 50, 60, 66, 72, 80, 100])

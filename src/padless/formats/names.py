@@ -3,20 +3,18 @@
 import csv
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from reprlib import repr as brief
 
 from padless.errors import DataError
 from padless.formats.decoding import SAVE_AS_UTF8, Text
-from padless.formats.raw_text import split_word
 from padless.formats.reader import words
+from padless.formats.tokenizers import LETTER, treebank
 from padless.system.notices import log
 
 SAMPLE_LINES = 1000
 LONGEST_LINE = 100_000  # characters; the csv module takes no cell that is much longer
-LETTER = re.compile(r"[^\W\d_]")
 JSON = re.compile(r"""[\[{]\s*("|$)|\[['{]""")
 ALIGNING = re.compile(r"(?<=\S) {2,}(?=\d)")
 IN_QUOTES = re.compile(r"^['‘“„«](.+)['’”“»]$")
@@ -49,14 +47,8 @@ def tokens_of_name(name: str) -> list[str]:
 
 
 def _split(word: str) -> list[str]:
-    # Which letters they are matters only around an apostrophe, so most words share a pattern.
-    pattern = word if "'" in word or "’" in word else LETTER.sub("a", word)
-    return [word[start:end] for start, end in _spans(pattern)]
-
-
-@lru_cache(maxsize=1 << 16)
-def _spans(word: str) -> list[tuple[int, int]]:
-    return split_word(word)
+    """As inside a sentence, where a full stop stays with its word, as in `St.`."""
+    return [word[start:end] for start, end in treebank(f"{word} x")[:-1]]
 
 
 def _filled_lines(text: Text) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Any
 from padless.errors import PadlessError
 from padless.formats.guess.wrapping import paragraphs
 from padless.formats.options import SPLITTING
-from padless.formats.tokenizers import Place, Tokenizer, places_by, plain, treebank
+from padless.formats.tokenizers import Place, Tokenizer, places_by, plain
 
 ENCLOSING = re.compile(r"""["“”„«»()\[\]]|(?<!\w)'|'(?!\w)""")
 FULL_STOP = re.compile(r"""\.(["'”“»«)\]]*) +(?=["'“„«»(\[]*([^\W\d]))""")  # to the next word
@@ -57,8 +57,3 @@ class Splitter:
             raise PadlessError(cause) from error
         found = get_sentence_boundaries(re.split("[-_]", self.language)[0].lower(), text)
         return [sentence["end_index"] for sentence in found[:-1]]
-
-
-def split_word(word: str) -> list[Place]:
-    """The tokens of a word inside a sentence, where a full stop stays with it, as in `St.`."""
-    return treebank(word + " x")[:-1]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from reprlib import repr as brief
 from typing import Any
 
@@ -15,6 +15,9 @@ Place = tuple[int, int]  # the characters start:end
 Tokenizer = str | Callable[[str], Iterable[Any]]
 
 NOT_SPACE = re.compile(r"\S+")
+LETTER = re.compile(r"[^\W\d_]")
+SPELLED = re.compile(r"'|cannot|gimme|gonna|gotta|lemme|wanna", re.I)  # only here do letters matter
+CLOSING = " ])}>'»"
 EMOJI = r"\p{Extended_Pictographic}\p{Regional_Indicator}"
 
 # NLTK's rules date from newswire. These are tokens as they stand, and it never sees them.
@@ -48,11 +51,30 @@ def places_by(tokenizer: Tokenizer) -> Callable[[str], list[Place]]:
 
 
 def treebank(sentence: str) -> list[Place]:
-    """Much as English treebanks are split."""
+    """Much as English treebanks are split. NLTK is slow, so it sees each shape of word once."""
     sentence = plain(sentence)
-    standing = [match.span() for match in AS_THEY_STAND.finditer(sentence)]
-    rest = AS_THEY_STAND.sub(lambda match: " " * len(match[0]), sentence)
-    return sorted([*standing, *_nltk().span_tokenize(rest)])
+    places = [match.span() for match in AS_THEY_STAND.finditer(sentence)]
+    rest = AS_THEY_STAND.sub(lambda match: " " * len(match[0]), sentence) if places else sentence
+    # Only at the end is a full stop a token, so the last word goes with the marks after it.
+    last = rest.rfind(" ", 0, len(rest.rstrip(CLOSING))) + 1
+    for word in NOT_SPACE.finditer(rest, 0, last):
+        if word[0].isalnum() and not SPELLED.search(word[0]):
+            places.append(word.span())
+        else:
+            places += _by_nltk(f"{word[0]} x", word.start())[:-1]
+    return sorted(places + _by_nltk(rest[last:], last))
+
+
+def _by_nltk(text: str, at: int) -> list[Place]:
+    shape = text if SPELLED.search(text) else LETTER.sub("a", text)
+    return [(at + start, at + end) for start, end in _places_in(f" {shape}")]
+
+
+@lru_cache(maxsize=1 << 14)
+def _places_in(spaced: str) -> list[Place]:
+    from nltk.tokenize import NLTKWordTokenizer  # slow to import
+
+    return [(start - 1, end - 1) for start, end in NLTKWordTokenizer().span_tokenize(spaced)]
 
 
 def whitespace(sentence: str) -> list[Place]:
@@ -93,13 +115,6 @@ def _by_function(split: Callable[[str], Iterable[Any]], sentence: str) -> list[P
             raise ConfigError(f"{cause}. It must return pieces of the text, unchanged and in order")
         places.append((start, end := start + len(token)))
     return completed(sentence, places)
-
-
-@cache
-def _nltk() -> Any:
-    from nltk.tokenize import NLTKWordTokenizer  # slow to import
-
-    return NLTKWordTokenizer()
 
 
 @cache
