@@ -1,7 +1,8 @@
 """`data=ncbi_disease` against spaCy's `efficiency` NER, both from the raw text of the test split.
 
-Each trains at its defaults on the same files, and is scored by `padless evaluate`. This needs the
-rivals' environment: make benchmarks/.venv/installed. What is in the folder already is kept.
+Each trains at its defaults on the same files, once for each seed given (entities.py 0 1 2), and is
+scored by `padless evaluate`. This needs the rivals' environment: make benchmarks/.venv/installed.
+Runs that are in the folder already are kept.
 """
 
 import json
@@ -19,7 +20,7 @@ from padless.data.download import fetch
 from padless.formats import Source
 from padless.system.tables import table
 
-FOLDER, SEEDS = Path("runs/entities"), (0, 1, 2)
+FOLDER = Path("runs/entities")
 
 
 def call(*command: object) -> None:
@@ -31,7 +32,7 @@ def padless(*arguments: object) -> None:
     call(sys.executable, "-m", "padless", *arguments)
 
 
-def main() -> None:
+def main(seeds: list[str]) -> None:
     paths = fetch(OmegaConf.load(CONF / "data/ncbi_disease.yaml").corpus)
     FOLDER.mkdir(parents=True, exist_ok=True)
     for split, path in paths.items():
@@ -39,7 +40,7 @@ def main() -> None:
         (FOLDER / f"{split}.json").write_text(json.dumps(documents))
 
     scores: dict[str, list[dict]] = {"padless": [], "spacy": []}
-    for seed in SEEDS:
+    for seed in seeds:
         run, theirs = FOLDER / f"run-{seed}", FOLDER / f"spacy-{seed}.jsonl"
         if not (run / "metrics.json").exists():
             padless("train", "data=ncbi_disease", f"seed={seed}", f"hydra.run.dir={run}")
@@ -65,4 +66,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or ["0"])
