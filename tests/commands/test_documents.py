@@ -125,7 +125,28 @@ def test_each_record_comes_back_with_its_own_fields(form, predict, ner_run):
         ),
         ("id,text\n1,We left.\n", ["tokenizer=whitespace"], ["We left."]),
         ("1|t|Gout.\n1|a|No flu.\n", [], ["Gout . No flu ."]),
+        ("id,word,text\n1,left,We left.\n2,so,Is it so?\n", [], ["We left .", "Is it so ?"]),
+        ("id,text\n1,ok\n1,no\n2,We left at noon.\n", [], ["ok", "no", "We left at noon ."]),
+        ("text\nWe left.\n['So' so]\nGo on\n", [], ["We left .", "[ ' So ' so ]", "Go on"]),
+        ("1,We left.\n2,\n", ["input_format=csv", "token_column=2"], ["We left .", ""]),
+        ('id\ttext\n1\t"So\n2\t5 feet"\n', ["input_format=columns"], ['" So', '5 feet "']),
+        ('id\ttext\n1\t"So\n2\t5 feet"\n', ["input_format=tsv"], ["So 2 5 feet"]),
+        ('{"text": "We left.", "terms": ["go"]}', [], ["We left ."]),
+        (
+            '{"text": "We left.", "tags": ["us", "go"]}\n{"text": "So.", "tags": []}',
+            [],
+            ["We left .", "So ."],
+        ),
+        # These are prose.
+        (
+            "Dear all, message, below\nYes, we, too.\n",
+            [],
+            ["Dear all , message , below", "Yes , we , too ."],
+        ),
+        ("Subject | Message\nWe left.\n", [], ["Subject | Message", "We left ."]),
         # These have their tokens already.
+        ("text,tokens\nWe left.,\"['We left', '.']\"\n", [], ["We left ."]),
+        ("text,word,tag\nWe left.,We,O\nWe left.,left,O\n", ["sentence_column=text"], ["We left"]),
         ("text,tags\nSt. Ives isn't,B-LOC I-LOC O\n", [], ["St. Ives isn't"]),
         ('{"text": "St. Ives isn\'t", "tags": ["B-LOC", "I-LOC", "O"]}', [], ["St. Ives isn't"]),
         ("sentence_id,text\n1,We\n1,left\n2,So\n", [], ["We left", "So"]),
@@ -167,6 +188,9 @@ def test_a_table_with_no_rows_and_sentences_as_csv(predict):
         ('{"text": "We left"}\n{"body": "So"}', [], "line 2: this record lacks 'text'"),
         ('{"tokens": ["We"]}', ["language=de"], "language says how raw text is split"),
         ("id,text\n1,We left\n", ["offset_unit=utf-16"], "offset_unit"),
+        ("id,text\n1,We left\n", ["sentence_column=id"], "these are documents"),
+        ("1,We left.\n2,So.\n3,\n", ["token_column=2"], "input_format=csv"),
+        ('id\ttext\n1\t"So\n2\t5 feet"\n', [], "line 2: .*look like rows"),
     ],
 )
 def test_bad_documents(content, arguments, cause, ner_run, tmp_path):
@@ -181,6 +205,18 @@ def test_plain_text_says_on_which_line_each_sentence_starts(predict):
         predict("\r\nOne. Two\r\nthree. Four.\r\n\r\nFive.", "format=jsonl", "line_breaks=space")
     )
     assert [record["line"] for record in found] == [2, 2, 3, 5]
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])
+def test_tagged_documents_can_be_tagged_again(name, predict):
+    predict(as_table([["id", "text"], *enumerate(TEXTS[:3])]), f"output={name}")
+    found = records(predict(Path(name).read_bytes().decode()))
+    assert [(r["id"], r["text"]) for r in found] == list(zip("012", TEXTS, strict=False))
+    assert all("input_tags" in record for record in found)
+
+
+def test_a_form_with_no_room_for_the_fields_says_so(predict):
+    assert "no room" in predict("id,text\n1,We left.\n", "output=out.tsv").err
 
 
 def test_what_is_written_can_be_read(predict, pos_run):

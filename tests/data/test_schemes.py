@@ -38,6 +38,8 @@ def adopted(scheme, *sentences):
     ("tags", "scheme", "types"),
     [
         *((tags, scheme, {"P", "L"}) for scheme, tags in WRITTEN.items()),
+        ("0 0 , 0 0 .", "plain", set()),
+        ("N - - V", "plain", set()),
         ("O ORGANIZATION O CITY O E-MAIL", "bare", {"ORGANIZATION", "CITY", "E-MAIL"}),
         ("O B-creative-work I-creative-work", "bio", {"creative-work"}),
         ("O B_PER I_PER", "bio", {"PER"}),

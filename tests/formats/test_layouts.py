@@ -110,3 +110,46 @@ def test_advice_is_given_only_where_it_can_help(content, advice, write):
         assert (option in caught.value.cause) == (option == advice)
     if advice == "separator=":
         assert next(read(write(content), separator="~")).tags == ["N", "V"]
+
+
+@pytest.mark.parametrize("tags", ["O B-LOC", "O LOC-B", "ADP PROPN"])
+def test_a_sentence_s_tags_may_stand_before_it(tags, files):
+    files({"rows.tsv": "".join(f"{tags}\tto {city}\n" for city in ("Oslo", "Lima", "Bern"))})
+    assert next(read("rows.tsv")) == Sentence(["to", "Oslo"], tags.split())
+
+
+def test_a_line_above_spacy_s_pairs_is_named(files):
+    files(
+        {"pairs.json": '```json\n[\n [\n  "Oslo",\n  {"entities": [[0, 4, "LOC"]]}\n ]\n]\n```\n'}
+    )
+    with pytest.raises(DataError, match="line 1: this line is not JSON"):
+        list(read("pairs.json"))
+
+
+@pytest.mark.parametrize(
+    "between", ["I-VC I-PC I-NC O", "PRO-S ADP PROPN X", "NN-S NN-S NN-S P", "a=1\tb=1 " * 4]
+)
+def test_chunks_parts_of_speech_and_features_are_no_layer_of_entities(between, write):
+    tags = ["O", "O", "B-LOC", "O"]
+    rows = zip(["Flew", "to", "Ulm", "."], between.strip().split(" "), tags, strict=True)
+    assert next(read(write("".join("\t".join(row) + "\n" for row in rows)))).tags == tags
+
+
+def test_a_key_may_first_occur_far_down(write):
+    row = "1\tYes\t_\tX\t_\t_\t0\tdep\t_\t{}\n\n"
+    *_, last = read(write(row.format("_") * 1500 + row.format("NE=B-X")), tag_column="misc.NE")
+    assert last.tags == ["B-X"]
+
+
+def test_a_label_for_each_sentence_is_no_file_of_tags(files):
+    files({"words": "book a flight\nplay some jazz\n", "labels": "travel\nmusic\n"})
+    with pytest.raises(DataError, match=r"labels, line 1: 1 tags, but .* 3 tokens"):
+        list(read("words", tags_file="labels"))
+    with pytest.raises(DataError, match="tags_file="):
+        read("words")
+
+
+def test_a_brat_text_without_its_annotations_is_named(files):
+    files({"a.txt": "Oslo", "a.ann": "", "b.txt": "Not done yet."})
+    with pytest.raises(DataError, match=r"b\.ann is missing"):
+        read(".")

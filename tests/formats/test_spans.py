@@ -95,6 +95,11 @@ def answer(label, **others):
         {"text": TEXT, "entities": [{**ORG, "entity": "ORG", "value": "BoM"}], "intent": "say"},
         {"text": TEXT, "spans": [{"start": 0, "end": 14, "label": "ORG"}]},
         {"classes": ["ORG"], "annotations": [[TEXT, {"entities": [[0, 13, "ORG"]]}], None]},
+        {"annotations": [None, [TEXT, {"entities": [[0, 13, "ORG"]]}]]},
+        {
+            "text": TEXT,
+            "spans": [{**ORG, "label": "X", "answer": "reject"}, {**ORG, "label": "ORG"}],
+        },
         task(answer("ORG"), body=TEXT, source="web"),
         task(answer("LOC"), answer("ORG"), answer("PER", was_cancelled=True)),
         task(answer("ORG", ground_truth=True), answer("LOC")),
@@ -171,6 +176,8 @@ def test_offsets_that_may_count_either_way_are_refused(spans_of):
         ({"label": [{"start": 0, "end": 3, "label": "X", "text": "Bank"}]}, "add 1"),
         ({"label": [[0, 4.5, "X"]]}, "whole numbers"),
         ({"label": [ORG]}, "and a label"),
+        ({"label": [[0, 4, "Bank", "X"]]}, "and a label"),
+        ({"label": [{"start": 4, "end": 6, "label": "X", "text": "of"}]}, "given as 'of'$"),
         ({"label": [[0, 4, ""]]}, "can't be an entity's type"),
         ({"label": [[0, 4, "A\tB"]]}, "can't be an entity's type"),
         ({"label": "positive"}, "must be a list of offsets"),
@@ -188,6 +195,7 @@ def test_a_bad_record_is_named(changes, cause, spans_of):
     ("others", "option"),
     [
         ({"text": TEXT, "mine": [[8, 13, "LOC"]]}, {"tag_column": "label"}),
+        ({"text": TEXT, "entities": []}, {"tag_column": "label"}),
         ({"first": TEXT, "second": "Other"}, {"token_column": "first"}),
         (
             {"text": TEXT, "tokens": ["Bank", "of", "Malta", "opens", "."]},
@@ -200,6 +208,29 @@ def test_an_unsure_guess_is_refused_with_an_option_that_settles_it(others, optio
     with pytest.raises(DataError, match=f"{next(iter(option))}="):
         spans_of(record)
     assert spans_of(record, **option) == [[0, 13, "ORG"]]
+
+
+def test_label_studio_s_minimal_export_has_a_record_for_each_annotation(spans_of, caplog):
+    done = {"id": 1, "text": TEXT, "annotator": 1, "label": [{**ORG, "labels": ["ORG"]}]}
+    undone = {"id": 2, "text": "Oslo", "annotator": "", "annotation_id": ""}
+    assert len(spans_of(done | {"annotation_id": 1}, undone, done | {"annotation_id": 2})) == 2
+    assert "1 records have no accepted" in caplog.text and "each is read" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("record", "options"),
+    [
+        ({"utterance": "Oslo won", "tags": "B-LOC O"}, {}),
+        ({"text": "Oslo won", "mine": ["B-LOC", "O"]}, {}),
+        ({"toks": ["Oslo", "won"], "y": ["B-LOC", "O"]}, {}),
+        ({"x": "Oslo won", "y": "B-LOC O"}, {"token_column": "x"}),
+        ({"text": "Oslo won", "y": [1, 0]}, {"tag_column": "y", "tag_names": ["O", "B-LOC"]}),
+    ],
+)
+@pytest.mark.parametrize("entities", [[], [{"start": 0, "end": 1, "label": "LOC"}]])
+def test_a_tag_for_each_token_wins_over_spans_beside_it(record, options, entities, write):
+    (sentence,) = read(write(json.dumps(record | {"entities": entities})), **options)
+    assert (sentence.tokens, sentence.tags) == (["Oslo", "won"], ["B-LOC", "O"])
 
 
 def test_an_option_that_would_have_no_effect_is_refused(spans_of, write):

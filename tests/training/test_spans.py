@@ -107,6 +107,25 @@ def test_a_model_remembers_how_its_text_was_split():
     assert padless.evaluate("run", "a")["tokens"] == words
 
 
+def test_a_tool_s_tokens_that_are_characters_make_a_model_of_characters(caplog):
+    text = "我住在北京。"
+    record = {"text": text, "tokens": [{"text": c} for c in text], "spans": [[3, 5, "LOC"]]}
+    data = padless.TaggingData(write_records(Path("a"), [record] * 10))
+    (batch,) = data.val_dataloader()
+    assert batch.sentences() == [list(text)] and "never found" not in caplog.text
+    tiny_module(data).save("model")
+    assert padless.load("model").tag_text(text)[0].tokens == list(text)
+
+
+def test_a_model_says_when_it_is_scored_on_another_column(caplog):
+    row = "1\tOslo\t_\tPROPN\t_\t_\t0\troot\t_\t{}\n\n"
+    Path("a").write_text(row.format("NE=B-LOC"))
+    Path("b").write_text(row.format("_"))
+    tiny_module(padless.TaggingData("a", False, tag_column="misc.NE")).save("model")
+    padless.evaluate("model", "b")
+    assert "tag_column=misc.NE doesn't fit it" in caplog.text
+
+
 def test_a_function_as_tokenizer_is_asked_for_again():
     write_records(Path("a"), sample_export("val"))
 
@@ -213,3 +232,19 @@ def test_two_exports_are_compared_in_characters():
     for records, cause in [(found[:1], "it has 1 texts"), ([found[0], {"text": "No"}], "line 2")]:
         write_records(Path("found"), records)
         assert cause in refusal("evaluate", "gold=gold", "predicted=found")
+
+
+def test_gold_spans_that_a_system_copied_are_not_taken_for_its_own():
+    gold = {"note": "Oslo won", "by": "Kim", "label": [[0, 4, "LOC"]]}
+    write_records(Path("gold"), [gold])
+    write_records(Path("found"), [gold | {"entities": []}])
+    command = "evaluate", "gold=gold", "predicted=found", "token_column=note"
+    assert "predicted_tag_column=" in refusal(*command)
+    assert re.search(r"f1 +0.00%", run(*command, "predicted_tag_column=entities").out)
+
+
+def test_files_that_spell_their_tags_differently_have_the_same_entities():
+    Path("gold").write_text("Ada B-PER\nKing I-PER\nleft O\n")
+    Path("found").write_text("Ada PER_B\nKing PER_I\nleft 0\n")
+    result = run("evaluate", "gold=gold", "predicted=found")
+    assert re.search(r"f1 +100.00%", result.out) and "spelling" in result.err

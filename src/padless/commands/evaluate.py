@@ -19,6 +19,7 @@ Examples:
 """
 
 import json
+from itertools import islice
 from typing import Any
 
 from padless.commands.arguments import READER_HELP, READER_KEYS, Arguments
@@ -29,7 +30,7 @@ from padless.errors import ConfigError, DataError
 from padless.formats import Sentence, Source
 from padless.formats.decoding import Text
 from padless.formats.files import announce, files_of, notices, refuse_idle_splitting, remarks
-from padless.formats.guess.like import open_sources, source_like
+from padless.formats.guess.like import Options, open_sources, source_like
 from padless.scoring.outputs import Pair, by_characters, by_position, tags_alone
 from padless.system import atomic
 from padless.system.tables import table
@@ -82,8 +83,7 @@ def _aligned(gold: list[Source], arguments: Arguments) -> Pair:
     like_gold = {**options, "input_format": gold[0].format}
     texts = [Text(file.path) for file in files]  # once, since one may be a pipe
     if gold[0].has_documents:
-        unit = {"offset_unit": arguments["offset_unit"]} if "offset_unit" in arguments else {}
-        predicted = [_with_spans(text, own, unit) for text in texts]
+        predicted = [_with_spans(text, own, options) for text in texts]
         pair = by_characters(gold, predicted)
         announce(notices(predicted) + remarks(gold) + remarks(predicted))
         return pair
@@ -95,10 +95,17 @@ def _aligned(gold: list[Source], arguments: Arguments) -> Pair:
     return by_position(wanted, found, arguments["gold"], arguments["predicted"])
 
 
-def _with_spans(text: Text, options: dict[str, Any], unit: dict[str, str]) -> Source:
-    source = source_like(text, options | unit)
-    if source.format in ("json", "jsonl"):  # what `predict` writes has tokens and tags too
-        source = source_like(text, {**options, "input_format": "spans"})
+def _with_spans(text: Text, own: Options, of_gold: Options) -> Source:
+    key = of_gold.get("token_column")  # its text may stand under the same key, or under a usual one
+    if key and any(f'"{key}"' in line for line in islice(text.lines(), 100)):
+        own = {**own, "token_column": key}
+    try:
+        source = source_like(text, {**own, "offset_unit": of_gold.get("offset_unit")})
+        if source.format in ("json", "jsonl"):  # what `predict` writes has tokens and tags too
+            source = source_like(text, {**own, "input_format": "spans"})
+    except DataError as error:
+        cause = error.cause.replace("tag_column=", "predicted_tag_column=")
+        raise DataError(error.path, error.line, cause) from None
     if not source.has_documents:
         raise DataError(text.path, None, "the gold file is text with spans, so this must be too")
     return source

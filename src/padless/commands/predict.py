@@ -22,7 +22,7 @@ Examples:
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -75,6 +75,7 @@ def main(command_line: list[str]) -> None:
     tokenizer = blueprint.splitting.get("tokenizer")
     is_raw = asked == "text" or (asked is None and is_raw_text(source, tokenizer, bool(splitting)))
     refuse_idle_splitting(splitting, is_raw or source.has_documents)
+    _refuse_idle_columns(source, options)
     if source.has_documents:
         records = tagging.of_documents(source, tagger, splitting)
     elif is_raw:
@@ -92,8 +93,19 @@ def main(command_line: list[str]) -> None:
     elif form == "csv":
         _write(record_writers.table(records, *_columns(source, is_raw)), output)
     else:
+        if source.has_documents and not to_terminal and "format" not in arguments:
+            log.warning(
+                "the %s format has no room for the input's fields; jsonl and csv have", form
+            )
         sentences = (part for _, tagged in records for part in writers.sentences_in(tagged))
         _write(_formatted(sentences, form, source, tagger, to_terminal), output)
+
+
+def _refuse_idle_columns(source: Source, given: Container[str]) -> None:
+    if "token_column" in given and source.format == "lines":
+        raise ConfigError("token_column needs a table; if the input is one, set input_format=csv")
+    if "sentence_column" in given and source.has_documents:
+        raise ConfigError("sentence_column is for a token in each row, and these are documents")
 
 
 def _default_format(source: Source, output: Path | None, to_terminal: bool) -> str:

@@ -35,7 +35,7 @@ def doubts(corpus: Corpus) -> Iterator[str]:
             "distinct words. Is tag_column right?"
         )
     if corpus.has_spans and corpus.tag_names == ["O"]:
-        yield "there are no entities"
+        yield "no entity fits the tokens" if corpus.lost else "there are no entities"
     elif len(corpus.tag_names) == 1:
         yield f"every token has the tag {corpus.tag_names[0]!r}. Is tag_column right?"
     if corpus.tag_names and all(name.isdigit() for name in corpus.tag_names):

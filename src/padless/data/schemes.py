@@ -50,8 +50,8 @@ class Adopted(NamedTuple):
         """Say how many tags were repaired, and which a model with the `known` tags can't give."""
         if self.repairs:
             message = (
-                "%s: %d tags break the %s scheme. As in conlleval, they are repaired to find the "
-                "entities, and count as written for accuracy"
+                "%s: %d tags break the %s scheme or its spelling. As in conlleval, they are "
+                "repaired to find the entities, and count as written for accuracy"
             )
             log.warning(message, name, self.repairs, self.tagset.scheme.upper())
         if known is not None and (new := self.tagset.names[len(known) :]):
@@ -101,8 +101,9 @@ class TagSet:
             return "", None
         if self.scheme == "bare":
             return "", name
-        if match := SPELLINGS[self.spelling].fullmatch(name):
-            return match["letter"].upper(), match["type"] or ""
+        for spelling in (self.spelling, *SPELLINGS):  # another file may spell them otherwise
+            if match := SPELLINGS[spelling].fullmatch(name):
+                return match["letter"].upper(), match["type"] or ""
         return "", None if name in OUTSIDE_TAGS else name
 
     @cached_property
@@ -230,6 +231,9 @@ def detect_scheme(
         for match in matches if only_letters else typed:
             prefixes[match["letter"].upper()] += counts[match[0]]
         found = replace(found, scheme=_scheme_of(prefixes, counts[outside], counts.total()))
+        are_types = all(re.match(r"[^\W\d].", name) for name in {*names} - {*OUTSIDE_TAGS})
+        if found.scheme == "bare" and outside != OUTSIDE and not are_types:
+            found = replace(found, scheme="plain")  # such as 0, "," and "." for punctuation
         if found.scheme == "bio":  # IOB1 has the same prefixes: take the one broken less often
             rivals = [found, replace(found, scheme="iob1")]
             return min(rivals, key=lambda rival: rival.adopt(names, tags, offsets).repairs)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from padless.data.cache import Entry, cached, file_digest
-from padless.data.corpus import Corpus
+from padless.data.corpus import Corpus, are_characters
 from padless.data.parallel import read_all
 from padless.errors import ConfigError, DataError
 from padless.formats import ReadOptions, Source
@@ -58,19 +58,37 @@ def refuse_idle_options(origins: Iterable[Origin], options: Iterable[str]) -> No
 
 
 def load_split(origin: Origin, options: ReadOptions) -> Corpus:
+    corpus, to_say = _load_quietly(origin, options)
+    announce(to_say)
+    return corpus
+
+
+def _load_quietly(origin: Origin, options: ReadOptions) -> tuple[Corpus, list[str]]:
+    """The corpus, and what to tell the user about it."""
     if isinstance(origin, Corpus):
-        return origin
+        return origin, []
     entry = read_cached(origin, options)
     said = zip(origin, entry["findings"], strict=True)
     findings = [Findings(file.path, told, Counter(counts)) for file, (told, counts) in said]
-    announce(notices(findings) + remarks(findings))
     unaided = {
         int(number): Unaided(tokens, tags, bounds, [Lost(*entity) for entity in lost])
         for number, (tokens, tags, bounds, lost) in entry["unaided"].items()
     }
     tokens, tags, offsets = (entry[name].numpy() for name in ARRAYS)
     words, tag_names = entry["words"], entry["tag_names"]
-    return Corpus(words, tag_names, tokens, tags, offsets, entry["input_format"], unaided)
+    corpus = Corpus(words, tag_names, tokens, tags, offsets, entry["input_format"], unaided)
+    return corpus, notices(findings) + remarks(findings)
+
+
+def load_training(origin: Origin, options: ReadOptions) -> tuple[Corpus, ReadOptions]:
+    """The corpus, and the options for all raw text: if its tokens are characters, so are those."""
+    corpus, to_say = _load_quietly(origin, options)
+    if not options.tokenizer and are_characters(corpus.words, corpus.word_counts()):
+        options = replace(options, tokenizer="characters")
+        if corpus.has_spans and isinstance(origin, list) and can_be_cached(origin, options):
+            corpus, to_say = _load_quietly(origin, options)  # part of it may be held out
+    announce(to_say)
+    return corpus, options
 
 
 def read_cached(files: Sequence[File], options: ReadOptions) -> Entry:

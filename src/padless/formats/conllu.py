@@ -1,7 +1,7 @@
 """CoNLL-U, the format of Universal Dependencies, with its relatives CoNLL-X and CoNLL-U Plus."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from reprlib import repr as brief
 
@@ -25,7 +25,7 @@ def is_conllu(lines: list[str]) -> bool:
 class ConlluReader(Reader):
     format = "conllu"
 
-    def __init__(self, request: Request, lines: list[str]) -> None:
+    def __init__(self, request: Request, lines: list[str], all_lines: Iterable[str]) -> None:
         super().__init__(request)
         self.names = _declared_fields(lines) or FIELDS
         field, self.key = field_and_key(self.options.tag_column)
@@ -42,7 +42,8 @@ class ConlluReader(Reader):
             self.details["tag column"] += f", key {self.key}"
             self.absent = absent_value(self.names[self.tag])
             keys = sorted({key for cell in cells for key in pairs_in(cell)})
-            if request.tagged and self.key not in keys:
+            anywhere = re.compile(rf"[0-9].*[\t|]{re.escape(self.key)}=")
+            if request.tagged and self.key not in keys and not any(map(anywhere.match, all_lines)):
                 there = f"its keys are {', '.join(keys[:20])}" if keys else "it is empty"
                 raise request.error(1, f"{self.names[self.tag]} has no key {self.key}; {there}")
 

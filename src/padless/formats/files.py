@@ -18,6 +18,7 @@ Paths = str | PathLike | Iterable[str | PathLike]  # each a file, a folder or a 
 
 REMARKS = {
     "unaccepted": "records have no accepted answer, and are left out",
+    "rejected": "spans are rejected, and are left out",
     "annotated twice": "tasks have several annotations: the ground truth, or else the last, counts",
     "unannotated": "tokens have no annotation, and count as outside any entity",
     "utf-16": "texts have offsets that fit only as UTF-16 counts, and are read so",

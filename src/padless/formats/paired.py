@@ -23,7 +23,8 @@ class PairedReader(Reader):
         if given:
             raise request.error(None, f"its tags are in {tags}, so leave out {given[0]}=")
         self.words, self.tags = file, Text(tags, self.options.encoding)
-        self.by_token = has_one_a_line(self.tags)
+        start = [len(words(line)) for line in islice(file.bare_lines(), 1000) if words(line)]
+        self.by_token = has_one_a_line(self.tags) and start.count(1) >= len(start) / 2
         self.details["tags file"] = str(tags)
 
     def parse(self, text: str, line: int) -> Iterator[Sentence]:

@@ -22,7 +22,8 @@ def holds_sentences(sample: Sample) -> bool:
     others = (other for c, other in enumerate(sample.columns.cells) if c != token)
     if any(sum(len(tags_in(cell)) > 1 for cell in other) >= len(cells) / 2 for other in others):
         return True
-    long = sum(lengths) > 3 * len(cells) or (bool(sample.header) and not sample.request.tagged)
+    is_named = bool(sample.header or sample.request.options.token_column)
+    long = sum(lengths) > 3 * len(cells) or (is_named and not sample.request.tagged)
     return long and not sample.breaks
 
 

@@ -1,6 +1,7 @@
 """A table with a document in each row, for `predict`. Every cell is kept exactly as it is."""
 
 import csv
+import re
 from collections.abc import Iterator
 from itertools import islice
 from reprlib import repr as brief
@@ -10,6 +11,8 @@ from padless.formats.decoding import Text
 from padless.formats.guess.sample import Sample
 from padless.formats.spans.document import Document, DocumentReader
 
+ROW_IN_A_CELL = re.compile(r"\n[^\t\n]+\t")
+
 
 class TextTableReader(DocumentReader):
     reads_for_itself = True
@@ -18,6 +21,7 @@ class TextTableReader(DocumentReader):
         super().__init__(sample.request)
         self.file, self.dialect = file, sample.dialect
         self.format = "csv" if self.dialect.quoted else "columns"
+        self.doubts_quotes = self.dialect.separator == "\t" and not self.options.input_format
         self.skipped_lines, self.column = sample.header_line, sample.columns.token()
         first = sample.text.split("\n")[(sample.header_line or sample.line) - 1]
         self.spaced = bool(sample.header) and f"{self.dialect.separator} " in first
@@ -41,6 +45,12 @@ class TextTableReader(DocumentReader):
             if any(stripped(row[width:])) or 0 < len(row) <= self.column:
                 cause = f"{brief(row)} has {len(row)} columns, but the table has {width}"
                 raise self.request.error(number, f"{cause}. A cell with a separator needs quotes")
+            if self.doubts_quotes and any(map(ROW_IN_A_CELL.search, row)):
+                raise self.request.error(
+                    number,
+                    "a quote opens a cell that holds what look like rows. If they are rows, set "
+                    "input_format=columns; if they are one cell, input_format=tsv",
+                )
             row = padded(row, width)
             yield Document(row[self.column], number, fields=dict(zip(self.names, row, strict=True)))
 

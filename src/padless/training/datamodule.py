@@ -1,7 +1,6 @@
 """The DataModule: from files, or from sentences in memory, to loaders of batches."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, Literal
@@ -10,7 +9,7 @@ import lightning as L
 from torch.utils.data import DataLoader
 
 from padless.data.checks import warn_about
-from padless.data.corpus import Corpus, are_characters
+from padless.data.corpus import Corpus
 from padless.data.encoding import Encoded, encode
 from padless.data.loader import (
     Batches,
@@ -31,6 +30,7 @@ from padless.data.splits import (
     can_be_cached,
     hold_out,
     load_split,
+    load_training,
     origin_of,
     read_cached,
     refuse_idle_options,
@@ -202,10 +202,10 @@ class TaggingData(L.LightningDataModule):
     def _corpora(self) -> dict[str, Corpus]:
         corpora = {}
         for name, origin in self._origins.items():
-            corpora[name] = corpus = load_split(origin, self._options)
-            is_split_already = name == "train" and not (corpus.has_spans or self._options.tokenizer)
-            if is_split_already and are_characters(corpus.words, corpus.word_counts()):
-                self._options = replace(self._options, tokenizer="characters")  # for the others
+            if name == "train":
+                corpora[name], self._options = load_training(origin, self._options)
+            else:
+                corpora[name] = load_split(origin, self._options)
         refuse_idle_for_spans(self._options, [corpus.input_format for corpus in corpora.values()])
         if self._holds_out:
             train, val = hold_out(corpora.pop("train"), self.val_fraction, self.split_seed)

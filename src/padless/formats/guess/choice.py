@@ -97,7 +97,7 @@ class Columns:
         words = [c for c in free if not clues.are_ids(self.cells[c])]
         if len(free) == 2 and not any(self.names) and not clues.counts_up(first):
             words = free  # a short file's tokens may well all be numbers
-        tags = [c for c in words if clues.are_known_tags(self.cells[c])]
+        tags = [c for c in words if clues.are_known_tags(" ".join(self.cells[c]).split())]
         if tags == words:
             return max((c for c in free if c < min(tags, default=0)), default=free[0])
         if tags and tags[0] == words[0] and len(set(first)) == len(first) < 3:
@@ -121,14 +121,10 @@ class Columns:
         if named is not None:
             return plausible[named]
         known = [c for c in plausible if clues.are_known_tags(self.cells[c])]
-        entities = [
-            c
-            for c in known
-            if "entity" in map(clues.shape, self.cells[c])
-            and not {"B-NP", "I-NP"} & set(self.cells[c])  # chunks look like entities
-        ]
+        entities = [c for c in known if clues.are_entity_tags(self.cells[c])]
         covered = {c: clues.inside_entities(self.cells[c]) for c in entities}
-        outer = [c for c in entities if not any(covered[c] < other for other in covered.values())]
+        layers = [rows for c, rows in covered.items() if len(rows) < len(self.cells[c])]
+        outer = [c for c in entities if not any(covered[c] < other for other in layers)]
         if token == 0 and outer == entities:  # as in CoNLL-2003, the target comes last
             return next(reversed(entities or plausible), None)
         # Among layers, or after an index, the main one comes first (HIPE, GermEval, Universal NER).

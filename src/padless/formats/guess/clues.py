@@ -8,7 +8,7 @@ from itertools import pairwise
 TOKEN_NAMES = "token word form wordform tokentext term text sentence"
 TEXT_NAMES = (
     "text fulltext reviewtext content body review tweet message comment abstract utterance "
-    "sentence document data"
+    "description sentence document data"
 )
 TAG_NAMES = (
     "nertag ner nerlabel netag ne namedentity entitytag entity entities biotag bio iobtag iob "
@@ -29,6 +29,7 @@ KNOWN_TAG = re.compile(
     r"CC|CD|DT|EX|FW|IN|JJ[RS]?|LS|MD|NNP?S?|PDT|POS|PRP\$?|RB[RS]?|RP|TO|UH|VB[DGNPZ]?|"
     r"WDT|WP\$?|WRB|-[LR]RB-|HYPH|NFP"
 )
+CHUNK = re.compile("[BI]-(N[PCX]|V[PC]|ADJP|ADVP)")
 BARE_MARKERS = ("DOCSTART", "DocStart", "Docstart", "docstart")
 DOCUMENT_MARKER = re.compile(
     "|".join([r"(?i:[-=<_]+ ?doc[-_ ]?start[-=>_]*( .*)?|docstart-+)", *BARE_MARKERS])
@@ -70,6 +71,12 @@ def are_known_tags(cells: Sequence[str]) -> bool:
     if any(shape(cell) == "entity" and len(cell) > 2 for cell in set(cells)):
         cells = [cell for cell in cells if cell not in ("0", "o")]  # for O
     return sum(map(is_known_tag, cells)) > len(cells) / 2
+
+
+def are_entity_tags(cells: Sequence[str]) -> bool:
+    """Chunks look like entities, and so does the odd part of speech."""
+    shaped = sum(shape(cell) == "entity" or cell in (*OUTSIDE_TAGS, "_") for cell in cells)
+    return shaped > len(cells) / 2 and not any(map(CHUNK.fullmatch, set(cells)))
 
 
 def inside_entities(cells: Sequence[str]) -> set[int]:

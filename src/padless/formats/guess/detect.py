@@ -31,6 +31,7 @@ from padless.formats.token_table import TokenTableReader
 SAMPLE_LINES = 2000
 SAMPLE_SIZE = 150_000
 TABLE_SEPARATORS = "\t,;| "
+ABOVE_JSON = rf'\s*(#|//|```).*\n\s*([\s\[]*{OBJECT}|\[\s*\[\s*".*"\s*,)'
 
 
 def detect_by_file(request: Request, file: Text, tags_file: Path | None) -> Reader | None:
@@ -58,10 +59,10 @@ def detect(request: Request, file: Text, head: str, form: str | None) -> Reader:
 
     lines = _first_lines(head)
     first = next(number for number, line in enumerate(lines, 1) if words(line))
-    if form is None and re.match(rf"\s*(#|//|```).*\n[\s\[]*{OBJECT}", head[:SAMPLE_SIZE]):
+    if form is None and re.match(ABOVE_JSON, head[:SAMPLE_SIZE]):
         raise request.error(first, "this line is not JSON, though what follows is; remove it")
     if form == "conllu" or (form is None and is_conllu(lines)):
-        return ConlluReader(request, lines)
+        return ConlluReader(request, lines, file.bare_lines())
     if form == "pubtator" or (form is None and _is_pubtator(lines[first - 1 : first + 1])):
         return PubTatorReader(request)
     if form is None and BRAT_ENTITY.fullmatch(lines[first - 1]):
@@ -81,7 +82,7 @@ def detect(request: Request, file: Text, head: str, form: str | None) -> Reader:
     if form is None and joiner:
         return SlashReader(request, lines, joiner)
     if request.tagged:
-        raise request.error(first, _no_tags(lines))
+        raise request.error(first, _no_tags(request.path, lines))
     return LineReader(request)
 
 
@@ -101,20 +102,21 @@ def _is_pubtator(lines: list[str]) -> bool:
     return title[1].isdigit() or any(other and other[1] == title[1] for other in others)
 
 
-def _no_tags(lines: list[str]) -> str:
+def _no_tags(path: Path, lines: list[str]) -> str:
     """With advice only where something could divide a token from its tag."""
+    if path.suffix == ".txt" and any(path.parent.glob("*.ann")):
+        return f"no tags were found, and brat's {path.with_suffix('.ann').name} is missing"
     filled = [line for line in lines if words(line)]
     between = re.compile(r"(?<=\S)[^\w\s.'’\"-](?=\w)|\t")
     marks = set.intersection(*(set(between.findall(line)) for line in filled[:20]))
     if marks:
         mark = "tab" if "\t" in marks else repr(min(marks))
         return f"no tags were found; if {mark} stands before each, say so with separator="
-    if len({len(words(line)) for line in filled}) == 1 and len(words(filled[0])) > 1:
-        return "no tags were found; if a column has them, set input_format=columns"
+    is_even = len({len(words(line)) for line in filled}) == 1 and len(words(filled[0])) > 1
     return (
         "no tags were found. If another file has them, name it with tags_file=, "
         "or in training with data.train_tags="
-    )
+    ) + ". If each line is a token and its tag, set input_format=columns" * is_even
 
 
 def _first_lines(head: str) -> list[str]:

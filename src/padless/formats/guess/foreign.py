@@ -2,13 +2,15 @@
 
 import re
 
+from padless.formats.guess.clues import KNOWN_TAG
 from padless.formats.reader import Request
 
+FEATURES = r"(?![0-9]+\t)[^\s#]+(\t[^\s=|]+=[^\t\n]*){2}(\t.*)?\n"  # after a tag
 FOREIGN = {
     r"\s*#FORMAT=WebAnno": (
         "WebAnno TSV. In INCEpTION or WebAnno, export CoNLL 2002 for entities, or CoNLL-U"
     ),
-    r"\s*[^\s#]+(\t[^\s=|]+=[^\t\n]*){2}[^\n]*\n(?![0-9]+\t)[^\s#]+\t[^\s=|]+=": (
+    rf"\s*(?=({KNOWN_TAG.pattern})\t|.*\[0\]=){FEATURES}{FEATURES}": (
         "CRFsuite's features, which hold no column of tokens. Use the file that they were made "
         "from, with a token and its tag on each line"
     ),
@@ -24,7 +26,9 @@ FOREIGN = {
         "spaCy 2's JSON. `python -m spacy convert FILE FOLDER` makes a .spacy file of it"
     ),
 }
-SPANS_IN_CELLS = re.compile(r'[^\n{\[]*\n[^{]*[,\t]"?\[\{"{1,2}(start|end)"{1,2}: ?[0-9]')
+SPANS_IN_CELLS = re.compile(
+    r'(?!.*(?i:token|word))[^\n{\[]*\n[^{]*[,\t]"?\[\{"{1,2}(start|end)"{1,2}: ?[0-9]'
+)
 
 
 def refuse_foreign(request: Request, head: str) -> None:

@@ -48,4 +48,11 @@ def source_like(
         source = opened(always | columns)
     if source is None or (by_number and source.format != like.get("input_format")):
         source = opened(always)
+        if tagged and source.format == like.get("input_format") and "tag_column" not in given:
+            wanted, found = like.get("tag_column"), source.describe().get("tag column")
+            if wanted and found:
+                notice = (
+                    f"tag_column={wanted} doesn't fit it, so tags are taken from column {found}"
+                )
+                source.notices.append(notice)
     return source

@@ -1,15 +1,17 @@
 """Whether a table's rows are documents to tag, rather than tokens or tokenised sentences."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
+from typing import Any
 
 from padless.formats.cells import Dialect, QuoteError, stripped
 from padless.formats.guess import clues
 from padless.formats.guess.sample import TITLE_ROWS, Sample
 from padless.formats.lists import is_list
 from padless.formats.reader import Request, words
+from padless.formats.records import is_prediction
 from padless.formats.sentence_table import tags_in
 
 
@@ -25,7 +27,10 @@ def find_text_table(request: Request, lines: list[str], form: str | None) -> Sam
             if (len(row) > 1 or (alone and quoted)) and (name := _text_name(row, wanted)):
                 named = replace(request, options=replace(request.options, token_column=name))
                 sample = Sample(named, text, dialect)
-                if sample.header == row and holds_documents(sample):
+                is_guess = not (wanted or form or request.options.separator)
+                if sample.header != row or (is_guess and _is_prose_with_commas(sample)):
+                    continue
+                if holds_documents(sample) and (wanted or not _has_its_tokens(sample)):
                     sample.request = request
                     return sample
     return None
@@ -34,11 +39,13 @@ def find_text_table(request: Request, lines: list[str], form: str | None) -> Sam
 def holds_documents(sample: Sample) -> bool:
     columns, column = sample.columns, sample.columns.token()
     cells = [cell for cell in columns.cells[column] if cell]
-    if clues.is_named(columns.names[column], "token word") or any(map(is_list, cells)):
+    if clues.is_named(columns.names[column], "token word") or _mostly(is_list, cells):
         return False
+    if is_prediction(dict.fromkeys(columns.names)):
+        return True
     others = [c for c in range(sample.width) if c != column]
     lengths = [len(words(cell)) for cell in columns.cells[column]]
-    if sum(length > 1 for length in lengths) >= len(cells) / 2 > 0:
+    if _mostly(_is_phrase, cells) or sum(length > 3 for length in lengths) > len(cells) / 20:
         return not any(_has_a_tag_a_word(columns.cells[c], lengths) for c in others)
     # Single words are tokens if something divides them into sentences, or tags them.
     divided = sample.breaks or any(
@@ -56,10 +63,37 @@ def is_prose(lines: list[str]) -> bool:
     return len(sentences) >= len(filled) / 2
 
 
+def _is_prose_with_commas(sample: Sample) -> bool:
+    """As in "Thanks for your message, review and comments", where one piece is a column's name."""
+    line = sample.text.split("\n")[sample.header_line - 1]
+    is_spaced = f"{sample.dialect.separator} " in line and sample.dialect.separator != "\t"
+    is_narrow = _mostly(lambda row: len(row) < 2, list(sample.body.values()))
+    return is_spaced and (is_narrow or any(map(_is_phrase, sample.header)))
+
+
+def _has_its_tokens(sample: Sample) -> bool:
+    """Whether another column has each text's tokens, or one token while the text repeats."""
+    columns = sample.columns
+    at, texts = clues.find_name(columns.names, "token word form"), columns.cells[columns.token()]
+    if at is None or is_prediction(dict.fromkeys(columns.names)):
+        return False
+    repeats = sum(after in ("", before) for before, after in pairwise(texts)) >= len(texts) / 2
+    are_ids = clues.are_ids(texts) or not _mostly(_is_phrase, texts)
+    return repeats or are_ids or _mostly(lambda c: is_list(c) or _is_phrase(c), columns.cells[at])
+
+
+def _is_phrase(cell: str) -> bool:
+    return len(words(cell)) > 1
+
+
+def _mostly(is_so: Callable[[Any], bool], items: Sequence) -> bool:
+    return sum(map(is_so, items)) >= len(items) / 2 > 0
+
+
 def _text_name(row: list[str], wanted: int | str | None) -> str | None:
     if wanted is not None:
         return next((cell for cell in row if cell.casefold() == str(wanted).casefold()), None)
-    at = clues.find_name(row, f"token word form {clues.TEXT_NAMES if row[1:] else 'text'}")
+    at = clues.find_name(row, clues.TEXT_NAMES if row[1:] else "text")
     is_header = all(len(cell) < 40 and not re.search(r"[.!?]$", cell) for cell in row)
     return row[at] if at is not None and is_header else None
 

@@ -10,8 +10,9 @@ from typing import Any
 
 from padless.errors import DataError
 from padless.formats.guess import clues
+from padless.formats.guess.tokenised import has_token_list, is_tokenised
 from padless.formats.json_text import JsonText
-from padless.formats.reader import Request, words
+from padless.formats.reader import Request
 from padless.formats.records import is_prediction
 from padless.formats.spans.document import Document, DocumentReader
 from padless.formats.spans.offsets import Mark
@@ -41,17 +42,19 @@ def first_records(json: JsonText, head: str) -> list[Record]:
 
 def holds_texts(request: Request, records: list[Record]) -> bool:
     """Whether these are texts with spans or, if such are wanted, texts to tag."""
-    if not records or _has_a_tag_a_token(records[0]):
+    if not records:
+        return False
+    first, key = records[0], _text_key(request, records[0])
+    if request.texts and key and is_prediction(first):
+        return True
+    if is_tokenised(request, records) or (key is None and has_token_list(request, first)):
         return False
     if any(_span_keys(record) or _is_task(record) for record in records):
-        return request.tagged or not _has_token_list(records[0])
-    key = _text_key(request, records[0])
-    if key is None or _has_token_list(records[0]):
+        return request.tagged or not has_token_list(request, first)
+    if key is None or has_token_list(request, first):
         return False
-    if request.tagged:  # only empty lists, so far
-        return any(
-            record.get(name) == [] for record in records for name in record if _is_list(name)
-        )
+    if request.tagged:
+        return any(map(_empty_lists, records))
     named = request.options.token_column or clues.is_named(key, clues.TEXT_NAMES)
     return request.texts and bool(named) and not clues.is_named(key, "token word")
 
@@ -67,11 +70,24 @@ class ExportReader(DocumentReader):
             keys = ", ".join(k for k, value in _holder(first).items() if isinstance(value, str))
             advice = f"token_column= takes one of {keys}" if keys else 'expected {"text": ...}'
             raise request.error(1, f"can't tell which key holds the text; {advice}")
-        if request.tagged and _has_token_list(first) and self.options.input_format != "spans":
+        if (
+            request.tagged
+            and has_token_list(request, first)
+            and self.options.input_format != "spans"
+        ):
             cause = "these records have tokens and no tags, so their offsets may count tokens"
             raise request.error(1, f"{cause}. If they count characters, set input_format=spans")
         self.span_key = self._span_key(records) if request.tagged else None
         self.details |= {"text key": self.text_key, "span key": self.span_key or "none"}
+
+        # Label Studio's JSON-MIN has a record for each annotation, or for a task that has none.
+        tasks = [str(record.get("id")) for record in records if record.get("annotation_id")]
+        self.is_minimal = bool(tasks) and any("annotator" in record for record in records)
+        if request.tagged and self.is_minimal and len(set(tasks)) < len(tasks):
+            self.notices.append(
+                "some tasks have several annotations, and each is read. Of Label Studio's full "
+                "JSON, one is read for each task"
+            )
 
     def _span_key(self, records: list[Record]) -> str | None:
         """None if the first records have no spans; then each record's own list is taken."""
@@ -84,6 +100,8 @@ class ExportReader(DocumentReader):
             return named[0]
         if records and is_prediction(records[0]):
             return "entities"  # what `predict` added to a record that may have spans of its own
+        # A system that found nothing leaves an empty list, perhaps beside the gold spans.
+        keys += [key for r in records[:1] if keys for key in _empty_lists(r) if key not in keys]
         if len(keys) > 1:
             cause = f"{' and '.join(keys)} may each hold the spans; choose one with tag_column="
             raise self.request.error(1, cause)
@@ -127,7 +145,7 @@ class ExportReader(DocumentReader):
 
     def _items(self, record: Record, line: int) -> list | None:
         """The record's spans, or None if nobody has accepted any answer for it."""
-        if record.get("answer") in ("reject", "ignore"):
+        if _is_rejected(record) or (self.is_minimal and not record.get("annotation_id")):
             self.counts["unaccepted"] += 1
             return None
         if _is_task(record):
@@ -143,7 +161,8 @@ class ExportReader(DocumentReader):
         if not isinstance(items, list):
             cause = f'{key!r} must be a list of offsets with labels, as in [[0, 4, "LOC"]]'
             raise self.request.error(line, f"{cause}, not {brief(items)}")
-        return items
+        self.counts["rejected"] += sum(map(_is_rejected, items))
+        return [item for item in items if not _is_rejected(item)]
 
     def _of_task(self, task: Record, line: int) -> list | None:
         """Label Studio's full export has each annotator's work, and more in it than spans."""
@@ -183,9 +202,14 @@ def _unwrapped(record: Any) -> list:
             return [{"text": text, **others}]
         case [str(text), [] | [[int(), int(), str()], *_] as entities]:
             return [{"text": text, "entities": entities}]
-        case {"annotations": [[str(), dict()], *_] as pairs}:
+        case {"annotations": [[str(), dict()] | None, *_] as pairs}:
             return [inner for pair in pairs if pair is not None for inner in _unwrapped(pair)]
     return [record]
+
+
+def _is_rejected(item: Any) -> bool:
+    """Prodigy's answer, to a record or to one span."""
+    return isinstance(item, dict) and item.get("answer") in ("reject", "ignore")
 
 
 def _is_task(record: Record) -> bool:
@@ -206,25 +230,9 @@ def _text_key(request: Request, record: Record) -> str | None:
     return keys[named] if named is not None else keys[0] if len(keys) == 1 else None
 
 
-def _plain_lists(record: Record) -> dict[str, list]:
-    lists = {key: value for key, value in record.items() if isinstance(value, list)}
-    return {key: value for key, value in lists.items() if {*map(type, value)} <= {str, int}}
-
-
-def _has_token_list(record: Record) -> bool:
-    return clues.find_name(list(_plain_lists(record)), clues.TOKEN_NAMES) is not None
-
-
-def _has_a_tag_a_token(record: Record) -> bool:
-    """Such a record is a sentence, even with its text and its entities beside them."""
-    spaced = {k: words(v) for k, v in record.items() if isinstance(v, str) and words(v)[1:]}
-    lists = _plain_lists(record)
-    rows = lists if _has_token_list(record) else lists | spaced
-    if (at := clues.find_name(list(rows), clues.TOKEN_NAMES)) is None:
-        return False
-    key = list(rows)[at]
-    alike = [other for other, row in rows.items() if other != key and len(row) == len(rows[key])]
-    return clues.find_name(alike, clues.TAG_NAMES) is not None or (key in lists and bool(alike))
+def _empty_lists(record: Record) -> list[str]:
+    """The keys that are named like lists of spans, and have none."""
+    return [key for key, value in record.items() if value == [] and _is_list(key)]
 
 
 def _span_keys(record: Record) -> list[str]:
@@ -236,10 +244,9 @@ def _span_keys(record: Record) -> list[str]:
         if not (isinstance(value, list) and value and isinstance(value[0], dict | list)):
             return False
         parts = _parts(value[0])
-        is_labelled = isinstance(parts.get("type"), str | list) and key not in (
-            "tokens",
-            "sentences",
-        )
+        if key in ("tokens", "sentences"):
+            return False
+        is_labelled = isinstance(parts.get("type"), str | list)
         return _is_list(key) or (is_labelled and type([*parts.get("pair", ()), None][0]) is int)
 
     return [] if _is_task(record) else [k for k, v in record.items() if holds_spans(k, v)]
@@ -252,8 +259,9 @@ def _is_list(key: str) -> bool:
 
 def _parts(item: Any) -> dict[str, Any]:
     """A span's `pair` of offsets, `type` and `quote`, as far as it has them."""
-    if isinstance(item, list) and len(item) > 2:
-        return {"pair": item[:2], "type": item[2]}
+    if isinstance(item, list) and len(item) > 2:  # of two strings, either may be the label
+        is_clear = not any(isinstance(extra, str) for extra in item[3:])
+        return {"pair": item[:2], "type": item[2] if is_clear else None}
     if not isinstance(item, dict):
         return {}
     parts = {part: item[key] for part, key in _keys_of_parts(tuple(item)).items()}

@@ -82,7 +82,7 @@ def _converted(mark: Mark, text: str, positions: Sequence[int | None]) -> Mark:
     found = mark._replace(places=places)
     if mark.quote is not None and not _agree(mention := _cut(text, found), mark.quote):
         cause = f"{offsets} hold {brief(mention)}, but the mention is given as {brief(mark.quote)}"
-        if _agree(text[places[0][0] : places[-1][1] + 1], mark.quote):
+        if text[places[0][0] : places[-1][1] + 1] == mark.quote:
             cause += ". An end must lie after the last character, so add 1 to each"
         raise Misfit(mark, cause)
     return found
