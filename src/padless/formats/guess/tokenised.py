@@ -31,7 +31,7 @@ def _has_a_tag_a_token(request: Request, record: Record) -> bool:
     if token is None:
         at = clues.find_name(list(rows), f"{clues.TOKEN_NAMES} {clues.TEXT_NAMES}")
         token = None if at is None else list(rows)[at]
-    if token not in rows:
+    if token is None or token not in rows:
         return any(len(a) == len(b) and _are_tags(b) for a, b in permutations(lists.values(), 2))
     alike = [key for key, row in rows.items() if key != token and len(row) == len(rows[token])]
     if token in lists:
