@@ -91,7 +91,10 @@ def test_it_works_in_a_thread_and_inside_the_callers_own_hydra(tmp_path):
     assert "seed: 77" in (tmp_path / "run/config.yaml").read_text()
 
 
-def test_ctrl_c_saves_and_raises_keyboard_interrupt(tmp_path, monkeypatch):
+def test_ctrl_c_saves_and_raises_keyboard_interrupt(tmp_path, monkeypatch, request):
+    # A shell's background job starts with Ctrl-C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DISTURB", "3:SIGINT:rank")
     with pytest.raises(KeyboardInterrupt):
