@@ -27,6 +27,11 @@ vectors:  # frozen pretrained vectors; each key takes one source or a list
   model: null  # a Hugging Face model's name or folder, for its subword table
   max_words: null  # read only the first words of a file
 
+transformer:  # vectors for each word in its sentence. Needs: pip install ".[transformers]"
+  model: null  # a Hugging Face encoder's name or folder
+  lr: null  # its own rate, such as 2e-5. Without one it is frozen, and reads each corpus once
+  layer_groups: null  # 3: a word gets the mean of each group of layers, side by side
+
 # Update only the batch's rows of the word and feature tables. auto does, with Adam or AdamW on a CPU.
 lazy_adam: auto  # true or false
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 from helpers import TINY, run, sentences_of, write_columns
 from hypothesis import settings
+from tiny_transformers import write_transformer
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -77,6 +78,17 @@ def character_run(tmp_path_factory):
     rows = ["王/B-PER 芳/I-PER 在/O 海/B-LOC 边/I-LOC 。/O", "书/O 店/O 在/O 海/B-LOC 边/I-LOC"]
     write_columns(path, sentences_of(*rows) * 3)
     return _trained(tmp_path_factory, "data=files", f"data.train={path}", f"data.val={path}")
+
+
+@pytest.fixture(scope="session")
+def joint_run(tmp_path_factory):
+    overrides = "data.tag_column=[upos,ner]", "model/head=crf", "model.miss_cost=1"
+    return _trained(tmp_path_factory, *overrides, "trainer.max_epochs=3")
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    return write_transformer(tmp_path_factory.mktemp("hub") / "tiny bert")
 
 
 @pytest.fixture

@@ -161,6 +161,15 @@ def assert_identical(actual, expected):
     torch.testing.assert_close(actual, expected, rtol=0, atol=0)
 
 
+def assert_same_run(resumed, unbroken):
+    for part in ("state_dict", "global_step"):
+        assert_identical(checkpoint(resumed)[part], checkpoint(unbroken)[part])
+    assert_identical(best_weights(resumed), best_weights(unbroken))
+    assert scores(resumed) == scores(unbroken)
+    tokens = [checkpoint(folder)["progress"]["totals"]["tokens"] for folder in (resumed, unbroken)]
+    assert tokens[0] == tokens[1]
+
+
 def assert_alike(found, expected):
     """Tagged sentences that differ by rounding alone."""
     for one, other in zip(found, expected, strict=True):
@@ -168,6 +177,8 @@ def assert_alike(found, expected):
         assert one.scores == pytest.approx(other.scores, abs=2e-5)
         for a, b in zip(one.entities, other.entities, strict=True):
             assert vars(a) == vars(b) | {"score": pytest.approx(b.score, abs=2e-5)}
+        assert list(one.columns or ()) == list(other.columns or ())
+        assert_alike(*((sentence.columns or {}).values() for sentence in (one, other)))
 
 
 def sample(split="train", column="upos"):
@@ -227,3 +238,14 @@ def sample_export(split):
             record["text"] += token
         record["label"] += spans_in([sentence])
     return records
+
+
+def write_layers(folder):
+    """Short splits with a third column, `odd`, which says whether a word has an odd length."""
+    for split, size in {"train": 60, "val": 20}.items():
+        rows = ["word\tupos\tner\todd"]
+        for sentence in sample(split, ["upos", "ner"])[:size]:
+            words = zip(sentence.tokens, *sentence.columns.values(), strict=True)
+            rows += [*("\t".join([*word, "NY"[len(word[0]) % 2]]) for word in words), ""]
+        (folder / f"{split}.tsv").write_text("\n".join(rows) + "\n", encoding="utf-8")
+    return ["data=files", f"data.train={folder}/train.tsv", f"data.val={folder}/val.tsv"]

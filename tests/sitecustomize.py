@@ -1,6 +1,6 @@
 """Python runs this first in the processes that tests start with this folder on their path.
 
-It hides two packages that a core install lacks. Lightning imports them whenever they are there,
+It hides three packages that a core install lacks. Lightning imports them whenever they are there,
 which takes a quarter of a short run. A test that needs them passes `env=helpers.ALL_PACKAGES`.
 """
 
@@ -8,7 +8,7 @@ import os
 import sys
 from importlib.metadata import Distribution, PackageNotFoundError
 
-HIDDEN = () if "ALL_PACKAGES" in os.environ else ("scipy", "matplotlib")
+HIDDEN = () if "ALL_PACKAGES" in os.environ else ("scipy", "matplotlib", "transformers")
 installed = Distribution.from_name
 
 

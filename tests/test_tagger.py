@@ -279,8 +279,8 @@ def test_weights_that_overflow_give_an_error_and_never_nan(fixture, request, tmp
 
 
 def test_a_newer_format_asks_for_an_upgrade(pos_run, tmp_path):
-    with pytest.raises(padless.ModelError, match=r"format 2.*Upgrade"):
-        padless.load(edited(pos_run, tmp_path / "m", lambda d: d.update(format=2)))
+    with pytest.raises(padless.ModelError, match=r"format 3.*Upgrade"):
+        padless.load(edited(pos_run, tmp_path / "m", lambda d: d.update(format=3)))
 
 
 def test_every_public_name_exists():

@@ -7,6 +7,10 @@ val_tags: null
 test_tags: null
 corpus: null  # a named corpus, in $PADLESS_DATA/NAME/; see ud_ewt.yaml
 
+feature_columns: null  # other columns to read as inputs: [pos]
+
+folds: null  # cross-validation: train is cut into this many parts
+fold: null  # the one that is scored, from 0: -m data.folds=5 data.fold=0,1,2,3,4
 val_fraction: 0.1
 split_seed: 0  # apart from `seed`, so that every job of a sweep holds out the same sentences
 num_workers: 0  # a batch takes under a millisecond to make, so workers pay only beside a GPU
@@ -15,7 +19,7 @@ num_workers: 0  # a batch takes under a millisecond to make, so workers pay only
 scheme: null
 input_format: null
 token_column: null
-tag_column: null
+tag_column: null  # or several, with a head each: [upos,xpos,feats]
 sentence_column: null
 separator: null
 header: null

@@ -1,9 +1,10 @@
-# The NCBI Disease Corpus, annotated at the US National Library of Medicine
-# (Doğan, Leaman and Lu 2014). Public domain.
 defaults: [files, _self_]
 
 corpus:
   name: ncbi_disease
+  credit: >-  # for the model's card
+    The NCBI Disease Corpus, annotated at the US National Library of Medicine
+    (Doğan, Leaman and Lu 2014). Public domain.
   url: https://raw.githubusercontent.com/spyysalo/ncbi-disease/5a266c6fc76fb2b5184cfa397ff0a5ecdb133aec/original-data/
   files:
     train:

@@ -1,8 +1,9 @@
-# Built in and model-labelled: for first runs and tests, not for judging quality.
 defaults: [files, _self_]
 
 corpus:
   name: sample
+  credit: >-  # for the model's card
+    Built in and model-labelled: for first runs and tests, not for judging quality.
   files:
     train: {name: train.tsv}
     val: {name: val.tsv}

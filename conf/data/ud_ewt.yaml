@@ -1,9 +1,10 @@
-# Universal Dependencies English Web Treebank 2.16, annotated by its contributors
-# (Silveira et al. 2014). CC BY-SA 4.0.
 defaults: [files, _self_]
 
 corpus:
   name: ud_ewt
+  credit: >-  # for the model's card
+    Universal Dependencies English Web Treebank 2.16, annotated by its contributors
+    (Silveira et al. 2014). CC BY-SA 4.0.
   url: https://raw.githubusercontent.com/UniversalDependencies/UD_English-EWT/4c89b5833a70aa5ed3a00bad2f23f57992cc7df8/
   files:
     train:

@@ -1,9 +1,10 @@
-# WNUT-17 Emerging Entities, annotated by crowd workers and adjudicated by the organisers
-# (Derczynski et al. 2017). CC BY 4.0.
 defaults: [files, _self_]
 
 corpus:
   name: wnut17
+  credit: >-  # for the model's card
+    WNUT-17 Emerging Entities, annotated by crowd workers and adjudicated by the organisers
+    (Derczynski et al. 2017). CC BY 4.0.
   url: https://raw.githubusercontent.com/leondz/emerging_entities_17/e52a2d2a71ac1a051ca2d532eef28653c5c02603/
   files:
     train:

@@ -16,3 +16,9 @@ embedder:  # a size of 0 leaves that part out
   pretrained_size: 150  # pretrained vectors, if any, are projected to this
   word_dropout: 0.5  # a word seen n times passes as unknown with probability d / (d + n)
   pretrained_dropout: 0.2
+
+inputs:  # only with data.feature_columns or a transformer
+  _target_: padless.model.inputs.TokenInputs
+  column_size: 32  # of each feature column's vectors
+  transformer_size: 256  # a transformer's vectors are projected to this
+  transformer_dropout: 0.3

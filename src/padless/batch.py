@@ -1,7 +1,7 @@
 """What the collate hands the network. Nothing in it is padded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from padless.nn.bundle import Bundle
 from padless.nn.ragged import Ragged
+from padless.nn.transformer import Windows
 from padless.strategies import Plan
 
 UNKNOWN = 0  # the number of any word or character that training didn't see
@@ -48,6 +49,15 @@ class Step(NamedTuple):
 
 
 @dataclass
+class Gold(Bundle):
+    """A further tag column. The fields are those that a `Batch` has for the first."""
+
+    tags: Tensor
+    numbering: Numbering
+    unrepaired: Tensor | None
+
+
+@dataclass
 class Batch(Bundle):
     """Tokens are flat: those of the first sentence, then those of the second, and so on."""
 
@@ -60,6 +70,21 @@ class Batch(Bundle):
     step: Step | None = None
     unrepaired: Tensor | None = None  # [tokens]: only if the split's tags break their scheme
     lost_entities: int = 0  # gold entities that `tags` lack, since their edges are no token's
+    further: Sequence[Gold] = ()  # the tag columns after the first
+    features: Tensor | None = None  # [tokens, feature columns]
+    context: Tensor | None = None  # [tokens, width]: a frozen transformer's vectors
+    windows: Sequence[Windows] = ()  # or else the subwords, for one that is being fine-tuned
+
+    @property
+    def all_tags(self) -> Tensor:
+        """What the loss takes: `tags` or, with several tag columns, `[tokens, columns]`."""
+        if not self.further:
+            return self.tags
+        return torch.stack([self.tags, *(gold.tags for gold in self.further)], dim=1)
+
+    def of_column(self, number: int) -> "Batch":
+        """The batch with that tag column's `tags`."""
+        return replace(self, **vars(self.further[number - 1]), further=()) if number else self
 
     @property
     def written_tags(self) -> Tensor:

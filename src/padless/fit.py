@@ -34,8 +34,10 @@ def fit(job: Job) -> None:
             trainer.test(module, data, verbose=False)
 
     if trainer.is_global_zero:
-        run.finish(best.scores | module.scores.get("test", {}) | progress.metrics())
+        module.card.scores = best.scores | module.scores.get("test", {})
+        module.card.write(run.model, module.blueprint)
+        run.finish(module.card.scores | progress.metrics())
         metrics = run.metrics()
         print_scores(metrics, best.keep)
         write_run_page(run.page, module, data, progress, metrics)
-        print_next_steps(run.folder, run.page)
+        print_next_steps(run.folder, run.page, module.vocabulary)

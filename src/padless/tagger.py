@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from padless.data.sampler import cut
+from padless.errors import ConfigError
 from padless.formats import ReadOptions, Sentence
-from padless.formats.memory import lines_of, texts_of, tokens_of
+from padless.formats.memory import lines_of, texts_of, untagged
 from padless.formats.options import SPLITTING
 from padless.formats.raw_text import Splitter
 from padless.formats.tagged import Tagged
@@ -52,11 +53,14 @@ class Tagger:
         return {name: value for name, value in vars(self).items() if name != "_choice"}
 
     def __repr__(self) -> str:
-        tags = self.blueprint.vocabulary.tags
-        return f"<Tagger of {len(tags)} tags, on the {self._chosen().description}>"
+        tags = " + ".join(str(len(tags)) for tags in self.blueprint.vocabulary.tagsets)
+        return f"<Tagger of {tags} tags, on the {self._chosen().description}>"
 
     def tag(self, sentences: Iterable[Untagged]) -> list[Tagged]:
-        """Tag sentences: each a list of tokens, a `Sentence`, or a dict with `tokens`."""
+        """Tag sentences: each a list of tokens, a `Sentence`, or a dict with `tokens`.
+
+        A model with feature columns needs them too: in the dict, or in the sentence's `columns`.
+        """
         return list(self.stream(sentences))
 
     def tag_text(self, text: str, **splitting: Any) -> list[Tagged]:
@@ -79,7 +83,7 @@ class Tagger:
 
     def stream(self, sentences: Iterable[Untagged]) -> Iterator[Tagged]:
         """Like `tag`, for any number of sentences, in bounded memory."""
-        return self._stream(map(Tagged, tokens_of(sentences)))
+        return self._stream(untagged(sentences, self.blueprint.vocabulary.feature_columns))
 
     def stream_text(self, lines: Iterable[str], **splitting: Any) -> Iterator[Tagged]:
         """Like `tag_text`, for lines such as an open file's. A missing line end counts as one."""
@@ -88,6 +92,8 @@ class Tagger:
         return self._stream(watched(sentences, self.blueprint.vocabulary))
 
     def _splitter(self, given: dict[str, Any]) -> Splitter:
+        if needed := ", ".join(self.blueprint.vocabulary.feature_columns):
+            raise ConfigError(f"raw text lacks the feature columns that the model needs: {needed}")
         if unknown := sorted(given.keys() - {*SPLITTING}):
             raise TypeError(
                 f"{unknown[0]} is not an option; the options are {', '.join(SPLITTING)}"
@@ -112,9 +118,12 @@ class Tagger:
 
     def _tag_window(self, window: list[Tagged]) -> list[Tagged]:
         ordered = sorted((s for s in window if s.tokens), key=lambda s: len(s.tokens))
+        vocabulary = self.blueprint.vocabulary
+        for sentence in window if vocabulary.columns else ():  # the empty ones keep these
+            sentence.columns = {n: Tagged([], offsets=sentence.offsets) for n in vocabulary.columns}
         if not ordered:
             return window
         path, lengths = self._chosen().path, np.array([len(s.tokens) for s in ordered])
-        most_tokens = min(path.batch_tokens, BATCH_SCORES // len(self.blueprint.vocabulary.tags))
+        most_tokens = min(path.batch_tokens, BATCH_SCORES // sum(map(len, vocabulary.tagsets)))
         path.tag([ordered[a:b] for a, b in pairwise(cut(lengths, most_tokens, BATCH_SENTENCES))])
         return window

@@ -10,7 +10,7 @@ import padless
 from padless.formats import writers
 from padless.formats.conllu_writers import Slot, conllu
 
-WRITERS = {"columns": writers.columns, "conllu": partial(conllu, slot=Slot(3))}
+WRITERS = {"columns": writers.columns, "conllu": partial(conllu, slots=[Slot(3)])}
 PARTS = ["a", "#", " ", " = ", '"', "'", "[", "]", "{", "-", "DOCSTART", "\t", "\ufeff", "1", ","]
 tokens = st.text() | st.lists(st.sampled_from(PARTS), min_size=1, max_size=5).map("".join)
 

@@ -6,14 +6,13 @@ import pytest
 from helpers import (
     TINY,
     assert_identical,
-    best_weights,
+    assert_same_run,
     checkpoint,
     finish,
     has_ended,
     refusal,
     run,
     sample,
-    scores,
     start,
     train,
     write_columns,
@@ -22,15 +21,6 @@ from spies import DISTURB
 
 import padless
 from padless.runs import folder as runs
-
-
-def assert_same_run(resumed, unbroken):
-    for part in ("state_dict", "global_step"):
-        assert_identical(checkpoint(resumed)[part], checkpoint(unbroken)[part])
-    assert_identical(best_weights(resumed), best_weights(unbroken))
-    assert scores(resumed) == scores(unbroken)
-    tokens = [checkpoint(folder)["progress"]["totals"]["tokens"] for folder in (resumed, unbroken)]
-    assert tokens[0] == tokens[1]
 
 
 @pytest.mark.parametrize("workers", [0, 1])

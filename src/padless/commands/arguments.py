@@ -18,7 +18,7 @@ READER_HELP = """
 To override what is detected (see docs/formats.md):
   input_format= token_column= tag_column= sentence_column= separator= header= encoding=
   tag_names=[O,B-PER,...] max_line_length= max_token_length= max_sentence_length= max_json_depth=
-  offset_unit=characters|utf-16
+  offset_unit=characters|utf-16 tag_column=[upos,xpos] feature_columns=[pos]
 To say how raw text is split (see docs/tagging.md):
   language=de tokenizer=treebank|whitespace|characters|spacy:LANG line_breaks=auto|space|sentence"""
 
@@ -84,12 +84,13 @@ class Arguments(dict[str, str]):
         return output
 
     def reader_options(self) -> dict[str, Any]:
-        return {key: self._typed(key) for key in READER_KEYS if key in self}
+        return {key: self.typed(key) for key in READER_KEYS if key in self}
 
-    def _typed(self, key: str) -> Any:
+    def typed(self, key: str) -> Any:
         if key == "header":
             return self.flag(key)
-        if key == "tag_names":
+        may_be_list = key.endswith(("tag_column", "feature_columns")) and self[key][0] == "["
+        if key == "tag_names" or may_be_list:
             with suppress(ValueError):
                 if self[key].startswith('["'):
                     return json.loads(self[key])

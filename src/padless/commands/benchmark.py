@@ -79,6 +79,8 @@ def _measure(config: Config, overrides: list[str], seconds: int, repeats: int) -
 
     start = Start(Job(".", config, overrides))
     only_train: Config = {**data_arguments(config), "val": False, "test": None}
+    if only_train["folds"]:
+        raise ConfigError("benchmark scores nothing, so it takes no data.folds")
     data = TaggingData(**only_train, **start.vocabulary_arguments)
     module = TaggingModule.for_data(data, **module_arguments(config))
     start.prepare(module, data)

@@ -33,7 +33,7 @@ from padless.formats.files import announce, files_of, notices, refuse_idle_split
 from padless.formats.guess.like import Options, open_sources, source_like
 from padless.scoring.outputs import Pair, by_characters, by_position, tags_alone
 from padless.system import atomic
-from padless.system.tables import table
+from padless.system.tables import printable, table
 
 MODEL_KEYS = {"model", "input", "device", "trust_code"}
 OUTPUT_KEYS = {"gold", "predicted", "predicted_tag_column", "scheme"}
@@ -48,7 +48,8 @@ def main(command_line: list[str]) -> None:
     scores = (_of_output if OUTPUT_KEYS & {*arguments} else _of_model)(arguments)
     if output is not None:
         atomic.write_text(output, json.dumps(scores, indent=2) + "\n")
-    print(_described(scores))
+    named = {f"Column {printable(name)}\n": own for name, own in scores.get("columns", {}).items()}
+    print("\n\n".join(title + _described(own) for title, own in (named or {"": scores}).items()))
 
 
 def _of_model(arguments: Arguments) -> dict[str, Any]:
@@ -63,22 +64,37 @@ def _of_output(arguments: Arguments) -> dict[str, Any]:
     scheme = arguments.get("scheme")
     if scheme not in (None, *SCHEMES):
         raise ConfigError(f"scheme must be one of {', '.join(SCHEMES)}, not {scheme!r}")
+    if "feature_columns" in arguments:
+        raise ConfigError("feature_columns are a model's inputs, so they need model=")
     gold = open_sources(arguments.files("gold"), arguments.reader_options())
     refuse_idle_splitting(arguments, gold[0].has_documents)
     corpus, output = map(Corpus.from_sentences, _aligned(gold, arguments))
     if not len(corpus):
         raise DataError(gold[0].path, None, "there are no sentences")
-    from padless.scoring.evaluation import Evaluation
+    if len(output.columns) != len(corpus.columns):
+        counts = (len(side.columns) or 1 for side in (corpus, output))
+        raise ConfigError(
+            "the gold file is read with {} tag columns, and the predicted one with {}. "
+            "Name as many in predicted_tag_column=".format(*counts)
+        )
+    if scheme and corpus.columns:
+        raise ConfigError("scheme is for one tag column, so score that column by itself")
+    from padless.scoring.evaluation import Evaluation, scores_of
 
-    scheme = scheme or ("bio" if gold[0].has_documents else None)
-    tagset = detect_scheme(corpus.tag_names, corpus.tags, corpus.offsets, scheme)
-    for side, key in [(corpus, "gold"), (output, "predicted")]:
-        tagset.adopt(side.tag_names, side.tags, corpus.offsets).report(arguments[key])
-    return Evaluation.of_output(corpus, output, tagset).scores()
+    scheme, columns = scheme or ("bio" if gold[0].has_documents else None), {}
+    names = zip(corpus.columns, output.columns, strict=True)
+    pairs = {name: (corpus.tagged_by(name), output.tagged_by(other)) for name, other in names}
+    for name, (wanted, found) in (pairs or {"": (corpus, output)}).items():
+        tagset = detect_scheme(wanted.tag_names, wanted.tags, wanted.offsets, scheme)
+        for side, key in [(wanted, "gold"), (found, "predicted")]:
+            tagset.adopt(side.tag_names, side.tags, wanted.offsets).report(arguments[key])
+        columns[name] = Evaluation.of_output(wanted, found, tagset)
+    return scores_of(columns)
 
 
 def _aligned(gold: list[Source], arguments: Arguments) -> Pair:
-    options, column = arguments.reader_options(), arguments.get("predicted_tag_column")
+    options, key = arguments.reader_options(), "predicted_tag_column"
+    column = arguments.typed(key) if key in arguments else None
     files, own = files_of(arguments.paths("predicted")), {"tag_column": column} if column else {}
     like_gold = {**options, "input_format": gold[0].format}
     texts = [Text(file.path) for file in files]  # once, since one may be a pipe

@@ -22,10 +22,11 @@ from padless.data.corpus import Corpus
 from padless.data.parallel import read_all
 from padless.data.sampler import padding_shares
 from padless.data.schemes import detect_scheme
+from padless.formats import ReadOptions
 from padless.formats.files import announce, name_of, refuse_idle_splitting, remarks
 from padless.formats.guess.like import open_sources
 from padless.system.notices import log
-from padless.system.tables import table
+from padless.system.tables import printable, table
 
 SHOWN_TAGS, SHOWN_TOKENS, BAR = 24, 12, 40
 
@@ -51,6 +52,7 @@ def main(command_line: list[str]) -> None:
         name: table(facts.items(), left=2),
         "First sentences": table([line] for line in _first_sentences(corpus)),
         f"Tags ({len(tagset)})": table(_tag_counts(corpus)),
+        **dict(_further_columns(corpus, sources[0].options)),
         "Sentence lengths": table(_histogram(corpus.lengths), left=2),
         "Compute spent on padding": table((way, f"{share:.1%}") for way, share in shares.items()),
     }
@@ -66,6 +68,17 @@ def _first_sentences(corpus: Corpus) -> Iterator[str]:
     for sentence in islice(corpus, 3):
         pairs = [f"{a}/{b}" for a, b in zip(sentence.tokens, sentence.tags or (), strict=True)]
         yield " ".join(pairs[:SHOWN_TOKENS]) + (" ..." if len(pairs) > SHOWN_TOKENS else "")
+
+
+def _further_columns(corpus: Corpus, options: ReadOptions) -> Iterator[tuple[str, str]]:
+    for name in (*options.column_names[1:], *options.feature_names):
+        column = corpus.tagged_by(name)
+        title = f"Values of {printable(name)} ({len(column.tag_names)})"
+        if name in options.column_names:
+            title += (
+                f", scheme {detect_scheme(column.tag_names, column.tags, column.offsets).scheme}"
+            )
+        yield title, table(_tag_counts(column))
 
 
 def _tag_counts(corpus: Corpus) -> Iterator[tuple[str, str, str]]:

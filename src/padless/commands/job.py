@@ -8,6 +8,7 @@ from padless.runs.devices import choose_devices
 from padless.runs.folder import Job
 from padless.system.allocator import import_for_good, keep_freed_memory
 from padless.system.blame import blaming_the_disk
+from padless.system.imports import without_transformers
 from padless.system.notices import show_notices
 
 
@@ -41,7 +42,8 @@ def _fit_here(job: Job, rank: int, owns_process: bool = True) -> None:
     if owns_process:
         show_notices(rank == 0)
         keep_freed_memory()
-        import_for_good("lightning")
+        with without_transformers():
+            import_for_good("lightning")
     from padless.fit import fit  # only now, as it takes seconds
 
     with blaming_the_disk():

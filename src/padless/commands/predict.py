@@ -23,6 +23,7 @@ Examples:
 import os
 import sys
 from collections.abc import Container, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,9 +31,9 @@ from padless.commands import tagging
 from padless.commands.arguments import READER_HELP, READER_KEYS, Arguments
 from padless.commands.models import open_tagger
 from padless.errors import ConfigError
-from padless.formats import Source, record_writers, writers
-from padless.formats.conllu import FIELDS, field_and_key
-from padless.formats.conllu_writers import Slot, conllu, conllu_rewritten
+from padless.formats import ReadOptions, Source, record_writers, writers
+from padless.formats.conllu import FIELDS, field_and_key, fields_of
+from padless.formats.conllu_writers import Slot, conllu, conllu_rewritten, slots_for
 from padless.formats.files import File, refuse_idle_splitting
 from padless.formats.guess.like import open_sources
 from padless.formats.guess.raw import is_raw_text
@@ -71,6 +72,7 @@ def main(command_line: list[str]) -> None:
     if asked == "text":
         options["input_format"] = "lines"
     file, blueprint = File(arguments.path("input")), tagger.blueprint
+    _refuse_other_columns(ReadOptions(**options), tagger)
     (source,) = open_sources([file], options, blueprint.reading, tagged=False)
     tokenizer = blueprint.splitting.get("tokenizer")
     is_raw = asked == "text" or (asked is None and is_raw_text(source, tokenizer, bool(splitting)))
@@ -91,7 +93,7 @@ def main(command_line: list[str]) -> None:
     if form == "jsonl":
         _write(record_writers.jsonl(records), output)
     elif form == "csv":
-        _write(record_writers.table(records, *_columns(source, is_raw)), output)
+        _write(record_writers.table(records, *_columns(source, is_raw, tagger)), output)
     else:
         if source.has_documents and not to_terminal and "format" not in arguments:
             log.warning(
@@ -99,6 +101,13 @@ def main(command_line: list[str]) -> None:
             )
         sentences = (part for _, tagged in records for part in writers.sentences_in(tagged))
         _write(_formatted(sentences, form, source, tagger, to_terminal), output)
+
+
+def _refuse_other_columns(given: ReadOptions, tagger: "Tagger") -> None:
+    """Each of the model's tag columns is written somewhere."""
+    wanted = len(tagger.blueprint.vocabulary.tagsets)
+    if given.tag_columns and len(given.tag_columns) != wanted:
+        raise ConfigError(f"tag_column must name as many columns as the model tags: {wanted}")
 
 
 def _refuse_idle_columns(source: Source, given: Container[str]) -> None:
@@ -115,35 +124,50 @@ def _default_format(source: Source, output: Path | None, to_terminal: bool) -> s
     return named or ("text" if to_terminal else "jsonl" if source.has_documents else "columns")
 
 
-def _columns(source: Source, is_raw: bool) -> tuple[list[str], Tagged]:
+def _columns(source: Source, is_raw: bool, tagger: "Tagger") -> tuple[list[str], Tagged]:
     """The input's fields, and an empty answer. Records may differ, so all of them are asked."""
+    (empty,) = tagger.tag(
+        [dict.fromkeys(["tokens", *tagger.blueprint.vocabulary.feature_columns], ())]
+    )
     if source.has_documents:
         names = dict.fromkeys(name for document in source.documents() for name in document.fields)
-        return list(names), Tagged([], offsets=[], sentences=[])
+        return list(names), replace(empty, offsets=[], sentences=[])
     names = dict.fromkeys(["line"] * (is_raw or source.format == "lines"))
-    return list(names), Tagged([], offsets=[] if is_raw else None)
+    return list(names), replace(empty, offsets=[] if is_raw else None)
 
 
 def _formatted(
     sentences: Iterable[Tagged], form: str, source: Source, tagger: "Tagger", to_terminal: bool
 ) -> Iterator[str]:
-    has_entities = tagger.blueprint.vocabulary.tags.has_entities
+    vocabulary = tagger.blueprint.vocabulary
     if form == "text":
+        has_entities = [tags.has_entities for tags in vocabulary.tagsets]
         return writers.text(sentences, has_entities, to_terminal and not os.environ.get("NO_COLOR"))
     if form == "columns":
-        return writers.columns(sentences)
+        return writers.columns(sentences, list(vocabulary.columns))
+    slots = _slots(source, tagger) if vocabulary.columns else [_slot(source, tagger)]
+    if source.format == "conllu":
+        return conllu_rewritten(source.lines(), sentences, slots)
+    return conllu(sentences, slots)
 
-    field, key = field_and_key(
-        source.options.tag_column or tagger.blueprint.reading.get("tag_column")
-    )
+
+def _slot(source: Source, tagger: "Tagger") -> Slot:
+    reading, has_entities = tagger.blueprint.reading, tagger.blueprint.vocabulary.tags.has_entities
+    field, key = field_and_key(next(iter(source.options.tag_columns), reading.get("tag_column")))
     name = str(field).upper()
     named = FIELDS.index(name) if name in FIELDS[2:] else FIELDS.index("UPOS")
     column = source.tag_index if source.format == "conllu" and source.tag_index else named
     if has_entities and column == FIELDS.index("UPOS") and name != "UPOS":
         log.warning("the entity tags go in the UPOS field; tag_column=misc.NE puts them in MISC")
-    if source.format == "conllu":
-        return conllu_rewritten(source.lines(), sentences, Slot(column, key))
-    return conllu(sentences, Slot(column, key))
+    return Slot(column, key)
+
+
+def _slots(source: Source, tagger: "Tagger") -> list[Slot]:
+    own = ReadOptions(tag_column=list(tagger.blueprint.vocabulary.columns)).tag_columns
+    columns = source.options.tag_columns or own
+    fields = fields_of([next(source.lines()).rstrip()]) if source.format == "conllu" else FIELDS
+    by_number = columns != own or tagger.blueprint.reading.get("input_format") == "conllu"
+    return slots_for(columns, fields, by_number)
 
 
 def _write(parts: Iterable[str], output: Path | None) -> None:

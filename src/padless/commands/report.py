@@ -1,4 +1,4 @@
-"""Compare the runs of a sweep: grouped by what varied, with mean and deviation over seeds.
+"""Compare the runs of a sweep: grouped by what varied, and averaged over seeds and folds.
 
 usage: padless report runs=FOLDER [output=FOLDER]
 
@@ -30,7 +30,7 @@ MEASURES = {  # each metric's heading and format
     "train/tokens_per_second": ("tokens/s", ",.0f"),
     "train/padding_share": ("padding", ".1%"),
 }
-OTHER = ("", ".4g")  # the format of those that the `metrics` config adds
+REPEATS = ("seed", "data.fold")  # runs that differ in these alone are averaged
 
 
 @dataclass
@@ -46,9 +46,8 @@ class Group:
         return mean, statistics.stdev(values) if len(values) > 1 else None
 
     def shown(self, metric: str) -> str:
-        figures = [
-            format(x, MEASURES.get(metric, OTHER)[1]) for x in self.spread(metric) if x is not None
-        ]
+        style = MEASURES[metric][1] if metric in MEASURES else ".4g" if is_added(metric) else ".2%"
+        figures = [format(figure, style) for figure in self.spread(metric) if figure is not None]
         return " ± ".join(figures) or "-"
 
 
@@ -96,7 +95,9 @@ def _grouped(runs: list[RunFolder]) -> tuple[list[str], list[Group], list[tuple[
             cause = ((record.get("error") or "").strip() or status).splitlines()[-1]
             failures.append((short(run.folder), " ".join(record["overrides"]), cause))
 
-    named = dict.fromkeys(key for overrides, _ in outcomes for key in overrides if key != "seed")
+    named = dict.fromkeys(
+        key for overrides, _ in outcomes for key in overrides if key not in REPEATS
+    )
     keys = [key for key in named if len({overrides.get(key) for overrides, _ in outcomes}) > 1]
     groups: dict[tuple[str, ...], Group] = {}
     for overrides, metrics in outcomes:
@@ -112,7 +113,9 @@ def _grouped(runs: list[RunFolder]) -> tuple[list[str], list[Group], list[tuple[
 def _measures(groups: list[Group]) -> dict[str, str]:
     """Each metric to compare, and its heading."""
     found = dict.fromkeys(key for group in groups for run in group.runs for key in run)
-    added = {key: key.replace("/", " ") for key in found if is_added(key)}
+    others = [key for key in found if key not in MEASURES]
+    columns = sorted((key for key in others if key.endswith("/score")), key=lambda k: k[0] != "v")
+    added = {key: key.replace("/", " ") for key in [*columns, *filter(is_added, others)]}
     return {metric: heading for metric, (heading, _) in MEASURES.items()} | added
 
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from padless.formats import Source
+from padless.formats import Sentence, Source
 from padless.formats.record_writers import Fields
 from padless.formats.tagged import Tagged
 
@@ -34,13 +34,21 @@ def of_raw_text(source: Source, tagger: "Tagger", splitting: dict[str, Any]) -> 
 
 
 def of_sentences(source: Source, tagger: "Tagger") -> Records:
-    from padless.inference.unlike import watched  # with PyTorch, which is slow to import
+    from padless.data.columns import feature_names  # with PyTorch, which is slow to import
+    from padless.inference.unlike import watched, with_features_watched
 
     waiting: deque[Fields] = deque()
+    vocabulary = tagger.blueprint.vocabulary
+    names = feature_names(vocabulary, source.options)
 
-    def tokens() -> Iterator[list[str]]:
-        for sentence in watched(source.sentences(), tagger.blueprint.vocabulary):
+    def sentences() -> Iterator[Sentence]:
+        for sentence in watched(source.sentences(), vocabulary):
             waiting.append({"line": sentence.line} if source.format == "lines" else {})
-            yield sentence.tokens
+            if sentence.columns:
+                sentence.columns = {names[name]: sentence.columns[name] for name in names}
+            yield sentence
 
-    return ((waiting.popleft(), tagged) for tagged in tagger.stream(tokens()))
+    answers = tagger.stream(sentences())
+    if names:
+        answers = with_features_watched(str(source.path), answers, vocabulary)
+    return ((waiting.popleft(), tagged) for tagged in answers)

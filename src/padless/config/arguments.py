@@ -8,7 +8,8 @@ from padless.data.download import fetch
 from padless.data.splits import SPLITS
 from padless.errors import ConfigError
 from padless.formats import ReadOptions
-from padless.model.build import MODEL_KEYS
+from padless.model.build import model_config
+from padless.system.notices import log
 from padless.system.targets import build
 
 
@@ -20,6 +21,7 @@ def data_arguments(config: Config) -> dict[str, Any]:
         **{f"{split}_tags": data.get(f"{split}_tags") for split in SPLITS},
         **read_options(data),
         **{key: data[key] for key in ("num_workers", "val_fraction", "split_seed")},
+        **{key: data.get(key) for key in ("folds", "fold")},
         "strategy": build("strategy", config["strategy"]),
         "batching": build("batching", {**config["batching"], "_partial_": True}),
         "seed": config["seed"],
@@ -28,7 +30,7 @@ def data_arguments(config: Config) -> dict[str, Any]:
 
 def module_arguments(config: Config) -> dict[str, Any]:
     return {
-        **{key: config["model"][key] for key in MODEL_KEYS},
+        **model_config(config["model"]),
         **{key: config.get(key) for key in ("optimizer", "scheduler", "metrics", "seed")},
         "lazy_adam": config.get("lazy_adam", "auto"),
     }
@@ -44,7 +46,10 @@ def split_paths(data: Config) -> dict[str, Any]:
     if "train" in own:
         name = data["corpus"]["name"]
         raise ConfigError(f"data.train was given, but the data is {name}. Add data=files.")
-    return fetch(data["corpus"]) | own
+    named = fetch(data["corpus"])
+    if data.get("folds") and named.pop("test", None):
+        log.warning("the fold is scored, and not the test split of %s", data["corpus"]["name"])
+    return named | own
 
 
 def read_options(data: Config) -> dict[str, Any]:

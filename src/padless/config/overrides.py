@@ -1,5 +1,6 @@
 """Command-line overrides, made fit for Hydra's grammar."""
 
+import re
 from pathlib import Path
 
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -12,7 +13,9 @@ INPUTS = (*SPLIT_KEYS, "init_from", "resume")
 INPUT_LISTS = ("vocabulary.gazetteers", "vectors.file", "vectors.model")
 FOLDERS = ("hydra.run.dir", "hydra.sweep.dir")
 OPEN = ("trainer.", "optimizer.groups.", "metrics.")  # these take keys that conf/ doesn't list
-TEXTS = ("data.token_column", "data.tag_column", "data.sentence_column", "data.separator")
+COLUMN_LISTS = ("data.tag_column", "data.feature_columns")
+TEXTS = (*COLUMN_LISTS, "data.token_column", "data.sentence_column", "data.separator")
+MODELS = ("vectors.model", "transformer.model")  # each a path, or else a name
 
 
 def split_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
@@ -30,7 +33,7 @@ def for_hydra(override: str, sweeping: bool = False) -> str:
     name = key_of(override)
     if key.startswith(OPEN):
         key = f"++{key}"
-    if name in (*INPUTS, *INPUT_LISTS, *FOLDERS, *TEXTS):
+    if name in (*INPUTS, *INPUT_LISTS, *MODELS, *FOLDERS, *TEXTS):
         value = _as_text(name, value, sweeping)
     return key + equals + value
 
@@ -50,7 +53,9 @@ def _as_text(key: str, value: str, sweeping: bool) -> str:
         return literal(value)
     if value in ("", "null", "[]") or (value[0] in "'\"" and value[-1] == value[0]):
         return value
-    if key in (*INPUT_LISTS, *SPLIT_KEYS) and value[0] + value[-1] == "[]":
+    if sweeping and key in COLUMN_LISTS and len(items := re.split(r",(?![^[]*])", value)) > 1:
+        return ",".join(_as_text(key, item, False) for item in items)  # upos,[upos,xpos]
+    if key in (*INPUT_LISTS, *SPLIT_KEYS, *COLUMN_LISTS) and value[0] + value[-1] == "[]":
         items = value[1:-1].split(",")
         return f"[{','.join(_as_text(key, item.strip(), False) for item in items)}]"
     if sweeping and key not in FOLDERS and "," in value.strip(","):

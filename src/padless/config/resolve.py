@@ -8,7 +8,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from padless.config.compose import ELSEWHERE, plain_hydra_errors, unknown_key
-from padless.config.overrides import INPUT_LISTS, INPUTS, SPLIT_KEYS, key_of
+from padless.config.overrides import INPUT_LISTS, INPUTS, MODELS, SPLIT_KEYS, key_of
 from padless.system.settings import check_settings, flatten
 
 Config = dict[str, Any]
@@ -30,8 +30,9 @@ def resolve(composed: DictConfig) -> Config:
             assign(config, key, _absolute(values[key]))
     for key in INPUT_LISTS:
         items = values[key] if isinstance(values[key], list) else filter(None, [values[key]])
-        may_be_name = key == "vectors.model"
-        assign(config, key, [_absolute(item, may_be_name) for item in items])
+        assign(config, key, [_absolute(item, key in MODELS) for item in items])
+    if values.get("transformer.model"):
+        assign(config, "transformer.model", _absolute(values["transformer.model"], True))
     return config
 
 

@@ -12,8 +12,10 @@ FIXED = {
         "model",
         "vocabulary",
         "vectors",
+        "transformer",
         "init_from",
         "data.scheme",
+        "data.feature_columns",
     ),
     "the order of the batches depends on it": (
         "seed",
@@ -24,6 +26,7 @@ FIXED = {
         "trainer.limit_train_batches",
         "trainer.overfit_batches",
     ),
+    "the run's sentences depend on it": ("data.folds", "data.fold"),
     "the optimizer's saved state holds it": ("optimizer",),
 }
 

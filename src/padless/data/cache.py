@@ -27,6 +27,7 @@ Entry = dict[str, Any]  # tensors, and whatever JSON can hold
 NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
 UNUSED_DAYS = 30  # then an entry is deleted
 PATIENCE = 300  # seconds to wait for another job that is building the same entry
+READING = ("data/**/*.py", "formats/**/*.py")
 
 
 def cache_folder() -> Path:
@@ -36,14 +37,25 @@ def cache_folder() -> Path:
 
 def cached(key: Any, build: Callable[[], Entry]) -> Entry:
     """Return `build()`, from the cache if `key` (which JSON can hold) was built before."""
-    name = hashlib.sha256(json.dumps([key, _code_digest()]).encode()).hexdigest()[:32]
-    path = cache_folder() / f"{name}.safetensors"
+    return cached_at(entry_path(key), build)
+
+
+def entry_path(key: Any, code: tuple[str, ...] = READING) -> Path:
+    """`code` has patterns for the files of this package on which the entry depends."""
+    name = hashlib.sha256(json.dumps([key, _code_digest(code)]).encode()).hexdigest()[:32]
+    return cache_folder() / f"{name}.safetensors"
+
+
+def cached_at(path: Path, build: Callable[[], Entry], wait: bool = True) -> Entry:
+    """Without `wait`, the entry is empty if another process is building it."""
     if entry := _open(path):
         return entry
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path.with_suffix(".lock")).acquire(timeout=PATIENCE)
+        lock = FileLock(path.with_suffix(".lock")).acquire(timeout=PATIENCE if wait else 0)
     except OSError as error:
+        if not wait and isinstance(error, TimeoutError):
+            return {}
         log.warning("working without a cache, since %s (set PADLESS_CACHE)", error)
         return build()
     with lock:
@@ -74,10 +86,10 @@ def file_digest(path: Path) -> str:
 
 
 @cache
-def _code_digest() -> list[str]:
+def _code_digest(patterns: tuple[str, ...]) -> list[str]:
     """Part of every key, so that a fork's edit to a reader or a feature takes effect."""
     package = Path(__file__).parents[1]
-    files = [*(package / "data").rglob("*.py"), *(package / "formats").rglob("*.py")]
+    files = [path for pattern in patterns for path in package.glob(pattern)]
     return [file_digest(path) for path in sorted(files)]
 
 

@@ -8,6 +8,7 @@ import torch
 
 from padless.batch import UNNAMED, Batch, Numbering
 from padless.data.corpus import Corpus
+from padless.data.extras import Extras, extras_for
 from padless.data.lexicon import Lexicon
 from padless.data.schemes import TagSet
 from padless.data.vocabulary import Vocabulary
@@ -31,9 +32,10 @@ class Collate:
         strategy: Strategy,
         tags: np.ndarray | None = None,
         numbering: Numbering = UNNAMED,
+        extras: Extras | None = None,
     ) -> None:
         self.tokens, self.offsets, self.tags = corpus.tokens, corpus.offsets, tags
-        self.lexicon, self.strategy = lexicon, strategy
+        self.lexicon, self.strategy, self.extras = lexicon, strategy, extras
         self.spellings, self.numbering = corpus.words, numbering
         self.lost = corpus.offsets.searchsorted([e.start for e in corpus.lost], "right") - 1
         self.unrepaired = None
@@ -47,7 +49,7 @@ class Collate:
         starts, ends = self.offsets[chosen], self.offsets[chosen + 1]
         positions, _ = gather_few_rows(starts, ends)
         words, rows = np.unique(self.tokens[positions], return_inverse=True)
-        return Batch(
+        batch = Batch(
             words=self.lexicon.select(_long(words)),
             rows=_long(rows),
             tags=_long(positions[:0] if self.tags is None else self.tags[positions]),
@@ -57,6 +59,9 @@ class Collate:
             unrepaired=None if self.unrepaired is None else _long(self.unrepaired[positions]),
             lost_entities=int(np.isin(self.lost, chosen).sum()) if len(self.lost) else 0,
         )
+        if self.extras:
+            self.extras.add_to(batch, chosen, positions)
+        return batch
 
 
 def _long(numbers: np.ndarray) -> torch.Tensor:
@@ -65,12 +70,13 @@ def _long(numbers: np.ndarray) -> torch.Tensor:
 
 def collate_sentences(vocabulary: Vocabulary, sentences: Sequence[Any]) -> Batch:
     """A packed batch straight from text. It encodes the words anew each time, so it is slower."""
-    corpus = Corpus.from_sentences(InMemory("batch", ReadOptions(), False).sentences(sentences))
+    options = ReadOptions(tag_column=[*vocabulary.columns] or None)
+    corpus = Corpus.from_sentences(InMemory("batch", options, False).sentences(sentences))
     tagset, tags = vocabulary.tags, None
     if len(corpus.tags) == len(corpus.tokens):
         tagset, tags, _ = tagset.adopt(corpus.tag_names, corpus.tags, corpus.offsets)
     elif len(corpus.tags):
         raise DataError("batch", None, "some sentences have tags, and others have none")
     numbering = Numbering(vocabulary.fingerprint, tagset.names)
-    collate = Collate(corpus, Lexicon(corpus.words, vocabulary), Pack(), tags, numbering)
-    return collate(range(len(corpus)))
+    lexicon, extras = Lexicon(corpus.words, vocabulary), extras_for(corpus, vocabulary)
+    return Collate(corpus, lexicon, Pack(), tags, numbering, extras)(range(len(corpus)))

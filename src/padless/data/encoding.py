@@ -12,8 +12,10 @@ from padless.batch import Numbering
 from padless.data.cache import Entry, cached
 from padless.data.collate import Collate
 from padless.data.corpus import Corpus
+from padless.data.extras import Extras, extras_for
 from padless.data.lexicon import Lexicon, encode_words, joined
 from padless.data.parallel import on_all_cores
+from padless.data.pretrained.context import Store
 from padless.data.schemes import Adopted, TagSet
 from padless.data.vocabulary import Vocabulary
 from padless.strategies import Strategy
@@ -26,30 +28,43 @@ class Encoded:
     tags: np.ndarray  # [tokens]: numbers in `tagset`
     tagset: TagSet  # the vocabulary's tags, then any that only this corpus has
     vocabulary: Vocabulary
+    extras: Extras | None = None
 
     def collate(self, strategy: Strategy) -> Collate:
         numbering = Numbering(self.vocabulary.fingerprint, self.tagset.names)
-        return Collate(self.corpus, self.lexicon, strategy, self.tags, numbering)
+        return Collate(self.corpus, self.lexicon, strategy, self.tags, numbering, self.extras)
 
 
 def grow(vocabulary: Vocabulary, corpus: Corpus, **options: Any) -> Vocabulary:
     """`vocabulary.grown(corpus, **options)`, cached."""
     key = ["vocabulary", vocabulary.to_json(), corpus.fingerprint, corpus.has_spans, options]
     saved = cached(key, lambda: vocabulary.grown(corpus, **options).to_json())
-    return Vocabulary.from_json(saved, vocabulary.vectors)
+    return Vocabulary.from_json(saved, vocabulary.vectors, vocabulary.transformer)
 
 
-def encode(splits: Mapping[str, Corpus], vocabulary: Vocabulary) -> dict[str, Encoded]:
-    return {name: _encode(name, corpus, vocabulary) for name, corpus in splits.items()}
+def encode(
+    splits: Mapping[str, Corpus], vocabulary: Vocabulary, store: Store | None = None
+) -> dict[str, Encoded]:
+    encoded = {name: _encode(name, corpus, vocabulary) for name, corpus in splits.items()}
+    transformer, store = vocabulary.transformer, store or Store()
+    for name, split in encoded.items():
+        context = None
+        if transformer and transformer.is_frozen:
+            context = store.vectors(name, split.corpus, transformer)
+        split.extras = extras_for(split.corpus, vocabulary, context, name=name)
+    return encoded
 
 
 def _encode(name: str, corpus: Corpus, vocabulary: Vocabulary) -> Encoded:
     corpus = corpus.tagged_like(vocabulary.tags)
+    if (first := next(iter(vocabulary.columns), None)) in corpus.columns:
+        corpus = replace(corpus.tagged_by(first), columns=corpus.columns)
 
     def build() -> Entry:
         tagset, tags, repairs = vocabulary.tags.adopt(corpus.tag_names, corpus.tags, corpus.offsets)
         gold = {"tags": torch.from_numpy(tags), "tag_names": tagset.names, "repairs": repairs}
-        spell = partial(encode_words, vocabulary=replace(vocabulary, vectors=()))  # less to send
+        light = replace(vocabulary, vectors=(), transformer=None)  # less to send
+        spell = partial(encode_words, vocabulary=light)
         return joined(on_all_cores(spell, corpus.words)) | gold
 
     entry = cached(["encoded", vocabulary.to_json(), corpus.fingerprint], build)

@@ -1,31 +1,36 @@
 """How a vocabulary is made from the training split."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
+from padless.data.columns import as_model_reads, places_in, with_tag_columns
 from padless.data.corpus import Corpus
 from padless.data.encoding import grow
 from padless.data.gazetteers import labelled, labels_in, read_gazetteers
+from padless.data.pretrained.choice import transformer_for, transformer_settings
+from padless.data.pretrained.context import Store
 from padless.data.pretrained.huggingface import load_subword_vectors
 from padless.data.pretrained.vector_files import load_word_vectors
 from padless.data.pretrained.vectors import Vectors
 from padless.data.schemes import SCHEMES
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError
+from padless.formats import ReadOptions
 from padless.system.notices import log
 from padless.system.settings import check, check_settings
 
 
 @dataclass
 class Recipe:
-    scheme: str | None = None
+    scheme: str | Sequence[str | None] | None = None  # or one for each tag column
     min_count: int = 1
     spelling_features: bool = True
     gazetteers: Any = ()  # a path or several
     vectors: Mapping[str, Any] = field(default_factory=dict)  # `file`, `model` and `max_words`
+    transformer: Any = None  # a name, or `model`, `lr` and `layer_groups`
 
     def __post_init__(self) -> None:
         self.gazetteers = [Path(path).expanduser() for path in _several(self.gazetteers)]
@@ -35,20 +40,45 @@ class Recipe:
             "max_words",
         }:
             raise ConfigError(f"vectors takes file, model and max_words, not {self.vectors!r}")
-        check("data.scheme", self.scheme, Literal[SCHEMES] | None)
+        for scheme in self.scheme if _is_list(self.scheme) else [self.scheme]:
+            check("data.scheme", scheme, Literal[SCHEMES] | None)
+        self.transformer = transformer_settings(self.transformer)
         check_settings({"vocabulary": vars(self), "vectors": self.vectors})
 
-    def vocabulary(self, train: Corpus, start: Vocabulary | None = None) -> Vocabulary:
+    def vocabulary(
+        self, train: Corpus, options: ReadOptions, store: Store, start: Vocabulary | None = None
+    ) -> Vocabulary:
         """With a `start`, its numbers and its vectors are kept, and what is new is added."""
-        known = labels_in(start.features if start else ())
+        ready = self._with_columns(start or Vocabulary(vectors=self.tables()), options)
+        train = as_model_reads("train", train, ready, options)
+        vocabulary = self._grown(train, ready)
+        transformer = transformer_for(self.transformer, start, train, store)
+        return replace(vocabulary, transformer=transformer) if transformer else vocabulary
+
+    def _with_columns(self, start: Vocabulary, options: ReadOptions) -> Vocabulary:
+        names = options.column_names or [str(options.tag_column)]
+        if self.scheme is not None and len(self.scheme if _is_list(self.scheme) else [0]) != len(
+            names
+        ):
+            wanted = (
+                "a list with a scheme, or null, for each tag column" if names[1:] else "one name"
+            )
+            raise ConfigError(f"data.scheme must be {wanted}, not {self.scheme!r}")
+        start = with_tag_columns(start, names, places_in([*start.columns] or [""], names))
+        if start.has_token_inputs:  # the weights of the encoder's inputs must keep their places
+            return start
+        return replace(start, feature_columns={name: [] for name in options.feature_names})
+
+    def _grown(self, train: Corpus, start: Vocabulary) -> Vocabulary:
+        known = labels_in(start.features)
         files = labelled(self.gazetteers, known)
         vocabulary = grow(
-            start or Vocabulary(vectors=self.tables()),
+            start,
             train,
             min_count=self.min_count,
             use_spelling=self.spelling_features,
             gazetteers=read_gazetteers(files),
-            scheme=self.scheme,
+            scheme=list(self.scheme) if _is_list(self.scheme) else self.scheme,
         )
         used = labels_in(vocabulary.features) if files else set()
         for label, path in files.items():
@@ -66,6 +96,10 @@ class Recipe:
         tables: list[Vectors] = [load_word_vectors(Path(f).expanduser(), limit) for f in files]
         tables += [load_subword_vectors(str(model)) for model in models]
         return [table.standardised() for table in tables]
+
+
+def _is_list(value: Any) -> TypeGuard[Sequence]:
+    return isinstance(value, Sequence) and not isinstance(value, str)
 
 
 def _several(value: Any) -> list:

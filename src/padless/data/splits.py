@@ -1,17 +1,16 @@
 """The training, validation and test corpora, from files or from sentences in memory."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from padless.data.cache import Entry, cached, file_digest
-from padless.data.corpus import Corpus, are_characters
+from padless.data.corpus import Column, Corpus, are_characters
 from padless.data.parallel import read_all
 from padless.errors import ConfigError, DataError
 from padless.formats import ReadOptions, Source
@@ -20,14 +19,14 @@ from padless.formats.files import File, Findings, Paths, announce, files_of, not
 from padless.formats.memory import KEPT, InMemory
 from padless.formats.options import SPLITTING
 from padless.formats.reader import Lost, Unaided
-from padless.system.notices import log
 
 Split = str | PathLike | Iterable[Any]  # a path, or paths, or `Sentence`s, or (tokens, tags) pairs
 Origin = list[File] | Corpus  # files that are yet to be read, or the sentences themselves
 
 SPLITS = ("train", "val", "test")
 ARRAYS = ("tokens", "tags", "offsets")
-NOT_ONLY_FOR_FILES = ("tag_names", "max_token_length", "max_sentence_length", *SPLITTING)
+LIMITS = ("max_token_length", "max_sentence_length")
+NOT_ONLY_FOR_FILES = ("tag_names", "feature_columns", *LIMITS, *SPLITTING)
 
 
 def origin_of(name: str, split: Split, options: ReadOptions, tags: Paths | None = None) -> Origin:
@@ -51,9 +50,13 @@ def origin_of(name: str, split: Split, options: ReadOptions, tags: Paths | None 
     return files_of(paths, tags)
 
 
-def refuse_idle_options(origins: Iterable[Origin], options: Iterable[str]) -> None:
+def refuse_idle_options(origins: Collection[Origin], options: Mapping[str, Any]) -> None:
+    corpora = [origin for origin in origins if isinstance(origin, Corpus)]
     idle = [option for option in options if option not in NOT_ONLY_FOR_FILES]
-    if idle and all(isinstance(origin, Corpus) for origin in origins):
+    named = ReadOptions(tag_column=options.get("tag_column")).tag_columns
+    if named and all(str(named[0]) in corpus.columns for corpus in corpora):
+        idle.remove("tag_column")
+    if idle and len(corpora) == len(origins):
         raise ConfigError(f"{idle[0]} says how to read a file, and these sentences are in memory")
 
 
@@ -77,6 +80,10 @@ def _load_quietly(origin: Origin, options: ReadOptions) -> tuple[Corpus, list[st
     tokens, tags, offsets = (entry[name].numpy() for name in ARRAYS)
     words, tag_names = entry["words"], entry["tag_names"]
     corpus = Corpus(words, tag_names, tokens, tags, offsets, entry["input_format"], unaided)
+    for name, names in entry["columns"].items():
+        corpus.columns[name] = Column(names, entry[f"column {name}"].numpy())
+    corpus.documents = {int(number): name for number, name in entry["documents"].items()}
+    corpus.file_starts = entry["file_starts"]
     return corpus, notices(findings) + remarks(findings)
 
 
@@ -98,7 +105,10 @@ def read_cached(files: Sequence[File], options: ReadOptions) -> Entry:
         sources = [Source(file.path, options, tags_file=file.tags) for file in files]
         corpus = read_all(sources)
         arrays = {name: torch.from_numpy(getattr(corpus, name)) for name in ARRAYS}
-        return {**vars(corpus), **arrays, "findings": [(s.notices, s.counts) for s in sources]}
+        arrays |= {f"column {n}": torch.from_numpy(c.values) for n, c in corpus.columns.items()}
+        columns = {name: column.names for name, column in corpus.columns.items()}
+        findings = [(source.notices, source.counts) for source in sources]
+        return {**vars(corpus), **arrays, "columns": columns, "findings": findings}
 
     if not can_be_cached(files, options):
         return build()
@@ -110,14 +120,3 @@ def can_be_cached(files: Sequence[File], options: ReadOptions) -> bool:
     """A pipe can be read only once, so it can't be hashed first. Nor can a function."""
     are_plain = all(part.is_file() for file in files for part in file.parts)
     return are_plain and not callable(options.tokenizer)
-
-
-def hold_out(corpus: Corpus, fraction: float, seed: int) -> tuple[Corpus, Corpus]:
-    """The training and the validation part of a corpus."""
-    if len(corpus) < 2:
-        cause = "one sentence is too few to hold any out for validation; give data.val"
-        raise DataError("data.train", None, cause)
-    size = int(np.clip(round(fraction * len(corpus)), 1, len(corpus) - 1))
-    held = np.random.default_rng(seed).permutation(len(corpus)) < size
-    log.warning("no data.val was given, so %d training sentences are held out", size)
-    return corpus.subset(~held), corpus.subset(held)

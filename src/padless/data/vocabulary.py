@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from padless.batch import EDGE, UNKNOWN
-from padless.data.corpus import Corpus, are_characters
+from padless.data.corpus import Column, Corpus, are_characters
 from padless.data.features import (
     compose,
     count_spelling_features,
@@ -21,6 +21,7 @@ from padless.data.features import (
 )
 from padless.data.gazetteers import gazetteer_key
 from padless.data.parallel import on_all_cores
+from padless.data.pretrained.transformer import Transformer
 from padless.data.pretrained.vectors import Vectors
 from padless.data.schemes import TagSet, detect_scheme
 
@@ -37,6 +38,9 @@ class Vocabulary:
     gazetteers: Mapping[str, list[str]] = field(default_factory=dict)
     tags: TagSet = field(default_factory=lambda: TagSet(()))
     vectors: Sequence[Vectors] = ()
+    columns: Mapping[str, TagSet] = field(default_factory=dict)  # if several; the first is `tags`
+    feature_columns: Mapping[str, list[str]] = field(default_factory=dict)  # each one's values
+    transformer: Transformer | None = None
 
     def grown(
         self,
@@ -45,7 +49,7 @@ class Vocabulary:
         min_count: int = 1,
         use_spelling: bool = True,
         gazetteers: Mapping[str, list[str]] | None = None,
-        scheme: str | None = None,
+        scheme: str | Sequence[str | None] | None = None,  # or one for each tag column
     ) -> "Vocabulary":
         listed = dict(self.gazetteers)
         for word, names in (gazetteers or {}).items():
@@ -65,26 +69,36 @@ class Vocabulary:
                 spelled.update(other)
             features += _seen_twice(spelled)
 
+        schemes = [scheme] * len(self.tagsets) if isinstance(scheme, str | None) else scheme
+        columns = {
+            name: _grown_tags(tags, corpus.tagged_by(name), schemes[number])
+            for number, (name, tags) in enumerate(self.columns.items())
+        }
         return replace(
             self,
             words={w: n for w, n in words.items() if n >= min_count or w in self.words},
             characters=list(dict.fromkeys([*self.characters, *characters])),
             features=list(dict.fromkeys([*self.features, *features])),
             gazetteers=listed,
-            tags=self._grown_tags(corpus, scheme),
+            tags=next(iter(columns.values()))
+            if columns
+            else _grown_tags(self.tags, corpus, *schemes),
+            columns=columns,
+            feature_columns={
+                name: _grown_values(values, corpus.columns[name])
+                for name, values in self.feature_columns.items()
+            },
         )
 
-    def _grown_tags(self, corpus: Corpus, scheme: str | None) -> TagSet:
-        if corpus.has_spans and (scheme or self.tags.has_entities):  # spans fit any scheme
-            corpus = corpus.tagged_like(TagSet((), scheme) if scheme else self.tags)
-            scheme = scheme or self.tags.scheme
-        found = detect_scheme(corpus.tag_names, corpus.tags, corpus.offsets, scheme)
-        no_clue = corpus.tag_names == [self.tags.outside] and scheme is None
-        if self.tags.names and (self.tags.reads(found) or no_clue):
-            known = self.tags
-        else:  # another scheme is another task
-            known = replace(found, names=(found.outside,) if found.has_entities else ())
-        return known.adopt(corpus.tag_names, corpus.tags, corpus.offsets).tagset
+    @property
+    def tagsets(self) -> list[TagSet]:
+        """One for each tag column."""
+        return list(self.columns.values()) or [self.tags]
+
+    @property
+    def has_token_inputs(self) -> bool:
+        """Does the network read more of a token than its spelling?"""
+        return bool(self.feature_columns or self.transformer)
 
     @property
     def input_sizes(self) -> dict[str, int]:
@@ -136,6 +150,14 @@ class Vocabulary:
         return {character: number for number, character in enumerate(self.characters, EDGE + 1)}
 
     @cached_property
+    def number_of_value(self) -> dict[str, dict[str, int]]:
+        """For each feature column."""
+        return {
+            name: {value: number for number, value in enumerate(values, UNKNOWN + 1)}
+            for name, values in self.feature_columns.items()
+        }
+
+    @cached_property
     def _feature_number(self) -> dict[str, int]:
         return {feature: number for number, feature in enumerate(self.features)}
 
@@ -143,35 +165,78 @@ class Vocabulary:
     def fingerprint(self) -> str:
         """Equal for vocabularies that turn a sentence into the same batch."""
         tables = [zlib.crc32(source.table.numpy().data) for source in self.vectors]
-        return hashlib.sha256(json.dumps([self.to_json(), tables]).encode()).hexdigest()
+        parts = [
+            self.to_json(),
+            tables,
+            *([self.transformer.fingerprint] if self.transformer else ()),
+        ]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     def __deepcopy__(self, memo: Any) -> "Vocabulary":
         return self  # it never changes, and weight averaging copies whole modules
 
     def to_json(self) -> dict[str, Any]:
-        """Everything but the vectors. Lists keep their order in any JSON tool; objects may not."""
-        # Left out where they are as usual, since stored runs know a vocabulary by its fingerprint.
-        unusual = {k: v for k in SPELLING if (v := getattr(self.tags, k)) != getattr(TagSet, k)}
+        """All but what is pretrained. Lists keep their order in any JSON tool; objects may not."""
+        columns = {
+            "columns": [[name, _tags_to_json(tags)] for name, tags in self.columns.items()],
+            "feature_columns": list(self.feature_columns.items()),
+        }
         return {
             "words": list(self.words),
             "word_counts": list(self.words.values()),
             "characters": self.characters,
             "features": self.features,
             "gazetteers": self.gazetteers,
-            "tags": self.tags.names,
-            "scheme": self.tags.scheme,
-            "separator": self.tags.separator,
-            **unusual,
+            **_tags_to_json(self.tags),
+            **{key: value for key, value in columns.items() if value},
         }
 
     @classmethod
-    def from_json(cls, saved: Mapping[str, Any], vectors: Sequence[Vectors]) -> "Vocabulary":
-        words = dict(zip(saved["words"], saved["word_counts"], strict=True))
-        unusual = {key: saved[key] for key in SPELLING if key in saved}
-        tags = TagSet(tuple(saved["tags"]), saved["scheme"], saved["separator"], **unusual)
+    def from_json(
+        cls,
+        saved: Mapping[str, Any],
+        vectors: Sequence[Vectors],
+        transformer: Transformer | None = None,
+    ) -> "Vocabulary":
         return cls(
-            words, saved["characters"], saved["features"], saved["gazetteers"], tags, vectors
+            dict(zip(saved["words"], saved["word_counts"], strict=True)),
+            saved["characters"],
+            saved["features"],
+            saved["gazetteers"],
+            _tags_from_json(saved),
+            vectors,
+            {name: _tags_from_json(tags) for name, tags in saved.get("columns", ())},
+            dict(saved.get("feature_columns", ())),
+            transformer,
         )
+
+
+def _tags_to_json(tags: TagSet) -> dict[str, Any]:
+    # Left out where they are as usual, since stored runs know a vocabulary by its fingerprint.
+    unusual = {key: v for key in SPELLING if (v := getattr(tags, key)) != getattr(TagSet, key)}
+    return {"tags": tags.names, "scheme": tags.scheme, "separator": tags.separator, **unusual}
+
+
+def _tags_from_json(saved: Mapping[str, Any]) -> TagSet:
+    unusual = {key: saved[key] for key in SPELLING if key in saved}
+    return TagSet(tuple(saved["tags"]), saved["scheme"], saved["separator"], **unusual)
+
+
+def _grown_tags(tags: TagSet, corpus: Corpus, scheme: str | None) -> TagSet:
+    if corpus.has_spans and (scheme or tags.has_entities):  # spans fit any scheme
+        corpus = corpus.tagged_like(TagSet((), scheme) if scheme else tags)
+        scheme = scheme or tags.scheme
+    found = detect_scheme(corpus.tag_names, corpus.tags, corpus.offsets, scheme)
+    no_clue = corpus.tag_names == [tags.outside] and scheme is None
+    if not (tags.names and (tags.reads(found) or no_clue)):  # another scheme is another task
+        tags = replace(found, names=(found.outside,) if found.has_entities else ())
+    return tags.adopt(corpus.tag_names, corpus.tags, corpus.offsets).tagset
+
+
+def _grown_values(known: list[str], column: Column) -> list[str]:
+    """As with characters, those seen once are what trains the unknown value."""
+    counts = Counter(dict(zip(column.names, np.bincount(column.values).tolist(), strict=True)))
+    return list(dict.fromkeys([*known, *_seen_twice(counts)]))
 
 
 def _seen_twice(counts: Counter[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 `source` leads: `decoding` turns the file into text, `guess` picks a reader, and the reader parses
 it piece by piece. The readers are `conllu`, `token_table`, `sentence_table`, `records`, `inline`
-and `paired`; those of texts are in `spans` and `text_table`.
+and `paired`; those of texts are in `spans` and `text_table`. `columns` joins several readers.
 """
 
 from padless.formats.files import read

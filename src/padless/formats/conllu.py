@@ -6,7 +6,7 @@ from dataclasses import replace
 from reprlib import repr as brief
 
 from padless.formats.guess.choice import Columns
-from padless.formats.guess.clues import NOT_A_WORD
+from padless.formats.guess.clues import NEW_DOCUMENT, NOT_A_WORD
 from padless.formats.reader import Reader, Request, Sentence, words
 
 FIELDS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
@@ -27,8 +27,8 @@ class ConlluReader(Reader):
 
     def __init__(self, request: Request, lines: list[str], all_lines: Iterable[str]) -> None:
         super().__init__(request)
-        self.names = _declared_fields(lines) or FIELDS
-        field, self.key = field_and_key(self.options.tag_column)
+        self.names = fields_of(lines)
+        field, self.key = field_and_key(request.tag_column)
         whole = replace(request, options=replace(self.options, tag_column=field))
         columns = Columns(whole, 1, self.names, [])
         self.token = _column(columns, "token_column", "FORM")
@@ -73,6 +73,8 @@ class ConlluReader(Reader):
     def _is_word(self, content: str, expected: int, line: int) -> bool:
         """False for a blank line, a comment, a range or an empty node."""
         if content.lstrip(" \t")[:1] in ("", "#"):
+            if NEW_DOCUMENT.match(content):
+                self.openings.append(line)
             return False
         row, width = [field.strip(" ") for field in content.split("\t")], len(self.names)
         if len(row) < width or any(row[width:]):
@@ -113,6 +115,10 @@ def absent_value(field: str) -> str:
 def pairs_in(cell: str) -> dict[str, str]:
     items = (item.partition("=") for item in cell.split("|") if item != "_")
     return {key: value for key, _, value in items}
+
+
+def fields_of(lines: list[str]) -> list[str]:
+    return _declared_fields(lines) or FIELDS
 
 
 def _declared_fields(lines: list[str]) -> list[str]:

@@ -1,12 +1,16 @@
 """Tagged sentences as new CoNLL-U, or put into the CoNLL-U that they came from."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
-from padless.formats.conllu import FIELDS
+from padless.errors import ConfigError
+from padless.formats.conllu import FIELDS, field_and_key
+from padless.formats.guess.choice import locate
+from padless.formats.options import Column
 from padless.formats.tagged import Tagged
-from padless.formats.writers import ESCAPES, NO_CELL, watched
+from padless.formats.writers import ESCAPES, NO_CELL, tags_by_token, watched
 from padless.system.notices import log
 
 
@@ -27,34 +31,54 @@ class Slot:
         fields[self.column] = tag
 
 
-def conllu(sentences: Iterable[Tagged], slot: Slot) -> Iterator[str]:
+def slots_for(columns: Sequence[Column], fields: Sequence[str], by_number: bool) -> list[Slot]:
+    """For several tag columns. One that is none of the `fields` becomes a key of MISC."""
+    slots = []
+    for column in columns:
+        field, key = field_and_key(column)
+        place = locate(field, fields) if field and (by_number or isinstance(field, str)) else None
+        if place is None or fields[place] in ("ID", "FORM"):
+            place, key = locate("MISC", fields), re.sub(r"[\s=|]", "_", str(column))
+        if place is None or Slot(place, key) in slots:
+            raise ConfigError(f"no field is free for the tags of {column}; choose with tag_column=")
+        slots.append(Slot(place, key))
+    return slots
+
+
+def _fill(fields: list[str], slots: Sequence[Slot], tags: Sequence[str]) -> None:
+    """Whole fields first, or they would overwrite a key."""
+    for slot, tag in sorted(zip(slots, tags, strict=True), key=lambda pair: bool(pair[0].key)):
+        slot.fill(fields, tag)
+
+
+def conllu(sentences: Iterable[Tagged], slots: Sequence[Slot]) -> Iterator[str]:
     """Tokens with no offsets have a space between each two."""
     ahead = pairwise(chain(watched(sentences, "conllu", NO_CELL.search), [Tagged([])]))
     for sentence_id, (sentence, following) in enumerate(ahead, 1):
         places = [*(sentence.offsets or ()), *(following.offsets or ())[:1]]
         glued = {n for n, (a, b) in enumerate(pairwise(places), 1) if a[1] == b[0]}
         text, rows = "", []
-        for number, (token, tag) in enumerate(zip(sentence.tokens, sentence.tags, strict=True), 1):
+        words = zip(sentence.tokens, tags_by_token(sentence), strict=True)
+        for number, (token, tags) in enumerate(words, 1):
             misc = "SpaceAfter=No" if number in glued else "_"
             fields = [str(number), token.translate(ESCAPES), *"_______", misc]
             text += fields[1] + " " * (number not in glued)
-            slot.fill(fields, tag)
+            _fill(fields, slots, tags)
             rows.append("\t".join(fields) + "\n")
         yield f"# sent_id = {sentence_id}\n# text = {text.rstrip(' ')}\n{''.join(rows)}\n"
 
 
 def conllu_rewritten(
-    lines: Iterable[str], sentences: Iterable[Tagged], slot: Slot
+    lines: Iterable[str], sentences: Iterable[Tagged], slots: Sequence[Slot]
 ) -> Iterator[str]:
-    """The `lines` of a CoNLL-U file, with only the words' `slot` changed."""
-    tags, erased = (tag for sentence in sentences for tag in sentence.tags), 0
+    """The `lines` of a CoNLL-U file, with only the words' `slots` changed."""
+    tags, erased, misc = chain.from_iterable(map(tags_by_token, sentences)), 0, FIELDS.index("MISC")
     for line in lines:
         content = line.rstrip("\r\n")
         fields = content.split("\t")
         if fields[0].strip(" ").isdigit():  # not a comment, a range or an empty node
-            before = fields[slot.column]
-            slot.fill(fields, next(tags))
-            erased += slot == Slot(FIELDS.index("MISC")) and "=" in before
+            erased += Slot(misc) in slots and "=" in fields[misc]
+            _fill(fields, slots, next(tags))
         yield "\t".join(fields) + line[len(content) :]
     next(tags, None)  # a fault after the last word is still a fault
     if erased:

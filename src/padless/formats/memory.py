@@ -1,7 +1,9 @@
 """Sentences that a program holds. Tagged ones pass the same checks as those of a file."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from dataclasses import replace
+from functools import cached_property
 from itertools import starmap
 from numbers import Integral
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import Any
 from padless.errors import DataError
 from padless.formats.options import ReadOptions
 from padless.formats.reader import Reader, Request, Sentence
+from padless.formats.tagged import Tagged
 
 KEPT = ".sentences.jsonl"  # how the name ends of a run's copy of such sentences
 
@@ -22,12 +25,13 @@ class InMemory(Reader):
 
     def __init__(self, name: str, options: ReadOptions, tagged: bool = True) -> None:
         super().__init__(Request(Path(name), options, tagged))
+        self._names: list[str] | None = None  # of the columns
 
     def sentences(self, items: Iterable[Any]) -> Iterator[Sentence]:
         """Each item is a `Sentence`, or a pair of tokens and tags."""
         for index, item in enumerate(items):
             try:
-                yield self.sentence(*self._lists(item), [index + 1])
+                yield self._sentence(item, index + 1)
             except DataError as error:
                 cause = f"sentence {index + 1} (index {index}): {error.cause}"
                 raise self.request.error(None, cause) from None
@@ -36,12 +40,47 @@ class InMemory(Reader):
         """Read back what `as_kept` wrote."""
         try:
             records = [json.loads(row) for row in text.splitlines()]
-            return self.sentences([(record["tokens"], record["tags"]) for record in records])
+            return self.sentences([Sentence(**record) for record in records])
         except (ValueError, LookupError, TypeError) as error:
             raise self.request.error(None, f"this file is damaged: {error}") from error
 
-    def _lists(self, item: Any) -> tuple[list[str], list[str] | None]:
-        parts = [item.tokens, item.tags] if isinstance(item, Sentence) else _listed(item)
+    def _sentence(self, item: Any, number: int) -> Sentence:
+        if not isinstance(item, Sentence):
+            sentence = self.sentence(*self._lists(_listed(item)), [number])
+            return self._with_columns(sentence, {})
+        if not isinstance(given := item.columns or {}, Mapping):
+            raise self.request.error(None, "columns must be a dict of lists")
+        given = {str(name): values for name, values in given.items()}
+        tags = given.get(str(self.request.tag_column), item.tags)
+        document = None if item.document is None else str(item.document)
+        sentence = self.sentence(*self._lists([item.tokens, tags]), [number], document)
+        return self._with_columns(sentence, given)
+
+    def _with_columns(self, sentence: Sentence, given: dict[str, Any]) -> Sentence:
+        """Every sentence has those of the first, and those that the options name."""
+        named = self.options.column_names if sentence.tags else []
+        given |= dict.fromkeys(named[:1], sentence.tags)
+        if self._names is None:
+            self._names = list(dict.fromkeys([*named, *self.options.feature_names, *given]))
+        for name in self._names:
+            if name not in given:
+                cause = f"it lacks the column {name}. Give Sentence(..., columns={{{name!r}: ...}})"
+                raise self.request.error(None, cause)
+            try:
+                values = self._further.sentence(*self._lists([sentence.tokens, given[name]]), [1])
+            except DataError as error:
+                raise self.request.error(None, f"in the column {name}, {error.cause}") from None
+            sentence.columns = (sentence.columns or {}) | {name: values.tags or []}
+        if others := given.keys() - self._names:
+            raise self.request.error(None, f"the sentences before it lack its column {min(others)}")
+        return sentence
+
+    @cached_property
+    def _further(self) -> Reader:
+        """`tag_names` are the first column's alone."""
+        return InMemory(str(self.request.path), replace(self.options, tag_names=None))
+
+    def _lists(self, parts: list | None) -> tuple[list[str], list[str] | None]:
         if parts and not self.request.tagged and isinstance(parts[0], str):
             parts = [parts, None]
         if parts is None or len(parts) != 2 or (tokens := _listed(parts[0])) is None:
@@ -57,7 +96,9 @@ class InMemory(Reader):
 
 
 def as_kept(sentences: Iterable[Sentence]) -> str:
-    return "".join(json.dumps({"tokens": s.tokens, "tags": s.tags}) + "\n" for s in sentences)
+    fields = ("tokens", "tags", "columns", "document")
+    records = ({key: value for key in fields if (value := getattr(s, key))} for s in sentences)
+    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 def _listed(value: Any) -> list | None:
@@ -65,8 +106,8 @@ def _listed(value: Any) -> list | None:
     return list(value) if in_order else None
 
 
-def tokens_of(sentences: Iterable[Any]) -> Iterator[list[str]]:
-    """What a tagger is handed: lists of tokens, or things that have them as `tokens`."""
+def untagged(sentences: Iterable[Any], features: Collection[str] = ()) -> Iterator[Tagged]:
+    """What a tagger is handed: lists of tokens, or things that have `tokens` and any features."""
     for index, item in enumerate(sentences):
         tokens = item.copy() if type(item) is list else _tokens_in(item)
         if tokens is None:
@@ -75,7 +116,21 @@ def tokens_of(sentences: Iterable[Any]) -> Iterator[list[str]]:
         for position, token in enumerate(tokens):
             if not isinstance(token, str):
                 raise TypeError(f"sentences[{index}][{position}] is {brief(token)}, not a string")
-        yield tokens
+        given = {name: _feature_in(item, name, len(tokens), index) for name in features}
+        yield Tagged(tokens, features=given or None)
+
+
+def _feature_in(item: Any, name: str, length: int, index: int) -> list[str]:
+    columns = item if isinstance(item, Mapping) else getattr(item, "columns", None) or {}
+    column = columns.get(name)
+    values = _listed(column.tags if isinstance(column, Tagged) else column)
+    if values is None:
+        cause = f'the model needs the column {name}, as in {{"tokens": [...], "{name}": [...]}}'
+    elif len(values) != length or not all(isinstance(value, str | Integral) for value in values):
+        cause = f"{name} must have a string for each of the {length} tokens, not {brief(values)}"
+    else:
+        return list(map(str, values))
+    raise DataError(f"sentences[{index}]", None, cause)
 
 
 def _tokens_in(item: Any) -> list | None:

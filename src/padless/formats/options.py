@@ -14,8 +14,11 @@ FORMATS = ("conllu", "columns", "csv", "tsv", "json", "jsonl", "slash", "lines",
 SPLITTING = ("language", "tokenizer", "line_breaks")  # the options that say how raw text is split
 TOKENIZERS = ("treebank", "whitespace", "characters")
 CUSTOM = "custom"  # all that a model can remember of a tokenizer that is a function
+LEAK = "which holds tags to predict. As an input, it would give the answers away"
 ALIASES = {"conll-u": "conllu", "conll": "columns", "ndjson": "jsonl"}
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+Column = int | str
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class ReadOptions:
 
     input_format: str | None = None
     token_column: int | str | None = None
-    tag_column: int | str | None = None
+    tag_column: Column | Sequence[Column] | None = None
     sentence_column: int | str | None = None
     separator: str | None = None
     header: bool | None = None
@@ -38,6 +41,7 @@ class ReadOptions:
     tokenizer: str | Callable[[str], Any] | None = None
     line_breaks: str | None = None
     offset_unit: str | None = None
+    feature_columns: Sequence[Column] | None = None
 
     @classmethod
     def named(cls, options: Mapping[str, Any]) -> "ReadOptions":
@@ -55,6 +59,24 @@ class ReadOptions:
                 object.__setattr__(self, field.name, _CHECKS.get(field.name, _limit)(value))
             except ValueError as wanted:
                 raise ConfigError(f"{field.name} must be {wanted}, not {value!r}") from None
+        tags = [str(column).casefold() for column in self.tag_columns]
+        if both := [name for name in self.feature_names if name.casefold() in tags]:
+            raise ConfigError(f"feature_columns names {both[0]}, {LEAK}")
+
+    @property
+    def tag_columns(self) -> tuple[Column, ...]:
+        if isinstance(self.tag_column, int | str):
+            return (self.tag_column,)
+        return tuple(self.tag_column or ())
+
+    @property
+    def column_names(self) -> list[str]:
+        """Those of the tag columns, if there are several. A single one needs no name."""
+        return list(map(str, self.tag_columns)) if self.tag_columns[1:] else []
+
+    @property
+    def feature_names(self) -> list[str]:
+        return list(map(str, self.feature_columns or ()))
 
 
 def _format(value: Any) -> str:
@@ -70,6 +92,20 @@ def _column(value: Any) -> int | str:
     if type(value) not in (int, str) or not value:
         raise ValueError("a name, or a number counted from 1 (negative from the end)")
     return value
+
+
+def _columns(value: Any) -> tuple[Column, ...] | None:
+    is_list = isinstance(value, Sequence) and not isinstance(value, str)
+    columns = tuple(map(_column, value if is_list else [value]))
+    if len({str(column).casefold() for column in columns}) < len(columns):
+        raise ValueError("a list of different columns")
+    return columns or None
+
+
+def _tag_column(value: Any) -> Column | tuple[Column, ...]:
+    if (columns := _columns(value)) is None:
+        raise ValueError("a column, or a list of them")
+    return columns if columns[1:] else columns[0]
 
 
 def _separator(value: Any) -> str:
@@ -132,7 +168,8 @@ def _limit(value: Any) -> int:
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "input_format": _format,
     "token_column": _column,
-    "tag_column": _column,
+    "tag_column": _tag_column,
+    "feature_columns": _columns,
     "sentence_column": _column,
     "separator": _separator,
     "header": _header,

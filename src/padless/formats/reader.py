@@ -1,9 +1,11 @@
 """What all readers share: the sentence, and the checks that each one passes."""
 
+import hashlib
 import re
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from reprlib import repr as brief
@@ -40,6 +42,8 @@ class Sentence:
     """Tokens and tags as the file spells them. `line` is that of the first token.
 
     In a text with spans, `line` is the text's, and `offsets` has each token's characters in it.
+    `columns` has the feature columns by name and, if there are several, the tag columns.
+    `document` names the sentence's document. Without one, it is in that of the sentence before.
     """
 
     tokens: list[str]
@@ -47,6 +51,8 @@ class Sentence:
     line: int = field(default=1, compare=False)
     offsets: list[tuple[int, int]] | None = field(default=None, compare=False, repr=False)
     unaided: Unaided | None = field(default=None, compare=False, repr=False)  # if that differs
+    columns: dict[str, list[str]] | None = None
+    document: str | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,11 @@ class Request:
     options: ReadOptions
     tagged: bool
     texts: bool = False  # whether a field or a column of text is a document, as in `predict`
+
+    @property
+    def tag_column(self) -> int | str | None:
+        """A reader takes one. For several, `columns.py` has a reader each."""
+        return next(iter(self.options.tag_columns), None)
 
     def error(self, line: int | None, cause: str) -> DataError:
         return DataError(self.path, line, cause)
@@ -84,6 +95,7 @@ class Reader(ABC):
     format: str
     skipped_lines = 0  # a header, and whatever stands above it
     tag_index: int | None = None  # set even if the tags are not wanted
+    key: str | None = None  # if the tag is only part of that column
     reads_for_itself = False  # so `parse` is called once, and is handed no text
 
     def __init__(self, request: Request) -> None:
@@ -93,6 +105,13 @@ class Reader(ABC):
         self.notices: list[str] = []
         self.counts: Counter[str] = Counter()  # of what `files.REMARKS` lists
         self._tags: dict[str, str] = {}  # each distinct tag is checked once
+        self.openings: deque[int] = deque()  # lines that open a document, ahead of its sentences
+
+    def fresh(self) -> "Reader":
+        """A copy for one piece, in whichever process that is parsed."""
+        reader = copy(self)
+        reader.counts, reader.openings = Counter(), deque()
+        return reader
 
     def adopt(self, choice: Choice) -> None:
         self.tag_index = choice.tag
@@ -116,7 +135,13 @@ class Reader(ABC):
     def too_many_tokens(self, line: int) -> DataError:
         return self.request.past_limit(line, "a sentence has more tokens", "max_sentence_length")
 
-    def sentence(self, tokens: list[str], tags: list[str] | None, lines: Sequence[int]) -> Sentence:
+    def sentence(
+        self,
+        tokens: list[str],
+        tags: list[str] | None,
+        lines: Sequence[int],
+        document: str | None = None,
+    ) -> Sentence:
         """Check a sentence. `lines` has the line of each token, or one line for all."""
 
         def line_of(position: int) -> int:
@@ -134,14 +159,18 @@ class Reader(ABC):
         if len(longest) > self.options.max_token_length:
             line = line_of(tokens.index(longest))
             raise self.request.past_limit(line, "a token is longer", "max_token_length")
+        while self.openings and self.openings[0] < lines[0]:
+            opening = self.openings.popleft()
+            document = document or f"{self.request.path}:{opening}"
         if tags is None:
-            return Sentence(tokens, None, lines[0])
+            return Sentence(tokens, None, lines[0], document=document or None)
 
         if not self._tags.keys() >= set(tags):
             for position, tag in enumerate(tags):
                 if tag not in self._tags:
                     self._tags[tag] = self._checked_tag(tag, tokens[position], line_of(position))
-        return Sentence(tokens, [self._tags[tag] for tag in tags], lines[0])
+        checked = [self._tags[tag] for tag in tags]
+        return Sentence(tokens, checked, lines[0], document=document or None)
 
     def _checked_tag(self, tag: str, token: str, line: int) -> str:
         tag, names = tag.strip(" \t"), self.options.tag_names
@@ -161,6 +190,11 @@ class Reader(ABC):
         else:
             fault = f"has the tag {brief(tag)}, but tag_names covers only 0 to {len(names) - 1}"
         raise self.request.error(line, f"the token {brief(token)} {fault}")
+
+
+def name_for(content: object) -> str:
+    """For a document that has no id. Two copies of a text are then one document."""
+    return hashlib.sha256(ascii(content).encode()).hexdigest()[:16]
 
 
 def words(line: str) -> list[str]:

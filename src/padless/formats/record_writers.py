@@ -51,8 +51,8 @@ def table(records: Records, names: Sequence[str], answer: Tagged) -> Iterator[st
 def _merged(records: Records, quietly: bool = False) -> Iterator[Fields]:
     renamed: dict[str, str] = {}
     for fields, tagged in records:
-        entities = [_present(asdict(entity)) for entity in tagged.entities]
-        answer, own = _present({**vars(tagged), "entities": entities}), {}
+        answer, own = _answer(tagged), {}
+        fields = fields | (tagged.features or {})
         for name, value in fields.items():
             free = name
             while free in answer or (free != name and free in fields):
@@ -61,6 +61,18 @@ def _merged(records: Records, quietly: bool = False) -> Iterator[Fields]:
         yield own | answer
     for name, free in () if quietly else renamed.items():
         log.warning("the input's own %s is kept as %s", name, free)
+
+
+def _answer(tagged: Tagged) -> Fields:
+    """Each of several tag columns has its own fields: `xpos`, `xpos_scores`, `xpos_entities`."""
+    entities = [_present(asdict(entity)) for entity in tagged.entities]
+    answer = _present({**vars(tagged), "entities": entities, "columns": None, "features": None})
+    for name, column in (tagged.columns or {}).items():
+        own = _answer(column)
+        while {name, f"{name}_scores", f"{name}_entities"} & answer.keys() or name.isdigit():
+            name = f"column_{name}"
+        answer |= {name: own["tags"]} | {f"{name}_{k}": own[k] for k in ("scores", "entities")}
+    return answer
 
 
 def _present(record: Fields) -> Fields:

@@ -10,7 +10,7 @@ from padless.errors import DataError
 from padless.formats.guess import clues
 from padless.formats.guess.choice import Columns
 from padless.formats.json_text import JsonText
-from padless.formats.reader import Reader, Request, Sentence, words
+from padless.formats.reader import Reader, Request, Sentence, name_for, words
 
 PREDICTED = {"tokens", "tags", "scores", "entities", "offsets", "sentences"}
 
@@ -28,6 +28,7 @@ class RecordReader(Reader):
                 first = next(records)
         line, record = first
         self.keys: list[Any] = []
+        self.document: str | None = None  # the key of a document's id
         if line:  # an empty array has no first record
             self._choose_keys(self._fields(record, line), line)
 
@@ -53,6 +54,8 @@ class RecordReader(Reader):
         ignored += [c for c, value in enumerate(fields.values()) if _holds_spans(value)]
         self.adopt(columns.choose(token, ignored))
         self.token = token
+        if (document := columns.document(token, self.tag_index)) is not None:
+            self.document = names[document]
         if isinstance(fields[self.keys[token]], str):
             self.notices.append(f"{names[token]!r} is a string, so it is split at spaces")
 
@@ -67,8 +70,13 @@ class RecordReader(Reader):
                 raise self.request.error(number, "the items differ in length from those above")
             tokens = self._strings(fields, self.keys[self.token], number)
             tags = None if tag is None else self._strings(fields, self.keys[tag], number)
-            for part in _ranges(record, len(tokens)) if is_prediction(record) else [slice(None)]:
-                yield self.sentence(tokens[part], tags and tags[part], [number])
+            parts, document = [slice(None)], fields.get(self.document)
+            if is_prediction(record):
+                parts, document = _ranges(record, len(tokens)), document or name_for(tokens)
+            for part in parts:
+                yield self.sentence(
+                    tokens[part], tags and tags[part], [number], document and str(document)
+                )
 
     def _fields(self, record: Any, line: int) -> dict[Any, Any]:
         """Any kind of record as a mapping from a key or a position to a list."""

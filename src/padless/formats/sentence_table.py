@@ -31,6 +31,7 @@ class SentenceTableReader(TableReader):
     def __init__(self, sample: Sample) -> None:
         super().__init__(sample)
         self.adopt(sample.columns.choose(self.token))
+        self.document = sample.columns.document(self.token, self.tag_index)
         self.details["sentences end"] = "with each row"
         self.bracketed = any(map(is_list, sample.columns.cells[self.token]))
         if not self.bracketed:
@@ -55,11 +56,12 @@ class SentenceTableReader(TableReader):
     def _sentence(self, row: list[str], line: int) -> Sentence:
         cell = row[self.token]
         tokens = self._list(cell, line) if self.bracketed else words(cell.replace("\n", " "))
+        document = None if self.document is None else row[self.document]
         if self.tag_index is None or not self.request.tagged:
-            return self.sentence(tokens, None, [line])
+            return self.sentence(tokens, None, [line], document)
         cell = row[self.tag_index]
         tags = self._list(cell, line) if cell.startswith("[") else tags_in(cell)
-        return self.sentence(tokens, tags, [line])
+        return self.sentence(tokens, tags, [line], document)
 
     def _list(self, cell: str, line: int) -> list[str]:
         try:

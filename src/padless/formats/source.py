@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from padless.errors import DataError
+from padless.formats.columns import ColumnsReader
 from padless.formats.decoding import BLOCK, Text
 from padless.formats.guess.detect import detect, detect_by_file
 from padless.formats.json_text import json_format
@@ -38,8 +38,7 @@ class Piece:
     def _opened(self) -> Reader:
         if self.error:
             raise self.error
-        self.reader = copy(self.reader)
-        self.reader.counts = Counter()  # this piece's alone, in whichever process it is parsed
+        self.reader = self.reader.fresh()
         return self.reader
 
 
@@ -60,7 +59,15 @@ class Source:
         self.tagged = tagged
         self._request = Request(self.path, self.options, tagged, texts)
         self._has_lines = True
-        self._reader = detect_by_file(self._request, self._text, tags_file) or self._detect()
+
+        def reader_for(request: Request) -> Reader:
+            return detect_by_file(request, self._text, tags_file) or self._detect(request)
+
+        if self.options.feature_names or (tagged and self.options.column_names):
+            self._reader: Reader = ColumnsReader(self._request, reader_for)
+        else:
+            first = replace(self.options, tag_column=self._request.tag_column)
+            self._reader = reader_for(replace(self._request, options=first))
 
         self.format = self._reader.format
         self.has_documents = isinstance(self._reader, DocumentReader)
@@ -71,16 +78,16 @@ class Source:
         if tagged and not self.has_documents:  # one of many texts may well be empty
             self._require_a_sentence()
 
-    def _detect(self) -> Reader:
+    def _detect(self, request: Request) -> Reader:
         head = self._head(4 * BLOCK)
-        form = self.options.input_format
+        form = request.options.input_format
         if form in (None, "json", "spans"):  # people say "json" of JSON Lines too
             form = json_format(head) or (form and "json")
         if form == "json":  # its first record may run over any number of lines
             head, self._has_lines = self._head(self.options.max_line_length), False
         else:
             list(self._limited([(head, 0.0)]))
-        return detect(self._request, self._text, head, form)
+        return detect(request, self._text, head, form)
 
     def describe(self) -> dict[str, str]:
         """What was understood, for people to read."""

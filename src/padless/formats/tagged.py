@@ -21,7 +21,10 @@ class Entity:
 
 @dataclass
 class Tagged:
-    """A tagged sentence or document. `scores` holds the probability of each token's tag."""
+    """A tagged sentence or document. `scores` holds the probability of each token's tag.
+
+    With several tag columns, these are the first one's, and `columns` has a `Tagged` for each.
+    """
 
     tokens: list[str]
     tags: list[str] = field(default_factory=list)
@@ -29,3 +32,5 @@ class Tagged:
     entities: list[Entity] = field(default_factory=list)
     offsets: list[tuple[int, int]] | None = None  # in raw text: each token's characters
     sentences: list[tuple[int, int]] | None = None  # in a document: each sentence's tokens
+    columns: dict[str, "Tagged"] | None = None
+    features: dict[str, list[str]] | None = None  # the feature columns, if the model reads any

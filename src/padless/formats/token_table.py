@@ -22,6 +22,7 @@ class TokenTableReader(TableReader):
         columns = sample.columns
         self.ids = _id_columns(sample, self.token)
         self.adopt(columns.choose(self.token, ignored=self.ids))
+        self.document = columns.document(self.token, self.tag_index, *self.ids[:1])
         self.details["sentences end"] = (
             f"where column {columns.label(self.ids[0])} changes" if self.ids else "at blank lines"
         )
@@ -42,17 +43,22 @@ class TokenTableReader(TableReader):
 
     def split(self, text: str, line: int) -> tuple[str, str]:
         below = None  # the nearest row further down that has an id: (lines above it, id)
+        blank = 0  # the lines down to a blank one, with no document's opening just above it
         for above, row in self.dialect.rows_backwards(text):
-            if not any(row) and not self.ids:
-                return cut(text, above + 1)
-            if not any(row) or not self.ids:
-                continue
-            if not self._is_ordinary(row):
+            if not any(row):
+                blank = blank or (0 if self.ids else above + 1)
+            elif not self.ids:
+                if blank and not _opens_document(row):
+                    break
+                blank = 0
+            elif not self._is_ordinary(row):
                 below = None
             elif key := self._id(row):
                 if below and below[1] != key:
                     return cut(text, below[0])
                 below = above, key
+        if blank:
+            return cut(text, blank)
         self.refuse_if_endless(text, line)
         return "", text
 
@@ -114,6 +120,8 @@ class TokenTableReader(TableReader):
             if self.dialect.separator == "," and len(row) == self.width + 2:
                 raise self.request.error(line, 'a comma as token and tag needs quotes: ",",","')
             return None if self.ids else []
+        if _opens_document(row):
+            self.openings.append(line)
         first = row[self.token] if len(row) == self.width else filled[0]
         if filled == self.header or clues.DOCUMENT_MARKER.fullmatch(first):
             return []  # the header comes again where files were joined
@@ -156,7 +164,13 @@ class TokenTableReader(TableReader):
                 raise self.request.error(lines[numbers.index(numbers[0], 1)], cause)
         tag = self.tag_index if self.request.tagged else None
         tags = None if tag is None else [row[tag] for row in rows]
-        return self.sentence([row[self.token] for row in rows], tags, lines)
+        document = None if self.document is None else rows[0][self.document]
+        return self.sentence([row[self.token] for row in rows], tags, lines, document)
+
+
+def _opens_document(row: list[str]) -> bool:
+    is_marker = any(map(clues.DOCUMENT_MARKER.fullmatch, row))
+    return is_marker or bool(clues.NEW_DOCUMENT.match(" ".join(row)))
 
 
 def _id_columns(sample: Sample, token: int) -> list[int]:

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from reprlib import repr as brief
@@ -22,6 +22,11 @@ def sentences_in(tagged: Tagged) -> Iterator[Tagged]:
     """A document's sentences, or the sentence itself."""
     if tagged.sentences is None:
         yield tagged
+    elif tagged.columns:
+        names, columns = list(tagged.columns), map(sentences_in, tagged.columns.values())
+        for parts in zip(*columns, strict=True):
+            yield replace(parts[0], columns=dict(zip(names, parts, strict=True)))
+        return
     entities = tagged.entities[::-1]
     for a, b in tagged.sentences or ():
         offsets = tagged.offsets and tagged.offsets[a:b]
@@ -32,26 +37,42 @@ def sentences_in(tagged: Tagged) -> Iterator[Tagged]:
         yield sentence
 
 
-def columns(sentences: Iterable[Tagged]) -> Iterator[str]:
+def tags_by_token(sentence: Tagged) -> Iterator[tuple[str, ...]]:
+    """Each token's tags: one for each tag column."""
+    return zip(*(column.tags for column in _each_column(sentence)), strict=True)
+
+
+def _each_column(sentence: Tagged) -> list[Tagged]:
+    return list(sentence.columns.values()) if sentence.columns else [sentence]
+
+
+def columns(sentences: Iterable[Tagged], names: Sequence[str] = ()) -> Iterator[str]:
+    """Several tag columns get a header with their `names`."""
+    if names:
+        yield "\t".join(name.translate(ESCAPES) for name in ["token", *names]) + "\n"
     for sentence in watched(sentences, "columns", _changes_in_columns):
-        rows = zip(sentence.tokens, sentence.tags, strict=True)
+        rows = zip(sentence.tokens, map("\t".join, tags_by_token(sentence)), strict=True)
         yield "".join(f"{token.translate(ESCAPES)}\t{tag}\n" for token, tag in rows) + "\n"
 
 
-def text(sentences: Iterable[Tagged], has_entities: bool, colour: bool) -> Iterator[str]:
-    """For people: `[New York LOC]` for entities, and `word/TAG` for other tags."""
+def text(sentences: Iterable[Tagged], has_entities: Sequence[bool], colour: bool) -> Iterator[str]:
+    """For people: `[New York LOC]` for entities, and `word/TAG` for other tags.
+
+    Of several columns of entities, the first gets the brackets.
+    """
 
     def paint(words: str, kind: str) -> str:
         code = COLOURS[zlib.crc32(kind.encode()) % len(COLOURS)]
         return f"\x1b[{code}m{words}\x1b[0m" if colour else words
 
+    bracketed = has_entities.index(True) if any(has_entities) else None
     for sentence in sentences:
-        words = [printable(token) for token in sentence.tokens]
-        for entity in reversed(sentence.entities):
+        words, each = [printable(token) for token in sentence.tokens], _each_column(sentence)
+        for tags in (column.tags for number, column in enumerate(each) if number != bracketed):
+            words = [word + paint(f"/{tag}", tag) for word, tag in zip(words, tags, strict=True)]
+        for entity in () if bracketed is None else reversed(each[bracketed].entities):
             marked = " ".join([*words[entity.start : entity.end], entity.type]).rstrip()
             words[entity.start : entity.end] = [paint(f"[{marked}]", entity.type)]
-        if not has_entities:
-            words = [w + paint(f"/{tag}", tag) for w, tag in zip(words, sentence.tags, strict=True)]
         yield " ".join(words) + "\n"
 
 

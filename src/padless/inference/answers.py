@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,9 +11,12 @@ import torch
 from torch import Tensor
 
 from padless.data.schemes import TagSet
+from padless.data.vocabulary import Vocabulary
 from padless.errors import ModelError
 from padless.formats.tagged import Entity, Tagged
+from padless.model.extended import by_column
 from padless.model.heads import Softmax
+from padless.model.network import Network
 from padless.nn.crf import Posterior
 from padless.nn.packing import Packing
 from padless.nn.ragged import to_offsets
@@ -52,7 +56,27 @@ def answers_of(scores: Tensor, packing: Packing, head: Softmax, tagset: TagSet) 
     return Answers(offsets.tolist(), tags.tolist(), probabilities, entities)
 
 
-def fill_in(sentences: Sequence[Tagged], answers: Answers, tagset: TagSet) -> None:
+def all_answers(
+    scores: Tensor, packing: Packing, network: Network, vocabulary: Vocabulary
+) -> list[Answers]:
+    """For each tag column."""
+    columns = zip(by_column(network, scores), vocabulary.tagsets, strict=True)
+    return [answers_of(own, packing, one.head, tagset) for (one, own), tagset in columns]
+
+
+def fill_in(sentences: Sequence[Tagged], answers: list[Answers], vocabulary: Vocabulary) -> None:
+    _fill_in(sentences, answers[0], vocabulary.tags)
+    if vocabulary.columns:
+        first, *further = vocabulary.columns
+        columns = {first: [replace(s, columns=None, features=None) for s in sentences]}
+        for name, its_answers in zip(further, answers[1:], strict=True):
+            columns[name] = [Tagged(s.tokens, offsets=s.offsets) for s in sentences]
+            _fill_in(columns[name], its_answers, vocabulary.columns[name])
+        for number, sentence in enumerate(sentences):
+            sentence.columns = {name: column[number] for name, column in columns.items()}
+
+
+def _fill_in(sentences: Sequence[Tagged], answers: Answers, tagset: TagSet) -> None:
     offsets, tags, probabilities, entities = answers
     names = tagset.names
     named = [names[tag] for tag in tags]

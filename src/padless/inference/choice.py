@@ -1,6 +1,7 @@
 """Which path a network takes. The short one must never answer for a network that it isn't."""
 
 import re
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,13 @@ from torch import nn
 
 from padless.data.vocabulary import Vocabulary
 from padless.formats.tagged import Tagged
-from padless.inference.answers import answers_of
+from padless.inference.answers import all_answers
 from padless.inference.general import GeneralPath
 from padless.inference.short import ShortPath
 from padless.inference.watch import GLOBAL_HOOKS, Watch
 from padless.model.embedder import Embedder
 from padless.model.encoder import BiLSTM
+from padless.model.extended import Extended, Heads
 from padless.model.heads import CRF, Softmax
 from padless.model.network import Network
 from padless.nn import LSTM, CharCNN
@@ -23,7 +25,7 @@ from padless.nn.kernels.choice import are_plain, is_bare
 
 SHORT_PATH = True  # a fork may turn it off here
 BUILT_IN: dict[str, tuple[type, ...]] = {  # by each module's name, without its number
-    "": (Network,),
+    "": (Network, Extended),
     "embedder": (Embedder,),
     "embedder.words": (nn.Embedding,),
     "embedder.characters": (CharCNN,),
@@ -34,8 +36,10 @@ BUILT_IN: dict[str, tuple[type, ...]] = {  # by each module's name, without its 
     "encoder": (BiLSTM,),
     "encoder.layers": (nn.ModuleList,),
     "encoder.layers.": (LSTM, nn.LSTM),
-    "head": (Softmax, CRF),
+    "head": (Softmax, CRF, Heads),
     "head.linear": (nn.Linear,),
+    "head.": (Softmax, CRF),
+    "head..linear": (nn.Linear,),
 }
 ODD_WORDS = [
     "",
@@ -71,6 +75,8 @@ def _short_path(general: GeneralPath) -> ShortPath | str:
     network, vocabulary = general.network, general.vocabulary
     if not (SHORT_PATH and library.instruction_set):
         return f"the compiled library {library.WHY_ABSENT}" if SHORT_PATH else "SHORT_PATH is off"
+    if vocabulary.has_token_inputs:
+        return "it reads more of a token than its spelling"
     if not are_plain([*network.parameters()]):
         return "its weights aren't plain fp32 on a CPU"
     if any(GLOBAL_HOOKS) or not all(_is_built_in(*named) for named in network.named_modules()):
@@ -104,21 +110,22 @@ def _check_tables(embedder: Any, vocabulary: Vocabulary) -> None:
 
 def _agree(short: ShortPath, general: GeneralPath) -> bool:
     """A fork may edit the built-in classes themselves. So both paths try a few sentences."""
-    vocabulary, head = general.vocabulary, general.network.head
+    vocabulary, network = general.vocabulary, general.network
     known = list(vocabulary.words)
     known = known[:12] + known[:: len(known) // 12 + 1]
     sentences = [[*known, *ODD_WORDS, *map(str.title, known)], ODD_WORDS[1:4], ["."]]
     (batch,) = general.batches([[*map(Tagged, sentences)]])
     scores, offsets = short.scores(sentences, threads=1)
-    expected = general.network(batch).numpy()
-    if not _are_close(scores, expected):
+    expected = network(batch).numpy()
+    if not _are_close(np.hstack(scores), expected):
         return False
     # From unsure to sure, so that any change to the head's decoding shows.
-    noise = np.random.default_rng(0).standard_normal(scores.shape, np.float32)
+    noise = np.random.default_rng(0).standard_normal(expected.shape, np.float32)
     noise *= np.geomspace(0.1, 20, len(noise))[:, None]
-    ours = short.answers(noise, offsets, threads=1)
-    theirs = answers_of(torch.from_numpy(noise), batch.plan.packing, head, vocabulary.tags)
-    return ours is not None and all(map(_are_close, ours[1:], theirs[1:]))
+    columns = np.hsplit(noise, np.cumsum([column.shape[1] for column in scores[:-1]], dtype=int))
+    ours = short.answers([column.copy() for column in columns], offsets, threads=1)
+    theirs = all_answers(torch.from_numpy(noise), batch.plan.packing, network, vocabulary)
+    return ours is not None and all(map(_are_close, chain(*ours), chain(*theirs)))
 
 
 def _are_close(one: Any, other: Any) -> bool:

@@ -26,7 +26,14 @@ def by_document(
         if sentence.tokens:
             parts.append(sentence)
         else:
-            yield _joined(waiting.popleft(), parts)
+            text = waiting.popleft()
+            whole = _joined(text, parts)
+            if sentence.columns:
+                whole.columns = {
+                    name: _joined(text, [(part.columns or {})[name] for part in parts])
+                    for name in sentence.columns
+                }
+            yield whole
             parts = []
 
 

@@ -15,13 +15,16 @@ import torch
 
 from padless.data.vocabulary import Vocabulary
 from padless.formats.tagged import Tagged
-from padless.inference.answers import Answers, answers_of, fill_in, transitions_of
+from padless.inference.answers import Answers, all_answers, fill_in, transitions_of
 from padless.inference.cache import WordCache
 from padless.inference.spelling import Speller
+from padless.model.extended import heads_of
 from padless.nn.kernels import frozen
 from padless.nn.kernels.chain import Decoder
 from padless.nn.packing import Packing
 from padless.system.threads import for_each
+
+Scores = list[np.ndarray]  # for each tag column, [tokens, tags]
 
 
 class ShortPath:
@@ -30,14 +33,17 @@ class ShortPath:
     batch_tokens = 4_096
 
     def __init__(self, network: Any, vocabulary: Vocabulary) -> None:
-        self.vocabulary, self._head = vocabulary, network.head
-        embedder, tagset = network.embedder, vocabulary.tags
+        self.vocabulary, self._network = vocabulary, network
+        embedder, heads = network.embedder, heads_of(network)
         self._spell = Speller(vocabulary)
         self._embed = frozen.Embeddings(embedder.words, embedder.characters, embedder.features)
         self._pretrained = embedder.pretrained and frozen.Linear.of(embedder.pretrained)
         self._first, *self._others = map(frozen.BiLSTM, network.encoder.layers)
-        self._output = frozen.Linear.of(network.head.linear)
-        self._decode = Decoder(transitions_of(network.head, tagset), tagset.type_of, tagset.breaks)
+        self._outputs = [frozen.Linear.of(head.linear) for head in heads]
+        self._decoders = [
+            Decoder(transitions_of(head, tagset), tagset.type_of, tagset.breaks)
+            for head, tagset in zip(heads, vocabulary.tagsets, strict=True)
+        ]
         self.forget()
 
     def forget(self) -> None:
@@ -57,10 +63,10 @@ class ShortPath:
             for sentence in group:
                 self._tag_group([sentence], threads)
         else:
-            fill_in(group, answers or self._in_logarithms(scores), self.vocabulary.tags)
+            fill_in(group, answers or self._in_logarithms(scores), self.vocabulary)
 
-    def scores(self, sentences: list[list[str]], threads: int) -> tuple[np.ndarray, np.ndarray]:
-        """`[tokens, tags]`, and where each sentence starts."""
+    def scores(self, sentences: list[list[str]], threads: int) -> tuple[Scores, np.ndarray]:
+        """Each column's scores, and where each sentence starts."""
         offsets = np.array([0, *accumulate(map(len, sentences))], np.int64)
         tokens, project = [*chain.from_iterable(sentences)], partial(self._project, threads=threads)
         projected, rows = self.cache.look_up(tokens, project)
@@ -68,24 +74,28 @@ class ShortPath:
         for layer in self._others:
             projected, rows = layer.project(hidden, threads), np.arange(len(tokens))
             hidden = layer.recur(projected, rows, offsets, threads)
-        return self._output(hidden, threads)[0], offsets
+        return [output(hidden, threads)[0] for output in self._outputs], offsets
 
-    def answers(self, scores: np.ndarray, offsets: np.ndarray, threads: int) -> Answers | None:
+    def answers(self, scores: Scores, offsets: np.ndarray, threads: int) -> list[Answers] | None:
         """None if some scores lie hundreds apart, or are NaN."""
-        best, found = self._decode(scores, offsets, threads)
-        tags, lengths, of_tags, of_entities = best[0], best[1], found[0].tolist(), found[1]
-        if math.isnan(sum(of_tags)):
-            return None
-        entities = []
-        if len(starts := lengths.nonzero()[0]):
-            columns = starts, starts + lengths[starts], of_entities[starts]
-            entities = list(zip(*(column.tolist() for column in columns), strict=True))
-        return Answers(offsets.tolist(), tags.tolist(), of_tags, entities)
+        answers = []
+        for decode, its_scores in zip(self._decoders, scores, strict=True):
+            best, found = decode(its_scores, offsets, threads)
+            tags, lengths, of_tags, of_entities = best[0], best[1], found[0].tolist(), found[1]
+            if math.isnan(sum(of_tags)):
+                return None
+            entities = []
+            if len(starts := lengths.nonzero()[0]):
+                columns = starts, starts + lengths[starts], of_entities[starts]
+                entities = list(zip(*(column.tolist() for column in columns), strict=True))
+            answers.append(Answers(offsets.tolist(), tags.tolist(), of_tags, entities))
+        return answers
 
     @torch.inference_mode()
-    def _in_logarithms(self, scores: np.ndarray) -> Answers:
-        packing = Packing.from_lengths(torch.tensor([len(scores)], device="cpu"))
-        return answers_of(torch.from_numpy(scores), packing, self._head, self.vocabulary.tags)
+    def _in_logarithms(self, scores: Scores) -> list[Answers]:
+        joined = torch.from_numpy(np.hstack(scores))
+        packing = Packing.from_lengths(torch.tensor([len(joined)], device="cpu"))
+        return all_answers(joined, packing, self._network, self.vocabulary)
 
     def _project(self, words: list[str], table: np.ndarray, first: int, threads: int) -> None:
         numbers, features = self._spell(words)

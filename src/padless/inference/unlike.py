@@ -1,9 +1,12 @@
-"""A warning for text whose tokens are unlike any in training, as unsplit Chinese is."""
+"""Warnings for input that is unlike any in training, as unsplit Chinese or a wrong column is."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from reprlib import repr as brief
 from typing import TypeVar
 
+from padless.data.corpus import Corpus
+from padless.data.extras import warn_of_new_values
 from padless.data.features import word_key
 from padless.data.vocabulary import Vocabulary
 from padless.formats import Sentence
@@ -32,6 +35,15 @@ def watched(sentences: Iterator[T], vocabulary: Vocabulary) -> Iterator[T]:
             brief(max(unlike, key=len)),
         )
     yield from sentences
+
+
+def with_features_watched(
+    name: str, sentences: Iterator[Tagged], vocabulary: Vocabulary
+) -> Iterator[Tagged]:
+    first = list(islice(sentences, SAMPLE // 10))
+    if sample := [Sentence(s.tokens, columns=s.features) for s in first]:
+        warn_of_new_values(name, Corpus.from_sentences(sample), vocabulary)
+    yield from chain(first, sentences)
 
 
 def _is_unlike(token: str, vocabulary: Vocabulary) -> bool:

@@ -30,4 +30,6 @@ class Bundle:
                 moved[field.name] = value._map(move)
             elif isinstance(value, Tensor) and field.metadata != ON_CPU:
                 moved[field.name] = move(value)
+            elif isinstance(value, list) and value and isinstance(value[0], Bundle):
+                moved[field.name] = [item._map(move) for item in value]
         return replace(self, **moved)

@@ -6,13 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
-from padless.data.sampler import padding_shares
+from padless.data.encoding import Encoded
+from padless.data.sampler import cut, padding_shares
 from padless.errors import PadlessError
+from padless.formats.tagged import Tagged
+from padless.inference.answers import all_answers, fill_in
+from padless.inference.general import GeneralPath
 from padless.reports.mistakes import confident_mistakes, entity_mistakes
 from padless.reports.templates import render
 from padless.scoring.evaluation import Evaluation
-from padless.scoring.names import is_added
+from padless.scoring.names import is_added, parts_of, shown_scores
+from padless.strategies import Pack
 from padless.system import atomic
 from padless.system.notices import log
 from padless.tagger import Tagger
@@ -45,32 +51,59 @@ def _page(
     name: str, module: TaggingModule, data: TaggingData, progress: Progress, metrics: dict
 ) -> str:
     split = "test" if "test" in data.splits else "val"
-    tagger = Tagger(module.blueprint, module.network.cpu().float())
-    evaluation = Evaluation.of_model(data.splits[split].corpus, tagger)
+    scored = data.splits[split]
+    columns = Evaluation.of_answers(scored.corpus, _answers(module, scored), module.vocabulary)
     epochs = dict(enumerate(progress.epochs, 1))
-    losses = {
-        "validation": {n: e["val/loss"] for n, e in epochs.items() if "val/loss" in e},
+    each = [f"val/{column}/loss" for column in columns if column] or ["val/loss"]
+    validated = {n: epoch for n, epoch in epochs.items() if epoch.keys() >= {*each}}
+    losses = {  # the sum over the columns, as in training
+        "validation": {n: sum(epoch[key] for key in each) for n, epoch in validated.items()},
         "training": {n: e["loss_sum"] / e["tokens"] for n, e in epochs.items() if e["tokens"]},
     }
     scores = {n: e["val/score"] for n, e in epochs.items() if "val/score" in e}
-    measure = "F1" if evaluation.tagset.has_entities else "accuracy"
+    first = next(iter(columns))
+    headline = [key for key in shown_scores(metrics) if parts_of(key)[2] in ("accuracy", "f1")]
     return render(
         "page.html",
         name=name,
         split=split,
         metrics=metrics,
-        scores=evaluation.scores(),
+        headline=sorted(headline, key=lambda key: parts_of(key)[2]),
         added={key: value for key, value in metrics.items() if is_added(key)},
         steps=_thinned(progress.steps),
         losses=losses,
         validation={epoch: 100 * score for epoch, score in scores.items()},
-        measure=measure,
-        matrix=_matrix(evaluation),
-        by_length=list(_by_length(evaluation)),
+        measure=f"{first} {'F1' if columns[first].tagset.has_entities else 'accuracy'}".strip(),
         padding=padding_shares(data.splits["train"].corpus.lengths),
-        mistakes=[] if evaluation.tagset.has_entities else confident_mistakes(evaluation),
-        entity_mistakes=entity_mistakes(evaluation) if evaluation.tagset.has_entities else {},
+        columns={column: _column(evaluation) for column, evaluation in columns.items()},
     )
+
+
+def _answers(module: TaggingModule, split: Encoded) -> Iterator[Tagged]:
+    """Those of a `Tagger`, but a frozen transformer doesn't read the split again."""
+    network = module.network.cpu().float().eval()
+    if not (split.extras and split.extras.context):
+        yield from Tagger(module.blueprint, network).stream(split.corpus)
+        return
+    collate = split.collate(Pack())
+    for start, end in pairwise(cut(split.corpus.lengths, GeneralPath.batch_tokens)):
+        batch = collate(range(start, end))
+        with torch.inference_mode():
+            answers = all_answers(network(batch), batch.plan.packing, network, module.vocabulary)
+        sentences = [Tagged(tokens) for tokens in batch.sentences()]
+        fill_in(sentences, answers, module.vocabulary)
+        yield from sentences
+
+
+def _column(evaluation: Evaluation) -> dict[str, Any]:
+    has_entities = evaluation.tagset.has_entities
+    return {
+        "scores": evaluation.scores(),
+        "matrix": _matrix(evaluation),
+        "by_length": list(_by_length(evaluation)),
+        "mistakes": [] if has_entities else confident_mistakes(evaluation),
+        "entity_mistakes": entity_mistakes(evaluation) if has_entities else {},
+    }
 
 
 def _thinned(points: dict[int, float]) -> dict[int, float]:

@@ -1,6 +1,7 @@
 """What a run prints when it starts and when it ends."""
 
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,14 @@ import torch
 
 from padless.config.resolve import Config
 from padless.data.encoding import Encoded
+from padless.data.vocabulary import Vocabulary
 from padless.nn.kernels.choice import are_plain, kernel_name
 from padless.nn.lstm import LSTM, is_one_layer
-from padless.scoring.names import RATES, is_added
+from padless.scoring.names import is_added, parts_of, shown_scores
 from padless.strategies import Pack
 from padless.system.hints import command, short
 from padless.system.notices import log
-from padless.system.tables import table
+from padless.system.tables import printable, table
 from padless.training.tables import own_tables
 
 
@@ -29,7 +31,7 @@ class Opening(L.Callback):
         if not trainer.is_global_zero:
             return
         splits, sampler = trainer.datamodule.splits, trainer.datamodule.sampler
-        config, tags = self.config, splits["train"].tagset
+        config = self.config
         limits = {"tokens": sampler.max_tokens, "sentences": sampler.max_sentences}
         sizes = " and ".join(f"{limit} {unit}" for unit, limit in limits.items() if limit)
         sentences = ", ".join(f"{len(s.corpus):,} {split}" for split, s in splits.items())
@@ -38,7 +40,7 @@ class Opening(L.Callback):
         device = f"{trainer.world_size} x {module.device.type}"
         rows = [
             ("data", f"{_data_name(config['data'])}: {sentences} sentences"),
-            ("tags", f"{len(tags)}, scheme {tags.scheme}"),
+            *_columns(module.vocabulary),
             *(("vectors", f"cover {line}") for line in _coverage(splits)),
             ("model", f"{parts}, {weights:,} weights"),
             ("strategy", f"{_class_name(config['strategy']).lower()}, {_kernel(trainer, module)}"),
@@ -48,6 +50,16 @@ class Opening(L.Callback):
             ("folder", short(self.folder)),
         ]
         print(f"\n{table(rows, left=2)}\n", flush=True)
+
+
+def _columns(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
+    for name, tags in (vocabulary.columns or {"": vocabulary.tags}).items():
+        yield "tags", f"{name}: " * bool(name) + f"{len(tags)}, scheme {tags.scheme}"
+    for name, values in vocabulary.feature_columns.items():
+        yield "input", f"{name}: {len(values):,} values"
+    if transformer := vocabulary.transformer:
+        state = "frozen" if transformer.is_frozen else f"fine-tuned at a rate of {transformer.lr:g}"
+        yield "transformer", f"{transformer.source}, {state}"
 
 
 def _kernel(trainer: Any, module: Any) -> str:
@@ -84,11 +96,10 @@ def _coverage(splits: dict[str, Encoded]) -> list[str]:
 def print_scores(metrics: dict[str, float], keep: str) -> None:
     def cell(split: str, name: str) -> str:
         value = metrics.get(f"{split}/{name}")
-        return "-" if value is None else format(value, ".2%" if name in RATES else ".4g")
+        return "-" if value is None else format(value, ".4g" if is_added(f"val/{name}") else ".2%")
 
     splits = [split for split in ("val", "test") if f"{split}/accuracy" in metrics]
-    shown = [key for key in metrics if is_added(key) or key.partition("/")[2] in RATES]
-    names = dict.fromkeys(key.partition("/")[2] for key in shown)
+    names = dict.fromkeys(key.partition("/")[2] for key in shown_scores(metrics))
     scores = [[name, *(cell(split, name) for split in splits)] for name in names]
     training = [
         ("real tokens a second", f"{metrics['train/tokens_per_second']:,.0f}"),
@@ -96,7 +107,8 @@ def print_scores(metrics: dict[str, float], keep: str) -> None:
         ("training time", f"{metrics['train/seconds']:.1f} s"),
     ]
     print(f"\n{table([[f'{keep} model', *splits], *scores])}\n\n{table(training)}\n", flush=True)
-    if failed := [split for split in splits if metrics.get(f"{split}/f1") == 0]:
+    keys = (parts_of(key) for key in shown_scores(metrics) if metrics[key] == 0)
+    if failed := [f"{split} {column}".strip() for split, column, name in keys if name == "f1"]:
         log.warning(
             "the %s model finds no entity of the %s data, whatever its accuracy. If there are "
             "some, train longer, or try model.miss_cost=3 or pretrained vectors",
@@ -105,11 +117,15 @@ def print_scores(metrics: dict[str, float], keep: str) -> None:
         )
 
 
-def print_next_steps(folder: Path, page: Path) -> None:
+def print_next_steps(folder: Path, page: Path, vocabulary: Vocabulary) -> None:
     if page.exists():
         print(f"Curves and mistakes: {short(page)}")
-    predict = f"{command('predict')} {shlex.quote(f'model={short(folder)}')} input=-"
-    print(f'Next, tag some text:\n  echo "Time flies like an arrow." | {predict}\n', flush=True)
+    predict = f"{command('predict')} {shlex.quote(f'model={short(folder)}')}"
+    if needed := printable(", ".join(vocabulary.feature_columns)):
+        step = f"tag a file that has tokens and {needed}:\n  {predict} input=FILE"
+    else:
+        step = f'tag some text:\n  echo "Time flies like an arrow." | {predict} input=-'
+    print(f"Next, {step}\n", flush=True)
 
 
 def _class_name(node: Config) -> str:

@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,7 @@ class Record(L.Callback):
             run.begin(self.job)
             if not self.resuming:
                 module.blueprint.save(run.model)
+            replace(module.card, scores={}).write(run.model, module.blueprint)
             for logger in trainer.loggers:
                 logger.log_hyperparams(config)
 

@@ -1,5 +1,6 @@
 """Which devices a `trainer` config means on this machine."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -49,6 +50,15 @@ def choose_devices(trainer: Mapping[str, Any]) -> Devices:
             "that this machine has. Lower it, or set trainer.accelerator=cpu."
         )
     return Devices(accelerator, chosen)
+
+
+def own_device(trainer: Mapping[str, Any]) -> str:
+    """This rank's, before there is a Trainer to ask."""
+    devices = choose_devices(trainer)
+    if devices.accelerator != "cuda":
+        return devices.accelerator
+    rank = int(os.environ.get("LOCAL_RANK", os.environ.get("SLURM_LOCALID", 0))) % devices.count
+    return f"cuda:{devices.chosen[rank] if isinstance(devices.chosen, list) else rank}"
 
 
 def _gpus() -> dict[str, int]:

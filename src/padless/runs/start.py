@@ -5,16 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from padless.data.pretrained.vectors import Vectors
 from padless.data.recipe import Recipe
+from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError
-from padless.runs.devices import choose_devices
-from padless.runs.folder import Job
+from padless.runs.devices import choose_devices, own_device
+from padless.runs.folder import Job, RunFolder
+from padless.runs.inherit import copy_weights, with_columns
 from padless.saved.checkpoint import read_checkpoint
 from padless.saved.folder import Blueprint
-from padless.saved.load import load_model
+from padless.saved.load import load_blueprint, load_model
+from padless.system.cores import threads_per_rank
 from padless.system.notices import log
 from padless.system.settings import flatten
 from padless.training.callbacks.checkpoints import fingerprints
@@ -27,20 +31,34 @@ class Start:
         self.config = config = job.config
         self.checkpoint: Path | None = None
         self.vocabulary_arguments: dict[str, Any] = {}  # for TaggingData
-        self._old: tuple[Blueprint, dict[str, Tensor]] | None = None
+        self._old: tuple[Vocabulary, dict[str, Tensor]] | None = None
         if job.resume and job.run.checkpoint.exists():
             self.checkpoint = job.run.checkpoint
-            self.vocabulary_arguments = {"vocabulary": Blueprint.load(job.run.model).vocabulary}
-            return
+            self.vocabulary_arguments = {"vocabulary": self._resumed(job.run)}
+        else:
+            self._begin(job)
+        vocabulary = self.vocabulary_arguments.get("vocabulary")
+        if (vocabulary and vocabulary.transformer) or config.get("transformer", {}).get("model"):
+            torch.set_num_threads(threads_per_rank())  # it may run before the Trainer sets them
+            self.vocabulary_arguments["transformer_device"] = own_device(config["trainer"])
+
+    def _resumed(self, run: RunFolder) -> Vocabulary:
+        # Until its first validation, a fine-tuned transformer is in the checkpoint alone.
+        is_tuned = self.config.get("transformer", {}).get("lr")
+        return load_blueprint(run.checkpoint if is_tuned else run.model).vocabulary
+
+    def _begin(self, job: Job) -> None:
+        config = self.config
         if job.resume:
             job.run.refuse_to_retrain(restarted=job.launch is not None)
         if config["init_from"] is None:
             self.vocabulary_arguments = {"vectors": config["vectors"]}
         else:
-            self._old = old, _ = self._open_model()
-            self.vocabulary_arguments = {"vocabulary": old.vocabulary, "grow": True}
+            self._old = vocabulary, _ = with_columns(*self._open_model(), config["data"])
+            self.vocabulary_arguments = {"vocabulary": vocabulary, "grow": True}
         self.vocabulary_arguments |= {
             "scheme": config["data"]["scheme"],
+            "transformer": config.get("transformer"),
             **{
                 key: config["vocabulary"][key]
                 for key in ("min_count", "spelling_features", "gazetteers")
@@ -52,7 +70,9 @@ class Start:
         if self.checkpoint is not None:
             self._check_resume(read_checkpoint(self.checkpoint)["padless"], fingerprints(data))
         elif self._old is not None:
-            _copy_weights(*self._old, module)
+            copy_weights(*self._old, module)
+        corpus, parent = self.config["data"]["corpus"] or {}, self.config["init_from"]
+        module.card.credit, module.card.parent = corpus.get("credit"), parent and Path(parent).name
 
     def _open_model(self) -> tuple[Blueprint, dict[str, Tensor]]:
         config = self.config
@@ -70,6 +90,8 @@ class Start:
 
         for option, value in old.splitting.items():
             config["data"][option] = config["data"].get(option) or value
+        if old.vocabulary.feature_columns and not config["data"].get("feature_columns"):
+            config["data"]["feature_columns"] = list(old.vocabulary.feature_columns)
 
         weights = network.state_dict()
         changed = replace(old, config=config["model"]).build(trust_code=True).state_dict()
@@ -115,13 +137,3 @@ def _refuse_other_vectors(named: Sequence[Vectors], own: Sequence[Vectors]) -> N
             "vectors can't be changed with init_from, and the model was not trained with these. "
             "To keep what it has, set vectors.file=null vectors.model=null."
         )
-
-
-def _copy_weights(old: Blueprint, weights: dict[str, Tensor], module: TaggingModule) -> None:
-    """New words and tags are numbered after the old ones, whose weights keep their places."""
-    if not old.vocabulary.tags.reads(module.vocabulary.tags):
-        log.warning("the tags are in another scheme than the model's, so its head starts anew")
-        weights = {name: tensor for name, tensor in weights.items() if not name.startswith("head.")}
-    for name, grown in module.network.state_dict().items():
-        if name in weights:
-            grown[tuple(map(slice, weights[name].shape))] = weights[name]

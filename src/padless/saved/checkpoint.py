@@ -12,14 +12,23 @@ import fsspec
 import torch
 from torch import Tensor
 
+from padless.data.pretrained.transformer import Transformer
 from padless.data.pretrained.vectors import KINDS
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ModelError
-from padless.model.build import MODEL_KEYS
-from padless.saved.folder import DESCRIPTION, Blueprint, blaming_file, check_format, refuse_nan
+from padless.model.build import model_config
+from padless.saved.folder import (
+    DESCRIPTION,
+    FORMAT,
+    TUNED,
+    Blueprint,
+    blaming_file,
+    check_format,
+    format_for,
+    refuse_nan,
+    with_weights,
+)
 from padless.system.notices import log
-
-FORMAT = 1
 
 
 def read_checkpoint(file: Any, weights_only: bool = True) -> dict[str, Any]:
@@ -57,29 +66,40 @@ def _check_sums(source: Any) -> None:
 def add_vocabulary(checkpoint: dict[str, Any], vocabulary: Vocabulary) -> None:
     """As tensors and JSON text. `weights_only=True` would take seconds over long lists."""
     vectors = [
-        {"kind": source.kind, "table": source.table, "index": json.dumps(source.index)}
-        for source in vocabulary.vectors
+        {"kind": v.kind, "table": v.table, "index": json.dumps(v.index), "source": v.source}
+        for v in vocabulary.vectors
     ]
-    stored = {"vocabulary": json.dumps(vocabulary.to_json()), "vectors": vectors}
-    checkpoint.setdefault("padless", {}).update(format=FORMAT, **stored)
+    stored: dict[str, Any] = {"vocabulary": json.dumps(vocabulary.to_json()), "vectors": vectors}
+    if transformer := vocabulary.transformer:
+        stored["transformer"] = json.dumps(transformer.to_json())
+        stored["transformer_weights"] = dict(transformer.weights) if transformer.is_frozen else {}
+    checkpoint.setdefault("padless", {}).update(format=format_for(vocabulary), **stored)
 
 
 def blueprint_of(checkpoint: Mapping[str, Any], path: Path) -> Blueprint:
     if "vocabulary" in (stored := checkpoint["padless"]):
         with blaming_file(path):
             vectors = [
-                KINDS[source["kind"]](source["table"], json.loads(source["index"]))
-                for source in stored["vectors"]
+                KINDS[v["kind"]](v["table"], json.loads(v["index"]), v.get("source", ""))
+                for v in stored["vectors"]
             ]
-            vocabulary = Vocabulary.from_json(json.loads(stored["vocabulary"]), vectors)
-            settings = checkpoint["hyper_parameters"]
-            return Blueprint(
-                {key: settings[key] for key in MODEL_KEYS}, vocabulary, settings["reading"]
+            transformer = _transformer_of(checkpoint) if "transformer" in stored else None
+            vocabulary = Vocabulary.from_json(
+                json.loads(stored["vocabulary"]), vectors, transformer
             )
+            settings = checkpoint["hyper_parameters"]
+            return Blueprint(model_config(settings), vocabulary, settings["reading"])
     folder = path.absolute().parent.parent / "model"  # the first release kept it only there
     if not (folder / DESCRIPTION).is_file():
         raise ModelError(f"{path} holds no vocabulary, so it opens only inside its run's folder")
     return Blueprint.load(folder)
+
+
+def _transformer_of(checkpoint: Mapping[str, Any]) -> Transformer:
+    transformer = Transformer(**json.loads(checkpoint["padless"]["transformer"]))
+    if transformer.is_frozen:
+        return with_weights(transformer, checkpoint["padless"]["transformer_weights"], "")
+    return with_weights(transformer, checkpoint["state_dict"], f"network.{TUNED}")
 
 
 def has_other_vocabulary(checkpoint: Mapping[str, Any], vocabulary: Vocabulary) -> bool:
@@ -99,7 +119,7 @@ def module_arguments(file: Any, weights_only: bool) -> dict[str, Any]:
     blueprint = blueprint_of(checkpoint, Path(str(file)))
     if "hyper_parameters" in checkpoint:
         return {"vocabulary": blueprint.vocabulary}
-    model = {key: blueprint.config[key] for key in MODEL_KEYS}
+    model = model_config(blueprint.config)
     return {"vocabulary": blueprint.vocabulary, "reading": blueprint.reading, **model}
 
 

@@ -3,13 +3,14 @@
 model.json           format version, the network's config, how its training file was read
 vocabulary.json      words, characters, features, gazetteers and tags
 vectors-N.*          each table of pretrained vectors, and what finds a word's rows in it
+transformer.*        a transformer's config and tokenizer and, if it is frozen, its weights
 weights.safetensors  the only file that changes during a run, so one rename keeps it whole
 """
 
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +19,19 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor
 
+from padless.batch import UNKNOWN
+from padless.data.pretrained.transformer import Transformer
 from padless.data.pretrained.vectors import KINDS, Vectors
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ModelError
 from padless.formats.options import SPLITTING
-from padless.model.build import build_network
+from padless.model.build import Output, build_network
 from padless.model.network import Network
 from padless.nn.checksum import checksum
 from padless.system import atomic
 
-FORMAT = 1
+FORMAT = 2
+TUNED = "inputs.transformer.model."  # how the names of a fine-tuned transformer's weights start
 DESCRIPTION, VOCABULARY, WEIGHTS = "model.json", "vocabulary.json", "weights.safetensors"
 
 
@@ -46,10 +50,23 @@ class Blueprint:
         return found | {key: self.reading[key] for key in SPLITTING if self.reading.get(key)}
 
     def build(self, trust_code: bool = False) -> Network:
-        tags = self.vocabulary.tags
-        legal = tags.legal()
-        mask = None if legal is None else torch.from_numpy(legal)
-        return build_network(self.config, self.vocabulary.input_sizes, len(tags), mask, trust_code)
+        outputs = []
+        for tags in self.vocabulary.tagsets:
+            mask = None if (legal := tags.legal()) is None else torch.from_numpy(legal)
+            outputs.append(Output(len(tags), mask, tags.has_entities))
+        sizes = self.vocabulary.input_sizes
+        return build_network(self.config, sizes, self._token_inputs(), outputs, trust_code)
+
+    def _token_inputs(self) -> dict[str, Any] | None:
+        if not self.vocabulary.has_token_inputs:
+            return None
+        columns, transformer = self.vocabulary.feature_columns, self.vocabulary.transformer
+        return {
+            "num_values": [UNKNOWN + 1 + len(values) for values in columns.values()],
+            "mean": transformer.mean if transformer else (),
+            "scale": transformer.scale if transformer else (),
+            "transformer": transformer.trainable() if transformer and transformer.lr else None,
+        }
 
     def save(self, folder: Path) -> None:
         for number, source in enumerate(self.vocabulary.vectors):
@@ -57,8 +74,19 @@ class Blueprint:
             _write_tensors(folder / f"vectors-{number}.safetensors", {"table": source.table})
         _write_json(folder / VOCABULARY, self.vocabulary.to_json())
         kinds = [source.kind for source in self.vocabulary.vectors]
-        description = {"network": self.config, "vectors": kinds, "reading": self.reading}
-        _write_json(folder / DESCRIPTION, {"format": FORMAT, **description}, indent=2)
+        description: dict[str, Any] = {
+            "network": self.config,
+            "vectors": kinds,
+            "reading": self.reading,
+        }
+        description["sources"] = [source.source for source in self.vocabulary.vectors]
+        if transformer := self.vocabulary.transformer:
+            description["transformer"] = transformer.source
+            _write_json(folder / "transformer.json", transformer.to_json())
+            if transformer.is_frozen:
+                _write_tensors(folder / "transformer.safetensors", transformer.weights)
+        version = format_for(self.vocabulary)
+        _write_json(folder / DESCRIPTION, {"format": version, **description}, indent=2)
 
     @classmethod
     def load(cls, folder: Path) -> "Blueprint":
@@ -67,10 +95,25 @@ class Blueprint:
             check_format(path, description["format"], FORMAT)
             config, options = dict(description["network"]), dict(description["reading"])
             kinds = [KINDS[kind] for kind in description["vectors"]]
+            sources = list(map(str, description.get("sources", ())))
         vectors = [_load_vectors(kind, folder / f"vectors-{n}") for n, kind in enumerate(kinds)]
+        for table, source in zip(vectors, sources, strict=False):
+            table.source = source
+        transformer = _load_transformer(folder) if "transformer" in description else None
         with _reading(folder / VOCABULARY) as path:
-            vocabulary = Vocabulary.from_json(json.loads(path.read_bytes()), vectors)
+            vocabulary = Vocabulary.from_json(json.loads(path.read_bytes()), vectors, transformer)
         return cls(config, vocabulary, options)
+
+
+def format_for(vocabulary: Vocabulary) -> int:
+    """The lowest that can hold the model, so that an older padless opens all that it can run."""
+    return 2 if vocabulary.columns or vocabulary.has_token_inputs else 1
+
+
+def with_weights(transformer: Transformer, state: Mapping[str, Tensor], start: str) -> Transformer:
+    """A fine-tuned transformer's weights are stored once, among the network's."""
+    own = {name.removeprefix(start): state[name] for name in state if name.startswith(start)}
+    return replace(transformer, weights=own)
 
 
 def save_model(folder: Path, blueprint: Blueprint, weights: Mapping[str, Tensor]) -> None:
@@ -112,6 +155,14 @@ def _load_vectors(kind: type[Vectors], stem: Path) -> Vectors:
         table = _read_tensors(path)["table"]
     with _reading(stem.with_suffix(".json")) as path:
         return kind(table, json.loads(path.read_bytes()))
+
+
+def _load_transformer(folder: Path) -> Transformer:
+    with _reading(folder / "transformer.json") as path:
+        transformer = Transformer(**json.loads(path.read_bytes()))
+    name, start = ("transformer.safetensors", "") if transformer.is_frozen else (WEIGHTS, TUNED)
+    with _reading(folder / name) as path:
+        return with_weights(transformer, _read_tensors(path), start)
 
 
 def _write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:

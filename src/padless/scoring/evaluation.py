@@ -1,5 +1,7 @@
 """Predicted tags beside gold ones, for a model or for any other system's output."""
 
+from array import array
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -10,14 +12,18 @@ import numpy as np
 import torch
 
 from padless.batch import UNKNOWN
+from padless.data.columns import as_model_reads
 from padless.data.corpus import Corpus
+from padless.data.extras import warn_of_new_values
 from padless.data.parallel import read_all
 from padless.data.schemes import TagSet
 from padless.data.splits import Split, origin_of, refuse_idle_options
+from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError
 from padless.formats import ReadOptions, Sentence
 from padless.formats.files import Paths, announce, name_of, refuse_idle_splitting, remarks
 from padless.formats.guess.like import open_sources
+from padless.formats.tagged import Tagged
 from padless.scoring.metrics import TagScores
 from padless.scoring.mistakes import KINDS, Mention, Mistake, find_mistakes
 from padless.tagger import Tagger, load
@@ -35,6 +41,7 @@ def evaluate(
     `sentences` is a path, a list of paths, or a list of `(tokens, tags)` pairs or `Sentence`s.
     A file is read as the model's training file was, unless `read_options` say otherwise.
     Text with spans is tagged as raw text, and an entity is right if its characters are.
+    For a model with several tag columns, `columns` has the scores of each that the sentences have.
     """
     if not isinstance(tagger, Tagger | str | PathLike):
         raise ConfigError("expected a Tagger, such as run.tagger, or the path of a saved model")
@@ -48,12 +55,33 @@ def evaluate(
     else:
         sources = open_sources(origin, read_options, reading)
         name, corpus = name_of([file.path for file in origin]), read_all(sources)
+        options = sources[0].options
         announce(remarks(sources))
     refuse_idle_splitting(read_options, corpus.has_spans)
-    known = tagger.blueprint.vocabulary.tags
-    corpus = corpus.without_help().tagged_like(known)
-    known.adopt(corpus.tag_names, corpus.tags, corpus.offsets).report(name, known)
-    return Evaluation.of_model(corpus, tagger).scores()
+    vocabulary = tagger.blueprint.vocabulary
+    corpus = as_model_reads(name, corpus.without_help(), vocabulary, options)
+    warn_of_new_values(name, corpus, vocabulary)
+    for column, (gold, known) in _gold(corpus, vocabulary).items():
+        adopted = known.adopt(gold.tag_names, gold.tags, gold.offsets)
+        adopted.report(f"{name}, {column}" if column else name, known)
+    return scores_of(Evaluation.of_answers(corpus, tagger.stream(corpus), vocabulary))
+
+
+def scores_of(columns: Mapping[str, "Evaluation"]) -> dict[str, Any]:
+    """The first column's and, if they have names, each one's under `columns`."""
+    each = {name: evaluation.scores() for name, evaluation in columns.items()}
+    return next(iter(each.values())) | ({} if "" in each else {"columns": each})
+
+
+def _gold(corpus: Corpus, vocabulary: Vocabulary) -> dict[str, tuple[Corpus, TagSet]]:
+    """Each of the model's tag columns that the corpus has. A lone one has no name."""
+    if not vocabulary.columns:
+        return {"": (corpus.tagged_like(vocabulary.tags), vocabulary.tags)}
+    return {
+        name: (corpus.tagged_by(name).tagged_like(tags), tags)
+        for name, tags in vocabulary.columns.items()
+        if name in corpus.columns
+    }
 
 
 @dataclass
@@ -74,21 +102,25 @@ class Evaluation:
         return cls(corpus, tagset, *(tagset.numbers(c.tag_names)[c.tags] for c in (corpus, output)))
 
     @classmethod
-    def of_model(cls, corpus: Corpus, tagger: Tagger) -> "Evaluation":
-        confidence: list[float] = []
+    def of_answers(
+        cls, corpus: Corpus, answers: Iterable[Tagged], vocabulary: Vocabulary
+    ) -> dict[str, "Evaluation"]:
+        """A model's, by tag column."""
+        gold = _gold(corpus, vocabulary)
+        confidence = {name: array("d") for name in gold}
 
-        def remember(tagged: Any) -> Sentence:
-            confidence.extend(tagged.scores)
-            return Sentence(tagged.tokens, tagged.tags)
+        def remember(tagged: Tagged) -> Sentence:
+            columns = tagged.columns or {"": tagged}
+            for name in gold:
+                confidence[name].extend(columns[name].scores)
+            return Sentence(tagged.tokens, columns={name: columns[name].tags for name in gold})
 
-        answers = tagger.stream(sentence.tokens for sentence in corpus)
-        vocabulary = tagger.blueprint.vocabulary
-        result = cls.of_output(
-            corpus, Corpus.from_sentences(map(remember, answers)), vocabulary.tags
-        )
-        result.confidence = np.array(confidence)
-        result.unseen = (vocabulary.word_numbers(corpus.words) == UNKNOWN)[corpus.tokens]
-        return result
+        output, results = Corpus.from_sentences(map(remember, answers)), {}
+        unseen = (vocabulary.word_numbers(corpus.words) == UNKNOWN)[corpus.tokens]
+        for name, (wanted, known) in gold.items():
+            result = results[name] = cls.of_output(wanted, output.tagged_by(name), known)
+            result.confidence, result.unseen = np.asarray(confidence[name]), unseen
+        return results
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -102,7 +134,7 @@ class Evaluation:
     def metric(self) -> TagScores:
         metric = TagScores(self.tagset)
         arrays = self.predicted, self.gold, self.corpus.lengths
-        metric.update(*(torch.from_numpy(array).long() for array in arrays))
+        metric.update(*(torch.from_numpy(values).long() for values in arrays))
         for entity in self.corpus.lost:
             metric.entities[2, self.tagset.types.index(entity.type)] += 1
         return metric

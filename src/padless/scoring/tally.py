@@ -12,6 +12,7 @@ from torchmetrics import Metric, MetricCollection
 
 from padless.batch import Batch
 from padless.data.schemes import TagSet
+from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError
 from padless.scoring.metrics import count_entities, rates
 from padless.scoring.names import BUILT_IN
@@ -20,12 +21,15 @@ from padless.system.targets import build
 
 
 class Tally(nn.Module):
-    """The built-in scores, and those of the `metrics` config."""
+    """The built-in scores of each tag column, and for the first, those of the `metrics` config."""
 
-    def __init__(self, tagset: TagSet, metrics: Mapping[str, Any]) -> None:
+    built_in: Any
+
+    def __init__(self, vocabulary: Vocabulary, metrics: Mapping[str, Any]) -> None:
         super().__init__()
+        tagset, self.names = vocabulary.tags, list(vocabulary.columns)
         self.unseen = len(tagset)  # the one class of all the gold tags that training never saw
-        self.built_in = Overall(tagset)
+        self.built_in = nn.ModuleList(map(Overall, vocabulary.tagsets))
         offered = {"num_classes": self.unseen + 1, "tag_names": tagset.names}
         added = {name: build(f"metrics.{name}", node, offered) for name, node in metrics.items()}
         for name, metric in added.items():
@@ -35,8 +39,12 @@ class Tally(nn.Module):
                 raise ConfigError(f"metrics.{name} needs another name")
         self.added = MetricCollection(added, compute_groups=False)
 
-    def update(self, batch: Batch, predicted: Tensor, loss: Tensor, loss_tokens: int) -> None:
-        self.built_in.update(batch, predicted, loss, loss_tokens)
+    def update(
+        self, batch: Batch, predicted: Tensor, loss: Tensor, loss_tokens: int, column: int = 0
+    ) -> None:
+        self.built_in[column].update(batch, predicted, loss, loss_tokens)
+        if column:
+            return
         # A metric is handed those of these three that its `update` names.
         target = batch.written_tags.clamp(max=self.unseen)
         with blaming("metrics, given the predicted and the gold tag numbers"):
@@ -46,15 +54,18 @@ class Tally(nn.Module):
         """Every rank must call this."""
         with warnings.catch_warnings():  # a rank may have had no sentence
             warnings.filterwarnings("ignore", ".*called before the ``update``")
-            scores, added = self.built_in.compute(), self.added.compute()
+            columns, added = [each.compute() for each in self.built_in], self.added.compute()
+        scores = dict(columns[0])
+        for name, its_scores in zip(self.names, columns, strict=False):  # a lone one has no name
+            scores |= {f"{name}/{key}": value for key, value in its_scores.items()}
         for name, value in added.items():
             if name in BUILT_IN or torch.as_tensor(value).numel() != 1:
                 raise ConfigError(f"metrics: {name} must be one number, under a name of its own")
         return scores | {name: float(value) for name, value in added.items()}
 
     def reset(self) -> None:
-        self.built_in.reset()
-        self.added.reset()
+        for metric in (*self.built_in, self.added):
+            metric.reset()
 
 
 class Overall(Metric):

@@ -1,16 +1,20 @@
 """The DataModule: from files, or from sentences in memory, to loaders of batches."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
+from os import PathLike
+from pathlib import Path
 from typing import Any, Literal
 
 import lightning as L
 from torch.utils.data import DataLoader
 
 from padless.data.checks import warn_about
+from padless.data.columns import as_model_reads
 from padless.data.corpus import Corpus
 from padless.data.encoding import Encoded, encode
+from padless.data.folds import check_fold, cross_validation, hold_out
 from padless.data.loader import (
     Batches,
     FixedShare,
@@ -23,12 +27,13 @@ from padless.data.loader import (
     place_in_group,
     seed_or_global,
 )
+from padless.data.pretrained.context import Store
 from padless.data.recipe import Recipe
 from padless.data.sampler import SAMPLERS, BucketSampler, cut
 from padless.data.splits import (
+    SPLITS,
     Split,
     can_be_cached,
-    hold_out,
     load_split,
     load_training,
     origin_of,
@@ -38,7 +43,7 @@ from padless.data.splits import (
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError
 from padless.formats import ReadOptions
-from padless.formats.files import Paths, refuse_idle_for_spans
+from padless.formats.files import Paths, name_of, refuse_idle_for_spans
 from padless.formats.guess.like import source_like
 from padless.formats.options import CUSTOM
 from padless.strategies import STRATEGIES, Pack, Pad, Strategy
@@ -76,11 +81,15 @@ class TaggingData(L.LightningDataModule):
         seed: int | None = None,
         val_fraction: float = 0.1,
         split_seed: int = 0,
-        scheme: str | None = None,
+        folds: int | None = None,
+        fold: int | None = None,
+        scheme: str | Sequence[str | None] | None = None,
         min_count: int = 1,
         spelling_features: bool = True,
         gazetteers: Any = (),
         vectors: Mapping[str, Any] | None = None,
+        transformer: str | PathLike | Mapping[str, Any] | None = None,
+        transformer_device: str | None = None,
         vocabulary: Vocabulary | None = None,
         grow: bool = False,
         train_tags: Paths | None = None,
@@ -97,16 +106,22 @@ class TaggingData(L.LightningDataModule):
         )
         self.max_tokens, self.max_sentences = max_tokens, max_sentences
         self.num_workers, self.val_fraction, self.split_seed = num_workers, val_fraction, split_seed
-        self.seed = seed_or_global(seed)
+        self.seed, self.folds, self.fold = seed_or_global(seed), folds, fold
         check_settings({"seed": self.seed, "batching": self._sizes(), "data": vars(self)})
+        check_fold(folds, fold, has_test=test is not None)
+        if folds and train is None:
+            raise ConfigError("folds are cut from the train split, and there is none")
 
-        self._recipe = Recipe(scheme, min_count, spelling_features, gazetteers, vectors or {})
-        self._vocabulary, self._grow = vocabulary, grow
+        words = scheme, min_count, spelling_features, gazetteers
+        self._recipe = Recipe(*words, vectors or {}, transformer)
+        self._vocabulary, self._grow, self._store = vocabulary, grow, Store(transformer_device)
         if vocabulary is not None and (vectors or (not grow and self._recipe != Recipe())):
             raise ConfigError("a given vocabulary is made already, so it takes no settings")
 
         if "batch_size" in read_options:
             raise ConfigError("there is no batch_size: give max_sentences, or better max_tokens")
+        if vocabulary is not None:
+            read_options = _columns_of(vocabulary, grow) | read_options
         self._read_options, self._options = read_options, ReadOptions.named(read_options)
         given = {"train": train, "val": None if val is False else val, "test": test}
         tags = {"train": train_tags, "val": val_tags, "test": test_tags}
@@ -139,13 +154,15 @@ class TaggingData(L.LightningDataModule):
         if not self.splits:
             if isinstance(self.strategy, Pad):  # now, not after the last epoch
                 self.strategy.check_fits(max(c.lengths.max() for c in self._corpora.values()))
-            self.splits = encode(self._corpora, self.vocabulary)
+            vocabulary, corpora = self.vocabulary, self._corpora.items()
+            named = {n: as_model_reads(n, c, vocabulary, self._options) for n, c in corpora}
+            self.splits = encode(named, vocabulary, self._store)
 
     def train_dataloader(self) -> DataLoader:
         split = self._split("train")
-        refuse_new_tags(split.tagset.names, len(self.vocabulary.tags))
-        make_sampler = self._sampler_maker(split.corpus)
-        batches = TrainingBatches(split.collate(self.strategy), make_sampler, self._place())
+        collate = split.collate(self.strategy)
+        refuse_new_tags(collate([]), self.vocabulary)
+        batches = TrainingBatches(collate, self._sampler_maker(split.corpus), self._place())
         self.sampler = batches.sampler
         overfits = getattr(self.trainer, "overfit_batches", 0)
         return self._loader((UnmixedShare if overfits else TrainingShare)(batches, self._start))
@@ -183,7 +200,8 @@ class TaggingData(L.LightningDataModule):
         if self._vocabulary is None and "train" not in self._origins:
             raise ConfigError("with no train split, give vocabulary=module.vocabulary")
         if self._grow or self._vocabulary is None:
-            self._vocabulary = self._recipe.vocabulary(self._corpora["train"], self._vocabulary)
+            train, start = self._corpora["train"], self._vocabulary
+            self._vocabulary = self._recipe.vocabulary(train, self._options, self._store, start)
             self._grow = False
         return self._vocabulary
 
@@ -198,6 +216,19 @@ class TaggingData(L.LightningDataModule):
             given["tokenizer"] = self._options.tokenizer or "treebank"
         return given | {"input_format": first.input_format}
 
+    def describe(self) -> dict[str, str]:
+        """For a model's card: where each split is from, and its size."""
+        described = {}
+        for name, corpus in self._corpora.items():
+            origin = self._origins.get(name, self._origins.get("train"))
+            files = [Path(file.path.name) for file in origin] if isinstance(origin, list) else []
+            source = name_of(files) if files else "a program's memory"
+            if name == "test" and self.folds:
+                source = f"fold {self.fold} of {self.folds} of {source}"
+            size = f"{len(corpus):,} sentences, {len(corpus.tokens):,} tokens"
+            described[name] = f"{size}, from {source}"
+        return described
+
     @cached_property
     def _corpora(self) -> dict[str, Corpus]:
         corpora = {}
@@ -207,9 +238,12 @@ class TaggingData(L.LightningDataModule):
             else:
                 corpora[name] = load_split(origin, self._options)
         refuse_idle_for_spans(self._options, [corpus.input_format for corpus in corpora.values()])
-        if self._holds_out:
-            train, val = hold_out(corpora.pop("train"), self.val_fraction, self.split_seed)
-            corpora = {"train": train, "val": val, **corpora}
+        fraction, seed = self.val_fraction if self._holds_out else None, self.split_seed
+        if self.folds is not None and self.fold is not None:
+            corpora |= cross_validation(corpora["train"], self.folds, self.fold, fraction, seed)
+        elif fraction is not None:
+            corpora |= hold_out(corpora["train"], fraction, seed)
+        corpora = {name: corpora[name] for name in SPLITS if name in corpora}
         corpora = {name: c if name == "train" else c.without_help() for name, c in corpora.items()}
         warn_about(corpora)
         return corpora
@@ -273,6 +307,13 @@ class TaggingData(L.LightningDataModule):
             worker_init_fn=self.worker_init_fn,
             pin_memory=bool(self.trainer and self.trainer.strategy.root_device.type == "cuda"),
         )
+
+
+def _columns_of(vocabulary: Vocabulary, grow: bool) -> dict[str, Any]:
+    """The options that read what a model needs. One that grows may get other tag columns."""
+    tags = [] if grow else list(vocabulary.columns)
+    columns = {"tag_column": tags, "feature_columns": list(vocabulary.feature_columns)}
+    return {option: names for option, names in columns.items() if names}
 
 
 def _named(key: str, kinds: Mapping[str, Any], name: str) -> Any:

@@ -1,12 +1,11 @@
 """What the steps make of the network's loss, which is a sum over a batch's tokens."""
 
-from collections.abc import Sequence
-
 import lightning as L
 import torch
 from torch import Tensor, nn
 
 from padless.batch import Batch
+from padless.data.vocabulary import Vocabulary
 from padless.errors import DataError
 from padless.model.network import Network
 from padless.nn.packing import Packing
@@ -50,14 +49,16 @@ class RecentLoss:
         return loss / tokens
 
 
-def refuse_new_tags(names: Sequence[str], known: int) -> None:
-    if len(names) > known:
-        raise DataError(
-            "train",
-            None,
-            f"the model has no tag {names[known]!r} to learn. To add tags, save it, and "
-            'fine-tune with padless.train(..., overrides=["init_from=FOLDER"]).',
-        )
+def refuse_new_tags(batch: Batch, vocabulary: Vocabulary) -> None:
+    numberings = [batch.numbering, *(gold.numbering for gold in batch.further)]
+    for numbering, known in zip(numberings, vocabulary.tagsets, strict=False):
+        if new := numbering.tags[len(known) :]:
+            raise DataError(
+                "train",
+                None,
+                f"the model has no tag {new[0]!r} to learn. To add tags, save it, and "
+                'fine-tune with padless.train(..., overrides=["init_from=FOLDER"]).',
+            )
 
 
 def known_loss(network: Network, scores: Tensor, batch: Batch) -> tuple[Tensor, int]:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -17,10 +18,12 @@ from padless.data.splits import Split
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError, ModelError
 from padless.formats.tagged import Tagged
-from padless.inference.answers import answers_of, fill_in
-from padless.model.build import MODEL_KEYS
+from padless.inference.answers import all_answers, fill_in
+from padless.model.build import model_config
+from padless.model.extended import by_column, heads_of
 from padless.nn.clip import clip_norm, clip_value
 from padless.saved import checkpoint as saved
+from padless.saved.card import Card
 from padless.saved.folder import Blueprint, save_model
 from padless.scoring.tally import Tally
 from padless.system.targets import target_of
@@ -44,6 +47,7 @@ class TaggingModule(L.LightningModule):
         embedder: Part = None,
         encoder: Part = "lstm",
         head: Part = "softmax",
+        inputs: Part = None,
         dropout: float = 0.33,
         miss_cost: float = 0.0,
         optimizer: Part = "adamw",
@@ -61,7 +65,7 @@ class TaggingModule(L.LightningModule):
         self._seed_is_given = seed is not None
         self._settings = plain_settings(locals(), trust_code)
         self.save_hyperparameters()
-        if miss_cost and not vocabulary.tags.has_entities:
+        if miss_cost and not any(tags.has_entities for tags in vocabulary.tagsets):
             raise ConfigError("model.miss_cost is for entities, and this data has plain tags")
 
         self.vocabulary = vocabulary
@@ -69,9 +73,10 @@ class TaggingModule(L.LightningModule):
             if seed is not None:
                 torch.default_generator.manual_seed(int(seed))
             self.network = self.blueprint.build(trust_code)
-        self.val_tally = Tally(vocabulary.tags, self.hparams["metrics"])
-        self.test_tally = Tally(vocabulary.tags, self.hparams["metrics"])
+        self.val_tally = Tally(vocabulary, self.hparams["metrics"])
+        self.test_tally = Tally(vocabulary, self.hparams["metrics"])
         self.scores: dict[str, dict[str, float]] = {}  # each split's latest, in full precision
+        self.card = Card()
         self.recent_loss = RecentLoss()
         self._made_with: dict[str, Any] = {}  # the settings of the latest optimizer
         self.is_lazy = False  # is that one?
@@ -82,18 +87,20 @@ class TaggingModule(L.LightningModule):
         """A new module for the words and tags of a `TaggingData`, or of any training split."""
         if not isinstance(data, TaggingData):
             data = TaggingData(data, val=False)
-        return cls(data.vocabulary, **{"reading": data.reading, **settings})
+        module = cls(data.vocabulary, **{"reading": data.reading, **settings})
+        module.card.data = data.describe()
+        return module
 
     def forward(self, batch: Batch) -> Tensor:
-        """Each token's score for each tag, `[tokens, tags]`."""
+        """Each token's score for each tag, `[tokens, tags]`. Tag columns stand side by side."""
         return self.network(self._checked(batch))
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         weight = loss_weight(self._checked(batch), batch_idx, self.trainer)  # about 1 / tokens
-        refuse_new_tags(batch.tag_names, len(self.vocabulary.tags))
+        refuse_new_tags(batch, self.vocabulary)
         with tables.sparse_gradients(self.sparse_tables):
             if batch.num_tokens:
-                loss = self.network.loss_of(self(batch), batch.tags, batch.plan.packing)
+                loss = self.network.loss_of(self(batch), batch.all_tags, batch.plan.packing)
             else:  # no sentence is left for this rank, but DDP waits for its gradients
                 loss = zero_loss(self.network)
         self.recent_loss.add(loss, batch.num_tokens)
@@ -112,11 +119,11 @@ class TaggingModule(L.LightningModule):
     ) -> list[Tagged]:
         if not self._checked(batch).num_tokens:
             return []
-        scores, tagset = self(batch), self.vocabulary.tags
+        scores = self(batch)
         with torch.autocast(self.device.type, enabled=False):  # probabilities need fp32
-            answers = answers_of(scores, batch.plan.packing, self.network.head, tagset)
+            answers = all_answers(scores, batch.plan.packing, self.network, self.vocabulary)
         sentences = [Tagged(tokens) for tokens in batch.sentences()]
-        fill_in(sentences, answers, tagset)
+        fill_in(sentences, answers, self.vocabulary)
         return sentences
 
     def configure_optimizers(self) -> Any:
@@ -159,10 +166,13 @@ class TaggingModule(L.LightningModule):
             raise ConfigError(
                 "lazy_adam=true needs the optimizer of super().configure_optimizers()"
             )
+        data = getattr(self.trainer, "datamodule", None)
+        self.card.data = data.describe() if isinstance(data, TaggingData) else {}
         self.recent_loss = RecentLoss()
         optimizers.start_schedulers(self.trainer)
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        self.card.scores.clear()  # they are of other weights now
         # Seeding each step makes dropout the same after a resume, with no random state to save.
         seed = hash((self.hparams["seed"], self.global_rank, self.current_epoch, batch_idx))
         if self.device.type == "cpu":
@@ -187,13 +197,19 @@ class TaggingModule(L.LightningModule):
 
     def _count(self, tally: Tally, batch: Batch) -> None:
         if self._checked(batch).num_tokens:
-            scores = self(batch)
-            predicted = self.network.head.decode(scores, batch.plan.packing)
-            tally.update(batch, predicted, *known_loss(self.network, scores, batch))
+            for column, (network, scores) in enumerate(by_column(self.network, self(batch))):
+                gold = batch.of_column(column)
+                predicted = network.head.decode(scores, batch.plan.packing)
+                tally.update(gold, predicted, *known_loss(network, scores, gold), column)
 
     def _log_scores(self, split: str, tally: Tally) -> None:
         self.scores[split] = {f"{split}/{name}": value for name, value in tally.compute().items()}
         tally.reset()
+        if not self.trainer.sanity_checking:
+            self.card.scores |= self.scores[split]
+            data = getattr(self.trainer, "datamodule", None)
+            scored = data.describe() if isinstance(data, TaggingData) else {}
+            self.card.data[split] = scored.get(split, "another DataLoader")
         for key, value in self.scores[split].items():  # every rank has the same figures
             shown = key in ("val/loss", "val/score")
             self.log(key, value, prog_bar=shown, batch_size=1, sync_dist=True, reduce_fx="max")
@@ -205,15 +221,17 @@ class TaggingModule(L.LightningModule):
 
     @property
     def blueprint(self) -> Blueprint:
-        config = {key: self.hparams[key] for key in MODEL_KEYS}
-        return Blueprint(config, self.vocabulary, self.hparams["reading"])
+        return Blueprint(model_config(self.hparams), self.vocabulary, self.hparams["reading"])
 
     def save(self, folder: str | Path) -> None:
         """Write the model, as it is now, for `padless.load` and the commands."""
-        for part in ("embedder", "encoder", "head"):
-            if type(getattr(self.network, part)) is not target_of(part, self.hparams[part]):
-                raise ConfigError(f"network.{part} was replaced, so give its class as {part}=")
+        names = [name for name in ("embedder", "inputs", "encoder") if self.hparams[name]]
+        parts = [(name, getattr(self.network, name)) for name in names]
+        for name, part in [*parts, *(("head", head) for head in heads_of(self.network))]:
+            if type(part) is not target_of(name, self.hparams[name]):
+                raise ConfigError(f"network.{name} was replaced, so give its class as {name}=")
         save_model(Path(folder), self.blueprint, saved.network_weights(self.state_dict()))
+        self.card.write(Path(folder), self.blueprint)
 
     def save_hyperparameters(self, *names: Any, ignore: Any = None, **options: Any) -> None:
         """Lightning's, but ours stay plain data, also if a subclass calls this again."""
@@ -226,7 +244,7 @@ class TaggingModule(L.LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved.add_vocabulary(checkpoint, self.vocabulary)
-        checkpoint["lazy_adam"] = self.is_lazy
+        checkpoint["lazy_adam"], checkpoint["card"] = self.is_lazy, asdict(self.card)
         internals.drop_swa_function(checkpoint)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -235,6 +253,7 @@ class TaggingModule(L.LightningModule):
                 "the checkpoint's weights are for another vocabulary than this module's. "
                 "Make the module with TaggingModule.load_from_checkpoint."
             )
+        self.card = Card(**checkpoint.get("card", {}))
         stored = checkpoint.get("hyper_parameters", {})
         if stored.get("seed") is not None and not self._seed_is_given:
             self.hparams["seed"] = stored["seed"]  # so that dropout goes on as it would have

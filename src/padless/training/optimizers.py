@@ -27,6 +27,7 @@ FOR_LIGHTNING = {  # the keys of its `lr_scheduler` dict
     "monitor": str,
     "name": str,
 }
+TRANSFORMER_RATE = "inputs.transformer.lr"
 
 
 def make_optimizer(module: Any, node: Node, lr: float | None, may_fuse: bool = True) -> Optimizer:
@@ -35,9 +36,12 @@ def make_optimizer(module: Any, node: Node, lr: float | None, may_fuse: bool = T
     accepted = inspect.signature(make).parameters
     if may_fuse and "fused" in accepted and module.device.type != "mps":
         make = partial(make, **{"fused": True, **make.keywords})  # several times as fast
-    weights = (
-        _groups(module, node["groups"], accepted) if node.get("groups") else module.parameters()
-    )
+    groups = flatten(node.get("groups") or {})
+    if (transformer := module.vocabulary.transformer) and not transformer.is_frozen:
+        if TRANSFORMER_RATE in groups:
+            raise ConfigError(f"optimizer.groups.{TRANSFORMER_RATE} is set by transformer.lr")
+        groups[TRANSFORMER_RATE] = transformer.lr
+    weights = _groups(module, groups, accepted) if groups else module.parameters()
     with blaming("optimizer"):
         for group in weights if isinstance(weights, list) else ():  # torch checks defaults only
             make(group["params"], **{key: group[key] for key in group.keys() - {"name", "params"}})

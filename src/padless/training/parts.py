@@ -11,8 +11,9 @@ import numpy as np
 import torch
 from omegaconf import OmegaConf
 
+from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError
-from padless.model.build import MODEL_KEYS
+from padless.model.build import model_config
 from padless.system.conf import CONF
 from padless.system.settings import check_settings
 from padless.system.targets import PACKAGE, nodes_in, target_of
@@ -40,6 +41,7 @@ def plain_settings(given: Mapping[str, Any], trust_code: bool) -> dict[str, Any]
         for name, part in (given["metrics"] or {}).items()
         if part is not None
     }
+    settings["inputs"] = _inputs(given["inputs"], given["vocabulary"])
     own_rate = settings["optimizer"].pop("lr", None)
     settings |= {
         "lr": own_rate if given["lr"] is None else given["lr"],
@@ -50,12 +52,26 @@ def plain_settings(given: Mapping[str, Any], trust_code: bool) -> dict[str, Any]
         "miss_cost": given["miss_cost"],
     }
     settings = {name: _plain(name, value) for name, value in settings.items()}
-    check_settings({**settings, "model": {key: settings[key] for key in MODEL_KEYS}})
+    check_settings({**settings, "model": model_config(settings)})
     if settings["lr"] is not None:
         check_settings({"optimizer.lr": settings["lr"]})
     for name, homes in {} if trust_code else HOMES.items():
         _refuse_foreign(name, settings[name], homes)
     return settings
+
+
+def _inputs(part: Part, vocabulary: Vocabulary) -> dict[str, Any] | None:
+    """None if the network has none. A size for an input that isn't there is refused."""
+    node, usual = _node("inputs", part), _node("inputs", None)
+    needs = {"column_": vocabulary.feature_columns, "transformer_": vocabulary.transformer}
+    for key in (key for key, value in node.items() if value != usual.get(key)):
+        is_idle = any(key.startswith(start) and not there for start, there in needs.items())
+        if is_idle or not vocabulary.has_token_inputs:
+            needed = (
+                "transformer.model" if key.startswith("transformer_") else "data.feature_columns"
+            )
+            raise ConfigError(f"model.inputs.{key} has no effect without {needed}")
+    return node if vocabulary.has_token_inputs else None
 
 
 def _node(key: str, part: Part) -> dict[str, Any]:
@@ -82,8 +98,8 @@ def _node(key: str, part: Part) -> dict[str, Any]:
 
 
 def _from_yaml(key: str, option: str | None) -> Any:
-    if key == "embedder" and option is None:
-        return OmegaConf.to_container(OmegaConf.load(CONF / "model/cnn_lstm.yaml").embedder)
+    if key in ("embedder", "inputs") and option is None:
+        return OmegaConf.to_container(getattr(OmegaConf.load(CONF / "model/cnn_lstm.yaml"), key))
     folder, default = GROUPS.get(key, (f"model/{key}", None))
     files = {path.stem: path for path in sorted((CONF / folder).glob("*.yaml"))}
     if (option or default) not in files:

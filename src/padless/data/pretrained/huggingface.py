@@ -37,10 +37,15 @@ def load_subword_vectors(model: str) -> SubwordVectors:
             f"vectors.model={model} must be a folder, or a name on huggingface.co, "
             f"with tokenizer.json and safetensors weights: {cause}"
         ) from error
-    return SubwordVectors(table.float(), _marking_words_once(tokenizer))
+    return SubwordVectors(table.float(), marking_words_once(tokenizer), name_of(model))
 
 
-def _marking_words_once(tokenizer: dict[str, Any]) -> dict[str, Any]:
+def name_of(model: str) -> str:
+    """A saved model may be shared, so of a folder it tells the last part only."""
+    return Path(model).resolve().name if Path(model).is_dir() else model
+
+
+def marking_words_once(tokenizer: dict[str, Any]) -> dict[str, Any]:
     """Llama's marks the start of a text itself, so the space before each word would be a piece.
 
     The tokenizer is saved with a model, so each model reads words as it did in training.

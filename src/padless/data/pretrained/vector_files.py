@@ -22,7 +22,7 @@ def load_word_vectors(path: Path, max_words: int | None = None) -> WordVectors:
     entry = cached_file(path, max_words, lambda: _read(path, max_words))
     for notice in entry["notices"]:
         log.warning("%s: %s", path, notice)
-    return WordVectors(entry["table"], entry["words"])
+    return WordVectors(entry["table"], entry["words"], path.name)
 
 
 def _read(path: Path, max_words: int | None) -> Entry:

@@ -25,6 +25,7 @@ class Vectors(ABC):
     kind: ClassVar[str]
     table: Tensor  # [rows, width]
     index: Any  # what finds a word's rows; JSON can hold it
+    source: str = ""  # the name of its file or its model
 
     @abstractmethod
     def rows(self, words: Sequence[str]) -> Ragged:
@@ -71,22 +72,30 @@ class SubwordVectors(Vectors):
 
     @cached_property
     def _tokenizer(self) -> Any:
-        try:
-            from tokenizers import Tokenizer
-        except ImportError as error:
-            raise ConfigError(NEEDS_EXTRA) from error
-        settings = {**self.index, "padding": None, "truncation": None}
-        tokenizer = Tokenizer.from_str(json.dumps(settings))
-        return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # 1.0 and later
+        return tokenizer_of(self.index)
 
     def rows(self, words: Sequence[str]) -> Ragged:
-        # The space makes byte-level tokenizers see the start of a word.
-        texts = [f" {compose(word)}".encode(errors="replace").decode() for word in words]
-        encode = self._tokenizer.encode
-        return Ragged.from_lists([encode(text, add_special_tokens=False).ids for text in texts])
+        return Ragged.from_lists(pieces_of(words, self._tokenizer))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"table": self.table, "index": self.index}  # loader workers need no tokenizer
+        """Loader workers need no tokenizer."""
+        return {name: value for name, value in vars(self).items() if name != "_tokenizer"}
+
+
+def tokenizer_of(settings: dict[str, Any]) -> Any:
+    """From the content of a `tokenizer.json`."""
+    try:
+        from tokenizers import Tokenizer
+    except ImportError as error:
+        raise ConfigError(NEEDS_EXTRA) from error
+    tokenizer = Tokenizer.from_str(json.dumps({**settings, "padding": None, "truncation": None}))
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # 1.0 and later
+
+
+def pieces_of(words: Sequence[str], tokenizer: Any) -> list[list[int]]:
+    # The space makes byte-level tokenizers see the start of a word.
+    texts = [f" {compose(word)}".encode(errors="replace").decode() for word in words]
+    return [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
 
 
 KINDS = {kind.kind: kind for kind in (WordVectors, SubwordVectors)}

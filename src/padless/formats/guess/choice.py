@@ -52,11 +52,16 @@ class Columns:
             raise self.request.error(self.line, "no column holds tokens; set token_column=")
         return self._likeliest_token(free)
 
+    def document(self, *taken: int | None) -> int | None:
+        """The column of document ids, which is none of those `taken`."""
+        names = ["" if c in taken else name for c, name in enumerate(self.names)]
+        return clues.find_name(names, clues.DOCUMENT_NAMES)
+
     def choose(self, token: int, ignored: Sequence[int] = ()) -> Choice:
         """Add the tag column to `token`. It is none of `ignored`, unless the user says so."""
         others = [c for c in range(len(self.names)) if c != token and c not in ignored]
         plausible = [c for c in others if self._may_hold_tags(c, token)]
-        wanted = self.request.options.tag_column
+        wanted = self.request.tag_column
         tag = locate(wanted, self.names) if wanted else self._likeliest_tag(plausible, token)
         if not self.request.tagged:
             return self.choice(token, None if tag == token else tag)

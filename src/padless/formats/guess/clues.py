@@ -34,6 +34,7 @@ BARE_MARKERS = ("DOCSTART", "DocStart", "Docstart", "docstart")
 DOCUMENT_MARKER = re.compile(
     "|".join([r"(?i:[-=<_]+ ?doc[-_ ]?start[-=>_]*( .*)?|docstart-+)", *BARE_MARKERS])
 )
+NEW_DOCUMENT = re.compile(r"\s*# *(newdoc|begin document)\b")  # a comment that opens one
 COMMENT = re.compile(r"#+ +\S|#\S*=|##+$|#(begin|end) ")
 NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")  # a range such as 2-3, or an empty node such as 5.1
 

@@ -34,9 +34,11 @@ def source_like(
     no tags is about to be tagged, so it may hold documents.
     """
     like = like or {}
-    always = {key: value for key, value in like.items() if key.startswith(("max_", *SPLITTING))}
+    kept = ("max_", "feature_columns", *SPLITTING)
+    always = {key: value for key, value in like.items() if key.startswith(kept)}
     columns = {key: value for key, value in like.items() if key.endswith(("_column", "_names"))}
-    by_number = any(str(value).lstrip("-").isdigit() for value in columns.values())
+    targets = ReadOptions(tag_column=like.get("tag_column")).tag_columns
+    by_number = any(str(value).lstrip("-").isdigit() for value in [*columns.values(), *targets])
     encoding, tags = ReadOptions.named(given).encoding, getattr(file, "tags", None)
     text = file if isinstance(file, Text) else Text(file.path, encoding)  # once: it may be a pipe
 
@@ -48,8 +50,9 @@ def source_like(
         source = opened(always | columns)
     if source is None or (by_number and source.format != like.get("input_format")):
         source = opened(always)
-        if tagged and source.format == like.get("input_format") and "tag_column" not in given:
-            wanted, found = like.get("tag_column"), source.describe().get("tag column")
+        should_fit = source.format == like.get("input_format") or len(targets) > 1
+        if tagged and should_fit and "tag_column" not in given:
+            wanted, found = ",".join(map(str, targets)), source.describe().get("tag column")
             if wanted and found:
                 notice = (
                     f"tag_column={wanted} doesn't fit it, so tags are taken from column {found}"

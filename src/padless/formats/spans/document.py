@@ -8,7 +8,7 @@ from typing import Any
 
 from padless.errors import DataError
 from padless.formats.raw_text import Splitter
-from padless.formats.reader import Reader, Request, Sentence
+from padless.formats.reader import Reader, Request, Sentence, name_for
 from padless.formats.spans.flat import Span, flattened
 from padless.formats.spans.offsets import Mark, Misfit, in_characters
 from padless.formats.spans.tagging import tagged_sentences
@@ -24,6 +24,7 @@ class Document:
     spans: Sequence[Span] = ()  # in order, and none overlaps another
     tokens: Sequence[Place] | None = None  # if the file has its own
     fields: dict[str, Any] = field(default_factory=dict)  # the record, for `predict` to hand on
+    whole: str | None = None  # the id of a larger document, of which this is a part
 
 
 class DocumentReader(Reader):
@@ -44,12 +45,13 @@ class DocumentReader(Reader):
     def parse(self, text: str, line: int) -> Iterator[Sentence]:
         for document in self.documents(text, line):
             own = None if self.options.tokenizer else document.tokens
+            name = document.whole or name_for(document.text)
             for sentence in tagged_sentences(document.text, document.spans, self.splitter, own):
                 self.sentence(sentence.tokens, None, [document.line])  # the limits
                 if lost := sentence.unaided and sentence.unaided.lost:
                     self.counts["lost"] += len(lost)
                 tags = sentence.tags if self.request.tagged else None
-                yield replace(sentence, tags=tags, line=document.line)
+                yield replace(sentence, tags=tags, line=document.line, document=name)
 
     def document(
         self, text: str, line: int, marks: Sequence[Mark], tokens: Sequence[Place] | None = None

@@ -128,7 +128,14 @@ class ExportReader(DocumentReader):
                     name = f"record {brief(record.get('id', content))}"
                     marks = [mark for item in items for mark in self._marks(item, number, name)]
                     tokens = self._tokens(record, content or "", number)
-                    yield self.document(content or "", number, marks, tokens)
+                    document = self.document(content or "", number, marks, tokens)
+                    document.whole = self._whole_of(_holder(record))
+                    yield document
+
+    def _whole_of(self, record: Record) -> str | None:
+        keys = [key for key, value in record.items() if isinstance(value, str | int)]
+        at = clues.find_name(keys, "docid documentid articleid")
+        return None if at is None else str(record[keys[at]])
 
     def _tokens(self, record: Record, text: str, line: int) -> list[Place] | None:
         """Prodigy's. They are found by their text, so it doesn't matter how their offsets count."""

@@ -10,6 +10,7 @@ import torch
 
 from padless.batch import Batch
 from padless.errors import PadlessError
+from padless.system.tables import printable
 
 
 class Progress(L.Callback):
@@ -122,7 +123,8 @@ class Progress(L.Callback):
         ]
         if "val/loss" in epoch:
             parts.append(f"val/loss {epoch['val/loss']:.4f}")
-        name = "val/f1" if "val/f1" in epoch else "val/accuracy"
-        if name in epoch:
-            parts.append(f"{name} {epoch[name]:.2%}")
+        columns = [key.removesuffix("score") for key in epoch if key.endswith("/score")]
+        for start in columns[1:] or columns:  # the first is there twice if they are named
+            name = f"{start}f1" if f"{start}f1" in epoch else f"{start}accuracy"
+            parts.append(f"{printable(name)} {epoch[name]:.2%}")
         return "  " + "   ".join(parts)

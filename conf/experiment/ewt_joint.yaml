@@ -1,0 +1,12 @@
+# @package _global_
+# UPOS, XPOS and FEATS on EWT in one network, with nothing pretrained.
+defaults:
+  - override /data: ud_ewt
+
+data:
+  tag_column: [upos, xpos, feats]
+model:
+  embedder: {char_filters: 100, feature_size: 100, word_dropout: 1.0}
+  encoder: {hidden_size: 150, num_layers: 2}
+optimizer:
+  weight_decay: 0.1
