@@ -67,6 +67,13 @@ def test_the_readme_plain_loaders_and_one_call(tmp_path):
     assert "test/accuracy" in output
 
 
+def test_the_page_on_columns(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    code = "".join(blocks("docs/columns.md", "python"))
+    exec(code.replace('"trainer.max_epochs=3"', f"*{TINY}"), {})
+    assert capsys.readouterr().out.endswith("[18, 4]) torch.Size([18, 2]) torch.Size([18])\n")
+
+
 @pytest.mark.slow
 def test_the_example(tmp_path):
     path = ROOT / "examples/own_trainer.py"

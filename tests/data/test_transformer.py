@@ -54,7 +54,7 @@ def opened(folder):
 
 
 def corpus_of(sentences):
-    return Corpus.from_sentences(map(padless.Sentence, sentences))
+    return Corpus.from_sentences(padless.Sentence(s, ["X"] * len(s)) for s in sentences)
 
 
 def vectors(transformer, sentences):
@@ -257,7 +257,7 @@ def test_folders_that_would_give_wrong_vectors_are_refused(tiny_bert, tmp_path):
         (bare, "no tokenizer"),
         (partial.parent, "its weights lack encoder.layer.1"),
         (leaky, "depend on the batch"),
-        (edited(tiny_bert, tmp_path / "d", model_type="t5"), "decoder"),
+        (edited(tiny_bert, tmp_path / "d", is_encoder_decoder=True), "decoder"),
     ]:
         with pytest.raises(padless.ConfigError, match=cause):
             load_transformer(str(each), None)

@@ -42,7 +42,7 @@ def test_every_form_gives_each_column(form, write):
     assert list(padless.read(path, tag_column=ner, feature_columns=[pos])) == [expected] * 2
     expected.tags = None
     assert list(padless.read(path, tagged=False, feature_columns=[pos])) == [expected] * 2
-    assert next(padless.read(path, tag_column=[ner])).columns is None
+    assert next(padless.read(path, tag_column=[pos])).columns is None
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ DOCUMENTS = {
     "blank lines": "doc_id\tword\ttag\n" + in_documents("", "ID\tOslo\tB-LOC\nID\twins\tO\n\n"),
     "rows": "doc_id,tokens,tags\n" + in_documents("", "ID,Oslo wins,B-LOC O\n"),
     "records": in_documents("", '{"doc_id": "ID", "tokens": ["Oslo"], "tags": ["B-LOC"]}\n'),
-    "texts": in_documents('{"text": "Oslo wins ID. So do we.", "label": [[0, 4, "LOC"]]}\n', ""),
+    "texts": in_documents('{"text": "Oslo wins IDs. So do we.", "label": [[0, 4, "LOC"]]}\n', ""),
     "paragraphs": in_documents("", '{"doc_id": "ID", "text": "Oslo N#", "label": [[0, 4, "L"]]}\n'),
 }
 

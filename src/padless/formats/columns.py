@@ -19,10 +19,6 @@ class ColumnsReader(Reader):
     def __init__(self, request: Request, detect: Detect) -> None:
         super().__init__(request)
         self.first, self.others = self._detect(detect)
-        if any(other.skipped_lines != self.first.skipped_lines for other in self.others.values()):
-            # A column's name has shown the header, and the others should know of it too.
-            lead = max(self.first, *self.others.values(), key=lambda one: one.skipped_lines)
-            self.first, self.others = self._detect(detect, header=True, input_format=lead.format)
         self._check()
 
         self.format, self.tag_index = self.first.format, self.first.tag_index
@@ -35,11 +31,11 @@ class ColumnsReader(Reader):
             rest = (each for each in self.details["other columns"].split(", ") if each != label)
             self.details["other columns"] = ", ".join(rest) or "none"
 
-    def _detect(self, detect: Detect, **options: Any) -> tuple[Reader, dict[str, Reader]]:
+    def _detect(self, detect: Detect) -> tuple[Reader, dict[str, Reader]]:
         def asking_for(column: Column | None, **changes: Any) -> Request:
-            changes |= {"tag_column": column, "feature_columns": None, **options}
-            texts = self.request.texts and not features
-            return replace(self.request, options=replace(self.options, **changes), texts=texts)
+            options = replace(self.options, tag_column=column, feature_columns=None, **changes)
+            named, texts = (*self.options.tag_columns, *features), self.request.texts
+            return replace(self.request, options=options, named=named, texts=texts and not features)
 
         features = self.options.feature_columns or ()
         tags = self.options.tag_columns[1:] if self.request.tagged else ()

@@ -63,6 +63,7 @@ class Request:
     options: ReadOptions
     tagged: bool
     texts: bool = False  # whether a field or a column of text is a document, as in `predict`
+    named: Sequence[int | str] = ()  # the columns that other readers of this file take
 
     @property
     def tag_column(self) -> int | str | None:

@@ -1,5 +1,6 @@
 """Building one of the encoders of `transformers`, which is imported nowhere else."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -8,9 +9,24 @@ import torch
 from torch import Tensor
 
 from padless.errors import ConfigError
+from padless.nn.transformer import WordReader
 
 NEEDS_EXTRA = 'a transformer needs an extra: pip install ".[transformers]"'
 MAY_NAME_CODE = ("auto_map", "implementation", "quantization")  # such as a kernel to download
+
+
+class Trainable(WordReader):
+    """As part of a network it may be pickled, which the hooks that record its layers can't be."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        tensors = {id(tensor): tensor for tensor in (*self.parameters(), *self.buffers())}
+        model = copy.deepcopy(self.model, tensors)  # which are shared
+        for part in model.modules():
+            vars(part).pop("_output_capturing_hooks_installed", None)  # so they are added again
+            for key, hook in list(part._forward_hooks.items()):
+                if getattr(hook, "__name__", "") == "output_capturing_hook":
+                    del part._forward_hooks[key]
+        return super().__getstate__() | {"_modules": {"model": model}}
 
 
 def load_encoder(

@@ -11,7 +11,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from padless.data.pretrained.encoders import load_encoder, quiet_transformers, without_code
+from padless.data.pretrained.encoders import (
+    Trainable,
+    load_encoder,
+    quiet_transformers,
+    without_code,
+)
 from padless.data.pretrained.huggingface import marking_words_once, name_of
 from padless.data.pretrained.vectors import SCALE, pieces_of, tokenizer_of
 from padless.errors import ConfigError, PadlessError
@@ -55,10 +60,11 @@ class Transformer:
 
     def reader(self, device: torch.device) -> WordReader:
         """A frozen one. On a CPU it shares `weights`."""
-        return self._on_cpu if device.type == "cpu" else self._built(self.weights).to(device)
+        return self._on_cpu if device.type == "cpu" else self._frozen().to(device)
 
     def trainable(self) -> WordReader:
-        return self._built({name: weight.clone() for name, weight in self.weights.items()}).train()
+        weights = {name: weight.clone() for name, weight in self.weights.items()}
+        return Trainable(self._encoder(weights), self.layer_groups).train()
 
     def standardised(self, vectors: Tensor) -> "Transformer":
         """A few of a transformer's values are far larger than the rest."""
@@ -88,11 +94,14 @@ class Transformer:
 
     @cached_property
     def _on_cpu(self) -> WordReader:
-        return self._built(self.weights)
+        return self._frozen()
 
-    def _built(self, weights: Mapping[str, Tensor]) -> WordReader:
+    def _frozen(self) -> WordReader:
+        return WordReader(self._encoder(self.weights), self.layer_groups).eval()
+
+    def _encoder(self, weights: Mapping[str, Tensor]) -> Any:
         try:
-            return WordReader(load_encoder(self.config, weights=weights), self.layer_groups).eval()
+            return load_encoder(self.config, weights=weights)
         except (ValueError, LookupError, TypeError, RuntimeError) as error:
             raise ConfigError(f"the transformer can't be built: {_cause(error)}") from error
 

@@ -115,7 +115,8 @@ class Sample:
             return False
         if any(clues.is_known_tag(cell) and cell != "POS" for cell in row):
             return False
-        wanted = (options.token_column, self.request.tag_column, options.sentence_column)
+        wanted = [options.token_column, options.tag_column, options.sentence_column]
+        wanted += self.request.named
         named = {locate(name, row) for name in wanted if isinstance(name, str)} - {None}
         token = clues.find_name(row, clues.TOKEN_NAMES)
         tag = clues.find_name(row, clues.TAG_NAMES)
