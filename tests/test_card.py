@@ -42,7 +42,13 @@ def test_it_names_every_source_and_each_columns_scores(tiny_bert, tmp_path, monk
     settings = [*write_layers(tmp_path), "data.tag_column=[upos,ner]", "data.feature_columns=odd"]
     sources = f"vectors.file={tmp_path}/glove.txt", f"vocabulary.gazetteers={tmp_path}/names.txt"
     train(tmp_path / "first", *settings, *sources, f"transformer.model={tiny_bert}")
-    train(tmp_path / "run", *settings, f"init_from={tmp_path}/first", "data.folds=2", "data.fold=1")
+    train(
+        tmp_path / "run",
+        *settings,
+        f"init_from={tmp_path}/first/model",
+        "data.folds=2",
+        "data.fold=1",
+    )
     text, found = card(tmp_path / "run/model"), metrics(tmp_path / "run")
     for part in (
         "model `first`",

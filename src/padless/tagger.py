@@ -119,8 +119,9 @@ class Tagger:
     def _tag_window(self, window: list[Tagged]) -> list[Tagged]:
         ordered = sorted((s for s in window if s.tokens), key=lambda s: len(s.tokens))
         vocabulary = self.blueprint.vocabulary
-        for sentence in window if vocabulary.columns else ():  # the empty ones keep these
-            sentence.columns = {n: Tagged([], offsets=sentence.offsets) for n in vocabulary.columns}
+        if names := vocabulary.columns:
+            for empty in (sentence for sentence in window if not sentence.tokens):
+                empty.columns = {name: Tagged([], offsets=empty.offsets) for name in names}
         if not ordered:
             return window
         path, lengths = self._chosen().path, np.array([len(s.tokens) for s in ordered])

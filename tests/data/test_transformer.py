@@ -22,7 +22,8 @@ from tiny_transformers import FAMILIES, WINDOW, write_transformer
 import padless
 from padless.data.corpus import Corpus
 from padless.data.pretrained import context, subwords
-from padless.data.pretrained.context import Live, Store
+from padless.data.pretrained.context import Store
+from padless.data.pretrained.live import Live
 from padless.data.pretrained.subwords import Subwords, stretches
 from padless.data.pretrained.transformer import load_transformer
 from padless.nn.transformer import WordReader
@@ -267,6 +268,8 @@ def test_folders_that_would_give_wrong_vectors_are_refused(tiny_bert, tmp_path):
     ("overrides", "cause"),
     [
         (["transformer.model=EMPTY"], "must be a folder, or a name"),
+        (["transformer=bert"], "Did you mean transformer.model=bert?"),
+        (["transformer.model=BERT", "transformer.lr=1e-5", "callbacks=swa"], "[0.001,1e-05]"),
         (["transformer.lr=1e-5"], "transformer.lr needs transformer.model"),
         (["transformer.model=BERT", "transformer.lr=0"], "transformer.lr must be"),
         (["transformer.model=BERT", "transformer.layer_groups=4"], "the model's 3 layers"),
@@ -277,6 +280,12 @@ def test_folders_that_would_give_wrong_vectors_are_refused(tiny_bert, tmp_path):
 def test_refusals(overrides, cause, tiny_bert, tmp_path):
     given = [o.replace("EMPTY", str(tmp_path)).replace("BERT", str(tiny_bert)) for o in overrides]
     assert cause in refusal("train", *TINY, *given, f"hydra.run.dir={tmp_path}/run")
+
+
+def test_a_device_is_usable_and_used():
+    for device, cause in {"gpu0": "gpu0", "cpu": "no effect"}.items():
+        with pytest.raises(padless.ConfigError, match=cause):
+            padless.TaggingData(sample("val"), transformer_device=device).setup()
 
 
 def test_without_the_extra(tiny_bert, tmp_path, monkeypatch):

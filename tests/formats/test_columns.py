@@ -73,6 +73,16 @@ def test_another_key_of_the_same_field_may_be_an_input(write):
     assert sentence.columns == {"misc.Id": ["1"] * 3}
 
 
+def test_a_further_column_may_be_blank_in_a_few_tokens(write):
+    record = '{"tokens": ["Hello"], "upos": ["INTJ"], "feats": ["_"]}\n'
+    row = "1\tHello\thello\tINTJ\tUH\t_\t0\troot\t_\t_\n\n"
+    for content in (record, row):
+        (sentence,) = padless.read(write(content), tag_column="upos", feature_columns="feats")
+        assert sentence.columns == {"feats": ["_"]}
+    with pytest.raises(padless.DataError, match="the column feats is needed"):
+        list(padless.read(write(row * 100), feature_columns="feats"))
+
+
 def test_an_empty_cell_names_its_line_and_its_column(write):
     path = write("word,pos,ner\nOslo,NNP,B-LOC\nis,VBZ,O\nfar,,O\n")
     with pytest.raises(padless.DataError, match=r"line 4: the column pos .* 'far'"):

@@ -16,10 +16,12 @@ from helpers import (
     run,
     sample,
     sample_data,
+    sample_export,
     stock_trainer,
     tiny_module,
     train,
     write_columns,
+    write_records,
 )
 
 import padless
@@ -81,6 +83,55 @@ def test_a_file_with_one_column_is_scored_as_the_first_with_a_notice(joint_run, 
     assert scores["accuracy"] == metrics(joint_run)["test/accuracy"]
 
 
+def test_a_file_with_other_tags_is_scored_by_their_own_head(joint_run, tmp_path):
+    expected = metrics(joint_run)["test/ner/f1"]
+    path = write_columns(tmp_path / "plain.tsv", sample("test", "ner"))
+    (tmp_path / "named.tsv").write_text("word\tner\n" + path.read_text())
+    for name in ("plain", "named"):
+        scores = padless.evaluate(joint_run, tmp_path / f"{name}.tsv")
+        assert list(scores["columns"]) == ["ner"] and scores["f1"] == expected
+    export = write_records(tmp_path / "spans.jsonl", sample_export("test"))
+    assert padless.evaluate(joint_run, export)["columns"]["ner"]["f1"] > 0.3
+    with pytest.raises(padless.DataError, match="its tags fit none"):
+        padless.evaluate(joint_run, [(["Hello"], ["discourse"])])
+
+
+def test_numbers_that_have_shifted_are_matched_in_order(tmp_path):
+    def written(name, before):
+        rows = (f"{word}\t{before}{word[0]}\t{word[1]}\n" for word in ["AX", "BY", "AY"] * 9)
+        (tmp_path / name).write_text("".join(rows))
+        return tmp_path / name
+
+    data = padless.TaggingData(written("a", ""), False, tag_column=[2, 3], header=False)
+    module = tiny_module(data)
+    tagger = padless.Tagger(module.blueprint, module.network)
+    shifted = padless.evaluate(tagger, written("b", "_\t"), tag_column=[3, 4], header=False)
+    assert shifted == padless.evaluate(tagger, tmp_path / "a", header=False)
+    data = padless.TaggingData(tmp_path / "a", False, tag_column=2, feature_columns=3, header=False)
+    tiny_module(data).save(tmp_path / "model")
+    (tmp_path / "c").write_text("AX\tX\nBY\tY\n")
+    command = "predict", f"model={tmp_path}/model", f"input={tmp_path}/c", "format=jsonl"
+    assert json.loads(run(*command, "feature_columns=2").out)["3"] == ["X", "Y"]
+
+
+def test_columns_in_memory_go_by_their_names(ner_run):
+    sentences = sample("test", BOTH)
+    tagsets = padless.TaggingData(sentences, tag_column=["NER", "upos"]).vocabulary.tagsets
+    assert [tags.scheme for tags in tagsets] == ["bio", "plain"]
+    assert padless.evaluate(ner_run, sentences)["f1"] == metrics(ner_run)["test/f1"]
+    with pytest.raises(padless.DataError, match="lacks the column xpos"):
+        padless.TaggingData(sentences, tag_column=["xpos", "ner"])
+    with pytest.raises(padless.ConfigError, match="answers away"):
+        tiny_module(padless.TaggingData(sentences, feature_columns=["upos"]))
+
+
+def test_predict_never_writes_over_an_input(tmp_path):
+    tiny_module(sample_data("ner", feature_columns=["upos"])).save(tmp_path / "model")
+    (path := tmp_path / "in.conllu").write_text("1\tParis\tp\tPROPN\t_\t_\t0\troot\t_\t_\n\n")
+    out = run("predict", f"model={tmp_path}/model", f"input={path}").out
+    assert out.startswith("1\tParis\tp\tPROPN\t_\t_\t0\troot\t_\tNE=")
+
+
 def test_both_paths_give_each_column_also_in_documents(joint_run):
     tagger, general = padless.load(joint_run), padless.load(joint_run)
     general._choice.path = GeneralPath(general.network, general.blueprint.vocabulary)
@@ -112,6 +163,7 @@ def test_predict_writes_each_column_so_that_it_reads_back(suffix, columns, joint
     run("evaluate", f"gold={gold}", f"predicted={output}", *keys, f"output={tmp_path}/scores.json")
     scores = json.loads((tmp_path / "scores.json").read_text())
     assert scores["columns"]["ner"]["f1"] == metrics(joint_run)["test/ner/f1"]
+    assert padless.evaluate(joint_run, output)["columns"]["ner"]["f1"] == 1
 
 
 def test_predict_fills_only_its_own_fields_of_conllu(joint_run, tmp_path):
@@ -146,9 +198,20 @@ def test_a_head_follows_its_column_into_fine_tuning(joint_run, ner_run, tmp_path
     kept, notices = heads(joint_run, "ner")
     assert_identical(kept, [ner])
     assert "leaves out the model's head for upos" in notices
+    assert "other tag columns" in refusal(
+        "train", f"resume={joint_run}", "data.tag_column=[ner,upos]"
+    )
     assert_identical(
         heads(ner_run, "[upos,ner]")[0][1], best_weights(ner_run)["head.linear.weight"]
     )
+
+
+def test_a_head_with_no_name_goes_to_the_column_with_its_tags():
+    start = padless.TaggingData(sample("val")).vocabulary
+    grown = sample_data(["ner", "upos"], vocabulary=start, grow=True).vocabulary
+    assert grown.columns["upos"].names[: len(start.tags)] == start.tags.names
+    other = padless.TaggingData(hinted(9), vocabulary=grown, grow=True).vocabulary
+    assert len(grown.tags) == 7 and other.tags.names == ("L", "R")
 
 
 def test_each_column_may_have_a_scheme():
@@ -170,6 +233,8 @@ def test_a_further_column_counts_unseen_and_illegal_tags_as_the_first_would(tmp_
         trainer.fit(module, padless.TaggingData(gold, False))
     with pytest.raises(padless.DataError, match="the column ner, and these sentences lack it"):
         trainer.test(module, padless.TaggingData(test=sample("val")))
+    with pytest.raises(padless.DataError, match="the column upos, and these sentences lack it"):
+        trainer.test(module, padless.TaggingData(test=SAMPLE / "val.tsv", tag_column="ner"))
 
 
 def hinted(count, hints=("left", "right")):

@@ -30,7 +30,7 @@ from tiny_transformers import write_transformer
 from torch.utils.data import DataLoader
 
 import padless
-from padless.data.pretrained.context import Live
+from padless.data.pretrained.live import Live
 from padless.saved.folder import TUNED
 
 COLUMNS = {"tag_column": ["upos", "ner"], "feature_columns": ["odd"]}
@@ -123,6 +123,7 @@ def test_a_second_run_and_its_report_never_run_the_transformer(settings, tmp_pat
 
 def test_it_is_fine_tuned_at_its_own_rate(settings, tiny_bert, tmp_path):
     one_step = "scheduler=constant", "trainer.max_steps=1", "optimizer.weight_decay=0"
+    settings.append("trainer.precision=64-true")
     train(tmp_path / "still", *settings, *one_step, "optimizer.lr=0", rate(1e-30))
     train(tmp_path / "moved", *settings, *one_step, "optimizer.lr=0.01", rate(0.0001))
     before, after = (best_weights(tmp_path / name) for name in ("still", "moved"))
@@ -198,6 +199,7 @@ def test_init_from_adds_freezes_and_thaws_a_transformer(settings, tiny_bert, tmp
     first, last = (
         padless.load(tmp_path / n).blueprint.vocabulary.transformer for n in ("added", "frozen")
     )
+    assert "fine-tuned earlier" in (tmp_path / "frozen/model/README.md").read_text()
     assert last.is_frozen and last.fingerprint != first.fingerprint
 
     command = (

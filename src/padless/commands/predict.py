@@ -157,6 +157,9 @@ def _slot(source: Source, tagger: "Tagger") -> Slot:
     name = str(field).upper()
     named = FIELDS.index(name) if name in FIELDS[2:] else FIELDS.index("UPOS")
     column = source.tag_index if source.format == "conllu" and source.tag_index else named
+    inputs = [str(name).upper() for name in source.options.feature_names]
+    if not key and {str(column + 1), *FIELDS[column : column + 1]} & {*inputs}:
+        return Slot(FIELDS.index("MISC"), "NE" if has_entities else "Tag")  # not over its input
     if has_entities and column == FIELDS.index("UPOS") and name != "UPOS":
         log.warning("the entity tags go in the UPOS field; tag_column=misc.NE puts them in MISC")
     return Slot(column, key)

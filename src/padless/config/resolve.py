@@ -9,6 +9,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from padless.config.compose import ELSEWHERE, plain_hydra_errors, unknown_key
 from padless.config.overrides import INPUT_LISTS, INPUTS, MODELS, SPLIT_KEYS, key_of
+from padless.errors import ConfigError
 from padless.system.settings import check_settings, flatten
 
 Config = dict[str, Any]
@@ -18,6 +19,10 @@ def resolve(composed: DictConfig) -> Config:
     with plain_hydra_errors():
         config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     check_settings(config)
+    for group in ("transformer", "vectors"):
+        if not isinstance(value := config.get(group, {}), dict):
+            meant = f"{group}.model={value or 'null'}"
+            raise ConfigError(f"{group} has several keys. Did you mean {meant}?")
     if misplaced := [key for key in ELSEWHERE if config.get(key) is not None]:
         raise unknown_key(misplaced[0], [])
 

@@ -1,80 +1,114 @@
-"""Which of a model's columns is which of a corpus's: the one of the same name, or else in order."""
+"""Which of a model's columns is which of a corpus's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from padless.data.corpus import Corpus
+import numpy as np
+
+from padless.data.corpus import Column, Corpus
 from padless.data.schemes import TagSet
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError, DataError
 from padless.formats import ReadOptions
 
-
-def places_in(known: Sequence[str], given: Sequence[str]) -> list[int | None]:
-    """Where each of the `given` columns stands among the `known` ones."""
-    folded = [name.casefold() for name in known]
-    places = [folded.index(n.casefold()) if n.casefold() in folded else None for n in given]
-    if places.count(None) < len(given):
-        return places
-    if len(given) == len(known):
-        return list(range(len(given)))
-    return [0, *places[1:]] if 1 in (len(given), len(known)) and known and given else places
-
-
-def with_tag_columns(
-    vocabulary: Vocabulary, names: Sequence[str], places: Sequence[int | None]
-) -> Vocabulary:
-    """Ready to grow into these columns. One with no place among the old ones starts empty."""
-    tagsets = [TagSet(()) if place is None else vocabulary.tagsets[place] for place in places]
-    columns = dict(zip(names, tagsets, strict=True)) if len(names) > 1 else {}
-    return replace(vocabulary, tags=tagsets[0], columns=columns)
-
-
-def feature_names(vocabulary: Vocabulary, options: ReadOptions) -> dict[str, str]:
-    """The model's name for each feature column that is read."""
-    known = list(vocabulary.feature_columns)
-    given = options.feature_names or known
-    places = places_in(known, given)
-    if len(given) != len(known) or sum(place is None for place in places) > 1:
-        reads = f"the feature columns {', '.join(known)}" if known else "no feature columns"
-        raise ConfigError(f"feature_columns is [{','.join(given)}], but the model reads {reads}")
-    return _paired(given, known, places)
-
-
-def tag_names(vocabulary: Vocabulary, options: ReadOptions) -> dict[str, str]:
-    """The model's name for each tag column that is read, if the model has several."""
-    known, given = list(vocabulary.columns), [*map(str, options.tag_columns)]
-    if given[1:] and not known:
-        raise ConfigError(f"tag_column is [{','.join(given)}], but the model has one tag column")
-    places = places_in(known, given) if known else []
-    if None in places and (len(given) != len(known) or places.count(None) > 1):
-        raise ConfigError(
-            f"tag_column is [{','.join(given)}], but the model has {', '.join(known)}"
-        )
-    return _paired(given, known, places) if known else {}
-
-
-def _paired(given: list[str], known: list[str], places: list[int | None]) -> dict[str, str]:
-    """One name may differ, since then it can only be the column that is left."""
-    left = (place for place in range(len(known)) if place not in places)
-    return {n: known[next(left) if p is None else p] for n, p in zip(given, places, strict=True)}
+Places = list[int | None]  # for each of a corpus's columns: where it is among the model's
 
 
 def as_model_reads(
     name: str, corpus: Corpus, vocabulary: Vocabulary, options: ReadOptions
 ) -> Corpus:
     """With the model's names for its columns, and none that the model has no use for."""
-    tags, features = tag_names(vocabulary, options), feature_names(vocabulary, options)
-    if not (vocabulary.columns or features):
-        return replace(corpus, columns={}) if corpus.columns else corpus
-    if lacking := [column for column in features if column not in corpus.columns]:
-        cause = f"the model needs the column {lacking[0]} as an input, and these sentences lack it"
-        raise DataError(name, None, cause)
-    found = {own: corpus.columns[given] for given, own in features.items()}
-    if vocabulary.columns:
-        if not tags:  # as for sentences in memory, which have their own names
-            found |= {n: corpus.columns[n] for n in vocabulary.columns if n in corpus.columns}
-        found |= {tags[given]: corpus.columns[given] for given in tags if given in corpus.columns}
-        found.setdefault(next(iter(tags.values() or vocabulary.columns)), corpus.first_column)
+    columns = _tag_columns(name, corpus, vocabulary, options)
+    there = {column.casefold(): values for column, values in corpus.columns.items()}
+    for given, own in feature_names(vocabulary, options).items():
+        if given.casefold() not in there:
+            cause = f"the model needs the column {given} as an input, and these sentences lack it"
+            raise DataError(name, None, cause)
+        columns[own] = there[given.casefold()]
+    if not (columns or corpus.columns):
+        return corpus
     order = [*vocabulary.columns, *vocabulary.feature_columns]
-    return replace(corpus, columns={own: found[own] for own in order if own in found})
+    return replace(corpus, columns={own: columns[own] for own in order if own in columns})
+
+
+def feature_names(vocabulary: Vocabulary, options: ReadOptions) -> dict[str, str]:
+    """The model's name for each feature column that is read."""
+    known = list(vocabulary.feature_columns)
+    given = options.feature_names or known
+    if len(given) != len(known):
+        reads = f"the feature columns {', '.join(known)}" if known else "no feature columns"
+        raise ConfigError(f"feature_columns is [{','.join(given)}], but the model reads {reads}")
+    places = _rest_in_order(_by_name(known, given))
+    return {name: known[place] for name, place in zip(given, places, strict=True)}
+
+
+def tags_read(corpus: Corpus, options: ReadOptions) -> dict[str, Column]:
+    """The tag columns that the options name, or else the only one."""
+    named = {name: corpus.columns[name] for name in options.column_names if name in corpus.columns}
+    return named or {str(options.tag_column or ""): corpus.first_column}
+
+
+def heads_for(vocabulary: Vocabulary, columns: Mapping[str, Column]) -> Places:
+    """Each column's head is the one of its name, or else the one that knows most of its tags."""
+    if len(columns) == 1 and not vocabulary.columns:
+        return [0]
+    places, tagsets = _by_name(list(vocabulary.columns), list(columns)), vocabulary.tagsets
+    pairs = [
+        (np.mean(tags.numbers(column.names)[column.values] < len(tags)), number, place)
+        for number, column in enumerate(columns.values())
+        for place, tags in enumerate(tagsets)
+    ]
+    for share, number, place in sorted(pairs, key=lambda pair: -pair[0]):
+        if share > 0.5 and places[number] is None and place not in places:
+            places[number] = place
+    return places
+
+
+def with_tag_columns(vocabulary: Vocabulary, columns: Mapping[str, Column]) -> Vocabulary:
+    """Ready to grow into these columns. One that has no head yet starts empty."""
+    places = heads_for(vocabulary, columns)
+    tagsets = [TagSet(()) if place is None else vocabulary.tagsets[place] for place in places]
+    named = dict(zip(columns, tagsets, strict=True)) if len(columns) > 1 else {}
+    return replace(vocabulary, tags=tagsets[0], columns=named)
+
+
+def _tag_columns(
+    name: str, corpus: Corpus, vocabulary: Vocabulary, options: ReadOptions
+) -> dict[str, Column]:
+    known, read = list(vocabulary.columns), tags_read(corpus, options)
+    if len(read) > len(vocabulary.tagsets):
+        has = ", ".join(known) or "one tag column"
+        raise ConfigError(f"tag_column is [{','.join(read)}], but the model has {has}")
+    if not known:
+        return {}
+    if not options.tag_column:  # sentences in memory have names of their own
+        folded = [own.casefold() for own in known]
+        read = {n: c for n, c in corpus.columns.items() if n.casefold() in folded} or read
+    is_whole = len(read) == len(known)
+    places = _rest_in_order(_by_name(known, [*read])) if is_whole else heads_for(vocabulary, read)
+    columns = {}
+    for (given, column), place in zip(read.items(), places, strict=True):
+        if place is None:
+            whose = f"those of {given}" if given else "its tags"
+            raise DataError(name, None, f"the model tags {', '.join(known)}, and {whose} fit none")
+        columns[known[place]] = column
+    return columns
+
+
+def _by_name(known: Sequence[str], given: Sequence[str]) -> Places:
+    """Numbers shift from file to file, so they count as names only if all of them are known."""
+    folded, wanted = ([name.casefold() for name in names] for names in (known, given))
+    all_known = {*wanted} <= {*folded}
+    return [
+        folded.index(name) if name in folded and (all_known or not _is_number(name)) else None
+        for name in wanted
+    ]
+
+
+def _rest_in_order(places: Places) -> list[int]:
+    left = (place for place in range(len(places)) if place not in places)
+    return [next(left) if place is None else place for place in places]
+
+
+def _is_number(name: str) -> bool:
+    return name.lstrip("-").isdigit()

@@ -25,6 +25,9 @@ class Column(NamedTuple):
     names: list[str]
     values: np.ndarray  # int32 [tokens]
 
+    def equals(self, other: "Column") -> bool:
+        return self.names == other.names and np.array_equal(self.values, other.values)
+
 
 @dataclass
 class Corpus:

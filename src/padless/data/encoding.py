@@ -12,7 +12,7 @@ from padless.batch import Numbering
 from padless.data.cache import Entry, cached
 from padless.data.collate import Collate
 from padless.data.corpus import Corpus
-from padless.data.extras import Extras, extras_for
+from padless.data.extras import Extras, column_of, extras_for
 from padless.data.lexicon import Lexicon, encode_words, joined
 from padless.data.parallel import on_all_cores
 from padless.data.pretrained.context import Store
@@ -57,8 +57,9 @@ def encode(
 
 def _encode(name: str, corpus: Corpus, vocabulary: Vocabulary) -> Encoded:
     corpus = corpus.tagged_like(vocabulary.tags)
-    if (first := next(iter(vocabulary.columns), None)) in corpus.columns:
-        corpus = replace(corpus.tagged_by(first), columns=corpus.columns)
+    if vocabulary.columns:
+        tag_names, tags = column_of(next(iter(vocabulary.columns)), corpus, name)
+        corpus = replace(corpus, tag_names=tag_names, tags=tags)
 
     def build() -> Entry:
         tagset, tags, repairs = vocabulary.tags.adopt(corpus.tag_names, corpus.tags, corpus.offsets)

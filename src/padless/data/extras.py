@@ -10,9 +10,8 @@ from torch import Tensor
 
 from padless.batch import UNKNOWN, Batch, Gold, Numbering
 from padless.data.corpus import Column, Corpus
-from padless.data.pretrained.context import Live
+from padless.data.pretrained.live import Live
 from padless.data.pretrained.subwords import Subwords
-from padless.data.schemes import Adopted
 from padless.data.vocabulary import Vocabulary
 from padless.errors import DataError
 from padless.nn.transformer import WordReader
@@ -79,8 +78,8 @@ def extras_for(
 
 
 def _further(column: str, corpus: Corpus, vocabulary: Vocabulary, name: str | None) -> Further:
-    known, (names, values) = vocabulary.columns[column], _column(column, corpus, name)
-    adopted: Adopted = known.adopt(names, values, corpus.offsets)
+    known, (names, values) = vocabulary.columns[column], column_of(column, corpus, name)
+    adopted = known.adopt(names, values, corpus.offsets)
     if name:
         adopted.report(f"{name}, {column}", known)
     written = adopted.tagset.numbers(names)[values]
@@ -91,7 +90,7 @@ def _further(column: str, corpus: Corpus, vocabulary: Vocabulary, name: str | No
 def _feature_numbers(corpus: Corpus, vocabulary: Vocabulary, name: str | None) -> np.ndarray:
     columns = []
     for column, number_of in vocabulary.number_of_value.items():
-        names, values = _column(column, corpus, name)
+        names, values = column_of(column, corpus, name)
         columns.append(np.array([number_of.get(n, UNKNOWN) for n in names], np.int32)[values])
     return np.stack(columns, axis=1)
 
@@ -104,7 +103,7 @@ def warn_of_new_values(name: str, corpus: Corpus, vocabulary: Vocabulary) -> Non
             log.warning(message, name, 100 * share, column)
 
 
-def _column(column: str, corpus: Corpus, name: str | None) -> Column:
+def column_of(column: str, corpus: Corpus, name: str | None) -> Column:
     if column not in corpus.columns:
         cause = f"the model has the column {column}, and these sentences lack it"
         raise DataError(name or "batch", None, cause)

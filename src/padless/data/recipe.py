@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeGuard
 
-from padless.data.columns import as_model_reads, places_in, with_tag_columns
+from padless.data.columns import as_model_reads, tags_read, with_tag_columns
 from padless.data.corpus import Corpus
 from padless.data.encoding import grow
 from padless.data.gazetteers import labelled, labels_in, read_gazetteers
@@ -19,6 +19,7 @@ from padless.data.schemes import SCHEMES
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError
 from padless.formats import ReadOptions
+from padless.formats.options import LEAK
 from padless.system.notices import log
 from padless.system.settings import check, check_settings
 
@@ -49,25 +50,29 @@ class Recipe:
         self, train: Corpus, options: ReadOptions, store: Store, start: Vocabulary | None = None
     ) -> Vocabulary:
         """With a `start`, its numbers and its vectors are kept, and what is new is added."""
-        ready = self._with_columns(start or Vocabulary(vectors=self.tables()), options)
+        tags = tags_read(train, options)
+        self._check_schemes(len(tags))
+        ready = with_tag_columns(start or Vocabulary(vectors=self.tables()), tags)
+        if not ready.has_token_inputs:
+            ready = replace(ready, feature_columns={name: [] for name in options.feature_names})
+        elif len(options.feature_names) > len(ready.feature_columns):
+            raise ConfigError(
+                "data.feature_columns can't grow in a model that has some, or has a transformer"
+            )
         train = as_model_reads("train", train, ready, options)
+        for name in ready.feature_columns:
+            if any(map(train.columns[name].equals, tags.values())):
+                raise ConfigError(f"feature_columns names {name}, {LEAK}")
         vocabulary = self._grown(train, ready)
         transformer = transformer_for(self.transformer, start, train, store)
         return replace(vocabulary, transformer=transformer) if transformer else vocabulary
 
-    def _with_columns(self, start: Vocabulary, options: ReadOptions) -> Vocabulary:
-        names = options.column_names or [str(options.tag_column)]
-        if self.scheme is not None and len(self.scheme if _is_list(self.scheme) else [0]) != len(
-            names
-        ):
-            wanted = (
-                "a list with a scheme, or null, for each tag column" if names[1:] else "one name"
-            )
+    def _check_schemes(self, columns: int) -> None:
+        given = len(self.scheme) if _is_list(self.scheme) else 1
+        if self.scheme is not None and given != columns:
+            several = "a list with a scheme, or null, for each tag column"
+            wanted = several if columns > 1 else "one name"
             raise ConfigError(f"data.scheme must be {wanted}, not {self.scheme!r}")
-        start = with_tag_columns(start, names, places_in([*start.columns] or [""], names))
-        if start.has_token_inputs:  # the weights of the encoder's inputs must keep their places
-            return start
-        return replace(start, feature_columns={name: [] for name in options.feature_names})
 
     def _grown(self, train: Corpus, start: Vocabulary) -> Vocabulary:
         known = labels_in(start.features)

@@ -15,7 +15,16 @@ from padless.data.parallel import read_all
 from padless.errors import ConfigError, DataError
 from padless.formats import ReadOptions, Source
 from padless.formats.decoding import Text
-from padless.formats.files import File, Findings, Paths, announce, files_of, notices, remarks
+from padless.formats.files import (
+    File,
+    Findings,
+    Paths,
+    announce,
+    files_of,
+    name_of,
+    notices,
+    remarks,
+)
 from padless.formats.memory import KEPT, InMemory
 from padless.formats.options import SPLITTING
 from padless.formats.reader import Lost, Unaided
@@ -120,3 +129,10 @@ def can_be_cached(files: Sequence[File], options: ReadOptions) -> bool:
     """A pipe can be read only once, so it can't be hashed first. Nor can a function."""
     are_plain = all(part.is_file() for file in files for part in file.parts)
     return are_plain and not callable(options.tokenizer)
+
+
+def describe(corpus: Corpus, origin: Origin) -> str:
+    """Without folders, as this may be published with a model."""
+    files = [Path(file.path.name) for file in origin] if isinstance(origin, list) else []
+    source = name_of(files) if files else "memory"
+    return f"{len(corpus):,} sentences, {len(corpus.tokens):,} tokens, from {source}"

@@ -90,7 +90,7 @@ class Vocabulary:
             },
         )
 
-    @property
+    @cached_property
     def tagsets(self) -> list[TagSet]:
         """One for each tag column."""
         return list(self.columns.values()) or [self.tags]

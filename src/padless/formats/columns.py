@@ -1,5 +1,6 @@
 """Several tag columns, and feature columns: a reader for each goes through the same text."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import combinations, zip_longest
@@ -44,10 +45,11 @@ class ColumnsReader(Reader):
             if isinstance(first, DocumentReader) or first.reads_for_itself:
                 raise self._lacking(str(column), None, "this form has no further columns")
             try:
-                request = replace(asking_for(column, tag_names=None), tagged=True)
+                request = replace(asking_for(column, tag_names=None), tagged=True, is_further=True)
                 others[str(column)] = detect(request)
             except DataError as error:
-                cause = "it has none" if "no tags" in error.cause else error.cause
+                is_text = first.format == "lines" or "no tags" in error.cause
+                cause = "this file has no such column" if is_text else error.cause
                 raise self._lacking(str(column), error.line, cause) from None
         return first, others
 
@@ -72,6 +74,7 @@ class ColumnsReader(Reader):
     def _lacking(self, name: str, line: int | None, cause: str) -> DataError:
         if name in self.options.feature_names:
             cause = cause.replace("tag_column", "feature_columns")
+            cause = re.sub("has no tag$", "has no value; write _ for none", cause)
             return self.request.error(line, f"the column {name} is needed as an input: {cause}")
         return self.request.error(line, f"the tag column {name} can't be read: {cause}")
 

@@ -34,10 +34,12 @@ class ConlluReader(Reader):
         self.token = _column(columns, "token_column", "FORM")
         self.tag = _column(columns, "tag_column", "UPOS")
         self.adopt(columns.choice(self.token, self.tag))
-        rows = (line.split("\t") for line in lines if line[:1].isdigit())
+        rows = [line.split("\t") for line in lines if line[:1].isdigit()]
         cells = {row[self.tag].strip(" ") for row in rows if len(row) > self.tag}
         # In FEATS or MISC, "_" is a value like any other, unless there is no other.
-        self.needs_value = not self.key and (cells <= {"_"} or self.names[self.tag] == "UPOS")
+        may_be_blank = self.names[self.tag] == "FEATS" and request.may_lack_tags(len(rows))
+        is_blank = cells <= {"_"} and not may_be_blank
+        self.needs_value = not self.key and (is_blank or self.names[self.tag] == "UPOS")
         if self.key:
             self.details["tag column"] += f", key {self.key}"
             self.absent = absent_value(self.names[self.tag])

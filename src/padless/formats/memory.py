@@ -50,16 +50,17 @@ class InMemory(Reader):
             return self._with_columns(sentence, {})
         if not isinstance(given := item.columns or {}, Mapping):
             raise self.request.error(None, "columns must be a dict of lists")
-        given = {str(name): values for name, values in given.items()}
+        spelled = {str(name).casefold(): str(name) for name in self.options.tag_columns}
+        spelled |= {name.casefold(): name for name in self.options.feature_names}
+        given = {spelled.get(str(name).casefold(), str(name)): given[name] for name in given}
         tags = given.get(str(self.request.tag_column), item.tags)
         document = None if item.document is None else str(item.document)
         sentence = self.sentence(*self._lists([item.tokens, tags]), [number], document)
         return self._with_columns(sentence, given)
 
-    def _with_columns(self, sentence: Sentence, given: dict[str, Any]) -> Sentence:
+    def _with_columns(self, sentence: Sentence, given: Mapping[str, Any]) -> Sentence:
         """Every sentence has those of the first, and those that the options name."""
         named = self.options.column_names if sentence.tags else []
-        given |= dict.fromkeys(named[:1], sentence.tags)
         if self._names is None:
             self._names = list(dict.fromkeys([*named, *self.options.feature_names, *given]))
         for name in self._names:
@@ -116,13 +117,15 @@ def untagged(sentences: Iterable[Any], features: Collection[str] = ()) -> Iterat
         for position, token in enumerate(tokens):
             if not isinstance(token, str):
                 raise TypeError(f"sentences[{index}][{position}] is {brief(token)}, not a string")
-        given = {name: _feature_in(item, name, len(tokens), index) for name in features}
-        yield Tagged(tokens, features=given or None)
+        sentence = Tagged(tokens)
+        if features:
+            sentence.features = {n: _feature_in(item, n, len(tokens), index) for n in features}
+        yield sentence
 
 
 def _feature_in(item: Any, name: str, length: int, index: int) -> list[str]:
     columns = item if isinstance(item, Mapping) else getattr(item, "columns", None) or {}
-    column = columns.get(name)
+    column = next((columns[key] for key in columns if str(key).casefold() == name.casefold()), None)
     values = _listed(column.tags if isinstance(column, Tagged) else column)
     if values is None:
         cause = f'the model needs the column {name}, as in {{"tokens": [...], "{name}": [...]}}'

@@ -64,11 +64,16 @@ class Request:
     tagged: bool
     texts: bool = False  # whether a field or a column of text is a document, as in `predict`
     named: Sequence[int | str] = ()  # the columns that other readers of this file take
+    is_further: bool = False  # whether this reader is one of those, after the first
 
     @property
     def tag_column(self) -> int | str | None:
         """A reader takes one. For several, `columns.py` has a reader each."""
         return next(iter(self.options.tag_columns), None)
+
+    def may_lack_tags(self, tokens: int) -> bool:
+        """In a few tokens, a further column such as FEATS may well have nothing but `_`."""
+        return self.is_further and tokens < 100
 
     def error(self, line: int | None, cause: str) -> DataError:
         return DataError(self.path, line, cause)

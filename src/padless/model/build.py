@@ -48,9 +48,8 @@ def build_network(
         with blaming(key):
             return kind(**sizes, **options)
 
-    if missing := [
-        key for key in (*MODEL_KEYS, *["inputs"] * bool(token_inputs)) if key not in config
-    ]:
+    needed = [*MODEL_KEYS, "inputs"] if token_inputs else MODEL_KEYS
+    if missing := [key for key in needed if key not in config]:
         raise ConfigError(f"model.{missing[0]} is missing")
     embedder = part("embedder", **input_sizes)
     inputs = part("inputs", **token_inputs) if token_inputs else None

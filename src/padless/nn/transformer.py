@@ -31,10 +31,10 @@ class WordReader(nn.Module):
         self.output_size = layer_groups * model.config.hidden_size
 
     def forward(self, rectangles: Sequence[Windows], num_tokens: int) -> Tensor:
-        vectors = torch.zeros(num_tokens, self.output_size, device=self.model.device).float()
+        vectors = torch.zeros(num_tokens, self.output_size, device=self.model.device)
         for windows in rectangles:
-            subwords = self._subwords(windows).float() * windows.shares.unsqueeze(1)
-            vectors.index_add_(0, windows.tokens, subwords)
+            subwords = self._subwords(windows) * windows.shares.unsqueeze(1)
+            vectors.index_add_(0, windows.tokens, subwords.to(vectors.dtype))
         return vectors  # [tokens, output_size]
 
     def _subwords(self, windows: Windows) -> Tensor:

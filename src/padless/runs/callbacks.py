@@ -29,6 +29,13 @@ from padless.system.targets import build
 
 def listed_callbacks(config: Config, run: RunFolder, resuming: bool) -> list[L.Callback]:
     callbacks = [_built(key, node, run) for key, node in entries(config, "callbacks").items()]
+    for key, node in entries(config, "callbacks").items():
+        rate, rates = config.get("transformer", {}).get("lr"), node.get("swa_lrs", [])
+        if rate and not isinstance(rates, list):
+            raise ConfigError(
+                f"SWA would replace transformer.lr. Give a rate for each group, with the "
+                f"transformer's last: '{key}.swa_lrs=[{rates},{rate}]'"
+            )
     has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
     if config["trainer"]["enable_progress_bar"] and sys.stdout.isatty() and not has_bar:
         callbacks.append(TQDMProgressBar(refresh_rate=10))

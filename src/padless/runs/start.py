@@ -8,13 +8,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from padless.config.arguments import read_options
+from padless.data.columns import heads_for, tags_read
 from padless.data.pretrained.vectors import Vectors
 from padless.data.recipe import Recipe
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError
+from padless.formats import ReadOptions
 from padless.runs.devices import choose_devices, own_device
 from padless.runs.folder import Job, RunFolder
-from padless.runs.inherit import copy_weights, with_columns
+from padless.runs.inherit import copy_weights
 from padless.saved.checkpoint import read_checkpoint
 from padless.saved.folder import Blueprint
 from padless.saved.load import load_blueprint, load_model
@@ -25,13 +28,15 @@ from padless.training.callbacks.checkpoints import fingerprints
 from padless.training.datamodule import TaggingData
 from padless.training.module import TaggingModule
 
+IN_A_RUN = ("model", "checkpoints", "last.ckpt")  # names that tell no model from another
+
 
 class Start:
     def __init__(self, job: Job) -> None:
         self.config = config = job.config
         self.checkpoint: Path | None = None
         self.vocabulary_arguments: dict[str, Any] = {}  # for TaggingData
-        self._old: tuple[Vocabulary, dict[str, Tensor]] | None = None
+        self._old: tuple[Blueprint, dict[str, Tensor]] | None = None
         if job.resume and job.run.checkpoint.exists():
             self.checkpoint = job.run.checkpoint
             self.vocabulary_arguments = {"vocabulary": self._resumed(job.run)}
@@ -45,7 +50,10 @@ class Start:
     def _resumed(self, run: RunFolder) -> Vocabulary:
         # Until its first validation, a fine-tuned transformer is in the checkpoint alone.
         is_tuned = self.config.get("transformer", {}).get("lr")
-        return load_blueprint(run.checkpoint if is_tuned else run.model).vocabulary
+        vocabulary = load_blueprint(run.checkpoint if is_tuned else run.model).vocabulary
+        if self._options().column_names != list(vocabulary.columns):
+            raise ConfigError("can't resume with other tag columns, as each has its head")
+        return vocabulary
 
     def _begin(self, job: Job) -> None:
         config = self.config
@@ -54,8 +62,8 @@ class Start:
         if config["init_from"] is None:
             self.vocabulary_arguments = {"vectors": config["vectors"]}
         else:
-            self._old = vocabulary, _ = with_columns(*self._open_model(), config["data"])
-            self.vocabulary_arguments = {"vocabulary": vocabulary, "grow": True}
+            self._old = old, _ = self._open_model()
+            self.vocabulary_arguments = {"vocabulary": old.vocabulary, "grow": True}
         self.vocabulary_arguments |= {
             "scheme": config["data"]["scheme"],
             "transformer": config.get("transformer"),
@@ -70,9 +78,16 @@ class Start:
         if self.checkpoint is not None:
             self._check_resume(read_checkpoint(self.checkpoint)["padless"], fingerprints(data))
         elif self._old is not None:
-            copy_weights(*self._old, module)
-        corpus, parent = self.config["data"]["corpus"] or {}, self.config["init_from"]
-        module.card.credit, module.card.parent = corpus.get("credit"), parent and Path(parent).name
+            (old, weights), train = self._old, data.splits["train"].corpus
+            places = heads_for(old.vocabulary, tags_read(train, self._options()))
+            copy_weights(old.vocabulary, weights, module, places)
+        module.card.credit = (self.config["data"]["corpus"] or {}).get("credit")
+        if parent := self.config["init_from"]:
+            names = (part for part in reversed(Path(parent).parts) if part not in IN_A_RUN)
+            module.card.parent = next(names)
+
+    def _options(self) -> ReadOptions:
+        return ReadOptions(**read_options(self.config["data"]))
 
     def _open_model(self) -> tuple[Blueprint, dict[str, Tensor]]:
         config = self.config

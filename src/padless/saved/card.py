@@ -1,9 +1,12 @@
 """A saved model's README.md: what it tags, what it was made from, and how well it does."""
 
+import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from torch import nn
 
 from padless.data.gazetteers import labels_in
 from padless.data.schemes import TagSet
@@ -22,9 +25,16 @@ class Card:
     """What a card says that the model itself doesn't know."""
 
     data: dict[str, str] = field(default_factory=dict)  # about each split
-    scores: dict[str, float] = field(default_factory=dict)  # of the present weights
+    scores: dict[str, float] = field(default_factory=dict)
+    weights: float = 0.0  # the size of the weights that have these scores
     credit: str | None = None  # of a named corpus
     parent: str | None = None  # the model that this one was fine-tuned from
+
+    def add_scores(self, scores: Mapping[str, float], network: nn.Module) -> None:
+        """Those that it has are dropped, if the weights have changed since."""
+        weights = sum(float(w.detach().cpu().double().norm()) for w in network.parameters())
+        kept = self.scores if math.isclose(weights, self.weights, rel_tol=1e-12) else {}
+        self.scores, self.weights = {**kept, **scores}, weights
 
     def write(self, folder: Path, blueprint: Blueprint) -> None:
         path = folder.expanduser() / "README.md"
@@ -35,12 +45,13 @@ class Card:
 
     def text(self, blueprint: Blueprint) -> str:
         vocabulary = blueprint.vocabulary
-        parts = [blueprint.config[part]["_target_"].split(".")[-1] for part in ("encoder", "head")]
+        targets = (blueprint.config[part]["_target_"] for part in ("encoder", "head"))
+        encoder, head = (_code(target.rpartition(".")[2]) for target in targets)
         names = [*vocabulary.columns] or [str(blueprint.reading.get("tag_column") or "")]
         data = [f"- {split}: {_text(about)}" for split, about in self.data.items()]
         credit = [f"\n{_text(self.credit)}"] if self.credit else []
         sections = {
-            "# A sequence tagger": [MARK, f"\nTrained with padless, from {_listed(parts)}."],
+            "# A sequence tagger": [MARK, f"\nA padless model, with {encoder} and {head}."],
             "## Use": _use(blueprint),
             "## Tags": list(map(_tags, names, vocabulary.tagsets)),
             "## Data": (data or ["Not recorded."]) + credit,
@@ -54,7 +65,8 @@ class Card:
             yield f"- Fine-tuned from the model {_code(self.parent)}."
         if transformer := vocabulary.transformer:
             commit = f" at commit {_code(transformer.revision)}" if transformer.revision else ""
-            state = "frozen" if transformer.is_frozen else "fine-tuned"
+            frozen = "fine-tuned earlier, then frozen" if transformer.was_tuned else "frozen"
+            state = frozen if transformer.is_frozen else "fine-tuned"
             yield f"- The transformer {_code(transformer.source)}{commit}, {state}."
         for table in vocabulary.vectors:
             source = _code(table.source) if table.source else "a source that wasn't recorded"

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -48,7 +48,7 @@ def evaluate(
     tagger = tagger if isinstance(tagger, Tagger) else load(Path(tagger))
     reading = tagger.blueprint.reading | tagger.blueprint.splitting
     options = ReadOptions.named({"tag_names": reading.get("tag_names"), **read_options})
-    origin = origin_of("sentences", sentences, options, tags_file)
+    origin = origin_of("sentences", sentences, _for_memory(options, reading), tags_file)
     refuse_idle_options([origin], read_options)
     if isinstance(origin, Corpus):
         name, corpus = "sentences", origin
@@ -65,6 +65,12 @@ def evaluate(
         adopted = known.adopt(gold.tag_names, gold.tags, gold.offsets)
         adopted.report(f"{name}, {column}" if column else name, known)
     return scores_of(Evaluation.of_answers(corpus, tagger.stream(corpus), vocabulary))
+
+
+def _for_memory(options: ReadOptions, reading: Mapping[str, Any]) -> ReadOptions:
+    """If sentences have the column that the model learnt first, that one is their tags."""
+    own = ReadOptions(tag_column=reading.get("tag_column")).tag_columns
+    return options if options.tag_column or not own else replace(options, tag_column=own[0])
 
 
 def scores_of(columns: Mapping[str, "Evaluation"]) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
 from os import PathLike
-from pathlib import Path
 from typing import Any, Literal
 
 import lightning as L
@@ -34,6 +33,7 @@ from padless.data.splits import (
     SPLITS,
     Split,
     can_be_cached,
+    describe,
     load_split,
     load_training,
     origin_of,
@@ -43,7 +43,7 @@ from padless.data.splits import (
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError
 from padless.formats import ReadOptions
-from padless.formats.files import Paths, name_of, refuse_idle_for_spans
+from padless.formats.files import Paths, refuse_idle_for_spans
 from padless.formats.guess.like import source_like
 from padless.formats.options import CUSTOM
 from padless.strategies import STRATEGIES, Pack, Pad, Strategy
@@ -155,6 +155,7 @@ class TaggingData(L.LightningDataModule):
             if isinstance(self.strategy, Pad):  # now, not after the last epoch
                 self.strategy.check_fits(max(c.lengths.max() for c in self._corpora.values()))
             vocabulary, corpora = self.vocabulary, self._corpora.items()
+            self._store.refuse_if_idle(vocabulary.transformer)
             named = {n: as_model_reads(n, c, vocabulary, self._options) for n, c in corpora}
             self.splits = encode(named, vocabulary, self._store)
 
@@ -218,15 +219,10 @@ class TaggingData(L.LightningDataModule):
 
     def describe(self) -> dict[str, str]:
         """For a model's card: where each split is from, and its size."""
-        described = {}
-        for name, corpus in self._corpora.items():
-            origin = self._origins.get(name, self._origins.get("train"))
-            files = [Path(file.path.name) for file in origin] if isinstance(origin, list) else []
-            source = name_of(files) if files else "a program's memory"
-            if name == "test" and self.folds:
-                source = f"fold {self.fold} of {self.folds} of {source}"
-            size = f"{len(corpus):,} sentences, {len(corpus.tokens):,} tokens"
-            described[name] = f"{size}, from {source}"
+        origins = dict.fromkeys(SPLITS, self._origins.get("train", [])) | self._origins
+        described = {name: describe(c, origins[name]) for name, c in self._corpora.items()}
+        if self.folds:
+            described["test"] += f", as fold {self.fold} of {self.folds}"
         return described
 
     @cached_property

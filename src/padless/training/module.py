@@ -166,13 +166,11 @@ class TaggingModule(L.LightningModule):
             raise ConfigError(
                 "lazy_adam=true needs the optimizer of super().configure_optimizers()"
             )
-        data = getattr(self.trainer, "datamodule", None)
-        self.card.data = data.describe() if isinstance(data, TaggingData) else {}
+        self.card.data = self._described() or {"train": "a DataLoader"}
         self.recent_loss = RecentLoss()
         optimizers.start_schedulers(self.trainer)
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        self.card.scores.clear()  # they are of other weights now
         # Seeding each step makes dropout the same after a resume, with no random state to save.
         seed = hash((self.hparams["seed"], self.global_rank, self.current_epoch, batch_idx))
         if self.device.type == "cpu":
@@ -206,13 +204,15 @@ class TaggingModule(L.LightningModule):
         self.scores[split] = {f"{split}/{name}": value for name, value in tally.compute().items()}
         tally.reset()
         if not self.trainer.sanity_checking:
-            self.card.scores |= self.scores[split]
-            data = getattr(self.trainer, "datamodule", None)
-            scored = data.describe() if isinstance(data, TaggingData) else {}
-            self.card.data[split] = scored.get(split, "another DataLoader")
+            self.card.add_scores(self.scores[split], self.network)
+            self.card.data[split] = self._described().get(split, "a DataLoader")
         for key, value in self.scores[split].items():  # every rank has the same figures
             shown = key in ("val/loss", "val/score")
             self.log(key, value, prog_bar=shown, batch_size=1, sync_dist=True, reduce_fx="max")
+
+    def _described(self) -> dict[str, str]:
+        data = getattr(self.trainer, "datamodule", None)
+        return data.describe() if isinstance(data, TaggingData) else {}
 
     @property
     def collate(self) -> Callable[[Sequence[Any]], Batch]:
@@ -231,6 +231,7 @@ class TaggingModule(L.LightningModule):
             if type(part) is not target_of(name, self.hparams[name]):
                 raise ConfigError(f"network.{name} was replaced, so give its class as {name}=")
         save_model(Path(folder), self.blueprint, saved.network_weights(self.state_dict()))
+        self.card.add_scores({}, self.network)
         self.card.write(Path(folder), self.blueprint)
 
     def save_hyperparameters(self, *names: Any, ignore: Any = None, **options: Any) -> None:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from padless.data.corpus import Corpus
-from padless.data.pretrained.context import Live, Store
+from padless.data.pretrained.context import Store
 from padless.data.pretrained.huggingface import name_of
+from padless.data.pretrained.live import Live
 from padless.data.pretrained.subwords import Subwords
 from padless.data.pretrained.transformer import Transformer, load_transformer
 from padless.data.vocabulary import Vocabulary
@@ -36,9 +37,9 @@ def transformer_for(
     settings: Mapping[str, Any], start: Vocabulary | None, train: Corpus, store: Store
 ) -> Transformer | None:
     """A model that has one keeps it, with the weights that it has now."""
-    if start and start.transformer:
-        _refuse_another(settings, start.transformer)
-        return replace(start.transformer, lr=settings.get("lr"))
+    if start and (own := start.transformer):
+        _refuse_another(settings, own)
+        return replace(own, lr=settings.get("lr"), was_tuned=own.was_tuned or not own.is_frozen)
     if "model" not in settings:
         if settings:
             raise ConfigError(f"transformer.{next(iter(settings))} needs transformer.model")

@@ -19,28 +19,15 @@ from torch import Tensor
 
 from padless.data.cache import Entry, cache_folder, cached_at, entry_path
 from padless.data.corpus import Corpus
+from padless.data.pretrained.live import Live
 from padless.data.pretrained.subwords import Subwords
 from padless.data.pretrained.transformer import Transformer
-from padless.errors import PadlessError
-from padless.nn.transformer import WordReader
+from padless.errors import ConfigError, PadlessError
+from padless.nn.devices import try_device
 from padless.system.notices import log, progress_bar
 
 PART = 8192  # subwords
-CODE = ("data/pretrained/subwords.py", "nn/transformer.py")  # an edit to others changes no vector
-
-
-@dataclass
-class Live:
-    """Runs the transformer on the sentences that it is asked for."""
-
-    subwords: Subwords
-    reader: WordReader
-
-    @torch.no_grad()
-    def __call__(self, sentences: np.ndarray) -> Tensor:  # -> [tokens, width]
-        offsets, device = self.subwords.offsets, self.reader.model.device
-        rectangles = [windows.to(device) for windows in self.subwords.windows(sentences)]
-        return self.reader(rectangles, int((offsets[sentences + 1] - offsets[sentences]).sum()))
+CODE = ("data/pretrained/subwords.py", "nn/transformer.py")  # an edit to these renews the vectors
 
 
 @dataclass
@@ -59,6 +46,8 @@ class Store:
     """`device` is where the transformer runs, if it has to: by default, this process's GPU."""
 
     def __init__(self, device: str | torch.device | None = None) -> None:
+        if device is not None:
+            try_device(device, f"transformer_device={device}", 'transformer_device="cpu"')
         self._device = device
         self._open: dict[str, Stored] = {}
 
@@ -67,6 +56,10 @@ class Store:
         if self._device is None and (gpus := torch.cuda.device_count()):
             return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % gpus)
         return torch.device(self._device or "cpu")
+
+    def refuse_if_idle(self, transformer: Transformer | None) -> None:
+        if self._device is not None and transformer is None:
+            raise ConfigError("transformer_device has no effect without a transformer")
 
     def vectors(self, name: str, corpus: Corpus, transformer: Transformer) -> Stored:
         if corpus.whole is not None:  # so that all folds share one reading

@@ -42,6 +42,7 @@ class Transformer:
     hidden_size: int
     layer_groups: int
     lr: float | None = None  # with one, the network has a copy of the weights, and trains it
+    was_tuned: bool = False  # in an earlier run
     mean: Sequence[float] = ()  # [width]: these two standardise its vectors
     scale: Sequence[float] = ()
     weights: Mapping[str, Tensor] = field(default_factory=dict)
@@ -113,6 +114,7 @@ def load_transformer(model: str, layer_groups: int | None) -> Transformer:
         with quiet_transformers() as transformers:
             settings = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            snapshot = Path(transformers.utils.cached_file(name, "config.json")).parent
         if settings.is_encoder_decoder:
             raise ValueError("it has a decoder too")
         config = without_code(json.loads(settings.to_json_string(use_diff=False)))
@@ -120,7 +122,7 @@ def load_transformer(model: str, layer_groups: int | None) -> Transformer:
         encoder = load_encoder(config, name)
         transformer = Transformer(
             source=name_of(name),
-            revision=getattr(settings, "_commit_hash", None),
+            revision=None if Path(name).is_dir() else snapshot.name,
             config=config,
             **_reading(tokenizer, encoder),
             hidden_size=settings.hidden_size,
@@ -171,7 +173,7 @@ def _try_out(transformer: Transformer, encoder: Any) -> None:
     for padding in (0, min(3, transformer.window - len(row))):
         ids, mask = torch.tensor([[row + [0] * padding], [[1] * len(row) + [0] * padding]])
         vectors.append(reader([Windows(ids, mask, cells, cells, torch.ones(len(row)))], len(row)))
-    if not torch.allclose(*vectors, atol=1e-3):
+    if not vectors[0].allclose(vectors[1], atol=1e-3):
         raise ValueError("padding changes its vectors, so they would depend on the batch")
 
 

@@ -67,12 +67,15 @@ class Columns:
             return self.choice(token, None if tag == token else tag)
 
         self.chosen("tag_column")  # refuses a name that matches nothing
-        if tag is None or set(self.cells[tag]) in ({""}, {"_"}):
+        cells = () if tag is None else self.cells[tag]
+        is_blank = set(cells) == {"_"} and not self.request.may_lack_tags(len(cells))
+        if tag is None or set(cells) == {""} or is_blank:
             filled = [c for c in range(len(self.names)) if c != token and self._is_filled(c)]
             advice = "; if a column has them, name it with tag_column=" * bool(filled)
             raise self.request.error(self.line, f"there are no tags{advice}")
         choice = self.choice(token, tag)
-        if not wanted and (rivals := [self.label(c) for c in plausible if c != tag]):
+        taken = [tag, *(locate(name, self.names) for name in self.request.named)]
+        if not wanted and (rivals := [self.label(c) for c in plausible if c not in taken]):
             choice.notices.append(
                 f"tags are taken from column {self.label(tag)}, not {' or '.join(rivals[:9])}; "
                 "tag_column= chooses another"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from padless.errors import DataError
+from padless.errors import ConfigError, DataError
 from padless.formats.decoding import Text
 from padless.formats.files import File, announce, notices, refuse_idle_for_spans
 from padless.formats.options import SPLITTING, ReadOptions
@@ -45,17 +45,24 @@ def source_like(
     def opened(options: Options) -> Source:
         return Source(text, ReadOptions(**{**options, **given}), tagged, tags, texts=not tagged)
 
-    source = None
-    with suppress(DataError):
-        source = opened(always | columns)
-    if source is None or (by_number and source.format != like.get("input_format")):
-        source = opened(always)
-        should_fit = source.format == like.get("input_format") or len(targets) > 1
-        if tagged and should_fit and "tag_column" not in given:
-            wanted, found = ",".join(map(str, targets)), source.describe().get("tag column")
-            if wanted and found:
-                notice = (
-                    f"tag_column={wanted} doesn't fit it, so tags are taken from column {found}"
-                )
-                source.notices.append(notice)
+    def fitting(options: Options) -> Source | None:
+        with suppress(DataError, ConfigError):  # such as a feature where the tags used to be
+            source = opened({**always, **columns, **options})
+            return None if by_number and source.format != like.get("input_format") else source
+        return None
+
+    if source := fitting({}):
+        return source
+    is_asked, wanted = tagged and "tag_column" not in given, ",".join(map(str, targets))
+    if is_asked and targets[1:]:  # `predict` writes a column that CoNLL-U lacks as a key of MISC
+        names = ([name, f"misc.{name}"] for name in targets)
+        firsts = (next((n for n in both if fitting({"tag_column": n})), None) for both in names)
+        there = [name for name in firsts if name is not None]
+        numbers = {} if targets[0] in there else {"tag_names": None}  # they are the first column's
+        source = fitting({"tag_column": there, **numbers}) if there else None
+    source = source or opened(always)
+    should_fit = source.format == like.get("input_format") or len(targets) > 1
+    if is_asked and should_fit and wanted and (found := source.describe().get("tag column")):
+        notice = f"tag_column={wanted} doesn't fit it, so tags are taken from column {found}"
+        source.notices.append(notice)
     return source
