@@ -7,6 +7,8 @@ defaults:
 
 transformer:
   model: FacebookAI/roberta-base
+vectors:  # a table alone; it ignores case, which tweets use loosely
+  model: google-bert/bert-base-uncased
 vocabulary:
   spelling_features: false
 batching:
@@ -15,7 +17,7 @@ model:
   dropout: 0.4
   miss_cost: 3.0
   # This corpus is about rare entities, so a model that learns words by heart does worse.
-  embedder: {word_size: 0}
+  embedder: {word_size: 0, pretrained_size: 128, pretrained_dropout: 0.4}
   inputs: {transformer_dropout: 0.5}
   encoder: {hidden_size: 128}
 optimizer:
