@@ -1,7 +1,7 @@
 """Never regenerate these fixtures: they stand for what users have stored.
 
-Both have two tag columns, a feature column and a tiny random transformer. `frozen` is a run that was
-stopped, and `tuned` is a model.
+Both have two tag columns, a feature column and a tiny random transformer. `frozen` is a run that
+was stopped, and `tuned` is a model.
 """
 
 import json
