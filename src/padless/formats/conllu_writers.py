@@ -45,14 +45,14 @@ def slots_for(columns: Sequence[Column], fields: Sequence[str], by_number: bool)
     return slots
 
 
-def _fill(fields: list[str], slots: Sequence[Slot], tags: Sequence[str]) -> None:
-    """Whole fields first, or they would overwrite a key."""
-    for slot, tag in sorted(zip(slots, tags, strict=True), key=lambda pair: bool(pair[0].key)):
-        slot.fill(fields, tag)
+def _in_turn(slots: Sequence[Slot]) -> list[tuple[int, Slot]]:
+    """Each with its tag column. Whole fields come first, or they would overwrite a key."""
+    return sorted(enumerate(slots), key=lambda pair: bool(pair[1].key))
 
 
 def conllu(sentences: Iterable[Tagged], slots: Sequence[Slot]) -> Iterator[str]:
     """Tokens with no offsets have a space between each two."""
+    turns = _in_turn(slots)
     ahead = pairwise(chain(watched(sentences, "conllu", NO_CELL.search), [Tagged([])]))
     for sentence_id, (sentence, following) in enumerate(ahead, 1):
         places = [*(sentence.offsets or ()), *(following.offsets or ())[:1]]
@@ -63,7 +63,8 @@ def conllu(sentences: Iterable[Tagged], slots: Sequence[Slot]) -> Iterator[str]:
             misc = "SpaceAfter=No" if number in glued else "_"
             fields = [str(number), token.translate(ESCAPES), *"_______", misc]
             text += fields[1] + " " * (number not in glued)
-            _fill(fields, slots, tags)
+            for column, slot in turns:
+                slot.fill(fields, tags[column])
             rows.append("\t".join(fields) + "\n")
         yield f"# sent_id = {sentence_id}\n# text = {text.rstrip(' ')}\n{''.join(rows)}\n"
 
@@ -73,12 +74,15 @@ def conllu_rewritten(
 ) -> Iterator[str]:
     """The `lines` of a CoNLL-U file, with only the words' `slots` changed."""
     tags, erased, misc = chain.from_iterable(map(tags_by_token, sentences)), 0, FIELDS.index("MISC")
+    turns, erases = _in_turn(slots), Slot(misc) in slots
     for line in lines:
         content = line.rstrip("\r\n")
         fields = content.split("\t")
         if fields[0].strip(" ").isdigit():  # not a comment, a range or an empty node
-            erased += Slot(misc) in slots and "=" in fields[misc]
-            _fill(fields, slots, next(tags))
+            erased += erases and "=" in fields[misc]
+            own = next(tags)
+            for column, slot in turns:
+                slot.fill(fields, own[column])
         yield "\t".join(fields) + line[len(content) :]
     next(tags, None)  # a fault after the last word is still a fault
     if erased:

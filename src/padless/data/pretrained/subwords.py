@@ -13,7 +13,7 @@ from padless.data.sampler import cut
 from padless.nn.ragged import gather_few_rows
 from padless.nn.transformer import Windows
 
-RECTANGLE = 1024  # subwords; on a CPU, larger ones are no faster
+RECTANGLE = 1024  # subwords that the transformer reads at once
 
 
 class Stretch(NamedTuple):
