@@ -19,7 +19,7 @@ from padless.config.overrides import key_of
 from padless.errors import ConfigError, ModelError
 from padless.reports.bars import Bar, bar_chart
 from padless.runs.folder import RunFolder
-from padless.scoring.names import is_added
+from padless.saved.score_names import is_added
 from padless.system import atomic
 from padless.system.hints import short
 from padless.system.tables import as_text, printable, table

@@ -21,7 +21,6 @@ from padless.formats.files import (
     Paths,
     announce,
     files_of,
-    name_of,
     notices,
     remarks,
 )
@@ -129,10 +128,3 @@ def can_be_cached(files: Sequence[File], options: ReadOptions) -> bool:
     """A pipe can be read only once, so it can't be hashed first. Nor can a function."""
     are_plain = all(part.is_file() for file in files for part in file.parts)
     return are_plain and not callable(options.tokenizer)
-
-
-def describe(corpus: Corpus, origin: Origin) -> str:
-    """Without folders, as this may be published with a model."""
-    files = [Path(file.path.name) for file in origin] if isinstance(origin, list) else []
-    source = name_of(files) if files else "memory"
-    return f"{len(corpus):,} sentences, {len(corpus.tokens):,} tokens, from {source}"

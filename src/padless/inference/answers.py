@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from padless.batch import Batch
 from padless.data.schemes import TagSet
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ModelError
@@ -62,6 +63,14 @@ def all_answers(
     """For each tag column."""
     columns = zip(by_column(network, scores), vocabulary.tagsets, strict=True)
     return [answers_of(own, packing, one.head, tagset) for (one, own), tagset in columns]
+
+
+def tagged_sentences(
+    batch: Batch, scores: Tensor, network: Network, vocabulary: Vocabulary
+) -> list[Tagged]:
+    sentences = [Tagged(tokens) for tokens in batch.sentences()]
+    fill_in(sentences, all_answers(scores, batch.plan.packing, network, vocabulary), vocabulary)
+    return sentences
 
 
 def fill_in(sentences: Sequence[Tagged], answers: list[Answers], vocabulary: Vocabulary) -> None:

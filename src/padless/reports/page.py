@@ -12,12 +12,12 @@ from padless.data.encoding import Encoded
 from padless.data.sampler import cut, padding_shares
 from padless.errors import PadlessError
 from padless.formats.tagged import Tagged
-from padless.inference.answers import all_answers, fill_in
+from padless.inference.answers import tagged_sentences
 from padless.inference.general import GeneralPath
 from padless.reports.mistakes import confident_mistakes, entity_mistakes
 from padless.reports.templates import render
+from padless.saved.score_names import is_added, parts_of, shown_scores
 from padless.scoring.evaluation import Evaluation
-from padless.scoring.names import is_added, parts_of, shown_scores
 from padless.strategies import Pack
 from padless.system import atomic
 from padless.system.notices import log
@@ -89,9 +89,7 @@ def _answers(module: TaggingModule, split: Encoded) -> Iterator[Tagged]:
     for start, end in pairwise(cut(split.corpus.lengths, GeneralPath.batch_tokens)):
         batch = collate(range(start, end))
         with torch.inference_mode():
-            answers = all_answers(network(batch), batch.plan.packing, network, module.vocabulary)
-        sentences = [Tagged(tokens) for tokens in batch.sentences()]
-        fill_in(sentences, answers, module.vocabulary)
+            sentences = tagged_sentences(batch, network(batch), network, module.vocabulary)
         yield from sentences
 
 

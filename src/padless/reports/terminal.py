@@ -13,7 +13,7 @@ from padless.data.encoding import Encoded
 from padless.data.vocabulary import Vocabulary
 from padless.nn.kernels.choice import are_plain, kernel_name
 from padless.nn.lstm import LSTM, is_one_layer
-from padless.scoring.names import is_added, parts_of, shown_scores
+from padless.saved.score_names import is_added, parts_of, shown_scores
 from padless.strategies import Pack
 from padless.system.hints import command, short
 from padless.system.notices import log

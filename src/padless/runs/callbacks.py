@@ -22,7 +22,7 @@ from lightning.pytorch.callbacks import (
 from padless.config.resolve import Config, entries
 from padless.errors import ConfigError
 from padless.runs.folder import Job, RunFolder
-from padless.scoring.names import check_direction
+from padless.saved.score_names import check_direction
 from padless.system.cores import threads_per_rank
 from padless.system.targets import build
 

@@ -12,12 +12,12 @@ from padless.data.gazetteers import labels_in
 from padless.data.schemes import TagSet
 from padless.data.vocabulary import Vocabulary
 from padless.saved.folder import Blueprint
+from padless.saved.score_names import RATES, parts_of, shown_scores
 from padless.system import atomic
 from padless.system.notices import log
 from padless.system.tables import printable
 
 MARK = "<!-- Written by padless, and again with each save. Remove this line to keep your edits. -->"
-RATES = ("accuracy", "precision", "recall", "f1")
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Card:
             "## Tags": list(map(_tags, names, vocabulary.tagsets)),
             "## Data": (data or ["Not recorded."]) + credit,
             "## Sources": list(self._sources(vocabulary)) or ["Nothing is pretrained."],
-            "## Scores": self._scores(bool(vocabulary.columns)),
+            "## Scores": self._scores(),
         }
         return "\n".join("\n".join([title, "", *lines, ""]) for title, lines in sections.items())
 
@@ -76,15 +76,12 @@ class Card:
         if vocabulary.transformer or vocabulary.vectors or vocabulary.gazetteers:
             yield "\nThe model holds a copy of each, so their licences apply to it too."
 
-    def _scores(self, by_column: bool) -> list[str]:
+    def _scores(self) -> list[str]:
         rows: dict[str, dict[str, str]] = {}
-        for key, value in self.scores.items():
-            split, _, name = key.partition("/")
-            column, _, kind = name.rpartition("/")
-            if kind in RATES and bool(column) == by_column:
-                rows.setdefault(f"{column} {kind}".strip(), {})[split] = f"{value:.2%}"
-            elif kind not in (*RATES, "loss", "score"):
-                rows.setdefault(name, {})[split] = f"{value:.4g}"
+        for key in shown_scores(self.scores):
+            split, column, name = parts_of(key)
+            shown = format(self.scores[key], ".2%" if name in RATES else ".4g")
+            rows.setdefault(f"{column} {name}".strip(), {})[split] = shown
         splits = [split for split in ("val", "test") if any(split in row for row in rows.values())]
         cells = [[_text(name), *(row.get(s, "-") for s in splits)] for name, row in rows.items()]
         table = [["", *splits], ["---"] * (len(splits) + 1), *cells]

@@ -14,8 +14,8 @@ from padless.batch import Batch
 from padless.data.schemes import TagSet
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError
+from padless.saved.score_names import BUILT_IN
 from padless.scoring.metrics import count_entities, rates
-from padless.scoring.names import BUILT_IN
 from padless.system.blame import blaming
 from padless.system.targets import build
 

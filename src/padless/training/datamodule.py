@@ -26,26 +26,14 @@ from padless.data.loader import (
     place_in_group,
     seed_or_global,
 )
+from padless.data.origins import Origins
 from padless.data.pretrained.context import Store
 from padless.data.recipe import Recipe
 from padless.data.sampler import SAMPLERS, BucketSampler, cut
-from padless.data.splits import (
-    SPLITS,
-    Split,
-    can_be_cached,
-    describe,
-    load_split,
-    load_training,
-    origin_of,
-    read_cached,
-    refuse_idle_options,
-)
+from padless.data.splits import SPLITS, Split
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError
-from padless.formats import ReadOptions
-from padless.formats.files import Paths, refuse_idle_for_spans
-from padless.formats.guess.like import source_like
-from padless.formats.options import CUSTOM
+from padless.formats.files import Paths
 from padless.strategies import STRATEGIES, Pack, Pad, Strategy
 from padless.system.notices import log
 from padless.system.settings import check, check_settings
@@ -122,17 +110,9 @@ class TaggingData(L.LightningDataModule):
             raise ConfigError("there is no batch_size: give max_sentences, or better max_tokens")
         if vocabulary is not None:
             read_options = _columns_of(vocabulary, grow) | read_options
-        self._read_options, self._options = read_options, ReadOptions.named(read_options)
         given = {"train": train, "val": None if val is False else val, "test": test}
         tags = {"train": train_tags, "val": val_tags, "test": test_tags}
-        if alone := [name for name in given if given[name] is None and tags[name] is not None]:
-            raise ConfigError(f"{alone[0]}_tags needs the file of their words, as {alone[0]}")
-        self._origins = {
-            name: origin_of(name, split, self._options, tags[name])
-            for name, split in given.items()
-            if split is not None
-        }
-        refuse_idle_options(self._origins.values(), read_options)
+        self._origins = Origins(given, tags, read_options)
         self._holds_out = val is None and train is not None
         self._start = (0, 0)  # the epoch and the batch at which training begins
         self.splits: dict[str, Encoded] = {}
@@ -140,10 +120,8 @@ class TaggingData(L.LightningDataModule):
     def prepare_data(self) -> None:
         """Read the files into the cache, so that the other ranks only have to open it."""
         self._read_as_module()
-        unread = [] if self.splits else self._origins.values()
-        for files in unread:
-            if isinstance(files, list) and can_be_cached(files, self._options):
-                read_cached(files, self._options)
+        if not self.splits:
+            self._origins.fill_cache()
 
     def setup(self, stage: str | None = None) -> None:
         """Number the words and tags of every split."""
@@ -156,7 +134,7 @@ class TaggingData(L.LightningDataModule):
                 self.strategy.check_fits(max(c.lengths.max() for c in self._corpora.values()))
             vocabulary, corpora = self.vocabulary, self._corpora.items()
             self._store.refuse_if_idle(vocabulary.transformer)
-            named = {n: as_model_reads(n, c, vocabulary, self._options) for n, c in corpora}
+            named = {n: as_model_reads(n, c, vocabulary, self._origins.options) for n, c in corpora}
             self.splits = encode(named, vocabulary, self._store)
 
     def train_dataloader(self) -> DataLoader:
@@ -201,39 +179,26 @@ class TaggingData(L.LightningDataModule):
         if self._vocabulary is None and "train" not in self._origins:
             raise ConfigError("with no train split, give vocabulary=module.vocabulary")
         if self._grow or self._vocabulary is None:
-            train, start = self._corpora["train"], self._vocabulary
-            self._vocabulary = self._recipe.vocabulary(train, self._options, self._store, start)
+            train, options, start = self._corpora["train"], self._origins.options, self._vocabulary
+            self._vocabulary = self._recipe.vocabulary(train, options, self._store, start)
             self._grow = False
         return self._vocabulary
 
     @property
     def reading(self) -> dict[str, Any]:
         """How the training file is read. A model remembers that, to read others alike."""
-        given = {name: getattr(self._options, name) for name in self._read_options}
-        first = next(iter(self._corpora.values()))
-        if callable(self._options.tokenizer):
-            given["tokenizer"] = CUSTOM
-        elif first.has_spans:
-            given["tokenizer"] = self._options.tokenizer or "treebank"
-        return given | {"input_format": first.input_format}
+        return self._origins.reading(next(iter(self._corpora.values())))
 
     def describe(self) -> dict[str, str]:
         """For a model's card: where each split is from, and its size."""
-        origins = dict.fromkeys(SPLITS, self._origins.get("train", [])) | self._origins
-        described = {name: describe(c, origins[name]) for name, c in self._corpora.items()}
+        described = {name: self._origins.describe(name, c) for name, c in self._corpora.items()}
         if self.folds:
             described["test"] += f", as fold {self.fold} of {self.folds}"
         return described
 
     @cached_property
     def _corpora(self) -> dict[str, Corpus]:
-        corpora = {}
-        for name, origin in self._origins.items():
-            if name == "train":
-                corpora[name], self._options = load_training(origin, self._options)
-            else:
-                corpora[name] = load_split(origin, self._options)
-        refuse_idle_for_spans(self._options, [corpus.input_format for corpus in corpora.values()])
+        corpora = self._origins.read()
         fraction, seed = self.val_fraction if self._holds_out else None, self.split_seed
         if self.folds is not None and self.fold is not None:
             corpora |= cross_validation(corpora["train"], self.folds, self.fold, fraction, seed)
@@ -248,10 +213,8 @@ class TaggingData(L.LightningDataModule):
         """Files that are yet to be read are read and split as the module's training file was."""
         module: Any = self.trainer.lightning_module if self.trainer else None
         reading = getattr(module, "hparams", {}).get("reading")
-        files = [origin[0] for origin in self._origins.values() if isinstance(origin, list)]
-        if reading and "_corpora" not in vars(self) and files and files[0].path.is_file():
-            like = reading | module.blueprint.splitting
-            self._options = source_like(files[0], self._read_options, like).options
+        if reading and "_corpora" not in vars(self):
+            self._origins.follow(reading | module.blueprint.splitting)
 
     def _follow(self, vocabulary: Any) -> None:
         """A module understands its own numbers only, whatever data it meets."""

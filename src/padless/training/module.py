@@ -18,7 +18,7 @@ from padless.data.splits import Split
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError, ModelError
 from padless.formats.tagged import Tagged
-from padless.inference.answers import all_answers, fill_in
+from padless.inference.answers import tagged_sentences
 from padless.model.build import model_config
 from padless.model.extended import by_column, heads_of
 from padless.nn.clip import clip_norm, clip_value
@@ -121,10 +121,7 @@ class TaggingModule(L.LightningModule):
             return []
         scores = self(batch)
         with torch.autocast(self.device.type, enabled=False):  # probabilities need fp32
-            answers = all_answers(scores, batch.plan.packing, self.network, self.vocabulary)
-        sentences = [Tagged(tokens) for tokens in batch.sentences()]
-        fill_in(sentences, answers, self.vocabulary)
-        return sentences
+            return tagged_sentences(batch, scores, self.network, self.vocabulary)
 
     def configure_optimizers(self) -> Any:
         settings = self._made_with = dict(self.hparams)

@@ -13,7 +13,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import CyclicLR, OneCycleLR, ReduceLROnPlateau
 
 from padless.errors import ConfigError
-from padless.scoring.names import check_direction
+from padless.saved.score_names import check_direction
 from padless.system.blame import blaming
 from padless.system.notices import log
 from padless.system.settings import KINDS, Count, check, flatten
