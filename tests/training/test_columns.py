@@ -129,7 +129,7 @@ def test_predict_never_writes_over_an_input(tmp_path):
     tiny_module(sample_data("ner", feature_columns=["upos"])).save(tmp_path / "model")
     (path := tmp_path / "in.conllu").write_text("1\tParis\tp\tPROPN\t_\t_\t0\troot\t_\t_\n\n")
     out = run("predict", f"model={tmp_path}/model", f"input={path}").out
-    assert out.startswith("1\tParis\tp\tPROPN\t_\t_\t0\troot\t_\tNE=")
+    assert out.startswith("1\tParis\tp\tPROPN\t_\t_\t0\troot\t_\tner=")
 
 
 def test_both_paths_give_each_column_also_in_documents(joint_run):

@@ -32,8 +32,9 @@ from padless.commands.arguments import READER_HELP, READER_KEYS, Arguments
 from padless.commands.models import open_tagger
 from padless.errors import ConfigError
 from padless.formats import ReadOptions, Source, record_writers, writers
+from padless.formats.column_names import is_number, paired
 from padless.formats.conllu import FIELDS, field_and_key, fields_of
-from padless.formats.conllu_writers import Slot, conllu, conllu_rewritten, slots_for
+from padless.formats.conllu_writers import Slot, conllu, conllu_rewritten, misc_slot, slots_for
 from padless.formats.files import File, refuse_idle_splitting
 from padless.formats.guess.like import open_sources
 from padless.formats.guess.raw import is_raw_text
@@ -159,7 +160,8 @@ def _slot(source: Source, tagger: "Tagger") -> Slot:
     column = source.tag_index if source.format == "conllu" and source.tag_index else named
     inputs = [str(name).upper() for name in source.options.feature_names]
     if not key and {str(column + 1), *FIELDS[column : column + 1]} & {*inputs}:
-        return Slot(FIELDS.index("MISC"), "NE" if has_entities else "Tag")  # not over its input
+        usual = "NE" if has_entities else "Tag"  # not over its input, so in MISC
+        return misc_slot(field if field and not is_number(field) else usual, FIELDS)
     if has_entities and column == FIELDS.index("UPOS") and name != "UPOS":
         log.warning("the entity tags go in the UPOS field; tag_column=misc.NE puts them in MISC")
     return Slot(column, key)
@@ -167,9 +169,11 @@ def _slot(source: Source, tagger: "Tagger") -> Slot:
 
 def _slots(source: Source, tagger: "Tagger") -> list[Slot]:
     own = ReadOptions(tag_column=list(tagger.blueprint.vocabulary.columns)).tag_columns
-    columns = source.options.tag_columns or own
+    given = source.options.tag_columns or own
+    places = paired(list(map(str, own)), list(map(str, given)))
+    columns = tuple(given[places.index(place)] for place in range(len(own)))
     fields = fields_of([next(source.lines()).rstrip()]) if source.format == "conllu" else FIELDS
-    by_number = columns != own or tagger.blueprint.reading.get("input_format") == "conllu"
+    by_number = given != own or tagger.blueprint.reading.get("input_format") == "conllu"
     return slots_for(columns, fields, by_number)
 
 

@@ -1,6 +1,6 @@
 """Which of a model's columns is which of a corpus's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +10,7 @@ from padless.data.schemes import TagSet
 from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError, DataError
 from padless.formats import ReadOptions
-
-Places = list[int | None]  # for each of a corpus's columns: where it is among the model's
+from padless.formats.column_names import Places, by_name, paired
 
 
 def as_model_reads(
@@ -38,8 +37,7 @@ def feature_names(vocabulary: Vocabulary, options: ReadOptions) -> dict[str, str
     if len(given) != len(known):
         reads = f"the feature columns {', '.join(known)}" if known else "no feature columns"
         raise ConfigError(f"feature_columns is [{','.join(given)}], but the model reads {reads}")
-    places = _rest_in_order(_by_name(known, given))
-    return {name: known[place] for name, place in zip(given, places, strict=True)}
+    return {name: known[place] for name, place in zip(given, paired(known, given), strict=True)}
 
 
 def tags_read(corpus: Corpus, options: ReadOptions) -> dict[str, Column]:
@@ -52,16 +50,26 @@ def heads_for(vocabulary: Vocabulary, columns: Mapping[str, Column]) -> Places:
     """Each column's head is the one of its name, or else the one that knows most of its tags."""
     if len(columns) == 1 and not vocabulary.columns:
         return [0]
-    places, tagsets = _by_name(list(vocabulary.columns), list(columns)), vocabulary.tagsets
+    known = list(vocabulary.columns) or [""]
+    places = by_name(known, list(columns))
     pairs = [
-        (np.mean(tags.numbers(column.names)[column.values] < len(tags)), number, place)
-        for number, column in enumerate(columns.values())
-        for place, tags in enumerate(tagsets)
+        (name == known[place], share, number, place)  # if several fit, the same number wins
+        for number, (name, column) in enumerate(columns.items())
+        for place, tags in enumerate(vocabulary.tagsets)
+        if (share := _share_known(column, tags)) > 0.5
     ]
-    for share, number, place in sorted(pairs, key=lambda pair: -pair[0]):
-        if share > 0.5 and places[number] is None and place not in places:
+    for *_, number, place in sorted(pairs, key=lambda pair: pair[:2], reverse=True):
+        if places[number] is None and place not in places:
             places[number] = place
     return places
+
+
+def _share_known(column: Column, tags: TagSet) -> float:
+    """Of its tokens. Any two columns of entities have O in common, so that doesn't count."""
+    telling = [not (tags.has_entities and name == tags.outside) for name in column.names]
+    counts = np.bincount(column.values, minlength=len(column.names)) * telling
+    is_known = tags.numbers(column.names) < len(tags)
+    return counts[is_known].sum() / counts.sum() if counts.any() else 1.0
 
 
 def with_tag_columns(vocabulary: Vocabulary, columns: Mapping[str, Column]) -> Vocabulary:
@@ -70,6 +78,19 @@ def with_tag_columns(vocabulary: Vocabulary, columns: Mapping[str, Column]) -> V
     tagsets = [TagSet(()) if place is None else vocabulary.tagsets[place] for place in places]
     named = dict(zip(columns, tagsets, strict=True)) if len(columns) > 1 else {}
     return replace(vocabulary, tags=tagsets[0], columns=named)
+
+
+def with_feature_columns(vocabulary: Vocabulary, options: ReadOptions) -> Vocabulary:
+    """Ready to grow into these columns, and under their names."""
+    given, known = options.feature_names, vocabulary.feature_columns
+    if not vocabulary.has_token_inputs:
+        return replace(vocabulary, feature_columns={name: [] for name in given})
+    if len(given) > len(known):
+        raise ConfigError(
+            "data.feature_columns can't grow in a model that has some, or has a transformer"
+        )
+    now = {own: name for name, own in feature_names(vocabulary, options).items()}
+    return replace(vocabulary, feature_columns={now[own]: known[own] for own in known})
 
 
 def _tag_columns(
@@ -82,10 +103,10 @@ def _tag_columns(
     if not known:
         return {}
     if not options.tag_column:  # sentences in memory have names of their own
-        folded = [own.casefold() for own in known]
-        read = {n: c for n, c in corpus.columns.items() if n.casefold() in folded} or read
-    is_whole = len(read) == len(known)
-    places = _rest_in_order(_by_name(known, [*read])) if is_whole else heads_for(vocabulary, read)
+        there = {column.casefold(): values for column, values in corpus.columns.items()}
+        if named := {own: there[own.casefold()] for own in known if own.casefold() in there}:
+            return named
+    places = paired(known, [*read]) if len(read) == len(known) else heads_for(vocabulary, read)
     columns = {}
     for (given, column), place in zip(read.items(), places, strict=True):
         if place is None:
@@ -93,22 +114,3 @@ def _tag_columns(
             raise DataError(name, None, f"the model tags {', '.join(known)}, and {whose} fit none")
         columns[known[place]] = column
     return columns
-
-
-def _by_name(known: Sequence[str], given: Sequence[str]) -> Places:
-    """Numbers shift from file to file, so they count as names only if all of them are known."""
-    folded, wanted = ([name.casefold() for name in names] for names in (known, given))
-    all_known = {*wanted} <= {*folded}
-    return [
-        folded.index(name) if name in folded and (all_known or not _is_number(name)) else None
-        for name in wanted
-    ]
-
-
-def _rest_in_order(places: Places) -> list[int]:
-    left = (place for place in range(len(places)) if place not in places)
-    return [next(left) if place is None else place for place in places]
-
-
-def _is_number(name: str) -> bool:
-    return name.lstrip("-").isdigit()

@@ -6,9 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeGuard
 
-from padless.data.columns import as_model_reads, tags_read, with_tag_columns
+from padless.data.columns import as_model_reads, tags_read, with_feature_columns, with_tag_columns
 from padless.data.corpus import Corpus
 from padless.data.encoding import grow
+from padless.data.extras import warn_of_new_values
 from padless.data.gazetteers import labelled, labels_in, read_gazetteers
 from padless.data.pretrained.choice import transformer_for, transformer_settings
 from padless.data.pretrained.context import Store
@@ -53,13 +54,10 @@ class Recipe:
         tags = tags_read(train, options)
         self._check_schemes(len(tags))
         ready = with_tag_columns(start or Vocabulary(vectors=self.tables()), tags)
-        if not ready.has_token_inputs:
-            ready = replace(ready, feature_columns={name: [] for name in options.feature_names})
-        elif len(options.feature_names) > len(ready.feature_columns):
-            raise ConfigError(
-                "data.feature_columns can't grow in a model that has some, or has a transformer"
-            )
+        ready = with_feature_columns(ready, options)
         train = as_model_reads("train", train, ready, options)
+        if start and start.feature_columns:
+            warn_of_new_values("train", train, ready)
         for name in ready.feature_columns:
             if any(map(train.columns[name].equals, tags.values())):
                 raise ConfigError(f"feature_columns names {name}, {LEAK}")

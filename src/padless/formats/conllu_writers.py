@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 
 from padless.errors import ConfigError
+from padless.formats.column_names import as_written
 from padless.formats.conllu import FIELDS, field_and_key
 from padless.formats.guess.choice import locate
 from padless.formats.options import Column
@@ -38,11 +39,23 @@ def slots_for(columns: Sequence[Column], fields: Sequence[str], by_number: bool)
         field, key = field_and_key(column)
         place = locate(field, fields) if field and (by_number or isinstance(field, str)) else None
         if place is None or fields[place] in ("ID", "FORM"):
-            place, key = locate("MISC", fields), re.sub(r"[\s=|]", "_", str(column))
-        if place is None or Slot(place, key) in slots:
-            raise ConfigError(f"no field is free for the tags of {column}; choose with tag_column=")
-        slots.append(Slot(place, key))
+            slot = misc_slot(column, fields)
+        else:
+            slot = Slot(place, key)
+        if slot in slots:
+            raise _no_field(column)
+        slots.append(slot)
     return slots
+
+
+def misc_slot(column: Column, fields: Sequence[str]) -> Slot:
+    if (place := locate("MISC", fields)) is None:
+        raise _no_field(column)
+    return Slot(place, re.sub(r"[\s=|]", "_", as_written(column)))
+
+
+def _no_field(column: Column) -> ConfigError:
+    return ConfigError(f"no field is free for the tags of {column}; choose with tag_column=")
 
 
 def _in_turn(slots: Sequence[Slot]) -> list[tuple[int, Slot]]:

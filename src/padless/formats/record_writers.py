@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from padless.formats.column_names import as_written
 from padless.formats.tagged import Tagged
 from padless.system.notices import log
 from padless.system.tables import as_text
@@ -68,8 +69,8 @@ def _answer(tagged: Tagged) -> Fields:
     entities = [_present(asdict(entity)) for entity in tagged.entities]
     answer = _present({**vars(tagged), "entities": entities, "columns": None, "features": None})
     for name, column in (tagged.columns or {}).items():
-        own = _answer(column)
-        while {name, f"{name}_scores", f"{name}_entities"} & answer.keys() or name.isdigit():
+        own, name = _answer(column), as_written(name)
+        while {name, f"{name}_scores", f"{name}_entities"} & answer.keys():
             name = f"column_{name}"
         answer |= {name: own["tags"]} | {f"{name}_{k}": own[k] for k in ("scores", "entities")}
     return answer

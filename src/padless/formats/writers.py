@@ -8,6 +8,7 @@ from functools import lru_cache
 from reprlib import repr as brief
 
 from padless.formats.cells import QUOTED_CELL
+from padless.formats.column_names import as_written
 from padless.formats.guess import clues
 from padless.formats.tagged import Tagged
 from padless.system.notices import log
@@ -49,7 +50,7 @@ def _each_column(sentence: Tagged) -> list[Tagged]:
 def columns(sentences: Iterable[Tagged], names: Sequence[str] = ()) -> Iterator[str]:
     """Several tag columns get a header with their `names`."""
     if names:
-        yield "\t".join(name.translate(ESCAPES) for name in ["token", *names]) + "\n"
+        yield "\t".join(as_written(name).translate(ESCAPES) for name in ["token", *names]) + "\n"
     for sentence in watched(sentences, "columns", _changes_in_columns):
         rows = zip(sentence.tokens, map("\t".join, tags_by_token(sentence)), strict=True)
         yield "".join(f"{token.translate(ESCAPES)}\t{tag}\n" for token, tag in rows) + "\n"

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from padless.data.columns import Places
 from padless.data.vocabulary import Vocabulary
+from padless.formats.column_names import Places
 from padless.system.notices import log
 from padless.training.module import TaggingModule
 

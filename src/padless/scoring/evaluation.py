@@ -26,6 +26,7 @@ from padless.formats.guess.like import open_sources
 from padless.formats.tagged import Tagged
 from padless.scoring.metrics import TagScores
 from padless.scoring.mistakes import KINDS, Mention, Mistake, find_mistakes
+from padless.system.notices import log
 from padless.tagger import Tagger, load
 
 
@@ -61,6 +62,9 @@ def evaluate(
     vocabulary = tagger.blueprint.vocabulary
     corpus = as_model_reads(name, corpus.without_help(), vocabulary, options)
     warn_of_new_values(name, corpus, vocabulary)
+    lacking = [column for column in vocabulary.columns if column not in corpus.columns]
+    if lacking and not options.tag_column:
+        log.warning("%s: no column is named %s, so that isn't scored", name, " or ".join(lacking))
     for column, (gold, known) in _gold(corpus, vocabulary).items():
         adopted = known.adopt(gold.tag_names, gold.tags, gold.offsets)
         adopted.report(f"{name}, {column}" if column else name, known)

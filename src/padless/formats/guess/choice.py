@@ -114,6 +114,8 @@ class Columns:
 
     def _may_hold_tags(self, column: int, token: int) -> bool:
         cells = self.cells[column]
+        if cells and all(cell.startswith(("[]", '[{"')) for cell in cells):
+            return False  # such as the entities that `predict` writes beside its tags
         if clues.is_named(self.names[column], clues.TAG_NAMES) or clues.are_known_tags(cells):
             return True
         if len(self.cells) == 2 and column > token:

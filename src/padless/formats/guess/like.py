@@ -5,9 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 from padless.errors import ConfigError, DataError
+from padless.formats.column_names import as_written, is_number
 from padless.formats.decoding import Text
 from padless.formats.files import File, announce, notices, refuse_idle_for_spans
-from padless.formats.options import SPLITTING, ReadOptions
+from padless.formats.options import SPLITTING, Column, ReadOptions
 from padless.formats.source import Source
 
 Options = Mapping[str, Any]
@@ -38,7 +39,6 @@ def source_like(
     always = {key: value for key, value in like.items() if key.startswith(kept)}
     columns = {key: value for key, value in like.items() if key.endswith(("_column", "_names"))}
     targets = ReadOptions(tag_column=like.get("tag_column")).tag_columns
-    by_number = any(str(value).lstrip("-").isdigit() for value in [*columns.values(), *targets])
     encoding, tags = ReadOptions.named(given).encoding, getattr(file, "tags", None)
     text = file if isinstance(file, Text) else Text(file.path, encoding)  # once: it may be a pipe
 
@@ -46,20 +46,31 @@ def source_like(
         return Source(text, ReadOptions(**{**options, **given}), tagged, tags, texts=not tagged)
 
     def fitting(options: Options) -> Source | None:
+        options = {**always, **columns, **options}
+        places = [options[key] for key in columns if key != "tag_column"]
+        places += ReadOptions(tag_column=options.get("tag_column")).tag_columns
         with suppress(DataError, ConfigError):  # such as a feature where the tags used to be
-            source = opened({**always, **columns, **options})
-            return None if by_number and source.format != like.get("input_format") else source
+            source = opened(options)
+            is_alike = source.format == like.get("input_format")
+            return source if is_alike or not any(map(is_number, places)) else None
         return None
 
-    if source := fitting({}):
-        return source
+    def place_of(column: Column) -> Column | None:
+        """Where `predict` has written it, or else where it was."""
+        names = dict.fromkeys([as_written(column), f"misc.{as_written(column)}", column])
+        return next((name for name in names if fitting({"tag_column": name})), None)
+
     is_asked, wanted = tagged and "tag_column" not in given, ",".join(map(str, targets))
-    if is_asked and targets[1:]:  # `predict` writes a column that CoNLL-U lacks as a key of MISC
-        names = ([name, f"misc.{name}"] for name in targets)
-        firsts = (next((n for n in both if fitting({"tag_column": n})), None) for both in names)
-        there = [name for name in firsts if name is not None]
-        numbers = {} if targets[0] in there else {"tag_names": None}  # they are the first column's
+    may_have_moved = is_asked and any(map(is_number, targets))  # a number fits almost any file
+    if source := None if may_have_moved else fitting({}):
+        return source
+    if is_asked:
+        places = list(map(place_of, targets))
+        there = [place for place in places if place is not None]
+        numbers = {} if places[0] else {"tag_names": None}  # they are the first column's
         source = fitting({"tag_column": there, **numbers}) if there else None
+        if source and there == places:
+            return source
     source = source or opened(always)
     should_fit = source.format == like.get("input_format") or len(targets) > 1
     if is_asked and should_fit and wanted and (found := source.describe().get("tag column")):
