@@ -122,7 +122,7 @@ def print_next_steps(folder: Path, page: Path, vocabulary: Vocabulary) -> None:
         print(f"Curves and mistakes: {short(page)}")
     predict = f"{command('predict')} {shlex.quote(f'model={short(folder)}')}"
     if needed := printable(", ".join(vocabulary.feature_columns)):
-        step = f"tag a file that has tokens and the feature columns {needed}:\n  {predict} input=FILE"
+        step = f"tag a file of tokens and the feature columns {needed}:\n  {predict} input=FILE"
     else:
         step = f'tag some text:\n  echo "Time flies like an arrow." | {predict} input=-'
     print(f"Next, {step}\n", flush=True)
