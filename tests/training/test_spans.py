@@ -126,6 +126,13 @@ def test_a_model_says_when_it_is_scored_on_another_column(caplog):
     assert "tag_column=misc.NE doesn't fit it" in caplog.text
 
 
+def test_a_model_that_named_only_its_tokens_is_scored_on_a_file_without_that_name():
+    write_records(Path("a"), [{"said": ["Oslo", "won"], "tags": ["PROPN", "VERB"]}])
+    Path("b").write_text("Oslo PROPN\nwon VERB\n")
+    tiny_module(padless.TaggingData("a", False, token_column="said")).save("model")
+    assert padless.evaluate("model", "b") == padless.evaluate("model", "a")
+
+
 def test_a_function_as_tokenizer_is_asked_for_again():
     write_records(Path("a"), sample_export("val"))
 

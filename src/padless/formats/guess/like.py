@@ -60,7 +60,8 @@ def source_like(
         names = dict.fromkeys([as_written(column), f"misc.{as_written(column)}", column])
         return next((name for name in names if fitting({"tag_column": name})), None)
 
-    is_asked, wanted = tagged and "tag_column" not in given, ",".join(map(str, targets))
+    wanted = ",".join(map(str, targets))
+    is_asked = bool(wanted) and tagged and "tag_column" not in given
     may_have_moved = is_asked and any(map(is_number, targets))  # a number fits almost any file
     if source := None if may_have_moved else fitting({}):
         return source
@@ -73,7 +74,7 @@ def source_like(
             return source
     source = source or opened(always)
     should_fit = source.format == like.get("input_format") or len(targets) > 1
-    if is_asked and should_fit and wanted and (found := source.describe().get("tag column")):
+    if is_asked and should_fit and (found := source.describe().get("tag column")):
         notice = f"tag_column={wanted} doesn't fit it, so tags are taken from column {found}"
         source.notices.append(notice)
     return source
