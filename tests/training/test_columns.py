@@ -83,12 +83,14 @@ def test_a_file_with_one_column_is_scored_as_the_first_with_a_notice(joint_run, 
     assert scores["accuracy"] == metrics(joint_run)["test/accuracy"]
 
 
-def test_a_file_with_other_tags_is_scored_by_their_own_head(joint_run, tmp_path):
+def test_a_file_with_other_tags_is_scored_by_their_own_head(joint_run, tmp_path, caplog):
     expected = metrics(joint_run)["test/ner/f1"]
     path = write_columns(tmp_path / "plain.tsv", sample("test", "ner"))
     (tmp_path / "named.tsv").write_text("word\tner\n" + path.read_text())
     for name in ("plain", "named"):
+        caplog.clear()
         scores = padless.evaluate(joint_run, tmp_path / f"{name}.tsv")
+        assert "no column is named upos, so that isn't scored" in caplog.text
         assert list(scores["columns"]) == ["ner"] and scores["f1"] == expected
     export = write_records(tmp_path / "spans.jsonl", sample_export("test"))
     assert padless.evaluate(joint_run, export)["columns"]["ner"]["f1"] > 0.3

@@ -33,7 +33,20 @@ def test_fine_tuning_for_another_task_starts_a_new_head(pos_run, tmp_path):
 def test_weights_that_are_left_out_get_a_notice(tmp_path):
     train(tmp_path / "old", "model.encoder.num_layers=2", "trainer.max_steps=1")
     fewer = f"init_from={tmp_path}/old", "model.encoder.num_layers=1", "trainer.max_steps=1"
-    assert "leave out 8 of the model's tensors" in train(tmp_path / "new", *fewer).err
+    notices = train(tmp_path / "new", *fewer).err
+    assert "leave out 8 of the model's tensors" in notices and "head starts anew" in notices
+
+
+@pytest.mark.parametrize("skip_size", [4, 500])
+def test_a_head_goes_only_with_the_encoder_that_it_read(skip_size, tmp_path):
+    skip = "model/encoder=skip_lstm", f"model.encoder.skip_size={skip_size}"
+    train(tmp_path / "old", *skip, "trainer.max_steps=1")
+    start = f"init_from={tmp_path}/old", "optimizer.lr=0", "trainer.max_steps=1"
+    assert "head starts anew" not in train(tmp_path / "same", *start, *skip).err
+    assert "head starts anew" in train(tmp_path / "plain", *start, "model/encoder=lstm").err
+    old, same, plain = (best_weights(tmp_path / name) for name in ("old", "same", "plain"))
+    assert same["head.linear.bias"].equal(old["head.linear.bias"])
+    assert not plain["head.linear.bias"].equal(old["head.linear.bias"])
 
 
 @pytest.fixture

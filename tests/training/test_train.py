@@ -193,6 +193,7 @@ def test_a_schedule_rises_and_then_falls(schedule):
         ("sead=1", "unknown key sead. Did you mean seed?"),
         ("model.hidden_size=3", "model.encoder.hidden_size"),
         ("model/encoder=skip_lstm model.encoder.skip_size=0", "model.encoder.skip_size"),
+        ("model.encoder.skip_size=8", "It goes with model/encoder=skip_lstm"),
         ("trainer.max_epoch=3", "Did you mean trainer.max_epochs?"),
         ("strategy=ddp", "trainer.devices=2"),
         ("strategy=pad strategy.kernel=torch", "strategy.kernel doesn't apply"),

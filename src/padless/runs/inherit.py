@@ -20,6 +20,16 @@ def copy_weights(old: Vocabulary, weights: Weights, module: TaggingModule, place
             grown[tuple(map(slice, weights[name].shape))] = weights[name]
 
 
+def without_stale_heads(weights: Weights, wanted: Weights) -> Weights:
+    """A head is of no use without the layer that it read, or if it has no room."""
+    lacks_layer = any(name.startswith("encoder.") for name in weights.keys() - wanted.keys())
+    shrinks = any(wanted[name].numel() < weights[name].numel() for name in wanted.keys() & weights)
+    if not (lacks_layer or shrinks):
+        return weights
+    log.warning("the model's head doesn't suit the new settings, so the head starts anew")
+    return {name: tensor for name, tensor in weights.items() if not name.startswith("head.")}
+
+
 def _with_heads_moved(
     old: Vocabulary, weights: Weights, new: Vocabulary, places: Places
 ) -> Weights:

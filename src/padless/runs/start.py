@@ -17,7 +17,7 @@ from padless.errors import ConfigError
 from padless.formats import ReadOptions
 from padless.runs.devices import choose_devices, own_device
 from padless.runs.folder import Job, RunFolder
-from padless.runs.inherit import copy_weights
+from padless.runs.inherit import copy_weights, without_stale_heads
 from padless.saved.checkpoint import read_checkpoint
 from padless.saved.folder import Blueprint
 from padless.saved.load import load_blueprint, load_model
@@ -122,7 +122,7 @@ class Start:
                 len(unused),
                 unused[0],
             )
-        return old, weights
+        return old, without_stale_heads(weights, changed)
 
     def _check_resume(self, saved: dict[str, Any], data: dict[str, str]) -> None:
         trainer = self.config["trainer"]

@@ -63,7 +63,7 @@ def evaluate(
     corpus = as_model_reads(name, corpus.without_help(), vocabulary, options)
     warn_of_new_values(name, corpus, vocabulary)
     lacking = [column for column in vocabulary.columns if column not in corpus.columns]
-    if lacking and not options.tag_column:
+    if lacking and not read_options.get("tag_column"):
         log.warning("%s: no column is named %s, so that isn't scored", name, " or ".join(lacking))
     for column, (gold, known) in _gold(corpus, vocabulary).items():
         adopted = known.adopt(gold.tag_names, gold.tags, gold.offsets)
