@@ -14,7 +14,7 @@ import padless
 from padless.errors import ConfigError
 from padless.formats import Sentence
 from padless.model.embedder import Embedder
-from padless.model.encoder import BiGRU, BiLSTM, SkipBiLSTM
+from padless.model.encoder import BiGRU, BiLSTM
 from padless.model.heads import CRF, Softmax
 from padless.model.network import Network
 from padless.nn.kernels import layer, library
@@ -72,22 +72,6 @@ def test_exact_strategies_match_one_sentence_at_a_time(batch_of, layers, head, e
         torch.testing.assert_close(network.loss(batch), loss)
         found = gradients(network.loss(batch), network)
         torch.testing.assert_close(found, expected, atol=2e-5, rtol=1e-4)
-
-
-@pytest.mark.parametrize("strategy", EXACT)
-def test_the_skip_encoder_matches_one_sentence_at_a_time(strategy):
-    torch.manual_seed(0)
-    encoder, lengths = SkipBiLSTM(5, 6, 2, skip_size=7).eval(), [3, 1, 8, 3]
-    words, rows = torch.randn(9, 5), torch.randint(9, (sum(lengths),))
-    rnn, tokens = as_one_module(encoder), words[rows]
-    context = torch.cat([rnn(sentence)[0] for sentence in tokens.split(lengths)])
-    expected = nn.functional.gelu(encoder.from_context(context) + encoder.from_word(tokens))
-
-    found = encoder(words, rows, strategy.plan(torch.tensor(lengths)))
-    assert found.shape == (len(rows), encoder.output_size)
-    torch.testing.assert_close(found, expected)
-    slopes = (gradients(outputs.square().sum(), encoder) for outputs in (found, expected))
-    torch.testing.assert_close(*slopes, atol=2e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("lengths", [[40, 1, 17, 17, 3, 80], [9] * 40, [5] * 40, [1] * 5, [300]])

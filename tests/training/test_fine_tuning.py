@@ -1,8 +1,10 @@
 import pytest
+import torch
 from helpers import best_weights, refusal, run, sentences_of, train, write_columns
 from omegaconf import OmegaConf
 
 import padless
+from padless.runs.inherit import without_stale_heads
 
 
 def test_fine_tuning_keeps_the_weights_and_adds_words_and_tags(ner_run, tmp_path):
@@ -30,23 +32,20 @@ def test_fine_tuning_for_another_task_starts_a_new_head(pos_run, tmp_path):
     assert len(padless.load(tmp_path).blueprint.vocabulary.tags) == 7
 
 
-def test_weights_that_are_left_out_get_a_notice(tmp_path):
+def test_weights_that_are_left_out_get_a_notice_and_the_head_goes_with_its_layer(tmp_path):
     train(tmp_path / "old", "model.encoder.num_layers=2", "trainer.max_steps=1")
-    fewer = f"init_from={tmp_path}/old", "model.encoder.num_layers=1", "trainer.max_steps=1"
-    notices = train(tmp_path / "new", *fewer).err
+    fewer = f"init_from={tmp_path}/old", "model.encoder.num_layers=1", "optimizer.lr=0"
+    notices = train(tmp_path / "new", *fewer, "trainer.max_steps=1").err
     assert "leave out 8 of the model's tensors" in notices and "head starts anew" in notices
+    old, new = (best_weights(tmp_path / name) for name in ("old", "new"))
+    changed = {name for name in new if not new[name].equal(old[name])}
+    assert changed == {"head.linear.weight", "head.linear.bias"}
 
 
-@pytest.mark.parametrize("skip_size", [4, 500])
-def test_a_head_goes_only_with_the_encoder_that_it_read(skip_size, tmp_path):
-    skip = "model/encoder=skip_lstm", f"model.encoder.skip_size={skip_size}"
-    train(tmp_path / "old", *skip, "trainer.max_steps=1")
-    start = f"init_from={tmp_path}/old", "optimizer.lr=0", "trainer.max_steps=1"
-    assert "head starts anew" not in train(tmp_path / "same", *start, *skip).err
-    assert "head starts anew" in train(tmp_path / "plain", *start, "model/encoder=lstm").err
-    old, same, plain = (best_weights(tmp_path / name) for name in ("old", "same", "plain"))
-    assert same["head.linear.bias"].equal(old["head.linear.bias"])
-    assert not plain["head.linear.bias"].equal(old["head.linear.bias"])
+def test_a_head_may_widen_but_starts_anew_if_it_narrows():
+    narrow, wide = ({"head.linear.weight": torch.ones(3, width)} for width in (4, 8))
+    assert without_stale_heads(narrow, wide) is narrow
+    assert without_stale_heads(wide, narrow) == {}
 
 
 @pytest.fixture

@@ -126,7 +126,6 @@ def test_exact_strategies_train_to_the_same_weights(tmp_path):
         "strategy=pad strategy.length=64 batching=random batching.max_sentences=10",
         "model/encoder=gru model.encoder.num_layers=2 scheduler=cosine optimizer=adam",
         "trainer=mixed model/head=crf",
-        "model/encoder=skip_lstm model.encoder.skip_size=24",
         "trainer.val_check_interval=0.5 trainer.num_sanity_val_steps=1 logger=none callbacks=none",
         "trainer.gradient_clip_algorithm=value trainer.enable_progress_bar=false",
         "trainer.limit_val_batches=0",
@@ -192,8 +191,6 @@ def test_a_schedule_rises_and_then_falls(schedule):
     [
         ("sead=1", "unknown key sead. Did you mean seed?"),
         ("model.hidden_size=3", "model.encoder.hidden_size"),
-        ("model/encoder=skip_lstm model.encoder.skip_size=0", "model.encoder.skip_size"),
-        ("model.encoder.skip_size=8", "It goes with model/encoder=skip_lstm"),
         ("trainer.max_epoch=3", "Did you mean trainer.max_epochs?"),
         ("strategy=ddp", "trainer.devices=2"),
         ("strategy=pad strategy.kernel=torch", "strategy.kernel doesn't apply"),

@@ -66,22 +66,15 @@ def unknown_key(key: str, known: list[str]) -> ConfigError:
     same_end = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
     close = [name for name in same_end + difflib.get_close_matches(key, known) if name != key]
     if key in known:
-        cause = f"{key} doesn't apply to the {key.partition('.')[0]} that is chosen"
-        options = [option for option, keys in _keys_by_option().items() if key in keys]
-        return ConfigError(cause + (f". It goes with {options[0]}" if len(options) == 1 else ""))
+        return ConfigError(f"{key} doesn't apply to the {key.partition('.')[0]} that is chosen")
     return ConfigError(f"unknown key {key}." + (f" Did you mean {close[0]}?" if close else ""))
 
 
 def _known_keys() -> list[str]:
-    return sorted(set().union(*_keys_by_option().values()))
-
-
-def _keys_by_option() -> dict[str, set[str]]:
-    keys = {}
+    keys = set()
     for path in CONF.rglob("*.yaml"):
         group = path.parent.relative_to(CONF).parts
         content: Any = OmegaConf.to_container(OmegaConf.load(path))
         is_global = path.read_text().startswith("# @package _global_")
-        own = flatten(content, "" if is_global else ".".join([*group, ""]))
-        keys[f"{'/'.join(group)}={path.stem}"] = {"/".join(group), *own}
-    return keys
+        keys |= {"/".join(group), *flatten(content, "" if is_global else ".".join([*group, ""]))}
+    return sorted(keys)

@@ -80,7 +80,7 @@ def _short_path(general: GeneralPath) -> ShortPath | str:
     if not are_plain([*network.parameters()]):
         return "its weights aren't plain fp32 on a CPU"
     if any(GLOBAL_HOOKS) or not all(_is_built_in(*named) for named in network.named_modules()):
-        return "the short one lacks a part of it, or one is hooked or in training"
+        return "a part of it is not built in, or is hooked or in training"
     try:
         _check_tables(network.embedder, vocabulary)
         with torch.autocast("cpu", enabled=False):

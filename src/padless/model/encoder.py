@@ -46,28 +46,3 @@ class BiLSTM(Recurrent):
 
 class BiGRU(Recurrent):
     layer_type = nn.GRU
-
-
-class SkipBiLSTM(BiLSTM):
-    """A BiLSTM, then a layer that sees each token's context and, past the LSTM, its own word.
-
-    Fine tags such as FEATS depend on a word's form, which the LSTM then needn't carry.
-    """
-
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int = 200,
-        num_layers: int = 1,
-        dropout: float = 0.33,
-        skip_size: int = 256,
-    ) -> None:
-        super().__init__(input_size, hidden_size, num_layers, dropout)
-        self.from_context = nn.Linear(2 * hidden_size, skip_size)
-        self.from_word = nn.Linear(input_size, skip_size, bias=False)
-        self.output_size = skip_size
-
-    def forward(self, words: Tensor, rows: Tensor, plan: Plan) -> Tensor:
-        context = dropout(super().forward(words, rows, plan), self.dropout, self.training)
-        own = self.from_word(words).index_select(0, rows)  # once for each distinct word
-        return nn.functional.gelu(self.from_context(context) + own)

@@ -54,7 +54,6 @@ KINDS: dict[str, Any] = {
     "model.encoder.hidden_size": Count,
     "model.encoder.num_layers": Count,
     "model.encoder.dropout": Share,
-    "model.encoder.skip_size": Count,
     "optimizer.lr": Number,
     "optimizer.weight_decay": Number,
     "scheduler.warmup": Share,
