@@ -8,20 +8,13 @@ import pytest
 import released
 import torch
 from helpers import checkpoint, run, stock_trainer
+from released import assert_takes_the_same_calls
 from safetensors.torch import load_file
 
 import padless
 
 STEM = Path(__file__).with_name("format_1")
 PINNED = json.loads(STEM.with_suffix(".json").read_text())
-
-
-def assert_takes_the_same_calls(now, then):
-    """Parameters may be added, if they have defaults and move no positional one."""
-    positional = [parameter for parameter in then if "POSITIONAL" in parameter]
-    assert now[: len(positional)] == positional
-    assert set(then) <= set(now)
-    assert all(" = " in added or "VAR_" in added for added in set(now) - set(then))
 
 
 def test_all_13_stored_targets_take_their_arguments():

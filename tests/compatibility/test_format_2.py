@@ -1,7 +1,10 @@
-"""Never regenerate these fixtures: they stand for what users have stored.
+"""Programs and runs of the release at commit 770c91b keep working. See `released.py`.
 
-Both have two tag columns, a feature column and a tiny random transformer. `frozen` is a run that
-was stopped, and `tuned` is a model.
+Never regenerate the fixtures: they stand for what users have stored. All have two tag columns.
+
+- `run` was stopped in mid-epoch. Its config has keys that this release ignored, and
+  `data.val_fraction=0`, for which it held out one sentence.
+- `frozen` is a stopped run, and `tuned` a model. Both have a feature column and a tiny transformer.
 """
 
 import json
@@ -9,17 +12,77 @@ import shutil
 from pathlib import Path
 
 import pytest
+import released
+import torch
 from helpers import checkpoint, run
+from released import FORMAT_2, assert_takes_the_same_calls
+from safetensors.torch import load_file
 
 import padless
 
-pytest.importorskip("transformers")
-FORMAT_2 = Path(__file__).parents[1] / "fixtures/format_2"
+STEM = Path(__file__).with_name("format_2")
+PINNED = json.loads(STEM.with_suffix(".json").read_text())
 EXPECTED = json.loads((FORMAT_2 / "expected.json").read_text())
+
+
+def test_all_25_public_names_and_the_4_of_nn_are_pinned():
+    names = [name for name in released.public_names() if name in PINNED["signatures"]]
+    assert len(names) == 25 + 4
+
+
+@pytest.mark.parametrize("name", PINNED["targets"])
+def test_a_stored_target_takes_its_arguments(name):
+    now = released.parameters(released.located(name))
+    assert_takes_the_same_calls(now, PINNED["targets"][name])
+
+
+@pytest.mark.parametrize("name", PINNED["signatures"])
+def test_a_public_name_takes_its_arguments(name):
+    assert_takes_the_same_calls(released.public_signatures()[name], PINNED["signatures"][name])
+
+
+def test_public_objects_have_their_documented_members():
+    objects = released.instances()
+    for name, members in PINNED["members"].items():
+        assert set(members.split()) <= set(dir(objects[name])), name
+
+
+@pytest.mark.parametrize("option", PINNED["option_keys"])
+def test_a_config_option_has_its_keys(option):
+    if option == "sweep=optuna":
+        pytest.importorskip("optuna")
+    pinned = {*PINNED["common_keys"].split(), *PINNED["option_keys"][option].split()}
+    assert pinned <= released.config_keys(option)
+
+
+@pytest.mark.parametrize("strategy", released.STRATEGIES)
+def test_twenty_seeded_steps_give_the_same_losses(strategy, tmp_path):
+    now, then = released.curve(strategy, tmp_path), PINNED["curves"][strategy]
+    assert len(then["loss"]) == 20
+    assert now["loss"] == pytest.approx(then["loss"], rel=1e-4)  # CPUs round differently
+    assert now["lr"] == pytest.approx(then["lr"], rel=1e-6)
+    assert set(then["columns"]) <= set(now["columns"])
+    assert set(then["metrics"]) <= set(now["metrics"])
+
+
+def test_the_stored_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FORMAT_2, tmp_path / "copy"))
+    assert checkpoint("run")["padless"]["position"] == (3, 1)
+    expected = load_file(STEM.with_suffix(".safetensors"))
+    torch.testing.assert_close(released.resumed_weights(), expected, rtol=1e-4, atol=1e-5)
+
+
+def test_the_stored_run_resumes_with_overrides_and_then_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FORMAT_2, tmp_path / "copy"))
+    for epochs in (4, 5):
+        result = run("train", "resume=run", f"trainer.max_epochs={epochs}")
+        assert result.code == 0, result.err
+        assert checkpoint("run")["padless"]["position"] == (epochs, 0)
 
 
 @pytest.mark.parametrize("path", ["frozen", "frozen/checkpoints/last.ckpt", "tuned"])
 def test_it_tags_as_it_did(path):
+    pytest.importorskip("transformers")
     (tagged,) = padless.load(FORMAT_2 / path).tag([EXPECTED["sentence"]])
     assert list(tagged.columns) == list(EXPECTED[path])
     for name, (tags, scores) in EXPECTED[path].items():
@@ -28,6 +91,7 @@ def test_it_tags_as_it_did(path):
 
 
 def test_the_stored_run_resumes_to_the_same_loss(tmp_path, monkeypatch):
+    pytest.importorskip("transformers")
     monkeypatch.chdir(shutil.copytree(FORMAT_2, tmp_path / "copy"))
     assert run("train", "resume=frozen").code == 0
     last = checkpoint("frozen")["progress"]["epochs"][-1]
