@@ -20,11 +20,11 @@ from omegaconf import OmegaConf
 from rivals.common import HERE, THEIR_PYTHON, Contestant, load
 
 import padless
-from padless.config import CONF
-from padless.data.download import fetch
 from padless.data.sampler import SAMPLERS
+from padless.shell.config import CONF
 from padless.system.cores import available_cores
 from padless.system.tables import table
+from padless.tagging.corpus.download import fetch
 
 OUR_PYTHON, ROOT, CORES = sys.executable, HERE.parents[1], available_cores()
 RECIPES = {

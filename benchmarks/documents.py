@@ -16,9 +16,9 @@ from statistics import median
 from omegaconf import OmegaConf
 from splitting import paragraphs
 
-from padless.config import CONF
-from padless.data.download import fetch
+from padless.shell.config import CONF
 from padless.system.tables import table
+from padless.tagging.corpus.download import fetch
 
 SIZES, PASSES = (1, 10_000, 100_000), 3  # one document shows what starting costs
 

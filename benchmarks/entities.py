@@ -15,10 +15,10 @@ from statistics import mean
 from omegaconf import OmegaConf
 from rivals.common import HERE, THEIR_PYTHON
 
-from padless.config import CONF
-from padless.data.download import fetch
-from padless.formats import Source
+from padless.shell.config import CONF
 from padless.system.tables import table
+from padless.tagging.corpus.download import fetch
+from padless.tagging.formats import Source
 
 FOLDER = Path("runs/entities")
 

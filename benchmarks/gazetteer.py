@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from padless.data.gazetteers import labelled, read_gazetteers
 from padless.system.tables import table
+from padless.tagging.corpus.gazetteers import labelled, read_gazetteers
 
 
 def seconds_to_load(path: Path, count: int) -> float:

@@ -8,7 +8,7 @@ import sys
 
 from turns import HERE, race
 
-from padless.config.compose import compose
+from padless.shell.config.compose import compose
 
 if __name__ == "__main__":
     recipes = [[f"experiment={name}"] for name in ("ewt_joint", "ewt")]

@@ -13,12 +13,12 @@ from torch import nn
 from torch.nn.utils.rnn import pack_sequence, pad_sequence
 
 import padless
-from padless.config import CONF
-from padless.data.download import fetch
 from padless.data.sampler import SAMPLERS
 from padless.nn.kernels.choice import kernel_name
+from padless.shell.config import CONF
 from padless.system.allocator import keep_freed_memory
 from padless.system.tables import table
+from padless.tagging.corpus.download import fetch
 
 SIZES = [(64, 64), (150, 200), (512, 512)]  # input, hidden
 BATCHES, ROUNDS = 20, 3

@@ -19,10 +19,10 @@ from statistics import median
 from omegaconf import OmegaConf
 
 import padless
-from padless.config import CONF
-from padless.data.download import fetch
+from padless.shell.config import CONF
 from padless.system.allocator import keep_freed_memory
 from padless.system.tables import table
+from padless.tagging.corpus.download import fetch
 
 MODELS = [(0, "softmax"), (4, "softmax"), (250, "softmax"), (4, "crf"), (250, "crf")]  # 0: UPOS
 PASSES = 10

@@ -36,11 +36,11 @@ def write_corpus(path: Path, tokens: int) -> None:
 def measure(path: str, cores: str) -> None:
     """All that training does between a file and its first batch. This is a process of its own."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(cores)])
-    from padless.data.encoding import encode, grow
-    from padless.data.splits import load_split
-    from padless.data.vocabulary import Vocabulary
-    from padless.formats import ReadOptions
-    from padless.formats.files import File
+    from padless.tagging.corpus.encoding import encode, grow
+    from padless.tagging.corpus.splits import load_split
+    from padless.tagging.corpus.vocabulary import Vocabulary
+    from padless.tagging.formats import ReadOptions
+    from padless.tagging.formats.files import File
 
     start = time.perf_counter()
     corpus = load_split([File(Path(path))], ReadOptions())

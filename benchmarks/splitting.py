@@ -10,10 +10,10 @@ from pathlib import Path
 from omegaconf import OmegaConf
 
 from padless import read
-from padless.config import CONF
-from padless.data.download import fetch
-from padless.formats.raw_text import Splitter
+from padless.shell.config import CONF
 from padless.system.tables import table
+from padless.tagging.corpus.download import fetch
+from padless.tagging.formats.raw_text import Splitter
 
 Places = list[list[tuple[int, int]]]  # of each sentence's tokens
 

@@ -21,15 +21,15 @@ from rivals.loops import training_step
 
 import padless
 from padless.cli import main
-from padless.config.arguments import module_arguments, split_paths
-from padless.config.compose import compose
-from padless.config.overrides import for_hydra
 from padless.data.sampler import RandomSampler
 from padless.model.embedder import Embedder
-from padless.reports.timing import Stopwatch
-from padless.runs.new import new_config
+from padless.shell.config.compose import compose
+from padless.shell.config.overrides import for_hydra
+from padless.shell.new import new_config
 from padless.strategies import Pack, Pad
 from padless.system.tables import table
+from padless.tagging.commands.timing import Stopwatch
+from padless.tagging.run.arguments import module_arguments, split_paths
 
 OVERRIDES = ["experiment=reference", "trainer.accelerator=cpu", *sys.argv[1:]]
 WARM_UP, PARTS, MANY_WORDS = 10, 3, 300_000

@@ -1,4 +1,4 @@
-"""Ways to run padless as a user does, and small data to run it on."""
+"""Ways to run padless as a user does."""
 
 import csv
 import io
@@ -11,54 +11,14 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
-import pytest
 import torch
-from safetensors.torch import load_file
 
-import padless
 from padless.cli import main
-from padless.data.collate import Collate
-from padless.data.corpus import Corpus
-from padless.data.download import SAMPLE
-from padless.data.lexicon import Lexicon
-from padless.data.vocabulary import Vocabulary
-from padless.formats import Sentence, read
 
 ROOT = Path(__file__).parents[1]
-IN_THE_CLONE = {"PYTHONPATH": f"{ROOT}/src{os.pathsep}{ROOT}/tests"}
+TESTS = f"{ROOT}/tests{os.pathsep}{ROOT}/tests/tagging"
+IN_THE_CLONE = {"PYTHONPATH": f"{ROOT}/src{os.pathsep}{TESTS}"}
 ALL_PACKAGES = {"ALL_PACKAGES": "1"}  # see sitecustomize.py
-TINY = [
-    "trainer.accelerator=cpu",
-    "trainer.max_epochs=1",
-    "model.encoder.hidden_size=16",
-    "model.embedder.word_size=12",
-    "model.embedder.char_size=6",
-    "model.embedder.char_filters=10",
-    "model.embedder.feature_size=8",
-    "model.embedder.pretrained_size=4",
-]
-
-
-TINY_PARTS = {
-    "encoder": {"hidden_size": 16},
-    "embedder": {
-        "word_size": 12,
-        "char_size": 6,
-        "char_filters": 10,
-        "feature_size": 8,
-        "pretrained_size": 4,
-    },
-}
-
-
-def sample_data(column="upos", **options):
-    paths = [SAMPLE / f"{split}.tsv" for split in ("train", "val", "test")]
-    return padless.TaggingData(*paths, tag_column=column, **options)
-
-
-def tiny_module(data, **settings):
-    """The model that `TINY` describes."""
-    return padless.TaggingModule.for_data(data, **{**TINY_PARTS, "seed": 0, **settings})
 
 
 def stock_trainer(folder, **options):
@@ -93,13 +53,6 @@ def run(*arguments):
     return Result(code, out.buffer.getvalue().decode(), err.getvalue())
 
 
-def train(folder, *overrides):
-    """Train a tiny model in this process, and expect it to work."""
-    result = run("train", *TINY, *overrides, f"hydra.run.dir={folder}")
-    assert result.code == 0, result.err
-    return result
-
-
 def refusal(*arguments):
     """The one message with which a command fails."""
     result = run(*arguments)
@@ -115,7 +68,7 @@ def start(*arguments, cwd, env=None, program=(ROOT / "train.py",)):
     return subprocess.Popen(
         [sys.executable, *map(str, [*program, *arguments])],
         cwd=cwd,
-        env={**os.environ, "PYTHONPATH": str(ROOT / "tests"), **(env or {})},
+        env={**os.environ, "PYTHONPATH": TESTS, **(env or {})},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -145,107 +98,9 @@ def metrics(folder):
     return json.loads((Path(folder) / "metrics.json").read_text())
 
 
-def scores(folder):
-    return {key: value for key, value in metrics(folder).items() if not key.startswith("train/")}
-
-
-def best_weights(folder):
-    return load_file(Path(folder) / "model" / "weights.safetensors")
-
-
 def checkpoint(folder):
     return torch.load(Path(folder) / "checkpoints" / "last.ckpt", weights_only=True)
 
 
 def assert_identical(actual, expected):
     torch.testing.assert_close(actual, expected, rtol=0, atol=0)
-
-
-def assert_same_run(resumed, unbroken):
-    for part in ("state_dict", "global_step"):
-        assert_identical(checkpoint(resumed)[part], checkpoint(unbroken)[part])
-    assert_identical(best_weights(resumed), best_weights(unbroken))
-    assert scores(resumed) == scores(unbroken)
-    tokens = [checkpoint(folder)["progress"]["totals"]["tokens"] for folder in (resumed, unbroken)]
-    assert tokens[0] == tokens[1]
-
-
-def assert_alike(found, expected):
-    """Tagged sentences that differ by rounding alone."""
-    for one, other in zip(found, expected, strict=True):
-        assert (one.tokens, one.tags) == (other.tokens, other.tags)
-        assert one.scores == pytest.approx(other.scores, abs=2e-5)
-        for a, b in zip(one.entities, other.entities, strict=True):
-            assert vars(a) == vars(b) | {"score": pytest.approx(b.score, abs=2e-5)}
-        assert list(one.columns or ()) == list(other.columns or ())
-        assert_alike(*((sentence.columns or {}).values() for sentence in (one, other)))
-
-
-def sample(split="train", column="upos"):
-    return list(read(SAMPLE / f"{split}.tsv", tag_column=column))
-
-
-def sentences_of(*lines):
-    """Sentences from lines such as `Oslo/B-LOC wins/O`."""
-    pairs = [[word.rsplit("/", 1) for word in line.split()] for line in lines]
-    return [Sentence([a for a, _ in row], [b for _, b in row]) for row in pairs]
-
-
-def write_columns(path, sentences):
-    rows = [
-        "".join(f"{a}\t{b}\n" for a, b in zip(s.tokens, s.tags, strict=True)) for s in sentences
-    ]
-    path.write_text("\n".join(rows) + "\n", encoding="utf-8")
-    return path
-
-
-def collate_for(sentences, strategy, vocabulary=None):
-    corpus = Corpus.from_sentences(sentences)
-    vocabulary = vocabulary or Vocabulary().grown(corpus)
-    gold = vocabulary.tags.adopt(corpus.tag_names, corpus.tags, corpus.offsets)
-    return Collate(corpus, Lexicon(corpus.words, vocabulary), strategy, gold.tags), vocabulary
-
-
-def write_records(path, records):
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return path
-
-
-def spans_in(sentences):
-    """The entities of sentences with offsets and BIO tags, as `[start, end, type]`."""
-    spans = []
-    for sentence in sentences:
-        assert not sentence.tags[0].startswith("I-")
-        for (start, end), tag in zip(sentence.offsets, sentence.tags, strict=True):
-            if tag.startswith("B-"):
-                spans.append([start, end, tag[2:]])
-            elif tag != "O":
-                assert tag == f"I-{spans[-1][2]}"
-                spans[-1][1] = end
-    return spans
-
-
-def sample_export(split):
-    """The sample's entities as doccano exports them, two sentences to a text."""
-    records = []
-    for number, sentence in enumerate(sample(split, "ner")):
-        if number % 2 == 0:
-            records.append({"id": number, "text": "", "label": []})
-        record, sentence.offsets = records[-1], []
-        for token in sentence.tokens:
-            record["text"] += " " * token[0].isalnum()
-            sentence.offsets.append((len(record["text"]), len(record["text"]) + len(token)))
-            record["text"] += token
-        record["label"] += spans_in([sentence])
-    return records
-
-
-def write_layers(folder):
-    """Short splits with a third column, `odd`, which says whether a word has an odd length."""
-    for split, size in {"train": 60, "val": 20}.items():
-        rows = ["word\tupos\tner\todd"]
-        for sentence in sample(split, ["upos", "ner"])[:size]:
-            words = zip(sentence.tokens, *sentence.columns.values(), strict=True)
-            rows += [*("\t".join([*word, "NY"[len(word[0]) % 2]]) for word in words), ""]
-        (folder / f"{split}.tsv").write_text("\n".join(rows) + "\n", encoding="utf-8")
-    return ["data=files", f"data.train={folder}/train.tsv", f"data.val={folder}/val.tsv"]

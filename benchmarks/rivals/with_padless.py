@@ -5,7 +5,7 @@ import sys
 from common import Tag, serve_tagging
 
 import padless
-from padless.data import features
+from padless.tagging.corpus import features
 
 
 def open_tagger(run: str) -> Tag:

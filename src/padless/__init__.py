@@ -12,18 +12,18 @@ if TYPE_CHECKING:
     from padless.data.bucketed import bucketed_loader
     from padless.data.fields import pack_collate
     from padless.data.sampler import BucketSampler
-    from padless.data.vocabulary import Vocabulary
-    from padless.formats import Sentence, read
-    from padless.formats.tagged import Entity, Tagged
+    from padless.datamodule import TaggingData
     from padless.model.encoder import Recurrent
     from padless.model.heads import Softmax
+    from padless.module import TaggingModule
     from padless.nn.packing import Packing
     from padless.nn.sparse import select_rows
-    from padless.scoring.evaluation import evaluate
     from padless.strategies import Plan
-    from padless.tagger import Tagger, load
-    from padless.training.datamodule import TaggingData
-    from padless.training.module import TaggingModule
+    from padless.tagging.corpus.vocabulary import Vocabulary
+    from padless.tagging.formats import Sentence, read
+    from padless.tagging.formats.tagged import Entity, Tagged
+    from padless.tagging.scoring.evaluation import evaluate
+    from padless.tagging.tagger import Tagger, load
 
 __all__ = [
     "Batch",

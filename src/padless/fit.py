@@ -3,16 +3,16 @@
 `train.py` and `padless.train` both end up here, once for each device.
 """
 
-from padless.config.arguments import data_arguments, module_arguments
-from padless.reports.page import write_run_page
-from padless.reports.terminal import Opening, print_next_steps, print_scores
-from padless.runs.folder import Job
-from padless.runs.start import Start
-from padless.runs.trainer import lightning_refusals, trainer_for
-from padless.training.callbacks.best import KeepBest
-from padless.training.callbacks.progress import Progress
-from padless.training.datamodule import TaggingData
-from padless.training.module import TaggingModule
+from padless.datamodule import TaggingData
+from padless.module import TaggingModule
+from padless.shell.best import KeepBest
+from padless.shell.folder import Job
+from padless.shell.progress import Progress
+from padless.shell.trainer import lightning_refusals, trainer_for
+from padless.tagging.run.arguments import data_arguments, module_arguments
+from padless.tagging.run.page import write_run_page
+from padless.tagging.run.start import Start
+from padless.tagging.run.terminal import Opening, print_next_steps, print_scores
 
 
 def fit(job: Job) -> None:

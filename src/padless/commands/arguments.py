@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from padless.errors import ConfigError
-from padless.formats import ReadOptions
-from padless.formats.files import File, files_of
+from padless.tagging.formats import ReadOptions
+from padless.tagging.formats.files import File, files_of
 
 READER_KEYS = [field.name for field in fields(ReadOptions)]
 READER_HELP = """

@@ -13,21 +13,21 @@ import torch
 from hydra.types import RunMode
 
 from padless.commands.job import run_job
-from padless.config.arguments import read_options
-from padless.config.compose import compose
-from padless.config.overrides import for_hydra, key_of, literal
-from padless.config.resolve import resolve
-from padless.data.corpus import Corpus
-from padless.data.splits import Split, origin_of
 from padless.errors import ConfigError, Stopped
-from padless.formats import ReadOptions
-from padless.formats.memory import as_kept
-from padless.runs.folder import Job, RunFolder
-from padless.runs.new import new_job
-from padless.runs.resume import Resumption, split_off_resume
+from padless.shell.config.compose import compose
+from padless.shell.config.overrides import for_hydra, key_of, literal
+from padless.shell.config.resolve import resolve
+from padless.shell.folder import Job, RunFolder
+from padless.shell.new import new_job
+from padless.shell.resume import Resumption, split_off_resume
 from padless.system import atomic
 from padless.system.signals import handlers_restored
-from padless.tagger import Tagger, load
+from padless.tagging.corpus.corpus import Corpus
+from padless.tagging.corpus.splits import Split, origin_of
+from padless.tagging.formats import ReadOptions
+from padless.tagging.formats.memory import as_kept
+from padless.tagging.run.arguments import read_options
+from padless.tagging.tagger import Tagger, load
 
 HYDRA_KEYS = ("hydra.run.dir", "hydra.searchpath")  # the others steer a command line or a sweep
 

@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from padless.errors import PadlessError
-from padless.runs.cluster import cluster_rank
-from padless.runs.devices import choose_devices
-from padless.runs.folder import Job
+from padless.shell.cluster import cluster_rank
+from padless.shell.devices import choose_devices
+from padless.shell.folder import Job
 from padless.system.allocator import import_for_good, keep_freed_memory
 from padless.system.blame import blaming_the_disk
 from padless.system.imports import without_transformers
@@ -27,7 +27,7 @@ def run_job(job: Job, owns_process: bool = True) -> dict[str, float]:
             if count == 1 or rank is not None:
                 _fit_here(job, 0, owns_process)
             else:
-                from padless.runs.ranks import run_ranks
+                from padless.shell.ranks import run_ranks
 
                 run_ranks(__name__, job, count)
         except BaseException as error:
@@ -52,6 +52,6 @@ def _fit_here(job: Job, rank: int, owns_process: bool = True) -> None:
 
 if __name__ == "__main__":
     import_for_good("torch")
-    from padless.runs.ranks import be_a_rank
+    from padless.shell.ranks import be_a_rank
 
     be_a_rank(_fit_here)

@@ -15,14 +15,14 @@ import statistics
 from dataclasses import dataclass, field
 
 from padless.commands.arguments import Arguments
-from padless.config.overrides import key_of
 from padless.errors import ConfigError, ModelError
-from padless.reports.bars import Bar, bar_chart
-from padless.runs.folder import RunFolder
-from padless.saved.score_names import is_added
+from padless.shell.config.overrides import key_of
+from padless.shell.folder import RunFolder
+from padless.shell.reports.bars import Bar, bar_chart
 from padless.system import atomic
 from padless.system.hints import short
 from padless.system.tables import as_text, printable, table
+from padless.tagging.saved.score_names import is_added
 
 MEASURES = {  # each metric's heading and format
     "val/score": ("val score", ".2%"),

@@ -16,15 +16,15 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from padless.commands.job import run_job
-from padless.config import CONF
-from padless.config.compose import plain_hydra_errors
-from padless.config.overrides import for_hydra, key_of, split_arguments
 from padless.errors import ConfigError, PadlessError, Stopped
-from padless.runs.cluster import cluster_rank, may_be_restart
-from padless.runs.folder import Job, RunFolder
-from padless.runs.new import new_job
-from padless.runs.restart import restarted_folder
-from padless.runs.resume import Resumption, split_off_resume
+from padless.shell.cluster import cluster_rank, may_be_restart
+from padless.shell.config import CONF
+from padless.shell.config.compose import plain_hydra_errors
+from padless.shell.config.overrides import for_hydra, key_of, split_arguments
+from padless.shell.folder import Job, RunFolder
+from padless.shell.new import new_job
+from padless.shell.restart import restarted_folder
+from padless.shell.resume import Resumption, split_off_resume
 from padless.system.blame import LIBRARIES, packages
 from padless.system.hints import command, short
 from padless.system.notices import log, show_notices

@@ -1,1 +1,1 @@
-"""From files to batches."""
+"""Which sentences share a batch, and how a batch is put together."""

@@ -7,16 +7,16 @@ import numpy as np
 import torch
 
 from padless.batch import UNNAMED, Batch, Numbering
-from padless.data.corpus import Corpus
-from padless.data.extras import Extras, extras_for
-from padless.data.lexicon import Lexicon
-from padless.data.schemes import TagSet
-from padless.data.vocabulary import Vocabulary
 from padless.errors import DataError
-from padless.formats import ReadOptions
-from padless.formats.memory import InMemory
 from padless.nn.ragged import gather_few_rows
 from padless.strategies import Pack, Strategy
+from padless.tagging.corpus.corpus import Corpus
+from padless.tagging.corpus.extras import Extras, extras_for
+from padless.tagging.corpus.lexicon import Lexicon
+from padless.tagging.corpus.schemes import TagSet
+from padless.tagging.corpus.vocabulary import Vocabulary
+from padless.tagging.formats import ReadOptions
+from padless.tagging.formats.memory import InMemory
 
 
 class Collate:

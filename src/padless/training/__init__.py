@@ -1,1 +1,1 @@
-"""The DataModule, the LightningModule and their callbacks. Nothing here needs Hydra."""
+"""The machinery behind `TaggingModule`: optimizers, schedules, checkpoints and sparse updates."""

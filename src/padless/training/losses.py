@@ -5,10 +5,10 @@ import torch
 from torch import Tensor, nn
 
 from padless.batch import Batch
-from padless.data.vocabulary import Vocabulary
 from padless.errors import DataError
 from padless.model.network import Network
 from padless.nn.packing import Packing
+from padless.tagging.corpus.vocabulary import Vocabulary
 
 
 def loss_weight(batch: Batch, batch_idx: int, trainer: L.Trainer) -> float:

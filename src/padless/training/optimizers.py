@@ -13,12 +13,12 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import CyclicLR, OneCycleLR, ReduceLROnPlateau
 
 from padless.errors import ConfigError
-from padless.saved.score_names import check_direction
+from padless.shell import internals
 from padless.system.blame import blaming
 from padless.system.notices import log
 from padless.system.settings import KINDS, Count, check, flatten
 from padless.system.targets import Node, build, takes, target_of
-from padless.training import internals
+from padless.tagging.saved.score_names import check_direction
 from padless.training.schedules import Schedule, constant
 
 FOR_LIGHTNING = {  # the keys of its `lr_scheduler` dict

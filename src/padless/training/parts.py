@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from omegaconf import OmegaConf
 
-from padless.data.vocabulary import Vocabulary
 from padless.errors import ConfigError
 from padless.model.build import model_config
 from padless.system.conf import CONF
 from padless.system.settings import check_settings
 from padless.system.targets import PACKAGE, nodes_in, target_of
+from padless.tagging.corpus.vocabulary import Vocabulary
 
 Part = str | Mapping[str, Any] | Callable[..., Any] | None
 

@@ -1,0 +1,1 @@
+"""A run's summary and report.html, and the plots of a sweep."""

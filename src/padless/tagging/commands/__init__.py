@@ -1,0 +1,1 @@
+"""The tagger's commands: predict, evaluate, inspect and benchmark."""

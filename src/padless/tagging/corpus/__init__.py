@@ -1,0 +1,1 @@
+"""From sentences to the arrays that batches are made of: corpus, vocabulary and encoding."""

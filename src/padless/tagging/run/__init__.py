@@ -1,0 +1,1 @@
+"""What a run of the tagger adds to the shell: its settings, starting model and reports."""

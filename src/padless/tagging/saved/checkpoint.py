@@ -1,0 +1,130 @@
+"""The model inside a Lightning checkpoint. Reading one needs no Lightning, and runs no code."""
+
+import json
+import re
+import zipfile
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import fsspec
+import torch
+from torch import Tensor
+
+from padless.errors import ModelError
+from padless.model.build import model_config
+from padless.system.notices import log
+from padless.tagging.corpus.vocabulary import Vocabulary
+from padless.tagging.pretrained.transformer import Transformer
+from padless.tagging.pretrained.vectors import KINDS
+from padless.tagging.saved.folder import (
+    DESCRIPTION,
+    FORMAT,
+    TUNED,
+    Blueprint,
+    blaming_file,
+    check_format,
+    format_for,
+    refuse_nan,
+    with_weights,
+)
+
+
+def read_checkpoint(file: Any, weights_only: bool = True) -> dict[str, Any]:
+    """`file` is a path, an address such as s3://..., or an open file."""
+    try:
+        with fsspec.open(file) if "://" in str(file) else nullcontext(file) as source:
+            _check_sums(source)
+            checkpoint = torch.load(source, map_location="cpu", weights_only=weights_only)
+        version = int(checkpoint["padless"]["format"])
+    except FileNotFoundError as error:
+        raise ModelError(f"{file}: no such checkpoint") from error
+    except Exception as error:  # a damaged archive fails in many ways
+        if refused := re.search(r"GLOBAL (\S+) was not an allowed", str(error)):
+            raise ModelError(
+                f"{file} holds a {refused[1]}, which isn't safe to load. A callback's state and "
+                "the hyperparameters must be tensors and plain values."
+            ) from error
+        raise ModelError(f"{file} is damaged, or is not a padless checkpoint") from error
+    check_format(file, version, FORMAT)
+    with blaming_file(file):
+        refuse_nan(checkpoint["state_dict"])
+    return checkpoint
+
+
+def _check_sums(source: Any) -> None:
+    """A checkpoint is a zip archive, whose checksums `torch.load` ignores."""
+    with zipfile.ZipFile(source) as archive:
+        has_sums = any(part.CRC for part in archive.infolist())  # saving can be told to skip them
+        if has_sums and (part := archive.testzip()):
+            raise ValueError(f"{part} has changed")
+    if hasattr(source, "seek"):
+        source.seek(0)
+
+
+def add_vocabulary(checkpoint: dict[str, Any], vocabulary: Vocabulary) -> None:
+    """As tensors and JSON text. `weights_only=True` would take seconds over long lists."""
+    vectors = [
+        {"kind": v.kind, "table": v.table, "index": json.dumps(v.index), "source": v.source}
+        for v in vocabulary.vectors
+    ]
+    stored: dict[str, Any] = {"vocabulary": json.dumps(vocabulary.to_json()), "vectors": vectors}
+    if transformer := vocabulary.transformer:
+        stored["transformer"] = json.dumps(transformer.to_json())
+        stored["transformer_weights"] = dict(transformer.weights) if transformer.is_frozen else {}
+    checkpoint.setdefault("padless", {}).update(format=format_for(vocabulary), **stored)
+
+
+def blueprint_of(checkpoint: Mapping[str, Any], path: Path) -> Blueprint:
+    if "vocabulary" in (stored := checkpoint["padless"]):
+        with blaming_file(path):
+            vectors = [
+                KINDS[v["kind"]](v["table"], json.loads(v["index"]), v.get("source", ""))
+                for v in stored["vectors"]
+            ]
+            transformer = _transformer_of(checkpoint) if "transformer" in stored else None
+            vocabulary = Vocabulary.from_json(
+                json.loads(stored["vocabulary"]), vectors, transformer
+            )
+            settings = checkpoint["hyper_parameters"]
+            return Blueprint(model_config(settings), vocabulary, settings["reading"])
+    folder = path.absolute().parent.parent / "model"  # the first release kept it only there
+    if not (folder / DESCRIPTION).is_file():
+        raise ModelError(f"{path} holds no vocabulary, so it opens only inside its run's folder")
+    return Blueprint.load(folder)
+
+
+def _transformer_of(checkpoint: Mapping[str, Any]) -> Transformer:
+    transformer = Transformer(**json.loads(checkpoint["padless"]["transformer"]))
+    if transformer.is_frozen:
+        return with_weights(transformer, checkpoint["padless"]["transformer_weights"], "")
+    return with_weights(transformer, checkpoint["state_dict"], f"network.{TUNED}")
+
+
+def has_other_vocabulary(checkpoint: Mapping[str, Any], vocabulary: Vocabulary) -> bool:
+    if "vocabulary" not in checkpoint.get("padless", {}):
+        return False
+    return (
+        blueprint_of(checkpoint, Path("the checkpoint")).vocabulary.fingerprint
+        != vocabulary.fingerprint
+    )
+
+
+def module_arguments(file: Any, weights_only: bool) -> dict[str, Any]:
+    """Those of `TaggingModule`'s that aren't among the checkpoint's hyperparameters."""
+    checkpoint = read_checkpoint(file, weights_only)
+    if hasattr(file, "seek"):
+        file.seek(0)  # Lightning reads it too
+    blueprint = blueprint_of(checkpoint, Path(str(file)))
+    if "hyper_parameters" in checkpoint:
+        return {"vocabulary": blueprint.vocabulary}
+    model = model_config(blueprint.config)
+    return {"vocabulary": blueprint.vocabulary, "reading": blueprint.reading, **model}
+
+
+def network_weights(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The network's part of a module's state."""
+    if others := [name for name in state if not name.startswith("network.")]:
+        log.warning("%s is outside `network`, so tagging won't use it", others[0])
+    return {name.removeprefix("network."): state[name] for name in state if name not in others}

@@ -1,1 +1,0 @@
-"""The callbacks that every run of `train.py` has."""

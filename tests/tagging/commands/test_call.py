@@ -1,0 +1,165 @@
+"""`padless.train` and `padless.evaluate`."""
+
+import json
+import logging
+import os
+import signal
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import hydra
+import pytest
+import torch
+from helpers import ROOT, assert_identical, finish, metrics, run, start
+from spies import DISTURB
+from taggers import TINY, best_weights, sample, train, write_columns
+
+import padless
+from padless import ConfigError, DataError
+from padless.tagging.corpus.download import SAMPLE
+
+
+def pairs(split, column="upos"):
+    return [(sentence.tokens, sentence.tags) for sentence in sample(split, column)]
+
+
+def process_state():
+    return (
+        dict(os.environ),
+        torch.get_num_threads(),
+        torch.get_rng_state().tolist(),
+        [signal.getsignal(kind) for kind in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)],
+        logging.getLogger("padless").handlers[:],
+        logging.getLogger("lightning.pytorch.utilities").level,
+        warnings.filters[:],
+    )
+
+
+def test_twice_in_one_process_it_does_what_the_command_does(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first = padless.train(pairs("train"), val=sample("val"), test=pairs("test"), overrides=TINY)
+    before = process_state()
+    paths = [SAMPLE / f"{split}.tsv" for split in ("train", "val", "test")]
+    second = padless.train(*paths, overrides=[*TINY, "data.tag_column=upos"], folder="a, [é] ${x}")
+    assert process_state() == before
+
+    train("command")
+    assert first.folder.parent == tmp_path / "runs" and second.folder == tmp_path / "a, [é] ${x}"
+    for result in (first, second):
+        assert_identical(best_weights(result.folder), best_weights("command"))
+        assert result.metrics == metrics(result.folder)
+        assert (result.folder / "report.html").is_file()
+        assert (
+            padless.evaluate(result.tagger, pairs("test"))["accuracy"]
+            == result.metrics["test/accuracy"]
+        )
+
+
+def test_a_run_on_sentences_in_memory_can_be_moved_and_resumed(tmp_path):
+    odd = [(["-DOCSTART-", "# text = hi", " ", "a\tb\n", '"', "\u2028"], ["X"] * 6), *pairs("val")]
+    settings = [*TINY, "scheduler=constant"]
+    padless.train(odd, overrides=[*settings, "trainer.max_epochs=3"], folder=tmp_path / "unbroken")
+    moved = padless.train(odd, overrides=settings, folder=tmp_path / "a").folder.rename(
+        tmp_path / "b"
+    )
+    assert run("train", f"resume={moved}", "trainer.max_epochs=2").code == 0
+    resumed = padless.train(overrides=[f"resume={moved}", "trainer.max_epochs=3"])
+    assert_identical(best_weights(resumed.folder), best_weights(tmp_path / "unbroken"))
+    assert {"-docstart-", "a\tb\n", " "} <= set(resumed.tagger.blueprint.vocabulary.words)
+
+
+def test_it_works_in_a_thread_and_inside_the_callers_own_hydra(tmp_path):
+    (tmp_path / "mine/experiment").mkdir(parents=True)
+    (tmp_path / "mine/experiment/x.yaml").write_text("# @package _global_\nseed: 77\n")
+    (tmp_path / "mine/theirs.yaml").write_text("answer: 42\n")
+    overrides = [*TINY, f"hydra.searchpath=[file://{tmp_path}/mine]", "experiment=x"]
+    with hydra.initialize_config_dir(str(tmp_path / "mine"), version_base="1.3"):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(padless.train, overrides=overrides, folder=tmp_path / "run").result()
+        assert hydra.compose("theirs").answer == 42
+    assert "seed: 77" in (tmp_path / "run/config.yaml").read_text()
+
+
+def test_ctrl_c_saves_and_raises_keyboard_interrupt(tmp_path, monkeypatch, request):
+    # A shell's background job starts with Ctrl-C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DISTURB", "3:SIGINT:rank")
+    with pytest.raises(KeyboardInterrupt):
+        padless.train(overrides=[*TINY, DISTURB], folder="run")
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    monkeypatch.delenv("DISTURB")
+    resumed = padless.train(overrides=["resume=run"])
+    assert_identical(
+        best_weights(resumed.folder), best_weights(padless.train(overrides=TINY).folder)
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"overrides": "seed=1"}, "a list of strings"),
+        ({"overrides": ["sead=1"]}, "Did you mean seed"),
+        ({"overrides": ["seed=1,2"]}, "sweep"),
+        ({"overrides": ["hydra/launcher=joblib"]}, "sweep with a loop"),
+        ({"overrides": ["resume=x"], "folder": "y"}, "its own folder"),
+        ({"overrides": ["hydra.run.dir=x"], "folder": "y"}, "given twice"),
+        ({"overrides": ["data.train=x"], "train": "y"}, "given twice"),
+        ({"overrides": ["data.tag_column=2"], "train": pairs("val")}, "in memory"),
+    ],
+)
+def test_a_mistake_is_a_config_error(arguments, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ConfigError, match=cause):
+        padless.train(**arguments)
+
+
+def test_a_refused_call_writes_nothing(tmp_path):
+    with pytest.raises(DataError, match="train: sentence 2"):
+        padless.train([(["a"], ["N"]), (["a"], [])], folder=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+    kept = padless.train(pairs("val"), overrides=TINY, folder=tmp_path).folder / "data"
+    before = [path.read_bytes() for path in kept.iterdir()]
+    with pytest.raises(ConfigError, match="never overwrites"):
+        padless.train(pairs("test"), folder=tmp_path)
+    assert [path.read_bytes() for path in kept.iterdir()] == before
+
+
+def test_evaluate_returns_what_the_command_writes(ner_run, tmp_path):
+    path, output = SAMPLE / "test.tsv", tmp_path / "scores.json"
+    run("evaluate", f"model={ner_run}", f"input={path}", f"output={output}")
+    expected, gold = json.loads(output.read_text()), sample("test", "ner")
+    halves = [write_columns(tmp_path / str(n), gold[n : n + 25]) for n in (0, 25)]
+    for sentences in (
+        path,
+        gold,
+        pairs("test", "ner"),
+        halves,
+        padless.read(path, tag_column="ner"),
+    ):
+        assert padless.evaluate(padless.load(ner_run), sentences) == expected
+    assert padless.evaluate(ner_run, path, tag_column="upos")["accuracy"] == 0
+    with pytest.raises(ConfigError, match=r"run\.tagger"):
+        padless.evaluate(padless.Run(ner_run, {}), path)
+
+
+@pytest.mark.slow
+def test_two_devices_from_a_script_with_no_main_guard(tmp_path):
+    (tmp_path / "script.py").write_text(
+        f"""import sys; sys.path.insert(0, {str(ROOT / "src")!r})
+import padless
+from taggers import TINY, sample
+two = [*TINY, "trainer.devices=2"]
+try:
+    padless.train(sample(), overrides=[*two, "model.miss_cost=1"])
+except padless.ConfigError as error:
+    print("refused:", error)
+run = padless.train(sample(), sample("val"), overrides=[*two, "optimizer.lr=0.05"], folder="run")
+print(run.tagger.tag([["the"]])[0].tags)
+"""
+    )
+    result = finish(start(cwd=tmp_path, program=["script.py"]))
+    assert result.code == 0, result.err
+    assert result.out.count("refused: model.miss_cost") == result.out.count("['DET']") == 1
+    assert "2 x cpu" in result.out

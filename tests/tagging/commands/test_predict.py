@@ -1,0 +1,146 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT, refusal, run
+from taggers import sample, train, write_columns
+
+import padless
+
+CONLLU = (
+    "# text = We don't\r\n"
+    "1\tWe\twe\t_\tPRP\t_\t0\troot\t_\t_\r\n"
+    "2-3\tdon't\t_\t_\t_\t_\t_\t_\t_\t_\r\n"
+    "2\tdo\tdo\tX\tVBP\t_\t1\tdep\t_\tA=b\r\n"
+    "2.1\tgo\t_\tKEEP\t_\t_\t_\t_\t1:dep\t_\r\n"
+    "3\tn't\tnot\t_\tRB\t_\t1\tdep\t_\t_\r\n"
+    "\r\n"
+    "1\t#\t_\t_\tSYM\t_\t0\troot\t_\t_"
+)
+
+
+@pytest.fixture
+def predict(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def predict(model, content, *arguments):
+        (tmp_path / "input").write_bytes(content.encode())
+        result = run("predict", f"model={model}", "input=input", *arguments)
+        assert result.code == 0, result.err
+        return result.out
+
+    return predict
+
+
+def records(output):
+    return [json.loads(line) for line in output.splitlines()]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Time flies. So do we.\n",
+        "Time flies .\n\n\nSo do we .",
+        "Time\nflies\n.\n\nSo\ndo\nwe\n.\n",
+        "Time\tN\nflies\tV\n.\tP\n\nSo\tA\ndo\tV\nwe\tN\n.\tP\n",
+        '{"tokens": ["Time", "flies", "."]}\n{"tokens": ["So", "do", "we", "."]}\n',
+        "Time/NOUN flies/VERB ./PUNCT\nSo/ADV do/AUX we/PRON ./PUNCT\n",
+        "sentence_id,word\n1,Time\n1,flies\n1,.\n2,So\n2,do\n2,we\n2,.\n",
+    ],
+)
+def test_any_form_gives_the_same_answer(content, predict, pos_run):
+    expected = padless.load(pos_run).tag([["Time", "flies", "."], ["So", "do", "we", "."]])
+    found = records(predict(pos_run, content, "format=jsonl"))
+    for record, sentence in zip(found, expected, strict=True):
+        assert (record["tokens"], record["tags"], record["entities"]) == (
+            sentence.tokens,
+            sentence.tags,
+            [],
+        )
+        assert record["scores"] == pytest.approx(sentence.scores)
+    assert os.listdir() == ["input"]  # noqa: PTH208
+
+
+def test_the_user_may_say_whether_text_is_tokenised(predict, pos_run):
+    for form, content, tokens in [
+        ("lines", "Hi, you.", ["Hi,", "you."]),
+        ("text", "(a)", ["(", "a", ")"]),
+    ]:
+        (record,) = records(predict(pos_run, content, "format=jsonl", f"input_format={form}"))
+        assert record["tokens"] == tokens
+
+
+@pytest.mark.parametrize("content", ["", "\n \n"])
+@pytest.mark.parametrize("form", ["columns", "conllu", "jsonl", "text"])
+def test_empty_input_gives_empty_output(content, form, predict, pos_run):
+    assert predict(pos_run, content, f"format={form}") == ""
+
+
+@pytest.mark.parametrize(("arguments", "column"), [([], 3), (["tag_column=xpos"], 4)])
+def test_conllu_comes_back_with_only_the_tags_changed(arguments, column, predict, pos_run):
+    tags = [tag for s in padless.load(pos_run).tag([["We", "do", "n't"], ["#"]]) for tag in s.tags]
+    expected = [line.split("\t") for line in CONLLU.split("\r\n")]
+    for line, tag in zip([1, 3, 5, 7], tags, strict=True):
+        expected[line][column] = tag
+    assert predict(pos_run, CONLLU, *arguments) == "\r\n".join(map("\t".join, expected))
+
+
+def test_a_model_keeps_to_the_column_it_was_trained_on(predict, tmp_path):
+    (tmp_path / "a.conllu").write_text(f"{CONLLU}\n\n{CONLLU}\n\n".replace("\r", ""))
+    train("run", "data=files", "data.train=a.conllu", "data.tag_column=5")
+    first = predict("run", CONLLU).splitlines()[1].split("\t")
+    assert first[3] == "_" and first[4] in ("PRP", "VBP", "RB", "SYM")
+    assert "PRP" in run("evaluate", "model=run", "input=a.conllu").out
+
+
+@pytest.mark.parametrize("form", ["columns", "conllu", "jsonl"])
+def test_what_is_written_can_be_read(form, predict, ner_run, tmp_path):
+    tokens = [s.tokens for s in sample("test")] + [["a b", "x\u2028y", "#", '"']]
+    content = "".join(json.dumps({"tokens": row}) + "\n" for row in tokens)
+    assert predict(ner_run, content, f"format={form}", "output=new/out") == ""
+    expected = [(s.tokens, s.tags) for s in padless.load(ner_run).tag(tokens)]
+    assert [(s.tokens, s.tags) for s in padless.read(tmp_path / "new/out")] == expected
+
+
+def test_an_output_file_appears_only_when_complete(pos_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("padless.tagging.tagger.WINDOW", 50)
+    path = write_columns(tmp_path / "in", sample() * 12)
+    path.write_text(path.read_text() + "\tNOUN\n")
+    message = refusal("predict", f"model={pos_run}", f"input={path}", f"output={tmp_path}/out")
+    assert f"line {path.read_text().count(chr(10))}" in message
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("input=absent", "absent"),
+        ("input=in format=xml", "format must be"),
+        ("input=in output=in", "same file"),
+        ("input=in output=in/out", "can't write"),
+        ("input=in device=abacus", "device=abacus"),
+        ("input=in max_token_length=x", "max_token_length must be"),
+        ("imput=in", "Did you mean input?"),
+        ("in", "key=value"),
+    ],
+)
+def test_mistakes(arguments, cause, pos_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in").write_text("Hello there")
+    assert cause in refusal("predict", f"model={pos_run}", *arguments.split())
+
+
+@pytest.mark.slow
+def test_standard_input_to_a_terminal_is_coloured_and_control_characters_are_not_obeyed(ner_run):
+    ours, theirs = pty.openpty()
+    text = "\n".join(" ".join(s.tokens) for s in sample()[:10]) + "\nclear \x1b[2J ."
+    command = [sys.executable, "-m", "padless", "predict", f"model={ner_run}"]
+    environment = {**os.environ, "NO_COLOR": ""}
+    subprocess.run(
+        command, input=text.encode(), stdout=theirs, cwd=ROOT / "src", env=environment, check=True
+    )
+    shown = os.read(ours, 100_000).decode()
+    assert "]\x1b[0m" in shown and "\\x1b[2J" in shown and "\x1b[2J" not in shown

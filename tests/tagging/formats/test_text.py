@@ -1,0 +1,114 @@
+"""Encodings, line ends, gzip and pipes."""
+
+import gc
+import gzip
+import io
+import os
+import tempfile
+from itertools import product
+from random import Random
+
+import pytest
+
+from padless import DataError
+from padless.tagging.formats import ReadOptions, Sentence, Source, read
+from padless.tagging.formats.decoding import BLOCK, Text
+
+TEXT = "Málaga\tB-LOC\n’s\tO\n\n€\tO\n"
+SENTENCES = [Sentence(["Málaga", "’s"], ["B-LOC", "O"]), Sentence(["€"], ["O"])]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+def test_any_encoding_and_line_end(write, encoding, end, pack):
+    text = TEXT.replace("\n", end)
+    source = Source(write(pack(text.encode(encoding))))
+    assert list(source.sentences()) == SENTENCES
+    assert [sentence.line for sentence in source.sentences()] == [1, 4]
+    assert list(source.lines()) == [line + end for line in TEXT.split("\n")[:-1]]
+    assert len(source.notices) == (encoding == "cp1252")
+
+
+def test_cp1252_is_found_far_down_a_file(write):
+    source = Source(write(b"a\tO\n\n" * BLOCK + TEXT.encode("cp1252")))
+    assert source.encoding == "cp1252"
+
+
+FORMS = ["{}\tO\n", "{} B-LOC\r\n", "1\t{}\t_\tNOUN\tNN\tCase=Nom\t3\tnsubj\t_\t_\n"]
+WESTERN = [
+    "hyvää päivää yöllä ääni",
+    "L’ été « œuvre » déjà ……………",
+    "of 5€ Müller „ schön “ Straße",
+]
+OTHERS = ["Москва является столицей", "नमस्ते दुनिया", "京 。 东", "❤️ 😂😂😂 !!!!", "\xa0 \x1b[0m"]
+
+
+@pytest.mark.parametrize("words", WESTERN + OTHERS)
+def test_text_that_looks_unnatural_is_decoded_all_the_same(write, words):
+    random = Random(0)
+    encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+    for form, size in product(FORMS, (3, 20, 200)):
+        text = "".join(map(form.format, random.choices(words.split(" "), k=size)))
+        for encoding in encodings + ["cp1252"] * (words in WESTERN):
+            assert "".join(Text(write(text.encode(encoding)), None).lines()) == text
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_other_scripts_and_damaged_utf8_are_not_taken_for_cp1252(write, form):
+    russian = "".join(map(form.format, OTHERS[0].split() * 50)).encode("cp1251")
+    damaged = b"\xe9" + "".join(map(form.format, WESTERN[1].split() * 50)).encode()
+    for content in (russian, damaged):
+        with pytest.raises(DataError, match="line 1: not valid utf-8"):
+            list(Text(write(content), None).lines())
+
+
+@pytest.mark.parametrize("shift", range(4))
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_the_sample_may_end_inside_a_character(write, encoding, shift):
+    text = "a" * shift + "😂😂😂\tO\n" * BLOCK
+    assert "".join(Text(write(text.encode(encoding)), None).lines()) == text
+
+
+def test_a_byte_order_mark_overrides_a_named_encoding(write):
+    for encoding in ("utf-8-sig", "utf-16", "utf-32"):
+        assert list(read(write(TEXT.encode(encoding)), encoding="cp1251")) == SENTENCES
+
+
+def test_a_named_encoding_is_used(write):
+    path = write("Москва\tB-LOC\n".encode("cp1251"))
+    assert list(read(path, encoding="cp1251")) == [Sentence(["Москва"], ["B-LOC"])]
+
+
+@pytest.mark.parametrize("shift", range(12))
+def test_blocks_may_end_inside_a_character_or_a_line_end(write, shift):
+    text = "#" * (BLOCK - shift - 2) + "\r\n" + "€\tO\r\r\nb\tO\r\nc\tO"
+    source = Source(write(text))
+    assert list(source.sentences()) == [Sentence(["€", "b", "c"], ["O", "O", "O"])]
+    assert "".join(source.lines()) == text
+
+
+def test_standard_input_leaves_no_file_behind(monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(TEXT.encode()))))
+    assert list(read("-")) == SENTENCES
+    gc.collect()
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/fd")
+def test_a_pipe_is_read_once():
+    outlet, inlet = os.pipe()
+    os.write(inlet, TEXT.encode())
+    os.close(inlet)
+    assert list(read(f"/dev/fd/{outlet}")) == SENTENCES
+    os.close(outlet)
+
+
+def test_conllu_can_be_rewritten_from_its_lines(write):
+    text = "# a\r\n1\tHi" + "\t_" * 8 + "\r\n\r\n"
+    source = Source(write(text), ReadOptions(tag_column="xpos"), tagged=False)
+    assert (source.format, source.tag_index) == ("conllu", 4)
+    assert "".join(source.lines()) == text

@@ -1,0 +1,139 @@
+"""A CRF with many tags, by products, by links and in C, against its definition."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from padless.nn import crf, moves
+from padless.nn.kernels import library
+from padless.nn.kernels.chain import Decoder
+from padless.nn.packing import Packing
+from padless.tagging.corpus.schemes import PREFIXES, TagSet
+
+
+def tagset_of(scheme, types, leave_out=()):
+    prefixes = sorted({*PREFIXES[scheme], *"B" * (scheme == "iob1")})
+    names = [f"{p}-T{n}".lstrip("-") for n in range(types) for p in prefixes]
+    return TagSet(("O", *(name for n, name in enumerate(names) if n not in leave_out)), scheme)
+
+
+def transitions_of(tagset, learned):
+    size, legal = len(tagset) + 1, tagset.legal()
+    scores = torch.randn(size, size) if learned else torch.zeros(size, size)
+    return crf.legal_moves(scores, None if legal is None else torch.from_numpy(legal))
+
+
+@st.composite
+def chains(draw, scales=(1, 5, 400)):
+    scheme, types = draw(st.sampled_from([*PREFIXES])), draw(st.integers(1, 9))
+    tagset = tagset_of(scheme, types, draw(st.sets(st.integers(1, 12), max_size=3)))
+    lengths = torch.tensor(draw(st.lists(st.integers(1, 9), min_size=1, max_size=5)))
+    torch.manual_seed(draw(st.integers(0, 999)))
+    scores = draw(st.sampled_from(scales)) * torch.randn(int(lengths.sum()), len(tagset))
+    transitions = transitions_of(tagset, learned=draw(st.booleans()))
+    return tagset, scores, transitions, Packing.from_lengths(lengths)
+
+
+def everything(tagset, scores, transitions, packing):
+    scores, transitions = (each.detach().requires_grad_() for each in (scores, transitions))
+    tags = crf.viterbi(scores, transitions, packing)
+    loss = crf.negative_log_likelihood(scores, transitions, tags, packing)
+    posterior = crf.Posterior(scores, transitions, packing)
+    starts, ends, types = tagset.spans(tags.numpy(), np.append(0, packing.lengths.cumsum(0)))
+    spans = map(torch.from_numpy, (starts, ends, tagset.type_of == types[:, None], tagset.breaks))
+    return {
+        "tags": tags,
+        "loss": loss,
+        "gradients": torch.autograd.grad(loss, [scores, transitions]),
+        "marginals": posterior.marginals,
+        "spans": torch.from_numpy(np.array([starts, ends])),
+        "entities": posterior.span_probabilities(*spans),
+    }
+
+
+def by_definition(tagset, scores, transitions, packing):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(moves, "FEW_TAGS", torch.inf)
+        return everything(tagset, scores.double(), transitions.double(), packing)
+
+
+@given(chains(), st.sampled_from([1, 2**22]))
+def test_products_links_and_parts_give_the_definitions_values_and_gradients(chain, most_pairs):
+    (tagset, scores, transitions, packing), expected = chain, by_definition(*chain)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(moves, "FEW_TAGS", 0)
+        patch.setattr(moves, "MOST_PAIRS", most_pairs)
+        found = everything(tagset, scores.double(), transitions.double(), packing)
+    torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize("scheme", PREFIXES)
+def test_every_scheme_has_only_a_few_links_for_each_type(scheme):
+    tagset = tagset_of(scheme, 30)
+    assert isinstance(moves.fastest_moves(transitions_of(tagset, False)), moves.Linked)
+    assert len(moves.links_of(transitions_of(tagset, False))) <= 4 * 30
+    assert moves.links_of(transitions_of(tagset, True)) is None
+
+
+class Largest(TorchDispatchMode):
+    size = 0
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        result = function(*arguments, **options or {})
+        if isinstance(result, torch.Tensor):
+            self.size = max(self.size, result.numel())
+        return result
+
+
+@pytest.mark.parametrize("learned", [False, True])
+@pytest.mark.parametrize("scale", [1, 400])
+def test_no_tensor_has_all_tokens_by_all_pairs_of_tags(learned, scale, monkeypatch):
+    tagset, packing = tagset_of("bio", 50), Packing.from_lengths(torch.full((20,), 3))
+    monkeypatch.setattr(moves, "MOST_PAIRS", 2 * 101**2)
+    torch.manual_seed(0)
+    with Largest() as largest:
+        everything(tagset, scale * torch.randn(60, 101), transitions_of(tagset, learned), packing)
+    assert 101**2 < largest.size <= 4 * 101**2
+
+
+def decoded(tagset, scores, transitions, packing):
+    decode = Decoder(transitions, tagset.type_of, tagset.breaks)
+    best, found = decode(scores.numpy(), np.append(0, packing.lengths.cumsum(0)), threads=2)
+    return torch.from_numpy(best), torch.from_numpy(found).double()
+
+
+@pytest.mark.parametrize("instruction_set", library.INSTRUCTION_SETS)
+@given(chains(scales=(1, 5, 20)))
+def test_c_gives_the_definitions_tags_entities_and_probabilities(instruction_set, chain):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(library, "instruction_set", instruction_set)
+        (tags, lengths), (probabilities, entities) = decoded(*chain)
+    expected, starts = by_definition(*chain), lengths.nonzero().squeeze(1)
+    assert tags.equal(expected["tags"])
+    assert torch.stack([starts, starts + lengths[starts]]).equal(expected["spans"])
+    wanted = expected["marginals"].gather(1, tags.unsqueeze(1)).squeeze(1), expected["entities"]
+    torch.testing.assert_close((probabilities, entities[starts]), wanted, rtol=1e-5, atol=1e-7)
+
+
+@pytest.mark.skipif(not library.instruction_set, reason="the kernels aren't built")
+def test_a_path_that_starts_far_behind_and_wins_is_never_lost(monkeypatch):
+    tagset, packing = tagset_of("bio", 1), Packing.from_lengths(torch.tensor([2]))
+    scores = torch.tensor([[0.0, -900, 0], [0, 0, 2000]])  # O, B, I
+    chain = tagset, scores, transitions_of(tagset, False), packing
+    assert decoded(*chain)[1][0].isnan().any()
+    monkeypatch.setattr(moves, "FEW_TAGS", 0)
+    assert everything(*chain)["marginals"].tolist() == [[0, 1, 0], [0, 0, 1]]
+
+
+@pytest.mark.skipif(not library.instruction_set, reason="the kernels aren't built")
+def test_c_stays_precise_on_a_long_sentence():
+    torch.manual_seed(0)
+    tagset, packing = tagset_of("bioes", 2), Packing.from_lengths(torch.tensor([1500]))
+    chain = tagset, 8 * torch.randn(1500, 9), transitions_of(tagset, True), packing
+    (tags, _), (probabilities, _) = decoded(*chain)
+    marginals = crf.Posterior(chain[1].double(), chain[2].double(), packing).marginals
+    expected = marginals.gather(1, tags.unsqueeze(1)).squeeze(1)
+    torch.testing.assert_close(probabilities, expected, rtol=1e-5, atol=1e-7)

@@ -1,0 +1,192 @@
+"""The code in the docs and in examples/ runs as it is written."""
+
+import json
+import re
+import runpy
+import shlex
+import shutil
+import textwrap
+
+import pytest
+import torch
+from helpers import IN_THE_CLONE, ROOT, finish, logged, metrics, run, start
+from taggers import TINY, sample, sentences_of, write_columns
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.data import DataLoader
+
+import padless
+from padless.tagging.corpus.download import SAMPLE
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    found = re.findall(rf"^ *```{language}\n(.*?)^ *```", (ROOT / page).read_text(), re.M | re.S)
+    return list(map(textwrap.dedent, found))
+
+
+def run_script(code, folder):
+    for split in ("train", "val", "test"):
+        write_columns(folder / f"{split}.tsv", sample(split))
+    (folder / "script.py").write_text(code)
+    no_gpu = {"CUDA_VISIBLE_DEVICES": "", **IN_THE_CLONE}
+    result = finish(start(cwd=folder, program=["script.py"], env=no_gpu))
+    assert result.code == 0, result.err
+    return result.out
+
+
+@pytest.mark.slow
+def test_your_own_trainer(tmp_path):
+    own_trainer, loop, *_ = blocks("docs/lightning.md", "python")
+    seed = "import torch; torch.manual_seed(0)\n"
+    check = "assert isinstance(batches[0][0], padless.Tagged) and trainer.world_size == 2\n"
+    assert "torch.Size" in run_script(seed + own_trainer + loop + check, tmp_path)
+    # It takes only 25 updates. Always answering the commonest tag is right on about a sixth.
+    assert padless.evaluate(tmp_path / "model", sample("test"))["accuracy"] > 0.4
+
+
+@pytest.mark.slow
+def test_the_readme_plain_loaders_and_one_call(tmp_path):
+    *_, plain_loaders, one_call = blocks("docs/lightning.md", "python")
+    output = run_script(
+        "".join([*blocks("README.md", "python"), plain_loaders, one_call]), tmp_path
+    )
+    accuracy = metrics(tmp_path / "runs/mine")["test/accuracy"]
+    assert output.splitlines()[-1] == str(accuracy) and accuracy > 0.8
+    assert "test/accuracy" in output
+
+
+def test_the_page_on_columns(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    code = "".join(blocks("docs/columns.md", "python"))
+    exec(code.replace('"trainer.max_epochs=3"', f"*{TINY}"), {})
+    assert capsys.readouterr().out.endswith("[18, 4]) torch.Size([18, 2]) torch.Size([18])\n")
+
+
+@pytest.mark.slow
+def test_the_example(tmp_path):
+    path = ROOT / "examples/own_trainer.py"
+    assert "('Paris', 'LOC')" in run_script(path.read_text(), tmp_path)
+
+
+@pytest.mark.parametrize(("name", "least"), [("own_tagger", 80), ("sentence_classifier", 75)])
+def test_a_toolkit_example_learns(name, least, capsys):
+    runpy.run_path(f"{ROOT}/examples/{name}.py", run_name="__main__")
+    assert float(capsys.readouterr().out.split()[-1].rstrip("%")) > least
+
+
+@pytest.mark.parametrize(
+    "path",
+    [*sorted(ROOT.glob("examples/*.py")), *ROOT.glob("notebooks/2_*"), ROOT / "docs/toolkit.md"],
+    ids=lambda path: path.name,
+)
+def test_only_public_names_are_used(path):
+    text = path.read_text()
+    public = {*padless.__all__, *(f"nn.{name}" for name in padless.nn.__all__)}
+    assert set(re.findall(r"padless\.((?:nn\.)?\w+)", text)) <= public
+    assert path.suffix != ".py" or len(text.splitlines()) < 60
+
+
+def test_the_toolkit_page():
+    def pad_batch(items):
+        return [
+            pad_sequence(list(field), True, -100 * n)
+            for n, field in enumerate(zip(*items, strict=True))
+        ]
+
+    lengths, losses = [3, 3], []  # with no padding, both sides of the change must agree
+    known = {"nn": torch.nn, "F": torch.nn.functional, "DataLoader": DataLoader, "lengths": lengths}
+    dataset = [(torch.arange(n), torch.arange(n)) for n in lengths]
+    (change,) = blocks("docs/toolkit.md", "diff")
+    for other_side in "+-":
+        names = {**known, "dataset": dataset, "pad_batch": pad_batch}
+        torch.manual_seed(0)
+        exec("\n".join(line[1:] for line in change.splitlines() if line[:1] != other_side), names)
+        losses.append(names["loss"])
+    torch.testing.assert_close(*losses)
+
+    names["dataset"] = [(*item, torch.ones(3, 2).long(), [2, 1, 2]) for item in dataset]
+    exec("".join(blocks("docs/toolkit.md", "python")), names)
+    assert names["best"].data.shape == (6,) and names["probabilities"].data.shape == (6, 17)
+
+
+@pytest.mark.slow
+def test_the_forking_guide(tmp_path):
+    for name in ("src", "conf"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    (tmp_path / "corpora").mkdir()
+    shutil.copy(SAMPLE / "train.tsv", tmp_path / "corpora/train.tsv")
+    shutil.copy(SAMPLE / "val.tsv", tmp_path / "corpora/dev.tsv")
+    for block in blocks("docs/forking.md", "(?:python|yaml)"):
+        name, _, content = block.removeprefix("# ").partition("\n")
+        with (tmp_path / name).open("a") as file:
+            file.write(content)
+
+    small = [*TINY, "trainer.max_epochs=2", "trainer.log_every_n_steps=17", "optimizer.lr=0.04"]
+    overrides = [shlex.split(block)[2:] for block in blocks("docs/forking.md", "bash")]
+    names = [re.findall(r"\w+", words[-1])[-1] for words in overrides]
+    commands = [
+        ["train", *o, *small, f"hydra.run.dir=runs/{n}"]
+        for o, n in zip(overrides, names, strict=True)
+    ]
+    program = f"from padless.cli import main; assert not any(map(main, {commands}))"
+    result = finish(start(cwd=tmp_path, program=["-c", program], env={"PYTHONPATH": "src"}))
+    assert result.code == 0, result.err
+
+    runs = tmp_path / "runs"
+    assert metrics(runs / "mine")["val/f1"] > 0.2
+    for name, part, kind in [("mean", "encoder", "WithMean"), ("smoothed", "head", "Smoothed")]:
+        network = json.loads((runs / name / "model/model.json").read_text())["network"]
+        assert network[part]["_target_"].endswith(kind) and metrics(runs / name)["val/score"] > 0.6
+    norms = logged(runs / "gradient_norm", "train/gradient_norm")
+    assert len(set(norms)) == 4 and min(norms) > 0
+    assert logged(runs / "halving", "train/lr") == pytest.approx([0.04, 0.04, 0.02, 0.02])
+    assert logged(runs / "late_drop", "train/lr") == pytest.approx([0.04, 0.04, 0.004, 0.004])
+
+    gold = sample("test")
+    answers = padless.load(runs / "scored").tag(sentence.tokens for sentence in gold)
+    whole = sum(a.tags == b.tags for a, b in zip(answers, gold, strict=True)) / len(gold)
+    each = padless.evaluate(runs / "scored", gold)["per_tag"].values()
+    expected = {"whole_sentences": whole, "macro_f1": sum(tag["f1"] for tag in each) / len(each)}
+    page, compared = (runs / "scored/report.html").read_text(), run("report", f"runs={runs}").out
+    for name, value in expected.items():
+        assert metrics(runs / "scored")[f"test/{name}"] == pytest.approx(value) and value > 0
+        assert re.search(rf"{name} +\S+ +{value:.4g}\n", result.out)
+        assert f"<dt>test {name}</dt><dd>{value:.4g}</dd>" in page
+        assert f"test {name}" in compared and f"{value:.4g}" in compared
+
+
+def test_the_batch_on_the_architecture_page():
+    data = padless.TaggingData(sentences_of("the/DET cat/NOUN", "see/VERB the/DET dog/NOUN"), False)
+    (batch,), corpus = data.train_dataloader(), data.splits["train"].corpus
+    packing = batch.plan.packing
+    arrays = {**vars(corpus), **vars(batch), **vars(packing)}
+    rows = [
+        line.split(None, 1) for line in "".join(blocks("docs/architecture.md", "text")).splitlines()
+    ]
+    assert len(rows) == 8
+    for name, shown in rows:
+        assert shown == str(corpus.words if name == "words" else arrays[name].tolist())
+
+    network = padless.TaggingModule.for_data(data).network
+    words = network.embedder(batch.words)
+    hidden = network.encoder(words, batch.rows, batch.plan)
+    assert [words.shape, hidden.shape, network(batch).shape] == [(4, 200), (5, 400), (5, 3)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_named_files_exist(page):
+    text = page.read_text()
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        path = page.parent / (target or page.name)
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+    for name in re.findall(r"`((?:\w+/)+\w+\.py)`", text):
+        assert (ROOT / name).exists() or (ROOT / "src/padless" / name).exists(), name
+
+
+def test_the_package_root_stays_small():
+    assert len(list(ROOT.glob("src/padless/*.py"))) <= 8
+    assert len((ROOT / "src/padless/fit.py").read_text().splitlines()) <= 50

@@ -1,0 +1,96 @@
+"""A bug in a forker's code keeps its traceback. Only a mistaken setting gets a single line."""
+
+import json
+import shutil
+import traceback
+
+import pytest
+from helpers import finish, refusal, run, start
+from taggers import TINY
+
+import padless
+
+
+def assert_raised_through(caught, name):
+    assert not isinstance(caught.value, padless.PadlessError)
+    assert any(frame.filename.endswith(name) for frame in traceback.extract_tb(caught.tb))
+
+
+@pytest.mark.parametrize(
+    "override",
+    [
+        "model.head._target_=forks.BuggyHead",
+        "model.head._target_=forks.BuggyLayer",
+        "model.head._target_=forks.BuggyForward",
+        "+callbacks.mine._target_=forks.BuggyCallback",
+        "+callbacks.mine._target_=forks.BuggyLogging",
+        "+callbacks.mine._target_=forks.BuggyFiles",
+        "+logger.mine._target_=forks.BuggyCallback",
+        "optimizer._target_=forks.BuggyOptimizer",
+        "scheduler._target_=forks.buggy_schedule",
+        "metrics.mine._target_=forks.BuggyMetric",
+    ],
+)
+def test_in_training(override, tmp_path):
+    with pytest.raises(Exception) as caught:
+        run("train", *TINY, override, f"hydra.run.dir={tmp_path}")
+    assert_raised_through(caught, "forks.py")
+    assert json.loads((tmp_path / "run.json").read_text())["status"] == "failed"
+
+
+def test_inside_the_package_too(tmp_path, monkeypatch):
+    """Forkers edit padless's own classes."""
+    monkeypatch.setattr("padless.model.encoder.BiLSTM.layer_type", int)
+    with pytest.raises(TypeError) as caught:
+        run("train", *TINY, f"hydra.run.dir={tmp_path}")
+    assert_raised_through(caught, "encoder.py")
+
+
+def test_in_a_module_that_fails_to_import(tmp_path, monkeypatch):
+    (tmp_path / "needy.py").write_text("import a_package_that_is_missing")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ModuleNotFoundError) as caught:
+        run("train", *TINY, "model.head._target_=needy.Head", f"hydra.run.dir={tmp_path}")
+    assert_raised_through(caught, "needy.py")
+    message = refusal(
+        "train", *TINY, "model.head._target_=forks.Absent", f"hydra.run.dir={tmp_path}"
+    )
+    assert "model.head: there is no forks.Absent" in message
+
+
+def test_in_loading_but_a_damaged_size_is_no_bug(pos_run, tmp_path):
+    def load(part, **changes):
+        path = shutil.copytree(pos_run / "model", tmp_path / part) / "model.json"
+        description = json.loads(path.read_text())
+        description["network"][part] |= changes
+        path.write_text(json.dumps(description))
+        padless.load(path.parent, trust_code=True)
+
+    with pytest.raises(TypeError) as caught:
+        load("head", _target_="forks.BuggyHead")
+    assert_raised_through(caught, "forks.py")
+    with pytest.raises(padless.ModelError, match=r"model\.json: model\.encoder\.hidden_size must"):
+        load("encoder", hidden_size="many")
+
+
+def test_in_each_job_of_a_sweep(tmp_path, capsys):
+    heads = "model.head._target_=forks.BuggyHead,forks.BuggyLayer"
+    with pytest.raises(TypeError) as caught:
+        padless.cli.main(["train", "-m", *TINY, heads, f"hydra.sweep.dir={tmp_path}"])
+    assert_raised_through(caught, "forks.py")
+    assert "super().__init__(-input_size" in capsys.readouterr().err
+
+
+def test_hydra_full_error_shows_where_a_refusal_comes_from(tmp_path, monkeypatch):
+    monkeypatch.setenv("HYDRA_FULL_ERROR", "1")
+    with pytest.raises(padless.ConfigError) as caught:
+        run("train", *TINY, "optimizer.betas=[2,2]", f"hydra.run.dir={tmp_path}")
+    assert "torch/optim/adam" in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.slow
+def test_in_a_rank(tmp_path):
+    bug = "model.head._target_=forks.BuggyHead"
+    result = finish(start(*TINY, bug, "trainer.devices=2", cwd=tmp_path))
+    assert result.code == 1 and result.err.count('forks.py", line') == 1
+    assert "missing 1 required positional argument: 'legal'" in result.err

@@ -1,0 +1,215 @@
+"""Runs that torchrun, SLURM or submitit starts. SLURM is played by its environment variables."""
+
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from helpers import ROOT, assert_identical, finish, refusal, run, start
+from omegaconf import OmegaConf
+from spies import DISTURB
+from taggers import TINY, best_weights, sample, scores, train
+
+import padless
+from padless.shell.cluster import cluster_rank, may_be_restart
+from padless.shell.folder import Job, RunFolder
+from padless.shell.rejoin import new_prefix
+from padless.shell.restart import is_restarted, launch_stamp
+
+SHORT = [*TINY, "trainer.max_epochs=2", "batching.max_sentences=60", DISTURB]  # 6 steps an epoch
+TWO_TASKS = {"SLURM_NTASKS": "2", "SLURM_PROCID": "0", "SLURM_STEP_ID": "0", "SLURM_JOB_ID": "7"}
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+@pytest.mark.slow
+def test_two_nodes_under_torchrun_or_slurm_train_as_two_local_ranks(tmp_path):
+    local = finish(start(*TINY, "trainer.devices=2", "hydra.run.dir=run", cwd=tmp_path))
+    assert local.code == 0, local.err
+
+    def torchrun(node, port):
+        flags = [
+            "--nnodes=2",
+            f"--node-rank={node}",
+            "--master-addr=127.0.0.1",
+            f"--master-port={port}",
+        ]
+        return {"program": ["-m", "torch.distributed.run", *flags, ROOT / "train.py"]}
+
+    def srun(node, port):
+        names = ["PROCID", "NODEID", "LOCALID", "STEP_ID", "NTASKS", "NTASKS_PER_NODE", "JOB_ID"]
+        values = [node, node, 0, 0, 2, 1, 7]
+        slurm = {f"SLURM_{name}": str(value) for name, value in zip(names, values, strict=True)}
+        return {"env": {**slurm, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}}
+
+    for launcher in (torchrun, srun):
+        folder, port = tmp_path / launcher.__name__, free_port()
+        folder.mkdir()
+        nodes = [
+            start(*TINY, "trainer.num_nodes=2", cwd=folder, **launcher(n, port)) for n in (0, 1)
+        ]
+        results = [finish(node) for node in nodes]
+        assert [result.code for result in results] == [0, 0], results
+        (run_folder,) = folder.glob("runs/*")
+        assert list(folder.iterdir()) == [folder / "runs"]
+        assert_identical(best_weights(run_folder), best_weights(tmp_path / "run"))
+        assert scores(run_folder) == scores(tmp_path / "run")
+
+
+@pytest.mark.parametrize(("name", "rank"), [("bash", None), ("interactive", None), ("train.sh", 0)])
+def test_a_shell_in_a_slurm_job_is_not_one_of_its_ranks(name, rank, monkeypatch):
+    monkeypatch.setattr("os.environ", {**TWO_TASKS, "SLURM_JOB_NAME": name})
+    assert cluster_rank() == rank
+
+
+@pytest.mark.slow
+def test_in_such_a_shell_a_run_starts_its_own_ranks(tmp_path):
+    shell = {**TWO_TASKS, "SLURM_JOB_NAME": "bash"}
+    result = finish(start(*TINY, "trainer.devices=2", cwd=tmp_path, env=shell))
+    assert (result.code, result.err) == (0, "") and "2 x cpu" in result.out
+
+
+@pytest.mark.parametrize(
+    ("environment", "cause"),
+    [
+        (TWO_TASKS, "--ntasks-per-node"),
+        ({**TWO_TASKS, "SLURM_JOB_NAME": "interactive", "SLURM_PROCID": "1"}, "--job-name"),
+        (
+            {"TORCHELASTIC_RUN_ID": "a", "RANK": "2", "LOCAL_RANK": "2", "WORLD_SIZE": "3"},
+            "size (3)",
+        ),
+    ],
+)
+@pytest.mark.slow
+def test_a_mistaken_launch_gets_one_message(environment, cause, tmp_path):
+    result = finish(start(*TINY, "trainer.devices=2", cwd=tmp_path, env=environment))
+    assert result.code == 1 and len(result.err.splitlines()) == 1 and cause in result.err
+
+
+@pytest.mark.parametrize(
+    ("environment", "expected"),
+    [
+        ({"SLURM_JOB_ID": "7"}, False),
+        ({"SLURM_RESTART_COUNT": "1"}, True),
+        ({"TORCHELASTIC_RESTART_COUNT": "0", "TORCHELASTIC_MAX_RESTARTS": "3"}, False),
+        ({"TORCHELASTIC_MAX_RESTARTS": "3", "GROUP_WORLD_SIZE": "2"}, True),
+        ({"TORCHELASTIC_MAX_RESTARTS": "0", "GROUP_WORLD_SIZE": "2"}, False),
+    ],
+)
+def test_what_counts_as_a_restart(environment, expected, monkeypatch):
+    monkeypatch.setattr("os.environ", environment)
+    assert may_be_restart() == expected
+
+
+@pytest.fixture
+def requeue(tmp_path, monkeypatch):
+    """Does some work as SLURM's job 7, which fails at a step and is then started again."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+
+    def first_attempt(work, step=8):
+        monkeypatch.setenv("DISTURB", f"{step}:raise:")
+        with pytest.raises(ZeroDivisionError):
+            work()
+        monkeypatch.delenv("DISTURB")
+        monkeypatch.setenv("SLURM_RESTART_COUNT", "1")
+
+    return first_attempt
+
+
+@pytest.mark.parametrize(
+    ("where", "step"),
+    [
+        ("hydra.run.dir=runs/[a]", 8),
+        ("hydra.run.dir=runs/a", 4),
+        ("seed=0", 8),
+        ("seed=0", 4),
+        ("hydra.run.dir=runs/${now:%S%f/%f}/${hydra:job.name}", 8),
+    ],
+)
+def test_a_requeued_job_goes_on_in_its_folder(where, step, requeue, tmp_path):
+    settings = [*SHORT, "trainer.val_check_interval=3"]  # so a model precedes the first checkpoint
+    train("unbroken", *settings)
+    requeue(lambda: run("train", *settings, where), step)
+    result = run("train", *settings, where)
+    assert result.code == 0 and ("resuming after 1 epochs" in result.err) == (step == 8)
+    assert ("starts anew" in result.err) == (step == 4) and len(list(tmp_path.glob("runs/*"))) == 1
+    (record,) = tmp_path.glob("runs/**/run.json")
+    assert_identical(best_weights(record.parent), best_weights("unbroken"))
+
+
+def test_so_do_a_sweep_and_a_call_from_python(requeue, monkeypatch):
+    sweep = "train", "-m", *SHORT, "trainer.max_steps=6,12", "hydra.sweep.dir=sweep"
+    requeue(lambda: run(*sweep))
+    finished = best_weights("sweep/0")
+    result = run(*sweep)
+    assert result.code == 0 and result.err.count("resuming after 1 epochs") == 2
+    assert_identical(best_weights("sweep/0"), finished)
+
+    monkeypatch.delenv("SLURM_RESTART_COUNT")
+    arguments = {"train": sample(), "val": sample("val"), "overrides": SHORT, "folder": "called"}
+    requeue(lambda: padless.train(**arguments))
+    assert padless.train(**arguments).metrics["val/score"] == scores("sweep/1")["val/score"]
+    with pytest.raises(padless.ConfigError, match="never overwrites"):
+        padless.train(**arguments | {"train": sample()[1:]})
+
+
+def test_a_new_launch_of_torchrun_may_have_the_old_ones_id(tmp_path, monkeypatch):
+    monkeypatch.setattr("padless.shell.restart.may_be_restart", lambda: True)
+    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "none")
+    stamp, other = (launch_stamp(OmegaConf.create({"lr": lr}), ["experiment=x"]) for lr in (1, 2))
+    folder = RunFolder(tmp_path)
+    folder.begin(Job(str(tmp_path), {}, ["experiment=x"], launch=stamp))
+    assert is_restarted(folder, stamp) and not is_restarted(folder, other)
+    folder.finish({})
+    assert not is_restarted(folder, stamp)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "more"),
+    [
+        ("SLURM_JOB_ID", "8", []),
+        ("SLURM_RESTART_COUNT", "0", []),
+        ("SLURM_JOB_ID", "7", ["seed=1"]),
+    ],
+)
+def test_no_other_job_or_command_takes_a_run_over(name, value, more, requeue, monkeypatch):
+    requeue(lambda: train("run", *SHORT))
+    monkeypatch.setenv(name, value)
+    assert "never overwrites" in refusal("train", *SHORT, *more, "hydra.run.dir=run")
+
+
+def test_restarted_ranks_agree_on_new_keys_whatever_the_dead_ones_left():
+    store, agreed = torch.distributed.HashStore(), []
+    store.set("asking/2", "a rank that died while it waited")
+    for _ in range(2):
+        with ThreadPoolExecutor(3) as pool:
+            agreed.append(set(pool.map(lambda rank: new_prefix(store, rank, 3), range(3))))
+    assert len(agreed[0]) == len(agreed[1]) == 1 and agreed[0] != agreed[1]
+
+
+@pytest.mark.slow
+def test_torchrun_restarts_its_ranks(tmp_path):
+    flags = "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2", "--max-restarts=1"
+    program = "-m", "torch.distributed.run", *flags, ROOT / "train.py"
+    settings, once = [*SHORT, "trainer.devices=2"], {"DISTURB": "5:raise:once"}
+    result = finish(start(*settings, cwd=tmp_path, env=once, program=program))
+    assert result.code == 0 and "resuming after 1 epochs" in result.err, result.err
+    (folder,) = tmp_path.glob("runs/*")
+    assert json.loads((folder / "run.json").read_text())["status"] == "finished"
+
+
+@pytest.mark.slow
+def test_submitit_requeues_a_job_that_is_preempted(tmp_path):
+    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+    settings = "-m", *SHORT, "hydra/launcher=submitit_local"
+    result = finish(start(*settings, cwd=tmp_path, env={"DISTURB": "8:SIGUSR2:once"}))
+    assert result.code == 0, result.err
+    (sweep,) = tmp_path.glob("sweeps/*")
+    assert "resuming after 1 epochs" in next(sweep.rglob("*_log.err")).read_text()
+    assert "test/score" in scores(sweep / "0")

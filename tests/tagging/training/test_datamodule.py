@@ -1,0 +1,159 @@
+"""TaggingData by itself: no module, and no Trainer."""
+
+import gzip
+import pickle
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from taggers import sample, sample_data, write_columns
+
+from padless import ConfigError, DataError, TaggingData, read
+
+
+def tagged(loader):
+    """What a loader holds, read back from its numbers."""
+    found = []
+    for batch in loader:
+        names = iter(batch.tag_names[tag] for tag in batch.tags.tolist())
+        found += [(tokens, [next(names) for _ in tokens]) for tokens in batch.sentences()]
+    return found
+
+
+def pairs(split):
+    return [(sentence.tokens, sentence.tags) for sentence in sample(split)]
+
+
+def test_every_kind_of_split_gives_the_same_batches(tmp_path):
+    whole = write_columns(tmp_path / "whole.tsv", sample())
+    halves = [write_columns(tmp_path / f"{n}.tsv", sample()[n : n + 180]) for n in (0, 180)]
+    arrays = [tuple(map(np.array, pair)) for pair in pairs("train")]
+    splits = [whole, str(whole), halves, sample(), pairs("train"), arrays, read(whole)]
+    first, *others = [tagged(TaggingData(split, False).train_dataloader()) for split in splits]
+    assert sorted(first) == sorted(pairs("train"))
+    assert all(other == first for other in others)
+
+
+def test_each_loader_holds_its_split_once():
+    data = sample_data()
+    data.prepare_data()
+    data.setup("fit")
+    assert sorted(tagged(data.val_dataloader())) == sorted(pairs("val"))
+    assert sorted(tagged(data.test_dataloader())) == sorted(pairs("test"))
+    assert tagged(data.predict_dataloader()) == pairs("test")
+    assert tagged(pickle.loads(pickle.dumps(data)).predict_dataloader()) == pairs("test")
+
+
+@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_a_plain_loop_gets_a_new_mix_each_epoch(workers):
+    loader = sample_data(num_workers=workers, seed=3).train_dataloader()
+    first, second = tagged(loader), tagged(loader)
+    assert first != second and sorted(first) == sorted(second)
+    again = sample_data(seed=3).train_dataloader()
+    again.sampler.set_epoch(1)
+    assert tagged(again) == second
+    assert tagged(sample_data(seed=4).train_dataloader()) != first
+
+
+def test_seed_everything_is_the_default_seed(monkeypatch):
+    monkeypatch.setenv("PL_GLOBAL_SEED", "4")
+    assert tagged(sample_data().train_dataloader()) == tagged(
+        sample_data(seed=4).train_dataloader()
+    )
+
+
+def test_loaders_made_before_the_ranks_meet_are_shared_out_all_the_same(monkeypatch):
+    data = sample_data()
+    loaders = [(data.train_dataloader(), data.val_dataloader()) for _ in range(3)]
+    found = []
+    for rank, (train, val) in enumerate(loaders):
+        group = SimpleNamespace(
+            is_available=lambda: True,
+            is_initialized=lambda: True,
+            get_rank=lambda rank=rank: rank,
+            get_world_size=lambda: 3,
+        )
+        monkeypatch.setattr("padless.data.loader.dist", group)
+        found.append(((len(train), len(val)), tagged(train), tagged(val)))
+    assert len({lengths for lengths, _, _ in found}) == 1
+    assert sorted(pair for _, train, _ in found for pair in train) == sorted(pairs("train"))
+    assert sorted(pair for _, _, val in found for pair in val) == sorted(pairs("val"))
+
+
+def test_the_settings_take_effect(tmp_path):
+    padded = list(sample_data(strategy="mask", batching="random", max_sentences=9).val_dataloader())
+    assert max(len(batch.lengths) for batch in padded) == 9
+    assert all(batch.plan.positions > batch.num_tokens for batch in padded)
+    assert 64 < max(b.num_tokens for b in sample_data(max_tokens=70).train_dataloader()) <= 70
+
+    (tmp_path / "names").write_text("the\n")
+    (tmp_path / "vectors").write_text("the 1 2\ncat 3 4\ndog 5 7\n")
+    vectors = {"file": tmp_path / "vectors", "max_words": 2}
+    options = {"min_count": 5, "spelling_features": False, "gazetteers": tmp_path / "names"}
+    vocabulary = sample_data("ner", scheme="plain", vectors=vectors, **options).vocabulary
+    assert min(vocabulary.words.values()) == 5 and vocabulary.tags.scheme == "plain"
+    assert list(vocabulary.features) == ["gazetteer:names:whole"]
+    assert vocabulary.vectors[0].table.shape == (2, 2)
+
+
+def test_prepare_data_fills_the_cache_and_setup_opens_it(tmp_path, monkeypatch):
+    path = tmp_path / "train.gz"
+    path.write_bytes(gzip.compress(b"once\tONLY\n\nhere\tONLY\n"))
+    TaggingData(path).prepare_data()
+    monkeypatch.setattr("padless.tagging.corpus.splits.Source", None)
+    assert len(tagged(TaggingData(path).train_dataloader())) == 1
+
+
+def test_numbers_as_tags_get_their_names():
+    data = TaggingData([(["in", "Oslo"], [0, np.int64(1)])], False, tag_names=["O", "B-LOC"])
+    assert tagged(data.train_dataloader()) == [(["in", "Oslo"], ["O", "B-LOC"])]
+
+
+@pytest.mark.parametrize(
+    ("third", "cause"),
+    [
+        ((["a", "b"], ["N"]), "2 tokens but 1 tags"),
+        (([], []), "no tokens"),
+        ((["a", ""], ["N", "N"]), "a token is empty"),
+        ((["a"], [""]), "has no tag"),
+        ((["a"], None), "no list of tags"),
+        ((["a"], "N"), "no list of tags"),
+        (("ab", ["N", "N"]), "a list of tokens"),
+        (["a", "b"], "a list of tokens"),
+        ({"tokens": ["a"], "tags": ["N"]}, "a list of tokens"),
+        (([None], ["N"]), "None is not a string"),
+        ((["a"], [0.5]), "0.5 is not a string"),
+    ],
+)
+def test_a_faulty_sentence_is_named_by_its_number(third, cause):
+    with pytest.raises(DataError, match=rf"^val: sentence 3 \(index 2\): .*{cause}"):
+        TaggingData(pairs("train"), [*pairs("val")[:2], third])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"strategy": "ddp"}, "strategy must be 'pad', 'mask' or 'pack'"),
+        ({"max_tokens": 0}, "max_tokens must be greater than 0"),
+        ({"num_workers": -1}, "num_workers must be"),
+        ({"batch_size": 32}, "max_sentences"),
+        ({"tag_colum": 2}, "tag_colum is not an option"),
+        ({"tag_column": 2}, "these sentences are in memory"),
+        ({"vectors": "glove.txt"}, "vectors takes file"),
+        ({"test": 5}, "test must be a path"),
+    ],
+)
+def test_a_setting_that_cannot_take_effect_is_refused(options, cause):
+    with pytest.raises(ConfigError, match=cause):
+        TaggingData(pairs("val"), **options)
+
+
+def test_what_is_missing_is_named():
+    with pytest.raises(ConfigError, match="no test split"):
+        TaggingData(pairs("val")).test_dataloader()
+    with pytest.raises(ConfigError, match=r"vocabulary=module\.vocabulary"):
+        TaggingData(test=pairs("val")).test_dataloader()
+    with pytest.raises(DataError, match="val: there are no sentences"):
+        TaggingData(pairs("val"), [])
+    with pytest.raises(ConfigError, match="takes no settings"):
+        sample_data(vocabulary=sample_data().vocabulary, min_count=2)

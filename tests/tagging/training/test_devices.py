@@ -1,0 +1,161 @@
+"""Several devices, as real processes that talk over loopback."""
+
+import json
+import os
+
+import pytest
+import torch
+from helpers import finish, has_ended, metrics, start
+from spies import DISTURB, WATCH
+from taggers import TINY, collate_for, sample, scores, train, write_columns
+
+from padless.errors import ConfigError
+from padless.shell import devices
+from padless.strategies import Pack
+from padless.system import cores
+from padless.tagging.saved.load import load_model
+
+TWO = [*TINY, "trainer.devices=2", "hydra.run.dir=run"]
+FROZEN = ["optimizer.lr=0", "model.dropout=0", "model.embedder.word_dropout=0"]
+
+
+def seen(folder):
+    return [torch.load(folder / f"seen-{rank}.pt") for rank in (0, 1)]
+
+
+def assert_gradients_of_the_union(folder, sentences, window):
+    blueprint, network = load_model(folder / "run")
+    collate = collate_for(sentences, Pack(), blueprint.vocabulary)[0]
+    ranks = seen(folder)
+    count = sum(epoch == 0 for epoch, _ in ranks[0]["steps"])
+    for update, first in enumerate(range(0, count, window)):
+        steps = [
+            step for rank in ranks for step in rank["steps"][first : min(first + window, count)]
+        ]
+        batch = collate([number for _, numbers in steps for number in numbers])
+        network.zero_grad()
+        (network.loss(batch) / batch.num_tokens).backward()
+        expected = {name: weight.grad.to_dense() for name, weight in network.named_parameters()}
+        for rank in ranks:
+            torch.testing.assert_close(rank["gradients"][update], expected)
+
+
+@pytest.mark.slow
+def test_two_ranks_do_what_one_would_on_the_union_of_their_batches(tmp_path):
+    settings = [*FROZEN, "batching=random", "batching.max_sentences=19", "trainer.max_epochs=2"]
+    accumulating = "trainer.accumulate_grad_batches=3"  # 10 batches a rank, so one is left over
+    unlimited = {"OMP_NUM_THREADS": "64"}
+    result = finish(start(*TWO, *settings, accumulating, WATCH, cwd=tmp_path, env=unlimited))
+    assert (result.code, result.err) == (0, "")
+    assert result.out.count("best model") == 1
+
+    first, second = ranks = seen(tmp_path)
+    assert len(first["steps"]) == len(second["steps"]) == 20
+    assert first["steps"][0][1] != first["steps"][10][1]
+    for epoch in (0, 1):
+        used = [n for rank in ranks for e, numbers in rank["steps"] if e == epoch for n in numbers]
+        assert sorted(used) == list(range(360))
+    assert first["threads"] == second["threads"] == max(1, cores.available_cores() // 2)
+    assert_gradients_of_the_union(tmp_path, sample(), window=3)
+    assert first["sparse"] == ["embedder.words", "embedder.features"]
+
+    found = metrics(tmp_path / "run")
+    assert found["train/tokens_per_second"] * found["train/seconds"] == pytest.approx(2 * 3869)
+    train(tmp_path / "one", *settings)
+    assert scores(tmp_path / "run") == scores(tmp_path / "one")
+
+
+@pytest.mark.slow
+def test_fewer_sentences_than_ranks(tmp_path):
+    data = write_columns(tmp_path / "one.tsv", sample()[5:6])
+    settings = [
+        *FROZEN,
+        "data=files",
+        *(f"data.{split}={data}" for split in ("train", "val", "test")),
+    ]
+    result = finish(start(*TWO, *settings, "model/head=crf", "strategy=mask", WATCH, cwd=tmp_path))
+    assert result.code == 0, result.err
+    assert_gradients_of_the_union(tmp_path, sample()[5:6], window=1)
+    assert seen(tmp_path)[1]["sparse"] == ["embedder.words", "embedder.features"]  # also when idle
+    train(tmp_path / "one", *settings, "model/head=crf")
+    assert scores(tmp_path / "run") == scores(tmp_path / "one")
+
+
+@pytest.mark.parametrize(
+    ("what", "cause"),
+    [("SIGKILL", "rank 1 was killed by SIGKILL"), ("raise", "a bug in a forker's model")],
+)
+@pytest.mark.slow
+def test_when_a_rank_dies_the_run_ends_with_the_cause(what, cause, tmp_path):
+    environment = {"DISTURB": f"3:{what}:rank"}
+    result = finish(start(*TWO, DISTURB, "data.num_workers=1", cwd=tmp_path, env=environment))
+    assert result.code == 1 and cause in result.err
+    pids = [pid for path in tmp_path.glob("pids-*") for pid in path.read_text().split()]
+    assert len(pids) >= 4 and all(map(has_ended, pids))
+    assert json.loads((tmp_path / "run/run.json").read_text())["status"] == "failed"
+
+
+@pytest.mark.slow
+def test_a_mistake_that_every_rank_meets_is_told_once(tmp_path):
+    result = finish(start(*TWO, "optimizer.lr=1e30", cwd=tmp_path))
+    assert result.code == 1
+    assert len(result.err.splitlines()) == 1 and "not finite" in result.err
+
+
+@pytest.mark.parametrize(
+    ("files", "quotas"),
+    [
+        ({"cpu.max": "150000 100000\n"}, [1.5]),
+        (
+            {"cpu.max": "max 100000\n", "jobs/cpu.max": "300000 100000", "jobs/7/cpu.max": "max 1"},
+            [3],
+        ),
+        ({"cpu/cpu.cfs_quota_us": "200000\n", "cpu/cpu.cfs_period_us": "100000\n"}, [2]),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, []),
+    ],
+)
+def test_container_quotas_are_read(files, quotas, tmp_path):
+    for name, content in {**files, "membership": "0::/jobs/7\n"}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert cores.cgroup_quotas(tmp_path, tmp_path / "membership") == quotas
+
+
+def test_ranks_share_the_smaller_of_affinity_and_quota(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(16)), raising=False)
+    monkeypatch.setattr(cores, "cgroup_quotas", lambda: [])
+    assert [cores.threads_per_rank(*case) for case in [(1, 0), (3, 0), (2, 2), (32, 0)]] == [
+        16,
+        5,
+        6,
+        1,
+    ]
+    monkeypatch.setattr(cores, "cgroup_quotas", lambda: [8.0, 4.5])
+    assert cores.threads_per_rank(2) == 2
+
+
+@pytest.mark.parametrize(
+    ("cuda", "mps", "accelerator", "wanted", "expected"),
+    [
+        (0, 0, "auto", 2, ("cpu", 2)),
+        (2, 0, "auto", 2, ("cuda", 2)),
+        (4, 0, "auto", "auto", ("cuda", 4)),
+        (4, 0, "gpu", [1, 3], ("cuda", [1, 3])),
+        (0, 1, "auto", 1, ("cpu", 1)),
+        (0, 1, "mps", 1, ("mps", 1)),
+        (0, 1, "gpu", 1, ("mps", 1)),
+        (0, 1, "auto", 2, ("cpu", 2)),
+        (1, 0, "auto", 2, None),
+        (2, 0, "gpu", [2], None),
+        (0, 0, "mps", 1, None),
+    ],
+)
+def test_what_a_trainer_config_means(cuda, mps, accelerator, wanted, expected, monkeypatch):
+    monkeypatch.setattr(devices, "_gpus", lambda: {"cuda": cuda, "mps": mps})
+    config = {"accelerator": accelerator, "devices": wanted, "num_nodes": 1}
+    if expected is None:
+        with pytest.raises(ConfigError, match="asks for more"):
+            devices.choose_devices(config)
+    else:
+        assert devices.choose_devices(config) == devices.Devices(*expected)

@@ -1,0 +1,278 @@
+"""A transformer, frozen or fine-tuned, together with several tag columns and a feature column."""
+
+import json
+import pickle
+import shutil
+
+import pytest
+import torch
+from helpers import (
+    ALL_PACKAGES,
+    IN_THE_CLONE,
+    checkpoint,
+    finish,
+    metrics,
+    refusal,
+    run,
+    start,
+    stock_trainer,
+)
+from lightning.pytorch.callbacks import ModelCheckpoint
+from spies import DISTURB, WATCH
+from taggers import (
+    TINY,
+    assert_alike,
+    assert_same_run,
+    best_weights,
+    tiny_module,
+    train,
+    write_layers,
+)
+from tiny_transformers import write_transformer
+from torch.utils.data import DataLoader
+
+import padless
+from padless.tagging.pretrained.live import Live
+from padless.tagging.saved.folder import TUNED
+
+COLUMNS = {"tag_column": ["upos", "ner"], "feature_columns": ["odd"]}
+RATES = pytest.mark.parametrize("lr", [None, 0.001], ids=["frozen", "tuned"])
+
+
+@pytest.fixture
+def settings(tiny_bert, tmp_path):
+    return [
+        *write_layers(tmp_path),
+        "data.tag_column=[upos,ner]",
+        "data.feature_columns=[odd]",
+        f"transformer.model={tiny_bert}",
+        "model.inputs.transformer_size=6",
+        "batching.max_sentences=15",
+    ]
+
+
+def rate(lr):
+    return f"transformer.lr={lr or 'null'}"
+
+
+def val(folder):
+    return list(padless.read(folder / "val.tsv", **COLUMNS))
+
+
+def data_in(folder, **options):
+    write_layers(folder)
+    return padless.TaggingData(
+        *(folder / f"{s}.tsv" for s in ("train", "val", "val")), **COLUMNS, **options
+    )
+
+
+@RATES
+@pytest.mark.parametrize(
+    ("strategy", "head"), [("pad", "softmax"), ("mask", "crf"), ("pack", "crf")]
+)
+def test_every_weight_learns_and_a_batch_changes_nothing(strategy, head, lr, tiny_bert, tmp_path):
+    data = data_in(tmp_path, strategy=strategy, transformer={"model": tiny_bert, "lr": lr})
+    module = tiny_module(data, head=head).eval()
+    data.setup()
+    collate = data.splits["val"].collate(data.strategy)
+    together, alone = module(collate(range(8))), torch.cat([module(collate([n])) for n in range(8)])
+    assert torch.allclose(together, alone, atol=1e-5) == (strategy != "pad")
+    plain = module(module.collate(val(tmp_path)[:8]))  # with no cache, and so no fp16
+    torch.testing.assert_close(plain, alone, atol=1e-3, rtol=0)
+    module.network.loss(collate(range(8))).backward()
+    assert all(
+        weight.grad.any() for name, weight in module.named_parameters() if "key.bias" not in name
+    )
+    assert any(TUNED in name for name in module.state_dict()) == bool(lr)
+
+
+@RATES
+def test_the_saved_model_needs_nothing_else(lr, settings, tiny_bert, tmp_path, monkeypatch):
+    source = shutil.copytree(tiny_bert, tmp_path / "source")
+    train(tmp_path / "run", *settings, f"transformer.model={source}", rate(lr), "optimizer.lr=0.05")
+    shutil.rmtree(source)
+    monkeypatch.setenv("PADLESS_CACHE", str(tmp_path / "empty"))
+    model = (tmp_path / "run/model").rename(tmp_path / "model")
+    assert {path.suffix for path in model.iterdir()} == {".json", ".safetensors", ".md"}
+    assert (model / "transformer.safetensors").exists() == (lr is None)
+    assert not any(str(tmp_path).encode() in path.read_bytes() for path in model.iterdir())
+    described = json.loads((model / "model.json").read_text())
+    assert (described["format"], described["transformer"]) == (2, "source")
+
+    tagger, sentences = padless.load(model), val(tmp_path)
+    tagged = tagger.tag(sentences)
+    assert_alike([tagger.tag([sentence])[0] for sentence in sentences], tagged)
+    assert padless.load(tmp_path / "run/checkpoints/last.ckpt").tag(sentences) == tagged
+    assert pickle.loads(pickle.dumps(tagger)).tag(sentences) == tagged
+    scores = padless.evaluate(tagger, tmp_path / "val.tsv")
+    assert scores["accuracy"] == metrics(tmp_path / "run")["val/accuracy"] > 0.2
+    page = (tmp_path / "run/report.html").read_text()
+    assert f"right on {scores['unseen_accuracy']:.1%} of the {scores['unseen_tokens']}" in page
+
+    (model / "transformer.json").write_text("{}")
+    assert "transformer.json is damaged" in refusal("predict", f"model={model}")
+
+
+def test_a_second_run_and_its_report_never_run_the_transformer(settings, tmp_path, monkeypatch):
+    monkeypatch.setenv("PADLESS_CACHE", str(tmp_path / "cache"))
+    assert train(tmp_path / "first", *settings).err.count("Their vectors take") == 2
+    monkeypatch.delattr(Live, "__call__")
+    assert "vectors take" not in train(tmp_path / "second", *settings).err
+    assert_same_run(tmp_path / "second", tmp_path / "first")
+    train(tmp_path / "fold", *settings, "data.tag_column=ner", "data.folds=2", "data.fold=1")
+    assert (tmp_path / "fold/report.html").exists()
+
+
+def test_it_is_fine_tuned_at_its_own_rate(settings, tiny_bert, tmp_path):
+    one_step = "scheduler=constant", "trainer.max_steps=1", "optimizer.weight_decay=0"
+    settings.append("trainer.precision=64-true")
+    train(tmp_path / "still", *settings, *one_step, "optimizer.lr=0", rate(1e-30))
+    train(tmp_path / "moved", *settings, *one_step, "optimizer.lr=0.01", rate(0.0001))
+    before, after = (best_weights(tmp_path / name) for name in ("still", "moved"))
+    steps = {name: float((after[name] - before[name]).abs().max()) for name in before}
+    # Adam's first step is as long as its rate.
+    assert max(steps[name] for name in steps if TUNED in name) == pytest.approx(0.0001, rel=0.01)
+    assert steps["inputs.projection.weight"] == pytest.approx(0.01, rel=0.01)
+    twice = rate(0.1), "optimizer.groups.inputs.transformer.lr=0.2"
+    assert "by transformer.lr" in refusal("train", *settings, *twice, f"hydra.run.dir={tmp_path}/x")
+
+
+@RATES
+def test_it_resumes_exactly_even_before_a_model_is_saved(lr, settings, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings += [rate(lr), DISTURB, "trainer.max_epochs=2", "checkpoint_minutes=0"]
+    train("unbroken", *settings)
+    monkeypatch.setenv("DISTURB", "3:raise:")
+    with pytest.raises(ZeroDivisionError):
+        train("run", *settings)
+    assert checkpoint("run")["padless"]["position"] == (0, 2)
+    monkeypatch.delenv("DISTURB")
+    assert "can't resume with transformer.lr" in refusal("train", "resume=run", rate(0.5))
+    assert run("train", "resume=run").code == 0
+    assert_same_run("run", "unbroken")
+
+
+@RATES
+@pytest.mark.slow
+def test_two_ranks_have_the_gradient_of_both_their_batches(lr, settings, tmp_path):
+    still = [
+        "optimizer.lr=0",
+        "model.dropout=0",
+        "model.embedder.word_dropout=0",
+        rate(lr and 1e-30),
+    ]
+    still += [
+        "model.inputs.transformer_dropout=0",
+        "batching.max_sentences=1",
+        "trainer.max_steps=2",
+    ]
+    still.append(f"transformer.model={write_transformer(tmp_path / 'still', dropout=0.0)}")
+    env = {**ALL_PACKAGES, "PADLESS_CACHE": str(tmp_path / "cache")}
+    arguments = *TINY, *settings, *still, WATCH, "trainer.devices=2", "hydra.run.dir=run"
+    result = finish(start(*arguments, "data.num_workers=1", cwd=tmp_path, env=env))
+    assert result.code == 0, result.err
+
+    module = padless.TaggingModule.load_from_checkpoint(tmp_path / "run/checkpoints/last.ckpt")
+    sentences = list(padless.read(tmp_path / "train.tsv", **COLUMNS))
+    ranks = [torch.load(tmp_path / f"seen-{rank}.pt") for rank in (0, 1)]
+    batch = module.collate([sentences[n] for rank in ranks for n in rank["steps"][1][1]])
+    (module.network.eval().loss(batch) / batch.num_tokens).backward()
+    expected = {name: weight.grad for name, weight in module.network.named_parameters()}
+    for rank in ranks:
+        torch.testing.assert_close(rank["gradients"][1], expected, atol=1e-3, rtol=1e-3)
+    scores = padless.evaluate(tmp_path / "run", tmp_path / "val.tsv")["columns"]["ner"]
+    assert scores["accuracy"] == metrics(tmp_path / "run")["val/ner/accuracy"]
+
+
+def test_init_from_adds_freezes_and_thaws_a_transformer(settings, tiny_bert, tmp_path):
+    files, columns = settings[:3], settings[3]
+
+    def continued(old, new, *overrides):
+        still = f"init_from={tmp_path / old}", "optimizer.lr=0"
+        train(tmp_path / new, *files, columns, *still, *overrides)
+        return padless.load(tmp_path / new).tag(val(tmp_path))
+
+    train(tmp_path / "plain", *files, columns)
+    assert_alike(
+        continued("plain", "added", *settings), padless.load(tmp_path / "plain").tag(val(tmp_path))
+    )
+    tuned = continued("added", "tuned", rate(0.05), "optimizer.lr=0.05")
+    assert_alike(continued("tuned", "frozen", f"transformer.model={tiny_bert}"), tuned)
+    first, last = (
+        padless.load(tmp_path / n).blueprint.vocabulary.transformer for n in ("added", "frozen")
+    )
+    assert "fine-tuned earlier" in (tmp_path / "frozen/model/README.md").read_text()
+    assert last.is_frozen and last.fingerprint != first.fingerprint
+
+    command = (
+        "train",
+        *files,
+        columns,
+        f"init_from={tmp_path}/frozen",
+        f"hydra.run.dir={tmp_path}/x",
+    )
+    assert "it was tiny bert" in refusal(*command, f"transformer.model={tmp_path}")
+    assert "it was 3" in refusal(*command, "transformer.layer_groups=1")
+    assert "doesn't fit" in refusal(*command, "model.inputs.transformer_size=7")
+
+
+@RATES
+def test_under_your_own_trainer(lr, tiny_bert, tmp_path):
+    data = data_in(tmp_path, transformer={"model": tiny_bert, "lr": lr}, max_sentences=20)
+    module, best = tiny_module(data), ModelCheckpoint(tmp_path, monitor="val/ner/loss")
+    trainer = stock_trainer(tmp_path, callbacks=[best], precision="bf16-mixed" if lr else 32)
+    trainer.fit(module, data)
+
+    trainer, sentences = stock_trainer(tmp_path), val(tmp_path)
+    module = padless.TaggingModule.load_from_checkpoint(best.best_model_path)
+    module.save(tmp_path / "model")
+    expected = padless.load(tmp_path / "model").tag(sentences)
+    loader = DataLoader(sentences, batch_size=7, collate_fn=module.collate)
+    assert_alike([t for batch in trainer.predict(module, loader) for t in batch], expected)
+    (found,) = trainer.test(module, padless.TaggingData(test=tmp_path / "val.tsv"), verbose=False)
+    scores = padless.evaluate(tmp_path / "model", sentences)["columns"]
+    assert found["test/ner/accuracy"] == pytest.approx(scores["ner"]["accuracy"])
+    alone = padless.TaggingData(test=tmp_path / "val.tsv", vocabulary=module.vocabulary)
+    assert module(next(iter(alone.test_dataloader()))).shape[1] == sum(
+        map(len, module.vocabulary.tagsets)
+    )
+    stock_trainer(tmp_path, max_epochs=2, callbacks=[best]).fit(
+        module, data, ckpt_path=best.best_model_path
+    )
+
+
+def test_a_batch_moves_whole_and_may_be_empty(tiny_bert, tmp_path):
+    data = data_in(tmp_path, transformer={"model": tiny_bert, "lr": 0.1})
+    batch = next(iter(data.train_dataloader())).to("meta")
+    assert all(t.is_meta for t in (batch.further[0].tags, batch.features, batch.windows[0].cells))
+    for each in (data, data_in(tmp_path, transformer=tiny_bert)):
+        each.setup()
+        assert each.splits["val"].collate(each.strategy)([]).all_tags.shape == (0, 2)
+
+
+@pytest.mark.gpu
+@pytest.mark.slow
+@RATES
+def test_on_a_gpu(lr, settings, tmp_path):
+    train(tmp_path / "run", *settings, rate(lr), "trainer.accelerator=gpu")
+    cpu, gpu = (
+        padless.load(tmp_path / "run", device=d).tag(val(tmp_path)) for d in ("cpu", "cuda")
+    )
+    for one, other in zip(cpu, gpu, strict=True):
+        assert one.scores == pytest.approx(other.scores, abs=1e-2)
+
+
+@pytest.mark.slow
+def test_the_default_path_imports_none_of_it(tiny_bert, tmp_path):
+    program = f"""
+import sys
+from padless.cli import main
+assert main({["train", *TINY, "trainer.max_steps=1", "hydra.run.dir=run"]}) == 0
+assert not {{"transformers", "tokenizers", "huggingface_hub"}} & sys.modules.keys()
+from transformers import BertModel
+assert BertModel is not object
+"""
+    result = finish(start(cwd=tmp_path, program=["-c", program], env=ALL_PACKAGES | IN_THE_CLONE))
+    assert result.code == 0, result.err
+    assert json.loads((tmp_path / "run/model/model.json").read_text())["format"] == 1
+    assert type(padless.load(tmp_path / "run").network).__name__ == "Network"

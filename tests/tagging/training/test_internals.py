@@ -1,0 +1,164 @@
+"""Each reliance in `training/internals.py`. A failure here means that Lightning has changed."""
+
+import inspect
+import logging
+import os
+import re
+from pathlib import Path
+
+import lightning as L
+import pytest
+import torch
+from helpers import ROOT, logged, stock_trainer
+from lightning.fabric.utilities.distributed import _set_num_threads_if_needed
+from lightning.pytorch.callbacks import EarlyStopping
+from lightning.pytorch.loggers import CSVLogger
+from taggers import sample_data, tiny_module
+
+from padless.shell import internals
+
+
+def fit(folder, callbacks, epochs=2, **source):
+    data = sample_data(max_sentences=120)  # 3 steps an epoch
+    trainer = stock_trainer(
+        folder, max_epochs=epochs, callbacks=callbacks, enable_checkpointing=False
+    )
+    trainer.fit(tiny_module(data), data, **source)
+    return trainer
+
+
+class Hooks(L.Callback):
+    def __init__(self):
+        self.seen = []
+
+    def on_train_epoch_start(self, trainer, module):
+        self.seen.append(("epoch", internals.position(trainer)))
+
+    def on_train_batch_start(self, trainer, module, batch, index):
+        self.seen.append(((trainer.current_epoch, index), internals.position(trainer)))
+
+    def on_train_batch_end(self, trainer, module, *_):
+        self.seen.append(("done", internals.position(trainer)))
+
+    def on_train_epoch_end(self, trainer, module):
+        self.seen.append(("end", internals.position(trainer)))
+
+
+def test_the_position_in_each_hook(tmp_path):
+    fit(tmp_path, hooks := Hooks())
+    assert hooks.seen[8:] == [
+        ("epoch", (1, 0)),
+        *[((1, 0), (1, 0)), ("done", (1, 1))],
+        *[((1, 1), (1, 1)), ("done", (1, 2))],
+        *[((1, 2), (1, 2)), ("done", (2, 0))],
+        ("end", (2, 0)),
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:You're resuming")
+@pytest.mark.parametrize("position", [(0, 2), (1, 0), (1, 1)])
+def test_rewritten_counters_start_the_epoch_anew_at_that_batch(position, tmp_path):
+    fit(tmp_path, []).save_checkpoint(tmp_path / "a.ckpt", weights_only=False)
+    stored = torch.load(tmp_path / "a.ckpt", weights_only=True)
+    internals.go_on_at(stored, *position, 3)
+    torch.save(stored, tmp_path / "a.ckpt")
+    fit(tmp_path, hooks := Hooks(), ckpt_path=tmp_path / "a.ckpt")
+    steps = [(epoch, batch) for epoch in range(2) for batch in range(3)]
+    assert hooks.seen[0][0] == "epoch"
+    assert [name for name, _ in hooks.seen if name in steps] == steps[steps.index(position) :]
+
+
+@pytest.mark.parametrize(("patience", "epochs"), [(1, 2), (3, 4)])
+def test_early_stopping_has_todays_patience(patience, epochs, tmp_path):
+    class Patient(L.Callback):
+        def on_load_checkpoint(self, trainer, module, checkpoint):
+            internals.keep_patience(trainer, checkpoint)
+
+    first = fit(tmp_path, EarlyStopping("val/loss", min_delta=99, patience=1), epochs=9)
+    first.save_checkpoint(tmp_path / "a.ckpt", weights_only=False)
+    callbacks = [Patient(), EarlyStopping("val/loss", min_delta=99, patience=patience)]
+    assert fit(tmp_path, callbacks, epochs=9, ckpt_path=tmp_path / "a.ckpt").current_epoch == epochs
+
+
+def test_the_step_loop_broadcasts_through_the_method_that_is_replaced(tmp_path):
+    loop = (trainer := stock_trainer(tmp_path)).fit_loop.epoch_loop
+    before = set(vars(loop))
+    internals.skip_sigterm_broadcast(trainer)
+    (name,) = set(vars(loop)) - before
+    assert "distributed.broadcast(" in inspect.getsource(getattr(type(loop), name))
+    assert f"self.{name}()" in inspect.getsource(type(loop).advance)
+
+
+def test_claimed_threads_are_left_alone(monkeypatch):
+    chosen = []
+    monkeypatch.setattr(torch, "set_num_threads", chosen.append)
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    internals.claim_threads(7)
+    _set_num_threads_if_needed(2)
+    assert (chosen, os.environ.pop("OMP_NUM_THREADS")) == ([], "7")
+    _set_num_threads_if_needed(2)
+    assert chosen
+
+
+def test_swas_state_is_where_its_function_is_looked_for(tmp_path):
+    swa = L.pytorch.callbacks.StochasticWeightAveraging(0.01, swa_epoch_start=1)
+    data = sample_data()
+    trainer = stock_trainer(tmp_path, callbacks=[swa], max_epochs=2, limit_train_batches=2)
+    trainer.fit(tiny_module(data), data)
+    trainer.save_checkpoint(tmp_path / "a.ckpt", weights_only=False)
+    saved = torch.load(tmp_path / "a.ckpt", weights_only=True)
+    states = [saved["callbacks"][swa.state_key]["scheduler_state"], *saved["lr_schedulers"]]
+    for state in states:
+        state["anneal_func"] = print  # as PyTorch 2.6 leaves it
+    internals.drop_swa_function(saved)
+    assert [("anneal_epochs" in s, "anneal_func" in s) for s in states] == [(True, False)] * 2
+
+
+def test_the_needless_advice_is_still_worded_so():
+    source = "".join(path.read_text() for path in Path(L.__file__).parent.rglob("*.py"))
+    joined = re.sub(r'"\n\s*f?"', "", source)
+    assert [advice for advice in internals.NEEDLESS_ADVICE if advice not in joined] == []
+
+
+def test_the_banners_come_from_the_loggers_that_are_quietened(tmp_path, monkeypatch):
+    heard = []
+    monkeypatch.setattr(logging.Logger, "callHandlers", lambda _, record: heard.append(record))
+    with internals.quiet():
+        fit(tmp_path, [])
+    assert heard == []
+    fit(tmp_path, [])
+    assert heard
+
+
+def test_no_other_file_reaches_inside():
+    inside = re.compile(r"fit_loop|\"loops\"|trainer(\.\w+)*\._[a-z]|from lightning.* import _")
+    files = [path for path in (ROOT / "src").rglob("*.py") if inside.search(path.read_text())]
+    assert files == [Path(internals.__file__)]
+
+
+def test_rows_are_written_at_the_logging_steps(tmp_path):
+    class Due(L.Callback):
+        def on_train_batch_start(self, trainer, module, batch, index):
+            if internals.is_logging_step(trainer, index):
+                due.append(trainer.global_step)
+
+    due, data = [], sample_data(max_sentences=30)  # 12 batches, so 6 updates
+    options = {"accumulate_grad_batches": 2, "log_every_n_steps": 2, "logger": CSVLogger(tmp_path)}
+    stock_trainer(tmp_path, callbacks=Due(), **options).fit(tiny_module(data), data)
+    assert due == [0, 1, 3, 5] and logged(tmp_path, "step") == [1, 3, 5, 5]  # then validation
+
+
+def test_a_rebuilt_scheduler_is_saved_but_never_stepped(tmp_path):
+    class Rebuild(L.Callback):
+        def on_fit_start(self, trainer, module):
+            module.hparams.scheduler |= {"interval": "step", "frequency": internals.NEVER}
+            internals.rebuild_optimizers(trainer)
+
+        def on_train_start(self, trainer, module):
+            module.on_validation_epoch_end = lambda: None  # where padless steps it
+
+    data, target = sample_data(max_sentences=120), "torch.optim.lr_scheduler.StepLR"
+    trainer = stock_trainer(tmp_path, callbacks=Rebuild(), num_sanity_val_steps=0)
+    trainer.fit(tiny_module(data, scheduler={"_target_": target, "step_size": 1}), data)
+    (state,) = torch.load(trainer.checkpoint_callback.best_model_path)["lr_schedulers"]
+    assert state["last_epoch"] == 0

@@ -1,0 +1,457 @@
+"""What Lightning users know takes effect: from the config of `train.py`, and from Python."""
+
+import io
+import json
+from contextlib import redirect_stdout
+from itertools import pairwise
+
+import forks
+import pytest
+import torch
+from helpers import (
+    assert_identical,
+    checkpoint,
+    finish,
+    logged,
+    metrics,
+    refusal,
+    run,
+    start,
+    stock_trainer,
+)
+from lightning.pytorch import callbacks
+from lightning.pytorch.loggers import CSVLogger
+from lightning.pytorch.tuner import Tuner
+from omegaconf import OmegaConf
+from spies import DISTURB, TRACE, Halve, Trace
+from taggers import TINY, best_weights, sample, sample_data, tiny_module, train, write_columns
+from torch.optim import lr_scheduler
+
+import padless
+from padless.cli import main
+
+STEPS = 6  # an epoch
+SHORT = "batching.max_sentences=60"
+pytestmark = pytest.mark.filterwarnings("ignore:SWA is currently only supported every epoch")
+
+
+@pytest.fixture(params=["config", "python"])
+def fit(request, tmp_path, capsys):
+    """Train, with the same wishes given as overrides or as arguments. It returns the `Trace`."""
+
+    def from_config(overrides, epochs=3, **_):
+        result = train(tmp_path, SHORT, TRACE, f"trainer.max_epochs={epochs}", *overrides.split())
+        Trace.latest.output = result.out
+        return Trace.latest
+
+    def from_python(_, epochs=3, callback=None, module=None, **options):
+        data, trace = sample_data(max_sentences=60), Trace()
+        options |= {"max_epochs": epochs, "callbacks": [trace, *filter(None, [callback])]}
+        trainer = stock_trainer(
+            tmp_path, logger=CSVLogger(tmp_path), gradient_clip_val=5.0, **options
+        )
+        trainer.fit(tiny_module(data, **module or {}), data)
+        trace.output = capsys.readouterr().out
+        return trace
+
+    return from_config if request.param == "config" else from_python
+
+
+def first_group(trace):
+    return [rates[0] for rates in trace.rates]
+
+
+def test_model_checkpoint_keeps_the_epochs_with_the_least_loss(fit, tmp_path):
+    trace = fit(
+        "callbacks=model_checkpoint callbacks.model_checkpoint.save_top_k=2 "
+        "+callbacks.model_checkpoint.save_last=true",
+        epochs=4,
+        callback=callbacks.ModelCheckpoint(monitor="val/loss", save_top_k=2, save_last=True),
+    )
+    kept = [torch.load(path, weights_only=True) for path in sorted(tmp_path.rglob("epoch=*.ckpt"))]
+    assert [stored["epoch"] for stored in kept] == sorted(
+        torch.tensor(trace.val_losses).argsort()[:2].tolist()
+    )
+    weights = {name.removeprefix("network."): w for name, w in kept[0]["state_dict"].items()}
+    assert_identical(weights, trace.epoch_weights[kept[0]["epoch"] + 1])
+
+
+def test_any_checkpoint_of_a_run_tags_scores_and_starts_another(tmp_path):
+    every = "+callbacks.model_checkpoint.save_last=true", "callbacks.model_checkpoint.save_top_k=-1"
+    folder = tmp_path / "run"
+    train(folder, "callbacks=[default,model_checkpoint]", *every, "trainer.max_epochs=2")
+    assert run("train", f"resume={folder}/checkpoints/last.ckpt", "trainer.max_epochs=3").code == 0
+    paths = sorted((folder / "checkpoints").iterdir())
+    assert [path.name[:7] for path in paths] == [
+        "epoch=0",
+        "epoch=1",
+        "epoch=2",
+        "last.ck",
+        "latest.",
+    ]
+
+    val = write_columns(tmp_path / "val", sample("val"))
+    curve = [epoch["val/accuracy"] for epoch in checkpoint(folder)["progress"]["epochs"]]
+    for path, accuracy in zip(paths, [*curve, curve[-1], curve[-1]], strict=True):
+        run("evaluate", f"model={path}", f"input={val}", f"output={tmp_path}/scores")
+        assert json.loads((tmp_path / "scores").read_text())["accuracy"] == accuracy
+    run("predict", f"model={paths[0]}", f"input={val}", f"output={tmp_path}/tagged")
+    run("evaluate", f"gold={val}", f"predicted={tmp_path}/tagged", f"output={tmp_path}/scores")
+    assert json.loads((tmp_path / "scores").read_text())["accuracy"] == curve[0] < curve[-1]
+
+    assert f"init_from={paths[0]}" in refusal("train", f"resume={paths[0]}")
+    train(tmp_path / "next", f"init_from={paths[0]}", "optimizer.lr=0")
+    assert metrics(tmp_path / "next")["val/accuracy"] == curve[0]
+    assert "not a padless checkpoint" in refusal("predict", f"model={val}", f"input={val}")
+
+
+def test_early_stopping_follows_the_validation_loss(fit):
+    trace = fit(
+        "callbacks.early_stopping.monitor=val/loss callbacks.early_stopping.mode=min "
+        "callbacks.early_stopping.patience=1 +callbacks.early_stopping.min_delta=0.1 "
+        "scheduler=constant optimizer.lr=0.03",
+        epochs=30,
+        callback=callbacks.EarlyStopping("val/loss", min_delta=0.1, patience=1),
+        module={"scheduler": "constant", "lr": 0.03},
+    )
+    *gains, last = [before - after for before, after in pairwise(trace.val_losses)]
+    assert len(gains) >= 2 and min(gains) > 0.1 >= last
+
+
+def test_a_callback_that_can_have_no_effect_is_pointed_out(tmp_path):
+    result = train(tmp_path / "a", "callbacks.early_stopping.monitor=val/f1")
+    assert "early stopping watches val/f1, which isn't logged" in result.err
+    result = train(tmp_path / "b", "callbacks=swa", "trainer.max_epochs=4", "trainer.max_steps=3")
+    assert "SWA gives its average only after all epochs" in result.err
+
+
+def test_the_rate_monitor_logs_the_rates_that_were_used(fit, tmp_path):
+    trace = fit(
+        "callbacks=lr_monitor trainer.log_every_n_steps=1",
+        callback=callbacks.LearningRateMonitor("step"),
+        log_every_n_steps=1,
+    )
+    assert list(dict.fromkeys(logged(tmp_path, "lr-AdamW"))) == first_group(trace)
+    assert len(set(first_group(trace))) == 3 * STEPS
+
+
+@pytest.mark.parametrize("bar", ["TQDMProgressBar", "RichProgressBar"])
+def test_a_progress_bar_shows_the_steps_and_the_losses(fit, bar, monkeypatch):
+    if bar == "RichProgressBar":
+        monkeypatch.setattr(pytest.importorskip("rich"), "_console", None)  # it keeps stdout
+        monkeypatch.setenv("COLUMNS", "200")
+    trace = fit(
+        f"+callbacks.bar._target_=lightning.pytorch.callbacks.{bar}",
+        callback=getattr(callbacks, bar)(),
+        enable_progress_bar=True,
+    )
+    for shown in ("Epoch 2", f"{STEPS}/{STEPS}", "train/loss", "val/loss"):
+        assert shown in trace.output
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_a_terminal_gets_lightnings_bar_by_default(wanted, tmp_path):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    with redirect_stdout(Terminal()) as terminal:
+        main(["train", *TINY, f"trainer.enable_progress_bar={wanted}", f"hydra.run.dir={tmp_path}"])
+    assert ("Epoch 0" in terminal.getvalue()) == ("epoch 1/1" in terminal.getvalue()) == wanted
+
+
+def mean_of(states):
+    return {name: torch.stack([state[name] for state in states]).mean(0) for name in states[0]}
+
+
+def test_swa_sets_the_rate_and_leaves_its_average(fit):
+    trace = fit(
+        "callbacks=swa callbacks.swa.swa_lrs=0.02 callbacks.swa.swa_epoch_start=2 keep=last",
+        epochs=5,
+        callback=callbacks.StochasticWeightAveraging(0.02, 2, annealing_epochs=1),
+    )
+    assert first_group(trace)[2 * STEPS :] == pytest.approx([0.02] * 3 * STEPS)
+    torch.testing.assert_close(trace.module.network.state_dict(), mean_of(trace.epoch_weights[1:]))
+
+
+def test_the_average_is_the_saved_model_if_it_wins_or_is_asked_for(tmp_path):
+    """An average lags behind weights that still improve, and beats ones that end up spoilt."""
+    swa = [SHORT, TRACE, "callbacks=swa", "callbacks.swa.swa_epoch_start=2", "trainer.max_epochs=9"]
+    for name, overrides, is_saved in [
+        ("wins", ["+callbacks.x._target_=spies.Spoil", "trainer.check_val_every_n_epoch=9"], True),
+        ("loses", ["callbacks.swa.swa_lrs=0.01"], False),
+        ("asked", ["callbacks.swa.swa_lrs=0.01", "keep=last"], True),
+    ]:
+        result = train(tmp_path / name, *swa, *overrides)
+        average, saved = mean_of(Trace.latest.epoch_weights[1:]), best_weights(tmp_path / name)
+        assert all(torch.allclose(saved[key], average[key], atol=1e-5) for key in saved) == is_saved
+        assert ("keep=last" in result.err) != is_saved
+        scores = padless.evaluate(tmp_path / name, sample("val"))
+        assert scores["accuracy"] == metrics(tmp_path / name)["val/accuracy"]
+        assert run("train", f"resume={tmp_path / name}").code == 0
+        assert_identical(best_weights(tmp_path / name), saved)
+
+
+def test_a_moving_average_is_saved_with_its_own_score(tmp_path):
+    ema = "+callbacks.ema._target_=lightning.pytorch.callbacks.EMAWeightAveraging"
+    train(
+        tmp_path,
+        ema,
+        "+callbacks.ema.decay=0.97",
+        "trainer.max_epochs=2",
+        "optimizer.lr=0.03",
+        TRACE,
+    )
+    assert (
+        padless.evaluate(tmp_path, sample("val"))["accuracy"] == metrics(tmp_path)["val/accuracy"]
+    )
+
+
+def test_lr_find_sweeps_the_rate_and_training_uses_its_suggestion(tmp_path):
+    data = sample_data()
+    module, trainer = tiny_module(data), stock_trainer(tmp_path, max_epochs=2)
+    untrained, tried = {name: weight.clone() for name, weight in module.state_dict().items()}, []
+    module.on_before_optimizer_step = lambda optimizer: tried.append(
+        optimizer.param_groups[0]["lr"]
+    )
+    module.takes_sparse_gradients = True  # dense ones would round otherwise than `direct`'s
+    finder = Tuner(trainer).lr_find(module, datamodule=data, min_lr=1e-5, num_training=60)
+    assert tried == finder.results["lr"] and tried[-1] > 10_000 * tried[0]
+    assert module.hparams.lr == finder.suggestion() != 0.003
+    assert_identical(module.state_dict(), untrained)
+
+    trainer.fit(module, data)
+    direct = tiny_module(data, lr=finder.suggestion())
+    stock_trainer(tmp_path / "direct", max_epochs=2).fit(direct, data)
+    assert_identical(module.state_dict(), direct.state_dict())
+
+
+def test_the_finder_as_a_callback_sets_the_peak_of_the_schedule(fit):
+    trace = fit(
+        "callbacks=lr_find callbacks.lr_find.num_training_steps=40",
+        callback=callbacks.LearningRateFinder(1e-5, 1.0, 40),
+    )
+    found = trace.module.hparams.lr
+    shares = [padless.training.schedules.linear((n + 0.5) / 18, 0.05) for n in range(18)]
+    assert found != 0.003 and first_group(trace) == pytest.approx([found * s for s in shares])
+
+
+def test_overfit_batches_repeats_the_same_batches_until_they_are_learnt(fit):
+    trace = fit(
+        "trainer.overfit_batches=2 optimizer.lr=0.05 callbacks=none keep=last",
+        epochs=25,
+        overfit_batches=2,
+        module={"lr": 0.05},
+    )
+    assert trace.batches == trace.batches[:2] * 25
+    tags = {tuple(sentence.tokens): sentence.tags for sentence in sample()}
+    batch = trace.module.collate([(tokens, tags[tuple(tokens)]) for tokens in trace.batches[0]])
+    assert (trace.module.eval()(batch).argmax(1) == batch.tags).float().mean() > 0.95
+
+
+def test_each_group_has_its_own_rate_under_the_schedule(fit):
+    groups = {"embedder": {"lr": 0.0, "words": {"lr": 0.03}}, "head": {"weight_decay": 0.5}}
+    trace = fit(
+        "optimizer.groups.embedder.lr=0.0 optimizer.groups.embedder.words.lr=0.03 "
+        "optimizer.groups.head.weight_decay=0.5",
+        module={"optimizer": {"groups": groups}},
+    )
+    for others, *named in trace.rates:
+        assert named == pytest.approx([0, 10 * others, others])
+    assert [g["weight_decay"] for g in trace.trainer.optimizers[0].param_groups] == [0.01] * 3 + [
+        0.5
+    ]
+    first, _, last = trace.epoch_weights
+    frozen = [name for name in first if first[name].equal(last[name])]
+    assert frozen == [
+        n for n in first if n.startswith(("embedder.characters", "embedder.features"))
+    ]
+
+
+def test_a_callback_may_change_the_rate(fit):
+    trace = fit("+callbacks.halve._target_=spies.Halve", callback=Halve())
+    shares = [padless.training.schedules.linear((n + 0.5) / 18, 0.05) for n in range(18)]
+    expected = [0.003 * share / (1 + (n >= STEPS)) for n, share in enumerate(shares)]
+    assert first_group(trace) == pytest.approx(expected)
+
+
+def rates_of(kind, signals, **options):
+    """What a torch scheduler does to a rate of 0.003 by itself."""
+    optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], 0.003)
+    scheduler, rates = kind(optimizer, **options), []
+    for signal in signals:
+        rates.append(optimizer.param_groups[0]["lr"])
+        optimizer.step()
+        scheduler.step(*signal)
+    return rates
+
+
+def test_onecycle_spans_the_run(fit):
+    trace = fit("scheduler=onecycle", module={"scheduler": "onecycle"})
+    expected = rates_of(lr_scheduler.OneCycleLR, [()] * 18, max_lr=0.003, total_steps=18)
+    assert first_group(trace) == expected
+
+
+def test_plateau_follows_the_validation_loss(fit):
+    options = {"threshold": 0.3, "patience": 1}
+    trace = fit(
+        "scheduler=plateau +scheduler.threshold=0.3",
+        epochs=6,
+        module={"scheduler": {"_target_": "plateau", **options}},
+    )
+    signals = [(loss,) for loss in trace.val_losses]
+    expected = rates_of(lr_scheduler.ReduceLROnPlateau, signals, factor=0.5, **options)
+    assert first_group(trace)[::STEPS] == expected and expected[-1] < expected[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "overrides", "options", "expected"),
+    [
+        ("StepLR", "+scheduler.step_size=1", {"step_size": 1}, [1, 0.1, 0.01]),
+        ("CosineAnnealingLR", "", {}, [1, 0.75, 0.25]),
+        (
+            "ExponentialLR",
+            "+scheduler.gamma=0.5 +scheduler.interval=step",
+            {"gamma": 0.5, "interval": "step"},
+            [1, 2**-6, 2**-12],
+        ),
+        (
+            "LambdaLR",
+            "+scheduler.lr_lambda={_target_:forks.rising,_partial_:true}",
+            {"lr_lambda": forks.rising},
+            [1, 2, 3],
+        ),
+    ],
+)
+def test_any_torch_scheduler_works_by_its_target(fit, kind, overrides, options, expected):
+    target = f"torch.optim.lr_scheduler.{kind}"
+    trace = fit(
+        f"scheduler=constant scheduler._target_={target} {overrides}",
+        module={"scheduler": {"_target_": target, **options}},
+    )
+    assert first_group(trace)[::STEPS] == pytest.approx([0.003 * share for share in expected])
+
+
+@pytest.mark.parametrize("step", [9, 13, 20])  # in mid-epoch, at an epoch's start, and later
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "scheduler=onecycle",
+        "scheduler=plateau +scheduler.threshold=0.9 scheduler.patience=0 trainer.max_steps=99",
+        "scheduler=plateau +scheduler.threshold=0.9 trainer.val_check_interval=2",
+        "callbacks=swa callbacks.swa.swa_epoch_start=3 callbacks.swa.annealing_epochs=3 keep=last",
+        "callbacks=lr_find callbacks.lr_find.num_training_steps=20",
+        "+callbacks.halve._target_=spies.Halve optimizer.groups.head.lr=0.01",
+        "trainer.overfit_batches=5",
+    ],
+)
+def test_a_run_with_any_of_these_resumes_exactly(overrides, step, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = [
+        *overrides.split(),
+        SHORT,
+        DISTURB,
+        TRACE,
+        "trainer.max_epochs=5",
+        "checkpoint_minutes=0",
+    ]
+    train("unbroken", *settings)
+    rates = Trace.latest.rates
+    monkeypatch.setenv("DISTURB", f"{step}:raise:")
+    with pytest.raises(ZeroDivisionError):
+        train("run", *settings)
+    monkeypatch.delenv("DISTURB")
+    assert run("train", "resume=run").code == 0
+    assert Trace.latest.rates == rates[step - 1 :] and rates[step] != rates[-1]
+    assert_identical(checkpoint("run")["state_dict"], checkpoint("unbroken")["state_dict"])
+    assert_identical(best_weights("run"), best_weights("unbroken"))
+
+
+@pytest.mark.parametrize("scheduler", ["onecycle", {"_target_": "plateau", "threshold": 0.9}])
+def test_a_torch_scheduler_resumes_exactly_under_a_stock_trainer(scheduler, tmp_path):
+    def fit(name, **source):
+        data, trace = sample_data(max_sentences=60), Trace()
+        saver = callbacks.ModelCheckpoint(tmp_path / "saved", name, save_top_k=-1)
+        module = tiny_module(data, scheduler=scheduler)
+        stock_trainer(tmp_path, max_epochs=5, callbacks=[trace, saver]).fit(module, data, **source)
+        return trace.rates, module.state_dict()
+
+    rates, weights = fit("{epoch}")
+    with pytest.warns(match="not empty"):
+        resumed_rates, resumed_weights = fit("again", ckpt_path=tmp_path / "saved/epoch=1.ckpt")
+    assert resumed_rates == rates[2 * STEPS :] and rates[2 * STEPS] != rates[-1]
+    assert_identical(resumed_weights, weights)
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "override", "reason"),
+    [
+        ("onecycle", "trainer.max_epochs=2", "laid out for it"),
+        ("plateau", "optimizer.lr=0.1", "scheduler's saved state"),
+        ("plateau", "scheduler.factor=0.1", "scheduler's saved state"),
+        ("linear", "scheduler=plateau", "scheduler's saved state"),
+        ("linear", "optimizer.groups.head.lr=0.1", "optimizer's saved state"),
+    ],
+)
+def test_a_change_that_saved_state_would_undo_is_refused(scheduler, override, reason, tmp_path):
+    train(tmp_path, SHORT, f"scheduler={scheduler}")
+    assert reason in refusal("train", f"resume={tmp_path}", override)
+
+
+@pytest.mark.slow
+def test_they_all_work_together_on_two_ranks(tmp_path):
+    settings = [
+        "callbacks=[default,model_checkpoint,lr_monitor,lr_find]",
+        "callbacks.lr_find.num_training_steps=20",
+        "scheduler=plateau",
+        "metrics.longest._target_=forks.Longest",
+        "model.embedder.word_size=200",
+        "trainer.max_epochs=2",
+    ]
+    result = finish(start(*TINY, *settings, "trainer.devices=2", "hydra.run.dir=run", cwd=tmp_path))
+    assert result.code == 0, result.err
+    found = OmegaConf.load(tmp_path / "run/config.yaml").optimizer.lr
+    assert found != 0.003 and logged(tmp_path, "lr-AdamW") == [found] * 2
+    assert metrics(tmp_path / "run")["val/longest"] == max(len(s.tokens) for s in sample("val"))
+    (best,) = (tmp_path / "run/checkpoints").glob("epoch=*")
+    assert padless.evaluate(best, sample("val"))["accuracy"] in map(
+        pytest.approx, logged(tmp_path, "val/accuracy")
+    )
+
+
+def test_a_length_that_a_nested_scheduler_or_swa_has_used_is_fixed(tmp_path):
+    inner = "+scheduler.schedulers=[{_target_:torch.optim.lr_scheduler.CosineAnnealingLR}]"
+    chained = "scheduler=constant", "scheduler._target_=torch.optim.lr_scheduler.ChainedScheduler"
+    for name, overrides in {"a": [*chained, inner], "b": ["callbacks=swa"]}.items():
+        train(tmp_path / name, SHORT, *overrides)
+        assert "laid out" in refusal("train", f"resume={tmp_path / name}", "trainer.max_epochs=2")
+
+
+def test_a_rate_that_may_not_be_the_one_meant_is_pointed_out(tmp_path):
+    assert "to a peak of" in train(tmp_path / "a", "+callbacks.x._target_=forks.SetRate").err
+    train(tmp_path / "b", "+callbacks.x._target_=forks.SetRate", "scheduler=constant", TRACE)
+    assert first_group(Trace.latest) == pytest.approx([0.001] * 34)
+    result = train(
+        tmp_path / "c", "callbacks=lr_find", "~optimizer.lr", "scheduler=constant", TRACE
+    )
+    assert "ended lr_find after 34 steps" in result.err
+    assert set(first_group(Trace.latest)) == {
+        OmegaConf.load(tmp_path / "c/config.yaml").optimizer.lr
+    }
+
+
+def test_a_subclass_of_a_torch_scheduler(fit):
+    trace = fit(
+        "scheduler=constant scheduler._target_=forks.OwnStepLR",
+        module={"scheduler": forks.OwnStepLR},
+    )
+    assert first_group(trace)[::STEPS] == pytest.approx([3e-3, 3e-4, 3e-5])
+
+
+def test_state_that_is_not_plain_is_named(tmp_path):
+    train(tmp_path, SHORT, "+callbacks.x._target_=forks.OddState")
+    assert "holds a fractions.Fraction" in refusal("train", f"resume={tmp_path}")
+    module = padless.TaggingModule.load_from_checkpoint(
+        tmp_path / "checkpoints/last.ckpt", weights_only=False
+    )
+    assert_identical(module.network.state_dict(), best_weights(tmp_path))

@@ -1,0 +1,343 @@
+"""TaggingModule under a stock Trainer."""
+
+import inspect
+import shutil
+from functools import partial
+from itertools import chain
+
+import forks
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from helpers import ROOT, assert_identical, checkpoint, finish, logged, start, stock_trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.loggers import CSVLogger
+from omegaconf import OmegaConf
+from spies import Trace
+from taggers import TINY_PARTS, sample, sample_data, sentences_of, tiny_module, train
+from torch.utils.data import DataLoader
+
+import padless
+from padless import ConfigError, DataError, ModelError, TaggingData, TaggingModule
+from padless.shell.config import CONF
+from padless.tagging.corpus.download import SAMPLE
+
+FROZEN = {"lr": 0.0, "dropout": 0.0, "embedder": {"word_dropout": 0.0}}
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """A module with pretrained vectors and a CRF, its data, and its last checkpoint."""
+    folder = tmp_path_factory.mktemp("module")
+    (folder / "vectors").write_text("the 1 2\nin 3 4\nto 5 7\n")
+    data = sample_data("ner", vectors={"file": folder / "vectors"})
+    module, trainer = tiny_module(data, head="crf", lr=0.03), stock_trainer(folder, max_epochs=4)
+    trainer.fit(module, data)
+    (folder / "vectors").unlink()
+    return module.eval(), data, trainer.checkpoint_callback.best_model_path
+
+
+def test_the_two_classes_train_exactly_as_the_command_does(tmp_path):
+    train(tmp_path / "run", "trainer.max_epochs=2")
+    data = sample_data()
+    module = tiny_module(data)
+    stock_trainer(tmp_path, max_epochs=2, gradient_clip_val=5.0).fit(module, data)
+    assert_identical(module.state_dict(), checkpoint(tmp_path / "run")["state_dict"])
+
+
+def test_the_defaults_are_those_of_conf():
+    model, whole = (OmegaConf.load(CONF / name) for name in ("model/cnn_lstm.yaml", "train.yaml"))
+    groups = OmegaConf.merge(*(d for d in [*model.defaults, *whole.defaults] if d != "_self_"))
+    conf = {**OmegaConf.load(CONF / "data/files.yaml"), **whole.vocabulary, **model, **groups}
+    keys = "strategy batching num_workers val_fraction split_seed min_count spelling_features "
+    keys += "encoder head dropout miss_cost optimizer scheduler"
+    ours = {
+        **inspect.signature(TaggingData).parameters,
+        **inspect.signature(TaggingModule).parameters,
+    }
+    assert {key: ours[key].default for key in keys.split()} == {k: conf[k] for k in keys.split()}
+
+
+def test_the_losses_are_logged_per_token(tmp_path):
+    data, trace = sample_data(), Trace()
+    module = tiny_module(data, **FROZEN)
+    trainer = stock_trainer(
+        tmp_path, logger=CSVLogger(tmp_path), log_every_n_steps=1, callbacks=trace
+    )
+    trainer.fit(module, data)
+    losses = [F.cross_entropy(module(b), b.tags).item() for b in sample_data().train_dataloader()]
+    assert logged(tmp_path, "train/loss") == pytest.approx(losses)
+    whole = module.collate(sample("val"))
+    assert logged(tmp_path, "val/loss") == pytest.approx(
+        [F.cross_entropy(module(whole), whole.tags).item()]
+    )
+
+
+def test_between_rows_the_training_loss_is_averaged_over_tokens(tmp_path):
+    data = sample_data(max_sentences=30)
+    module, options = (
+        tiny_module(data, **FROZEN),
+        {"accumulate_grad_batches": 2, "log_every_n_steps": 3},
+    )
+    stock_trainer(tmp_path, logger=CSVLogger(tmp_path), **options).fit(module, data)
+    batches = list(sample_data(max_sentences=30).train_dataloader())
+    expected = [
+        sum(module.network.loss(b).item() for b in part) / sum(b.num_tokens for b in part)
+        for part in (batches[2:6], batches[6:])  # the first update goes to the bar by itself
+    ]
+    assert logged(tmp_path, "train/loss") == pytest.approx(expected)
+
+
+def test_scores_and_predictions_are_those_of_the_saved_model(trained, tmp_path):
+    module, data, _ = trained
+    module.save(tmp_path / "model")
+    tagger, trainer = padless.load(tmp_path / "model"), stock_trainer(tmp_path)
+    expected = padless.evaluate(tagger, sample("test", "ner"))
+    (found,) = trainer.test(module, data, verbose=False)
+    assert found["test/f1"] == pytest.approx(expected["f1"]) and expected["f1"] > 0.3
+
+    answers = [answer for batch in trainer.predict(module, data) for answer in batch]
+    for answer, alone in zip(answers, tagger.tag(s.tokens for s in sample("test")), strict=True):
+        assert (answer.tokens, answer.tags) == (alone.tokens, alone.tags)
+        assert answer.scores == pytest.approx(alone.scores, abs=1e-4)
+        assert [e.text for e in answer.entities] == [e.text for e in alone.entities]
+
+
+def test_a_checkpoint_needs_no_data_and_no_pickle(trained, tmp_path):
+    module, _, path = trained
+    path = shutil.copy(path, tmp_path / "moved.ckpt")
+    stored = torch.load(path, weights_only=True)["hyper_parameters"]
+    assert (stored["lr"], stored["head"]) == (0.03, {"_target_": "padless.model.heads.CRF"})
+    batch = module.collate([["the", "Oslo", "office"]])
+    before = torch.get_rng_state()
+    with open(path, "rb") as file:  # noqa: PTH123
+        for source in (path, f"file://{path}", file):
+            loaded = TaggingModule.load_from_checkpoint(source).eval()
+            assert_identical(loaded(loaded.collate([["the", "Oslo", "office"]])), module(batch))
+    assert torch.get_rng_state().equal(before)
+    assert_identical(padless.load(path).network(batch), module(batch))
+    assert TaggingModule.load_from_checkpoint(path, lr=0.5).hparams.lr == 0.5
+
+
+def test_a_loaded_module_meets_other_data_in_its_own_numbers(trained, tmp_path):
+    module, data, path = trained
+    loaded, trainer = TaggingModule.load_from_checkpoint(path), stock_trainer(tmp_path)
+    (expected,) = trainer.test(module, data, verbose=False)
+    test = sample("test", "ner")
+    other = TaggingData(sample("val", "ner"), test=test)
+    with pytest.raises(ConfigError, match=r"vocabulary=module\.vocabulary"):
+        trainer.test(loaded, other.test_dataloader())
+    own_numbers = TaggingData(test=test, vocabulary=loaded.vocabulary).test_dataloader()
+    for source in (other, TaggingData(test=test), own_numbers):
+        assert trainer.test(loaded, source, verbose=False) == [pytest.approx(expected)]
+    with pytest.raises(DataError, match="no tag 'B-DRUG' to learn"):
+        trainer.fit(loaded, TaggingData(sentences_of("Zorblax/B-DRUG heals/O"), False))
+
+
+def test_it_trains_on_plain_loaders_with_no_datamodule(tmp_path):
+    module = tiny_module(sample(), lr=0.03)
+    loader = partial(DataLoader, batch_size=16, collate_fn=module.collate)
+    trainer = stock_trainer(tmp_path, max_epochs=3)
+    trainer.fit(module, loader(sample(), shuffle=True), loader(sample("val")))
+    assert trainer.callback_metrics["val/accuracy"] > 0.7
+    ((answer,),) = trainer.predict(module, loader([["the", "door"]]))
+    assert answer.tags == ["DET", "NOUN"]
+    with pytest.raises(DataError, match="no tags"):
+        trainer.validate(module, loader([["the", "door"]]))
+    with pytest.raises(ConfigError, match=r"collate_fn=module\.collate"):
+        stock_trainer(tmp_path / "b").fit(
+            module.train(), *[DataLoader(sample(), collate_fn=list)] * 2
+        )
+
+
+def test_its_own_loaders_train_alike_without_the_datamodule(tmp_path):
+    def weights(sources):
+        data = sample_data(batching="random")
+        module = tiny_module(data)
+        trainer = stock_trainer(
+            tmp_path, max_epochs=2, accumulate_grad_batches=3, enable_checkpointing=False
+        )
+        trainer.fit(module, *sources(data))
+        return module.state_dict()
+
+    plain = weights(lambda data: [data.train_dataloader(), data.val_dataloader()])
+    assert_identical(plain, weights(lambda data: [data]))
+
+
+def test_sentences_with_tags_that_training_never_saw_count_as_errors_but_have_no_loss(tmp_path):
+    known, unknown = sentences_of("Oslo/B-LOC wins/O", "Ada/B-PER Lee/I-PER wins/O")
+    data = TaggingData([known] * 20, [known, unknown], [unknown])
+    module, trainer = tiny_module(data, head="crf", lr=0.1), stock_trainer(tmp_path, max_epochs=10)
+    trainer.fit(module, data)
+    (both,) = trainer.validate(module, data, verbose=False)
+    loss = module.eval().network.loss(module.collate([known])).item() / 2
+    assert both["val/loss"] == pytest.approx(loss, abs=1e-6) and both["val/recall"] == 0.5
+    assert "test/loss" not in trainer.test(module, data, verbose=False)[0]
+
+
+@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("moment", [{"every_n_epochs": 1}, {"every_n_train_steps": 4}])
+@pytest.mark.filterwarnings("ignore:You're resuming", "ignore:.*exists and is not empty")
+def test_lightnings_own_checkpoints_resume_exactly(moment, workers, tmp_path):
+    def fit(**source):
+        data = sample_data(max_sentences=60, num_workers=workers)  # 6 steps an epoch
+        module, saver = tiny_module(data), ModelCheckpoint(tmp_path, save_top_k=-1, **moment)
+        stock_trainer(tmp_path, max_epochs=3, callbacks=saver).fit(module, data, **source)
+        return module.state_dict()
+
+    unbroken = fit()
+    paths = sorted(tmp_path.glob("epoch=[01]*.ckpt"))
+    assert len(paths) >= 2
+    for path in paths:
+        assert_identical(fit(ckpt_path=path), unbroken)
+
+
+def test_parts_may_be_classes_of_ones_own(tmp_path):
+    data = sample_data()
+    parts = {"head": forks.Tempered, "optimizer": partial(torch.optim.SGD, lr=0.1, momentum=0.5)}
+    module, trainer = tiny_module(data, **parts), stock_trainer(tmp_path, max_steps=2)
+    trainer.fit(module, data)
+    assert (type(module.network.head), module.hparams.lr) == (forks.Tempered, 0.1)
+    assert trainer.optimizers[0].defaults["momentum"] == 0.5
+
+    path = trainer.checkpoint_callback.best_model_path
+    for load in (TaggingModule.load_from_checkpoint, padless.load):
+        with pytest.raises(padless.PadlessError, match="trust_code"):
+            load(path)
+        assert type(load(path, trust_code=True).network.head) is forks.Tempered
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        {"head": {"_target_": "outside.Head"}, "trust_code": True},
+        {"optimizer": {"_target_": "outside.Head"}},
+        {"optimizer": {"_target_": "torch.optim.SGD", "momentum": [{"_target_": "outside.Head"}]}},
+        {"lr": {"_target_": "outside.Head"}},
+        {"scheduler": {"_target_": "padless.training.schedules.math.exp"}},
+        {"scheduler": {"_target_": "torch.optim.lr_scheduler.partial"}},
+        {"metrics": {"x": {"_target_": "padless.tagging.scoring.evaluation.evaluate"}}},
+    ],
+)
+def test_a_checkpoint_names_no_outside_code_unless_trusted(claim, trained, tmp_path, monkeypatch):
+    (tmp_path / "outside.py").write_text("raise SystemExit('this was imported')")
+    monkeypatch.syspath_prepend(tmp_path)
+    stored = torch.load(trained[2], weights_only=True)
+    stored["hyper_parameters"] |= claim
+    torch.save(stored, tmp_path / "edited.ckpt")
+    with pytest.raises(ConfigError, match=r"trust_code|lr must be"):
+        TaggingModule.load_from_checkpoint(tmp_path / "edited.ckpt")
+
+
+def test_a_subclass_saves_its_own_hyperparameters_and_sets_its_own_rates(tmp_path):
+    data, trace = sample_data(), Trace()
+    module = forks.TwoRates.for_data(data, head_rate=0.25, head="crf", **TINY_PARTS)
+    trainer = stock_trainer(tmp_path, max_steps=3, callbacks=trace)
+    trainer.fit(module, data)
+    assert trace.rates == [[0.003, 0.25]] * 3
+    loaded = forks.TwoRates.load_from_checkpoint(trainer.checkpoint_callback.best_model_path)
+    assert loaded.hparams.head_rate == 0.25
+    assert_identical(loaded.state_dict(), module.state_dict())
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"head": "hmm"}, "there is no head=hmm. Choose from: crf, softmax."),
+        ({"head": lambda **sizes: None}, "from the top level of a file"),
+        ({"metrics": {"m": forks.Longest()}}, "functools.partial"),
+        ({"encoder": {"depth": 2}}, "model.encoder: .* 'depth'"),
+        ({"encoder": {"hidden_size": 0}}, "hidden_size must be greater than 0"),
+        ({"dropout": 1.5}, "dropout must be less than 1"),
+        ({"lr": "fast"}, "lr must be a valid number"),
+        ({"optimizer": {"eps": object()}}, "plain values only"),
+    ],
+)
+def test_a_setting_that_cannot_take_effect_is_refused(settings, cause):
+    with pytest.raises(ConfigError, match=cause):
+        tiny_module(sample("val"), **settings)
+
+
+def test_saving_never_hides_behind_another_model(trained, pos_run, tmp_path):
+    with pytest.raises(ModelError, match="has a model/ inside"):
+        trained[0].save(shutil.copytree(pos_run, tmp_path / "run"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["datamodule", "loaders", "collate"])
+def test_two_stock_ranks_do_what_one_would_on_the_union_of_their_batches(source, tmp_path):
+    result = finish(start(source, cwd=tmp_path, program=[ROOT / "tests/tagging/stock_ddp.py"]))
+    assert result.code == 0, result.err
+    ranks = [torch.load(tmp_path / f"rank-{rank}.pt") for rank in (0, 1)]
+    tags = {tuple(sentence.tokens): sentence.tags for sentence in sample()}
+    steps = [first + second for first, second in zip(*(r["batches"] for r in ranks), strict=True)]
+    epochs = [list(chain(*half)) for half in (steps[: len(steps) // 2], steps[len(steps) // 2 :])]
+    assert epochs[0] != epochs[1]
+    assert sorted(epochs[0]) == sorted(epochs[1]) == sorted(map(list, tags))
+
+    module = TaggingModule.load_from_checkpoint(next(tmp_path.rglob("*.ckpt")))
+    batch = module.collate([(tokens, tags[tuple(tokens)]) for tokens in steps[0]])
+    F.cross_entropy(module(batch), batch.tags).backward()
+    torch.testing.assert_close(ranks[1]["gradients"], [p.grad for p in module.parameters()])
+
+    (alone,) = stock_trainer(tmp_path).test(module, sample_data(), verbose=False)
+    assert ranks[0]["test"] == ranks[1]["test"] == pytest.approx(alone)
+    assert sorted(ranks[0]["tagged"] + ranks[1]["tagged"]) == sorted(
+        s.tokens for s in sample("test")
+    )
+
+
+def test_a_checkpoint_in_other_numbers_is_refused(tmp_path):
+    data, trainer = TaggingData(sample(), False), stock_trainer(tmp_path, max_steps=1)
+    trainer.fit(tiny_module(data), data)
+    other = TaggingData(sample()[::-1], False, sample("test"))  # the same sizes, in another order
+    with pytest.raises(ModelError, match="another vocabulary"):
+        trainer.test(
+            tiny_module(other), other, ckpt_path=trainer.checkpoint_callback.best_model_path
+        )
+
+
+@pytest.mark.filterwarnings("ignore:You're resuming", "ignore:.*exists and is not empty")
+def test_resuming_needs_no_seed_but_the_same_batches(tmp_path):
+    def fit(seed, size=60, **source):
+        torch.manual_seed(seed)
+        data, saver = (
+            sample_data(max_sentences=size),
+            ModelCheckpoint(tmp_path, every_n_train_steps=4),
+        )
+        stock_trainer(tmp_path, callbacks=saver).fit(
+            module := tiny_module(data, seed=None), data, **source
+        )
+        return module.state_dict()
+
+    unbroken, path = fit(1), tmp_path / "epoch=0-step=4.ckpt"
+    assert_identical(fit(2, ckpt_path=path), unbroken)
+    with pytest.raises(ConfigError, match="mid-epoch"):
+        fit(1, size=200, ckpt_path=path)
+
+
+def test_a_file_is_read_in_the_columns_of_the_modules_training_file(tmp_path):
+    data = sample_data("upos")
+    module, trainer = tiny_module(data), stock_trainer(tmp_path)
+    expected = trainer.test(module, data, verbose=False)
+    assert trainer.test(module, TaggingData(test=SAMPLE / "test.tsv"), verbose=False) == expected
+
+
+def test_another_optimizer_brings_its_rate_and_numpy_numbers_are_stored_plain(trained):
+    assert TaggingModule.load_from_checkpoint(trained[2], optimizer="sgd").hparams.lr == 0.5
+    module = tiny_module(sample_data(max_tokens=np.int64(99)), lr=np.float64(0.5), seed=np.int64(1))
+    assert [type(module.hparams[key]) for key in ("lr", "seed")] == [float, int]
+
+
+def test_what_could_only_go_wrong_later_is_refused(tmp_path):
+    data = TaggingData(sample("val"), False)
+    with pytest.raises(ConfigError, match="there is no validation"):
+        stock_trainer(tmp_path).fit(tiny_module(data, scheduler="plateau"), data)
+    module = tiny_module(data)
+    with pytest.raises(DataError, match="no tag 'NEW' to learn"):
+        loader = DataLoader([(["a"], ["NEW"])], collate_fn=module.collate)
+        stock_trainer(tmp_path).fit(module, loader, loader)
+    module.network.head = forks.Tempered(32, len(module.vocabulary.tags), None)
+    with pytest.raises(ConfigError, match="head was replaced"):
+        module.save(tmp_path)
