@@ -1,16 +1,16 @@
 """What the collate hands the network. Nothing in it is padded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
-from padless.nn.bundle import Bundle
+from padless.data.sampler import Step
+from padless.nn.bundle import ON_CPU, Bundle
 from padless.nn.ragged import Ragged
 from padless.nn.transformer import Windows
 from padless.strategies import Plan
@@ -40,17 +40,9 @@ class Numbering(NamedTuple):
 UNNAMED = Numbering("", ())
 
 
-class Step(NamedTuple):
-    """Where a training batch stands in its epoch."""
-
-    number: int
-    ranks: int
-    tokens: np.ndarray  # [steps]: the real tokens of each of the epoch's steps, on all ranks
-
-
 @dataclass
-class Gold(Bundle):
-    """A further tag column. The fields are those that a `Batch` has for the first."""
+class Targets(Bundle):
+    """One tag column of a batch. A `Batch` has the first column's fields as its own."""
 
     tags: Tensor
     numbering: Numbering
@@ -70,17 +62,24 @@ class Batch(Bundle):
     step: Step | None = None
     unrepaired: Tensor | None = None  # [tokens]: only if the split's tags break their scheme
     lost_entities: int = 0  # gold entities that `tags` lack, since their edges are no token's
-    further: Sequence[Gold] = ()  # the tag columns after the first
+    further: Sequence[Targets] = ()  # the tag columns after the first
     features: Tensor | None = None  # [tokens, feature columns]
     context: Tensor | None = None  # [tokens, width]: a frozen transformer's vectors
     windows: Sequence[Windows] = ()  # or else the subwords, for one that is being fine-tuned
+    # [sentences], on the CPU: each one's index in the split that TaggingData was given
+    sentence_ids: Tensor = field(default_factory=lambda: torch.arange(0), metadata=ON_CPU)
+
+    @property
+    def targets(self) -> list[Targets]:
+        """The gold tags of each tag column."""
+        return [Targets(self.tags, self.numbering, self.unrepaired), *self.further]
 
     @property
     def all_tags(self) -> Tensor:
-        """What the loss takes: `tags` or, with several tag columns, `[tokens, columns]`."""
+        """`tags` or, with several tag columns, `[tokens, columns]`."""
         if not self.further:
             return self.tags
-        return torch.stack([self.tags, *(gold.tags for gold in self.further)], dim=1)
+        return torch.stack([column.tags for column in self.targets], dim=1)
 
     def of_column(self, number: int) -> "Batch":
         """The batch with that tag column's `tags`."""

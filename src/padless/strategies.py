@@ -16,6 +16,7 @@ from padless.nn.bundle import Bundle
 from padless.nn.kernels.stock import packed_rnn, rnn_precision, stock_kernel
 from padless.nn.lstm import fastest_rnn
 from padless.nn.packing import Packing, token_coordinates
+from padless.system.settings import Count
 
 
 @dataclass
@@ -110,7 +111,7 @@ def _end_to_end(weights: Sequence[Tensor]) -> list[Tensor]:
 class Pad:
     """Compute on the whole rectangle. A sentence's result depends on its batch."""
 
-    length: int | None = None  # pad to this many steps, not to the batch's longest sentence
+    length: Count | None = None  # pad to this many steps, not to the batch's longest sentence
     plan_type = PadPlan
 
     def plan(self, lengths: Tensor) -> Plan:

@@ -1,7 +1,4 @@
-"""A DataLoader of packed, bucketed batches, for anybody's dataset.
-
-Its sampler yields whole batches, and is a `DistributedSampler`, for the reasons in `loader.py`.
-"""
+"""A DataLoader of packed, bucketed batches, for anybody's dataset."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
@@ -14,8 +11,7 @@ from torch.nn.utils.rnn import PackedSequence
 from torch.utils.data import DataLoader, Dataset, DistributedSampler, SequentialSampler
 
 from padless.data.fields import HINT, Name, Names, as_set, as_tensor, fields_of, pack_collate
-from padless.data.loader import Place, fixed_place, place_in_group, seed_or_global
-from padless.data.sampler import BucketSampler
+from padless.data.sampler import BucketSampler, distributed_sampler, seed_or_global
 
 
 def bucketed_loader(
@@ -43,9 +39,9 @@ def bucketed_loader(
         raise ValueError("per_sentence= is for pack_collate, which your collate_fn replaces")
     if (rank is None) != (world_size is None) and world_size != 1:
         raise ValueError("give rank and world_size together, or neither")
-    place = place_in_group if world_size is None else partial(fixed_place, rank or 0, world_size)
+    place = None if world_size is None else (rank or 0, world_size)
     make_sampler = partial(BucketSampler, lengths, max_tokens, max_sentences, seed_or_global(seed))
-    sampler = (MixedBuckets if shuffle else FixedBuckets)(make_sampler, place)
+    sampler = distributed_sampler(make_sampler, place, shuffle=shuffle)
     if collate_fn:
         items = Items(dataset, sampler.batches.lengths)
     else:
@@ -58,41 +54,6 @@ class BucketedLoader(DataLoader):
     def __iter__(self) -> Any:
         """Workers start with the first batch, since Lightning resumes the epoch after `iter`."""
         yield from super().__iter__()
-
-
-class MixedBuckets(DistributedSampler):
-    """This rank's batches, each a list of sentence numbers."""
-
-    def __init__(self, make_sampler: Callable[..., BucketSampler], place: Place) -> None:
-        self._make_sampler, self._place = make_sampler, place
-        self._batches = batches = make_sampler(*place())
-        sentences: Any = range(len(batches.lengths))
-        super().__init__(sentences, batches.world_size, batches.rank)
-
-    @property
-    def batches(self) -> BucketSampler:
-        if self._place() != (self.rank, self.num_replicas):  # it was made before the ranks met
-            self.rank, self.num_replicas = self._place()
-            self._batches = self._make_sampler(self.rank, self.num_replicas)
-        return self._batches
-
-    def __len__(self) -> int:
-        return len(self.batches)
-
-    def __iter__(self) -> Iterator[Any]:
-        self.batches.set_epoch(self._next_epoch())
-        yield from self.batches
-
-    def _next_epoch(self) -> int:
-        self.epoch += 1
-        return self.epoch - 1
-
-
-class FixedBuckets(MixedBuckets, SequentialSampler):
-    """The same in every pass. `overfit_batches` replaces any sampler that isn't sequential."""
-
-    def _next_epoch(self) -> int:
-        return 0
 
 
 class Items(Dataset):
@@ -122,7 +83,9 @@ class Items(Dataset):
         return len(self._lengths)
 
     def __getitem__(self, numbers: Any) -> Any:
-        return self._batch([numbers] if isinstance(numbers, Integral) else numbers)
+        ids = [numbers] if isinstance(numbers, Integral) else list(numbers)
+        # If there are too few sentences for all ranks, the shortest is repeated.
+        return self._batch(ids or [int(self._lengths.argmin())])
 
     def _batch(self, numbers: Sequence[Any]) -> Any:
         if fetch_all := getattr(self._dataset, "__getitems__", None):  # as a DataLoader does

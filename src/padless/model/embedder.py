@@ -7,6 +7,7 @@ from padless.batch import EDGE, UNKNOWN, Words
 from padless.errors import ConfigError
 from padless.nn.characters import CharCNN
 from padless.nn.dropout import dropout
+from padless.system.settings import Count, Fraction, Number, Whole
 
 
 class Embedder(nn.Module):
@@ -21,14 +22,14 @@ class Embedder(nn.Module):
         num_characters: int,
         num_features: int,
         pretrained_width: int,
-        word_size: int = 100,
-        char_size: int = 30,
-        char_filters: int = 50,
-        char_width: int = 3,
-        feature_size: int = 50,
-        pretrained_size: int = 150,
-        word_dropout: float = 0.5,
-        pretrained_dropout: float = 0.2,
+        word_size: Whole = 100,
+        char_size: Count = 30,
+        char_filters: Whole = 50,
+        char_width: Count = 3,
+        feature_size: Whole = 50,
+        pretrained_size: Whole = 150,
+        word_dropout: Number = 0.5,
+        pretrained_dropout: Fraction = 0.2,
     ) -> None:
         super().__init__()
         feature_size = feature_size if num_features else 0

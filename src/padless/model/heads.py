@@ -1,5 +1,8 @@
 """Heads score each token's tags, and turn those scores into a loss or an answer."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -12,7 +15,7 @@ class Softmax(nn.Module):
     """Scores each token by itself. A new head extends this one.
 
     `legal[a + 1, b + 1]` says that tag `b` may follow tag `a`, with 0 for the sentence's edge.
-    It is None when anything goes.
+    It is None when anything goes. A head whose `__init__` takes `tag_names` gets those too.
     """
 
     legal: Tensor | None
@@ -53,3 +56,15 @@ class CRF(Softmax):
 
     def transitions(self) -> Tensor:
         return crf.legal_moves(self.moves, self.legal)
+
+
+class Heads(nn.ModuleList):
+    """A head for each of several tag columns. `tagsets` has each column's `TagSet`."""
+
+    def __init__(self, heads: Sequence[Softmax], tagsets: Sequence[Any]) -> None:
+        super().__init__(heads)
+        self.num_tags = [len(tags) for tags in tagsets]
+        self.has_entities = [tags.has_entities for tags in tagsets]
+
+    def forward(self, hidden: Tensor) -> Tensor:  # -> [tokens, the tags of all columns]
+        return torch.cat([head(hidden) for head in self], dim=1)

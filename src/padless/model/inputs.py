@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from padless.batch import UNKNOWN, Batch
 from padless.nn.dropout import dropout
+from padless.system.settings import Count, Fraction
 from padless.nn.transformer import WordReader
 
 
@@ -26,9 +27,9 @@ class TokenInputs(nn.Module):
         mean: Sequence[float],
         scale: Sequence[float],
         transformer: WordReader | None,
-        column_size: int = 32,
-        transformer_size: int = 256,
-        transformer_dropout: float = 0.3,
+        column_size: Count = 32,
+        transformer_size: Count = 256,
+        transformer_dropout: Fraction = 0.3,
     ) -> None:
         super().__init__()
         self.output_size = len(num_values) * column_size + bool(mean) * transformer_size

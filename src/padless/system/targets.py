@@ -13,39 +13,72 @@ from typing import Any
 
 from padless.errors import ConfigError
 from padless.system.blame import blaming
+from padless.system.settings import check_arguments
 
 Node = Mapping[str, Any]
 PACKAGE = __name__.partition(".")[0]
 DIRECTIONS = ("_target_", "_partial_", "_args_", "_recursive_", "_convert_")
 
 
-def build(key: str, node: Node, offered: Node | None = None, **given: Any) -> Any:
-    """Call the node's `_target_` with its other keys, and with `given`.
+def build(
+    key: str,
+    node: Node,
+    given: Node | None = None,
+    offered: Node | None = None,
+    *,
+    check: bool = True,
+    as_hydra: bool = False,
+) -> Any:
+    """Call the node's `_target_` with its other keys, after building any nested `_target_`s.
 
-    It also gets those of `offered` that it has a parameter for, and the node has no value for.
+    Args:
+        key: The node's place in the config, for messages.
+        given: Further arguments, which replace the node's own.
+        offered: Arguments for any target that has such a parameter, if the node has no value.
+        check: Check the arguments against the target's annotations.
+        as_hydra: Pass lists and dicts as OmegaConf's, as `hydra.utils.instantiate` does.
     """
-
-    def built(value: Any) -> Any:
-        if isinstance(value, list):
-            return [built(item) for item in value]
-        if not isinstance(value, Mapping) or node.get("_recursive_") is False:
-            return value
-        if "_target_" in value:
-            return build(key, value, offered)
-        return {name: built(item) for name, item in value.items()}
-
     target = target_of(key, node)
-    arguments = built(node.get("_args_", []))
-    options = {name: built(value) for name, value in node.items() if name not in DIRECTIONS}
+    arguments, options = arguments_of(key, node, offered, check=check, as_hydra=as_hydra)
     for name, value in (offered or {}).items():
         if options.get(name) is None and takes(target, name):
             options[name] = value
-    make = partial(target, *arguments, **options | given)
+    if check:
+        check_arguments(key, target, options)
+    make = partial(target, *arguments, **{**options, **(given or {})})
     with blaming(key):
         if not node.get("_partial_"):
             return make()
         inspect.signature(target).bind_partial(*arguments, **make.keywords)
     return make
+
+
+def arguments_of(
+    key: str, node: Node, offered: Node | None = None, check: bool = True, as_hydra: bool = False
+) -> tuple[list[Any], dict[str, Any]]:
+    """The node's positional and keyword arguments, with nested `_target_`s built."""
+    as_hydra = as_hydra and node.get("_convert_", "none") == "none"
+
+    def built(key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [built(key, item) for item in value]
+        if not isinstance(value, Mapping) or node.get("_recursive_") is False:
+            return value
+        if "_target_" in value:
+            return build(key, value, None, offered, check=check, as_hydra=as_hydra)
+        return {name: built(f"{key}.{name}", item) for name, item in value.items()}
+
+    def argument(key: str, value: Any) -> Any:
+        result = built(key, value)
+        if as_hydra and type(result) in (list, dict):
+            from omegaconf import OmegaConf  # Tagging with a saved model doesn't need it.
+
+            return OmegaConf.create(result, flags={"allow_objects": True})
+        return result
+
+    names = [name for name in node if name not in DIRECTIONS]
+    options = {name: argument(f"{key}.{name}", node[name]) for name in names}
+    return [argument(key, value) for value in node.get("_args_", [])], options
 
 
 def nodes_in(value: Any) -> Iterator[Node]:

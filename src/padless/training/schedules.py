@@ -1,6 +1,7 @@
 """Learning-rate schedules: the share of the full rate to use at `progress`, from 0 to 1.
 
 They hold no state, so a run that is resumed with more epochs follows the longer schedule.
+Stored configs name these functions by this path.
 """
 
 import math
@@ -11,17 +12,18 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 from padless.system.notices import log
+from padless.system.settings import Fraction
 
 
 def constant(progress: float) -> float:
     return 1.0
 
 
-def linear(progress: float, warmup: float) -> float:
+def linear(progress: float, warmup: Fraction) -> float:
     return progress / warmup if progress < warmup else (1 - progress) / (1 - warmup)
 
 
-def cosine(progress: float, warmup: float) -> float:
+def cosine(progress: float, warmup: Fraction) -> float:
     share = linear(progress, warmup)
     return share if progress < warmup else (1 - math.cos(math.pi * share)) / 2
 
@@ -67,9 +69,8 @@ class Schedule(LRScheduler):
         for number, (given, planned) in enumerate(self._given):
             if planned and (rate := groups[number]["lr"]) != given:
                 self.factors[number], self._given[number] = rate / planned, (rate, planned)
-                if (
-                    rate > max(given, planned) and self.share is not constant
-                ):  # in a warm-up, that can be a huge factor
+                # During the warm-up, a higher rate can mean a huge factor.
+                if rate > max(given, planned) and self.share is not constant:
                     log.warning(
                         "a callback set the rate to %.3g, which scales the whole schedule, to a "
                         "peak of %.3g. To set rates yourself, use scheduler=constant.",

@@ -1,6 +1,7 @@
 """Taking the validation split, and a fold to score, out of the training sentences."""
 
 import heapq
+from collections.abc import Collection
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from padless.system.notices import log
 from padless.tagging.corpus.corpus import Corpus
 
 
-def check_fold(folds: int | None, fold: int | None, has_test: bool) -> None:
+def check_fold(folds: int | None, fold: int | None, splits: Collection[str]) -> None:
     if folds is None and fold is not None:
         raise ConfigError("data.fold needs data.folds, the number of folds")
     if folds is not None and (fold is None or fold >= folds):
@@ -18,8 +19,19 @@ def check_fold(folds: int | None, fold: int | None, has_test: bool) -> None:
             f"data.folds={folds} needs data.fold, from 0 to {folds - 1}. "
             f"To sweep over them all: -m data.folds={folds} data.fold={each}"
         )
-    if folds is not None and has_test:
+    if folds is not None and "train" not in splits:
+        raise ConfigError("folds are cut from the train split, and there is none")
+    if folds is not None and "test" in splits:
         raise ConfigError("with data.folds, each fold is the test split, so leave out data.test")
+
+
+def cut_from_train(
+    corpus: Corpus, val_fraction: float, seed: int, folds: int | None, fold: int
+) -> dict[str, Corpus]:
+    """The splits that come out of the training sentences. A `val_fraction` of 0 holds none out."""
+    if folds is not None:
+        return cross_validation(corpus, folds, fold, val_fraction, seed)
+    return hold_out(corpus, val_fraction, seed) if val_fraction else {}
 
 
 def hold_out(corpus: Corpus, fraction: float, seed: int) -> dict[str, Corpus]:
@@ -35,7 +47,7 @@ def cross_validation(
     documents = _documents(corpus, folds)
     scored = _deal(np.bincount(documents, corpus.lengths), folds, seed)[documents] == fold
     held = np.zeros_like(scored)
-    if val_fraction is not None:
+    if val_fraction:
         held[~scored] = _some(documents[~scored], val_fraction, seed)
     parts = {"train": ~scored & ~held, "val": held, "test": scored}
     return {name: corpus.subset(keep) for name, keep in parts.items() if keep.any()}

@@ -42,31 +42,16 @@ class Lexicon:
         self.ids, self.counts = encoded["ids"], encoded["counts"]
         self.characters = Ragged(encoded["characters"], to_offsets(encoded["character_lengths"]))
         self._features = Ragged(encoded["features"], to_offsets(encoded["feature_lengths"]))
-        self._shape = len(words), len(vocabulary.features)
+        self.num_features = len(vocabulary.features)
         self.pretrained = [(source, source.rows(words)) for source in vocabulary.vectors]
 
     @cached_property
     def features(self) -> Tensor:
         """Word by feature: far too large to be dense."""
         offsets, columns = self._features.offsets, self._features.values
-        return csr_matrix(offsets, columns, torch.ones_like(columns, dtype=torch.bool), self._shape)
+        ones = torch.ones_like(columns, dtype=torch.bool)
+        return csr_matrix(offsets, columns, ones, (len(self.ids), self.num_features))
 
     def __getstate__(self) -> dict[str, Any]:
         """A spawned loader worker makes the matrix anew, as unpickling one prints warnings."""
         return {name: value for name, value in vars(self).items() if name != "features"}
-
-    def select(self, words: Tensor) -> Words:
-        vectors = [source.embed(rows.select(words)) for source, rows in self.pretrained]
-        return Words(
-            ids=self.ids[words],
-            counts=self.counts[words],
-            characters=self.characters.select(words),
-            features=self._features_of(words),
-            vectors=torch.cat([torch.empty(len(words), 0), *vectors], dim=1),
-        )
-
-    def _features_of(self, words: Tensor) -> Ragged:
-        if not self._shape[1]:
-            return Ragged(words[:0], words.new_zeros(len(words) + 1))
-        rows = select_rows(self.features, words)
-        return Ragged(rows.col_indices(), rows.crow_indices())

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from padless.batch import EDGE, UNKNOWN
+from padless.errors import DataError
 from padless.tagging.corpus.corpus import Column, Corpus, are_characters
 from padless.tagging.corpus.features import (
     compose,
@@ -109,6 +110,16 @@ class Vocabulary:
             "num_features": len(self.features),
             "pretrained_width": sum(source.table.shape[1] for source in self.vectors),
         }
+
+    def refuse_new_tags(self, columns: Sequence[Any]) -> None:
+        """Training needs every tag of these encoded columns to be in the vocabulary."""
+        for column, known in zip(columns, self.tagsets, strict=False):
+            if new := column.numbering.tags[len(known) :]:
+                cause = (
+                    f"the model has no tag {new[0]!r} to learn. To add tags, save it, and "
+                    'fine-tune with padless.train(..., overrides=["init_from=FOLDER"]).'
+                )
+                raise DataError("train", None, cause)
 
     def word_numbers(self, words: Sequence[str]) -> np.ndarray:
         number = self.number_of_word.get

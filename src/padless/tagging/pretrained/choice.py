@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from padless.errors import ConfigError
-from padless.system.settings import check_settings
+from padless.tagging.settings import check_tagger_settings
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.pretrained.context import Store
@@ -29,7 +29,7 @@ def transformer_settings(given: Any) -> dict[str, Any]:
     settings = {key: value for key, value in given.items() if value is not None}
     if isinstance(settings.get("model"), PathLike):
         settings["model"] = str(settings["model"])
-    check_settings({"transformer": settings})
+    check_tagger_settings(transformer=settings)
     return settings
 
 

@@ -89,9 +89,7 @@ class Card:
 
 
 def _use(blueprint: Blueprint) -> list[str]:
-    vocabulary, nodes = blueprint.vocabulary, blueprint.config.values()
-    targets = [node["_target_"] for node in nodes if isinstance(node, dict)]
-    is_foreign = not all(target.startswith("padless.model.") for target in targets)
+    vocabulary, is_foreign = blueprint.vocabulary, blueprint.needs_trust
     sentence: object = ["Time", "flies"]
     if vocabulary.feature_columns:
         values = {

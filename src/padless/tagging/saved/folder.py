@@ -21,10 +21,11 @@ from torch import Tensor
 
 from padless.batch import UNKNOWN
 from padless.errors import ModelError
-from padless.model.build import Output, build_network
+from padless.model.build import build_network
 from padless.model.network import Network
 from padless.nn.checksum import checksum
 from padless.system import atomic
+from padless.system.targets import nodes_in
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats.options import SPLITTING
 from padless.tagging.pretrained.transformer import Transformer
@@ -49,13 +50,15 @@ class Blueprint:
         found = {"tokenizer": "characters"} if self.vocabulary.is_of_characters else {}
         return found | {key: self.reading[key] for key in SPLITTING if self.reading.get(key)}
 
-    def build(self, trust_code: bool = False) -> Network:
-        outputs = []
-        for tags in self.vocabulary.tagsets:
-            mask = None if (legal := tags.legal()) is None else torch.from_numpy(legal)
-            outputs.append(Output(len(tags), mask, tags.has_entities))
-        sizes = self.vocabulary.input_sizes
-        return build_network(self.config, sizes, self._token_inputs(), outputs, trust_code)
+    @property
+    def needs_trust(self) -> bool:
+        """True if the network has a part from outside this package."""
+        targets = [node["_target_"] for node in nodes_in(self.config)]
+        return not all(target.startswith("padless.model.") for target in targets)
+
+    def build(self, trust_code: bool = False, check: bool = True) -> Network:
+        sizes, tagsets = self.vocabulary.input_sizes, self.vocabulary.tagsets
+        return build_network(self.config, sizes, self._token_inputs(), tagsets, trust_code, check)
 
     def _token_inputs(self) -> dict[str, Any] | None:
         if not self.vocabulary.has_token_inputs:

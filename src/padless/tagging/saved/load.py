@@ -14,6 +14,7 @@ from padless.tagging.saved.folder import (
     load_weights,
     model_folder,
 )
+from padless.tagging.settings import check_tagger_settings
 
 
 def load_model(path: str | Path, trust_code: bool = False) -> tuple[Blueprint, Network]:
@@ -42,14 +43,12 @@ def load_blueprint(path: str | Path) -> Blueprint:
 
 def _built(blueprint: Blueprint, trust_code: bool, path: Path) -> Network:
     try:
-        try:
-            # Building draws random weights, which shouldn't disturb the caller's seed.
-            with torch.random.fork_rng(devices=[]):
-                return blueprint.build(trust_code)
-        except Exception:
-            from padless.system.settings import check_settings  # slow to import
-
-            check_settings({"model": blueprint.config})
-            raise  # the settings are sound, so this is a bug in a part
+        # Building draws random weights, which shouldn't disturb the caller's seed.
+        with torch.random.fork_rng(devices=[]):
+            try:
+                return blueprint.build(trust_code, check=False)  # Checking needs a slow import.
+            except Exception:
+                check_tagger_settings(model=blueprint.config)
+                return blueprint.build(trust_code)  # This names a damaged setting, if there is one.
     except ConfigError as error:
         raise ModelError(f"{path}: {error}") from error

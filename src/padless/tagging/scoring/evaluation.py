@@ -16,7 +16,7 @@ from padless.errors import ConfigError
 from padless.system.notices import log
 from padless.tagging.corpus.columns import as_model_reads
 from padless.tagging.corpus.corpus import Corpus
-from padless.tagging.corpus.extras import warn_of_new_values
+from padless.tagging.corpus.token_inputs import warn_of_new_values
 from padless.tagging.corpus.parallel import read_all
 from padless.tagging.corpus.schemes import TagSet
 from padless.tagging.corpus.splits import Split, origin_of, refuse_idle_options

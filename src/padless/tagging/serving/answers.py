@@ -12,7 +12,6 @@ from torch import Tensor
 
 from padless.batch import Batch
 from padless.errors import ModelError
-from padless.model.extended import by_column
 from padless.model.heads import Softmax
 from padless.model.network import Network
 from padless.nn.crf import Posterior
@@ -40,8 +39,10 @@ def transitions_of(head: Softmax, tagset: TagSet) -> Tensor | None:
     return transitions
 
 
-def answers_of(scores: Tensor, packing: Packing, head: Softmax, tagset: TagSet) -> Answers:
-    tags, transitions = head.decode(scores, packing), transitions_of(head, tagset)
+def answers_of(
+    scores: Tensor, tags: Tensor, packing: Packing, head: Softmax, tagset: TagSet
+) -> Answers:
+    transitions = transitions_of(head, tagset)
     posterior = None if transitions is None else Posterior(scores, transitions.to(scores), packing)
     marginals = scores.softmax(1) if posterior is None else posterior.marginals
     probabilities = marginals.gather(1, tags.unsqueeze(1)).squeeze(1).tolist()
@@ -58,18 +59,20 @@ def answers_of(scores: Tensor, packing: Packing, head: Softmax, tagset: TagSet) 
 
 
 def all_answers(
-    scores: Tensor, packing: Packing, network: Network, vocabulary: Vocabulary
+    batch: Batch, scores: Tensor, network: Network, vocabulary: Vocabulary
 ) -> list[Answers]:
-    """For each tag column."""
-    columns = zip(by_column(network, scores), vocabulary.tagsets, strict=True)
-    return [answers_of(own, packing, one.head, tagset) for (one, own), tagset in columns]
+    """The answers for each tag column."""
+    predicted = network.predict(batch, scores).reshape(len(scores), -1).T.contiguous()
+    columns = zip(network.split(scores), predicted, network.heads, vocabulary.tagsets, strict=True)
+    packing = batch.plan.packing
+    return [answers_of(own, tags, packing, head, tagset) for own, tags, head, tagset in columns]
 
 
 def tagged_sentences(
     batch: Batch, scores: Tensor, network: Network, vocabulary: Vocabulary
 ) -> list[Tagged]:
     sentences = [Tagged(tokens) for tokens in batch.sentences()]
-    fill_in(sentences, all_answers(scores, batch.plan.packing, network, vocabulary), vocabulary)
+    fill_in(sentences, all_answers(batch, scores, network, vocabulary), vocabulary)
     return sentences
 
 

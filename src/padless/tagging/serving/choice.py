@@ -10,8 +10,7 @@ from torch import nn
 
 from padless.model.embedder import Embedder
 from padless.model.encoder import BiLSTM
-from padless.model.extended import Extended, Heads
-from padless.model.heads import CRF, Softmax
+from padless.model.heads import CRF, Heads, Softmax
 from padless.model.network import Network
 from padless.nn import LSTM, CharCNN
 from padless.nn.kernels import library
@@ -25,7 +24,7 @@ from padless.tagging.serving.watch import GLOBAL_HOOKS, Watch
 
 SHORT_PATH = True  # a fork may turn it off here
 BUILT_IN: dict[str, tuple[type, ...]] = {  # by each module's name, without its number
-    "": (Network, Extended),
+    "": (Network,),
     "embedder": (Embedder,),
     "embedder.words": (nn.Embedding,),
     "embedder.characters": (CharCNN,),
@@ -124,7 +123,7 @@ def _agree(short: ShortPath, general: GeneralPath) -> bool:
     noise *= np.geomspace(0.1, 20, len(noise))[:, None]
     columns = np.hsplit(noise, np.cumsum([column.shape[1] for column in scores[:-1]], dtype=int))
     ours = short.answers([column.copy() for column in columns], offsets, threads=1)
-    theirs = all_answers(torch.from_numpy(noise), batch.plan.packing, network, vocabulary)
+    theirs = all_answers(batch, torch.from_numpy(noise), network, vocabulary)
     return ours is not None and all(map(_are_close, chain(*ours), chain(*theirs)))
 
 

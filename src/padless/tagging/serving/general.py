@@ -11,7 +11,7 @@ from padless.model.network import Network
 from padless.nn.transformer import WordReader
 from padless.strategies import Pack
 from padless.tagging.corpus.corpus import Corpus
-from padless.tagging.corpus.extras import extras_for
+from padless.tagging.corpus.token_inputs import token_data_for
 from padless.tagging.corpus.lexicon import Lexicon
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import Sentence
@@ -32,14 +32,14 @@ class GeneralPath:
         """Fill in the sentences. Each group is a batch, and no sentence may be empty."""
         network, vocabulary = self.network, self.vocabulary
         for group, batch in zip(groups, self.batches(groups), strict=True):
-            answers = all_answers(network(batch), batch.plan.packing, network, vocabulary)
+            answers = all_answers(batch, network(batch), network, vocabulary)
             fill_in(group, answers, vocabulary)
 
     def batches(self, groups: Sequence[Sequence[Tagged]]) -> Iterator[Batch]:
         sentences = (Sentence(s.tokens, columns=s.features) for group in groups for s in group)
         corpus = Corpus.from_sentences(sentences)
-        extras = extras_for(corpus, self.vocabulary, reader=self._reader())
-        collate = Collate(corpus, Lexicon(corpus.words, self.vocabulary), Pack(), extras=extras)
+        inputs = token_data_for(corpus, self.vocabulary, reader=self._reader())
+        collate = Collate(corpus, Lexicon(corpus.words, self.vocabulary), Pack(), token_data=inputs)
         device, bounds = self._device(), [0, *accumulate(map(len, groups))]
         return (collate(range(start, end)).to(device) for start, end in pairwise(bounds))
 

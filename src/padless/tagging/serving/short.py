@@ -13,14 +13,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from padless.model.extended import heads_of
 from padless.nn.kernels import frozen
 from padless.nn.kernels.chain import Decoder
 from padless.nn.packing import Packing
 from padless.system.threads import for_each
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats.tagged import Tagged
-from padless.tagging.serving.answers import Answers, all_answers, fill_in, transitions_of
+from padless.tagging.serving.answers import Answers, answers_of, fill_in, transitions_of
 from padless.tagging.serving.cache import WordCache
 from padless.tagging.serving.spelling import Speller
 
@@ -34,7 +33,7 @@ class ShortPath:
 
     def __init__(self, network: Any, vocabulary: Vocabulary) -> None:
         self.vocabulary, self._network = vocabulary, network
-        embedder, heads = network.embedder, heads_of(network)
+        embedder, heads = network.embedder, network.heads
         self._spell = Speller(vocabulary)
         self._embed = frozen.Embeddings(embedder.words, embedder.characters, embedder.features)
         self._pretrained = embedder.pretrained and frozen.Linear.of(embedder.pretrained)
@@ -93,9 +92,12 @@ class ShortPath:
 
     @torch.inference_mode()
     def _in_logarithms(self, scores: Scores) -> list[Answers]:
-        joined = torch.from_numpy(np.hstack(scores))
-        packing = Packing.from_lengths(torch.tensor([len(joined)], device="cpu"))
-        return all_answers(joined, packing, self._network, self.vocabulary)
+        packing = Packing.from_lengths(torch.tensor([len(scores[0])], device="cpu"))
+        columns = map(torch.from_numpy, scores), self._network.heads, self.vocabulary.tagsets
+        return [
+            answers_of(own, head.decode(own, packing), packing, head, tagset)
+            for own, head, tagset in zip(*columns, strict=True)
+        ]
 
     def _project(self, words: list[str], table: np.ndarray, first: int, threads: int) -> None:
         numbers, features = self._spell(words)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from padless.system.notices import log
 from padless.tagging.corpus.corpus import Corpus
-from padless.tagging.corpus.extras import warn_of_new_values
+from padless.tagging.corpus.token_inputs import warn_of_new_values
 from padless.tagging.corpus.features import word_key
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import Sentence

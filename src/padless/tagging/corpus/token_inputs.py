@@ -1,4 +1,4 @@
-"""What only some models have in a batch: further tags, feature columns, a transformer's part."""
+"""Inputs that differ from token to token: feature columns, and a transformer's part."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from padless.batch import UNKNOWN, Batch, Gold, Numbering
+from padless.batch import UNKNOWN, Batch
 from padless.errors import DataError
 from padless.nn.transformer import WordReader
 from padless.system.notices import log
@@ -20,71 +20,42 @@ from padless.tagging.pretrained.subwords import Subwords
 Context = Callable[[np.ndarray], Tensor]  # from sentence numbers to their tokens' vectors
 
 
-class Further(NamedTuple):
-    """A `Gold` for the whole corpus."""
-
-    tags: np.ndarray
-    numbering: Numbering
-    unrepaired: np.ndarray | None
-
-
 @dataclass
-class Extras:
-    further: Sequence[Further] = ()
+class TokenData:
     features: np.ndarray | None = None  # [tokens, feature columns]
     context: Context | None = None
     subwords: Subwords | None = None
 
     def add_to(self, batch: Batch, sentences: np.ndarray, positions: np.ndarray) -> None:
-        def chosen(values: np.ndarray) -> Tensor:
-            return torch.from_numpy(values[positions]).long()
-
-        batch.further = [
-            Gold(chosen(tags), numbering, None if unrepaired is None else chosen(unrepaired))
-            for tags, numbering, unrepaired in self.further
-        ]
         if self.features is not None:
-            batch.features = chosen(self.features)
+            batch.features = torch.from_numpy(self.features[positions]).long()
         if self.context is not None:
             batch.context = self.context(sentences)
         if self.subwords is not None:
             batch.windows = self.subwords.windows(sentences)
 
 
-def extras_for(
+def token_data_for(
     corpus: Corpus,
     vocabulary: Vocabulary,
     context: Context | None = None,
     reader: WordReader | None = None,
     name: str | None = None,
-) -> Extras | None:
+) -> TokenData | None:
     """With no `context`, a frozen transformer runs for each batch. A named corpus gets notices."""
-    if not (vocabulary.columns or vocabulary.has_token_inputs):
+    if not vocabulary.has_token_inputs:
         return None
-    extras = Extras(context=context)
-    if len(corpus.tags):
-        further = list(vocabulary.columns)[1:]
-        extras.further = [_further(column, corpus, vocabulary, name) for column in further]
+    data = TokenData(context=context)
     if vocabulary.feature_columns:
-        extras.features = _feature_numbers(corpus, vocabulary, name)
+        data.features = _feature_numbers(corpus, vocabulary, name)
         if name:
             warn_of_new_values(name, corpus, vocabulary)
     if (transformer := vocabulary.transformer) and not transformer.is_frozen:
-        extras.subwords = Subwords(corpus, transformer)
+        data.subwords = Subwords(corpus, transformer)
     elif transformer and context is None:
         reader = reader or transformer.reader(torch.device("cpu"))
-        extras.context = Live(Subwords(corpus, transformer), reader)
-    return extras
-
-
-def _further(column: str, corpus: Corpus, vocabulary: Vocabulary, name: str | None) -> Further:
-    known, (names, values) = vocabulary.columns[column], column_of(column, corpus, name)
-    adopted = known.adopt(names, values, corpus.offsets)
-    if name:
-        adopted.report(f"{name}, {column}", known)
-    written = adopted.tagset.numbers(names)[values]
-    numbering = Numbering(vocabulary.fingerprint, adopted.tagset.names)
-    return Further(adopted.tags, numbering, written if adopted.repairs else None)
+        data.context = Live(Subwords(corpus, transformer), reader)
+    return data
 
 
 def _feature_numbers(corpus: Corpus, vocabulary: Vocabulary, name: str | None) -> np.ndarray:

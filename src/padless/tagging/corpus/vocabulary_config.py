@@ -8,7 +8,8 @@ from typing import Any, Literal, TypeGuard
 
 from padless.errors import ConfigError
 from padless.system.notices import log
-from padless.system.settings import check, check_settings
+from padless.system.settings import check
+from padless.tagging.settings import check_tagger_settings
 from padless.tagging.corpus.columns import (
     as_model_reads,
     tags_read,
@@ -17,7 +18,7 @@ from padless.tagging.corpus.columns import (
 )
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.encoding import grow
-from padless.tagging.corpus.extras import warn_of_new_values
+from padless.tagging.corpus.token_inputs import warn_of_new_values
 from padless.tagging.corpus.gazetteers import labelled, labels_in, read_gazetteers
 from padless.tagging.corpus.schemes import SCHEMES
 from padless.tagging.corpus.vocabulary import Vocabulary
@@ -31,28 +32,25 @@ from padless.tagging.pretrained.vectors import Vectors
 
 
 @dataclass
-class Recipe:
+class VocabularyConfig:
     scheme: str | Sequence[str | None] | None = None  # or one for each tag column
     min_count: int = 1
     spelling_features: bool = True
     gazetteers: Any = ()  # a path or several
-    vectors: Mapping[str, Any] = field(default_factory=dict)  # `file`, `model` and `max_words`
+    vectors: Any = None  # `file`, `model` and `max_words`
     transformer: Any = None  # a name, or `model`, `lr` and `layer_groups`
 
     def __post_init__(self) -> None:
         self.gazetteers = [Path(path).expanduser() for path in _several(self.gazetteers)]
-        if not isinstance(self.vectors, Mapping) or {*self.vectors} - {
-            "file",
-            "model",
-            "max_words",
-        }:
+        self.vectors, known = self.vectors or {}, {"file", "model", "max_words"}
+        if not isinstance(self.vectors, Mapping) or self.vectors.keys() - known:
             raise ConfigError(f"vectors takes file, model and max_words, not {self.vectors!r}")
         for scheme in self.scheme if _is_list(self.scheme) else [self.scheme]:
             check("data.scheme", scheme, Literal[SCHEMES] | None)
         self.transformer = transformer_settings(self.transformer)
-        check_settings({"vocabulary": vars(self), "vectors": self.vectors})
+        check_tagger_settings(vocabulary=vars(self), vectors=self.vectors)
 
-    def vocabulary(
+    def build(
         self, train: Corpus, options: ReadOptions, store: Store, start: Vocabulary | None = None
     ) -> Vocabulary:
         """With a `start`, its numbers and its vectors are kept, and what is new is added."""
