@@ -1,4 +1,4 @@
-"""Train a tagger: `python train.py strategy=pack trainer.devices=2`, or `padless train`.
+"""Train a model: `python train.py strategy=pack trainer.devices=2`, or `padless train`.
 
 Hydra turns the command line into a config, and `src/padless/fit.py` trains with it. Read that next.
 """

@@ -16,6 +16,7 @@ from typing import Any
 import lightning as L
 import numpy as np
 import torch
+from padless.shell.new import new_config
 from rivals.common import PAUSE, THEIR_PYTHON, Contestant
 from rivals.loops import training_step
 
@@ -25,7 +26,6 @@ from padless.data.sampler import RandomSampler
 from padless.model.embedder import Embedder
 from padless.shell.config.compose import compose
 from padless.shell.config.overrides import for_hydra
-from padless.shell.new import new_config
 from padless.strategies import Pack, Pad
 from padless.system.tables import table
 from padless.tagging.commands.timing import Stopwatch

@@ -22,6 +22,8 @@ WARM_UP = 5  # turns
 class TakeTurns(L.Callback):
     """Two runs pass a byte to and fro, through named pipes. A turn is `steps` steps."""
 
+    takes_sparse_gradients = True
+
     def __init__(self, folder: str, side: int, steps: int) -> None:
         self.folder, self.side, self.steps = Path(folder), side, steps
         self.seconds: list[float] = []

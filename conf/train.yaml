@@ -1,12 +1,13 @@
 # Change any key on the command line, or pick another file of a group: strategy=pad seed=1
 defaults:
   - _self_
+  - tagger  # tagger
   - data: sample
   - strategy: pack
-  - batching: bucket
+  - batching: bucket  # tagger
   - model: cnn_lstm
-  - optimizer: adamw
-  - scheduler: linear
+  - optimizer: adamw  # tagger
+  - scheduler: linear  # tagger
   - trainer: default
   - callbacks: default
   - logger: csv
@@ -17,31 +18,16 @@ defaults:
 
 seed: 0
 
-vocabulary:
-  min_count: 1  # words seen less often in training get no vector of their own
-  spelling_features: true  # prefixes, suffixes and shape
-  gazetteers: []  # files with one name a line
-
-vectors:  # frozen pretrained vectors; each key takes one source or a list
-  file: null  # a GloVe, word2vec or fastText text file
-  model: null  # a Hugging Face model's name or folder, for its subword table
-  max_words: null  # read only the first words of a file
-
-transformer:  # vectors for each word in its sentence. Needs: pip install ".[transformers]"
-  model: null  # a Hugging Face encoder's name or folder
-  lr: null  # its own rate, such as 2e-5. Without one it is frozen, and reads each corpus once
-  layer_groups: null  # 3: a word gets the mean of each group of layers, side by side
-
-# Update only the batch's rows of the word and feature tables. auto does, with Adam or AdamW on a CPU.
-lazy_adam: auto  # true or false
-
-metrics: {}  # more scores, each a torchmetrics class: name: {_target_: ...}
-keep: best  # the saved model: the weights that scored best on validation, or the last
+monitor:  # the validation metric that chooses the best weights, stops early and steers a search
+  metric: val/score  # for the tagger: F1 for entities, and accuracy otherwise
+  mode: max  # or min
+keep: best  # the weights that are tested and saved: the best on validation, or the last
 
 resume: null  # a run folder to continue
-init_from: null  # a run folder, model or checkpoint to fine-tune
-trust_code: false  # let init_from build modules from outside this package
 checkpoint_minutes: 5
+
+paths:  # for the YAML file of a DataModule of your own: ${paths.data_dir}
+  data_dir: ${working_folder:}/data
 
 hydra:
   run:
@@ -63,7 +49,7 @@ hydra:
   help:
     app_name: padless train
     template: |
-      Train a tagger.
+      Train the tagger, or a model of your own.
 
       Examples:
         padless train strategy=pack trainer.devices=2

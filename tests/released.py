@@ -16,6 +16,7 @@ import tempfile
 from contextlib import redirect_stdout
 from importlib import import_module
 from io import StringIO
+from operator import attrgetter
 from pathlib import Path
 
 import torch
@@ -118,6 +119,11 @@ def public_signatures():
             if is_ours and not method.startswith("_") and not isinstance(function, type):
                 found[f"{name}.{method}"] = parameters(function)
     return found
+
+
+def signature_of(name):
+    """That of a pinned name, also if a base class of Lightning's provides the method by now."""
+    return parameters(attrgetter(name)(padless))
 
 
 def instances():

@@ -2,7 +2,7 @@
 # checkpoint, its best model and the progress bar are always on, and are not listed here.
 early_stopping:
   _target_: lightning.pytorch.callbacks.EarlyStopping
-  monitor: val/score  # F1 for entities, accuracy otherwise
-  mode: max
+  monitor: ${monitor.metric}
+  mode: ${monitor.mode}
   patience: 6
   strict: false  # there is no score when validation is turned off

@@ -1,4 +1,6 @@
 # Your own files: data=files data.train=FILE. The other datasets extend this one.
+_target_: padless.TaggingData  # or a subclass of yours
+
 train: null  # a file, a folder, a pattern or a list
 val: null  # if there is none, part of train is held out
 test: null

@@ -3,6 +3,8 @@ defaults:
   - encoder: lstm
   - head: softmax
 
+_target_: padless.TaggingModule  # or a subclass of yours
+
 dropout: 0.33  # before and after the encoder
 miss_cost: 0.0  # for entities: above 0, missing one costs more than inventing one, so recall rises
 

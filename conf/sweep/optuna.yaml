@@ -1,12 +1,12 @@
 # @package _global_
-# Searches for the best validation score. Needs: pip install ".[optuna]"
+# sweep=search, with ranges for the tagger. Needs: pip install ".[optuna]"
 defaults:
   - override /hydra/sweeper: optuna
 
 hydra:
   mode: MULTIRUN
   sweeper:
-    direction: maximize
+    direction: ${monitor.mode}imize
     n_trials: 20
     n_jobs: 1
     sampler:

@@ -1,4 +1,4 @@
-"""A sequence tagger that spends no compute on padding. Only the names in `__all__` are public."""
+"""Variable-length sequences with no compute spent on padding. The names in `__all__` are public."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,80 +7,61 @@ from padless.errors import ConfigError, DataError, ModelError, PadlessError
 
 if TYPE_CHECKING:
     from padless import nn as nn
-    from padless.batch import Batch
-    from padless.commands.call import Run, train
-    from padless.data.bucketed import bucketed_loader
-    from padless.data.fields import pack_collate
-    from padless.data.sampler import BucketSampler
-    from padless.datamodule import TaggingData
-    from padless.model.encoder import Recurrent
-    from padless.model.heads import Softmax
-    from padless.module import TaggingModule
-    from padless.nn.packing import Packing
-    from padless.nn.sparse import select_rows
-    from padless.strategies import Plan
-    from padless.tagging.corpus.vocabulary import Vocabulary
-    from padless.tagging.formats import Sentence, read
-    from padless.tagging.formats.tagged import Entity, Tagged
-    from padless.tagging.scoring.evaluation import evaluate
-    from padless.tagging.tagger import Tagger, load
-
-__all__ = [
-    "Batch",
-    "BucketSampler",
-    "ConfigError",
-    "DataError",
-    "Entity",
-    "ModelError",
-    "Packing",
-    "PadlessError",
-    "Plan",
-    "Recurrent",
-    "Run",
-    "Sentence",
-    "Softmax",
-    "Tagged",
-    "Tagger",
-    "TaggingData",
-    "TaggingModule",
-    "Vocabulary",
-    "bucketed_loader",
-    "evaluate",
-    "load",
-    "pack_collate",
-    "read",
-    "select_rows",
-    "train",
-]
+    from padless.batch import Batch as Batch  # tagger
+    from padless.commands.call import Run as Run
+    from padless.commands.call import train as train
+    from padless.data.bucketed import bucketed_loader as bucketed_loader
+    from padless.data.fields import pack_collate as pack_collate
+    from padless.data.sampler import BucketSampler as BucketSampler
+    from padless.datamodule import TaggingData as TaggingData  # tagger
+    from padless.model.encoder import Recurrent as Recurrent  # tagger
+    from padless.model.heads import Softmax as Softmax  # tagger
+    from padless.module import TaggingModule as TaggingModule  # tagger
+    from padless.nn.packing import Packing as Packing
+    from padless.nn.sparse import select_rows as select_rows
+    from padless.strategies import Plan as Plan
+    from padless.tagging.corpus.vocabulary import Vocabulary as Vocabulary  # tagger
+    from padless.tagging.formats import Sentence as Sentence  # tagger
+    from padless.tagging.formats import read as read  # tagger
+    from padless.tagging.formats.tagged import Entity as Entity  # tagger
+    from padless.tagging.formats.tagged import Tagged as Tagged  # tagger
+    from padless.tagging.scoring.evaluation import evaluate as evaluate  # tagger
+    from padless.tagging.tagger import Tagger as Tagger  # tagger
+    from padless.tagging.tagger import load as load  # tagger
 
 _HOMES = {
-    ".batch": ["Batch"],
-    ".commands.call": ["Run", "train"],
-    ".data.bucketed": ["bucketed_loader"],
-    ".data.fields": ["pack_collate"],
-    ".data.sampler": ["BucketSampler"],
-    ".data.vocabulary": ["Vocabulary"],
-    ".formats": ["Sentence", "read"],
-    ".formats.tagged": ["Entity", "Tagged"],
-    ".model.encoder": ["Recurrent"],
-    ".model.heads": ["Softmax"],
-    ".nn.packing": ["Packing"],
-    ".nn.sparse": ["select_rows"],
-    ".scoring.evaluation": ["evaluate"],
-    ".strategies": ["Plan"],
-    ".tagger": ["Tagger", "load"],
-    ".training.datamodule": ["TaggingData"],
-    ".training.module": ["TaggingModule"],
+    "Batch": ".batch",  # tagger
+    "BucketSampler": ".data.sampler",
+    "Entity": ".tagging.formats.tagged",  # tagger
+    "Packing": ".nn.packing",
+    "Plan": ".strategies",
+    "Recurrent": ".model.encoder",  # tagger
+    "Run": ".commands.call",
+    "Sentence": ".tagging.formats",  # tagger
+    "Softmax": ".model.heads",  # tagger
+    "Tagged": ".tagging.formats.tagged",  # tagger
+    "Tagger": ".tagging.tagger",  # tagger
+    "TaggingData": ".datamodule",  # tagger
+    "TaggingModule": ".module",  # tagger
+    "Vocabulary": ".tagging.corpus.vocabulary",  # tagger
+    "bucketed_loader": ".data.bucketed",
+    "evaluate": ".tagging.scoring.evaluation",  # tagger
+    "load": ".tagging.tagger",  # tagger
+    "pack_collate": ".data.fields",
+    "read": ".tagging.formats",  # tagger
+    "select_rows": ".nn.sparse",
+    "train": ".commands.call",
 }
+__all__ = ["ConfigError", "DataError", "ModelError", "PadlessError"]
+__all__ += list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `padless --help` needn't wait for PyTorch."""
     if name == "nn":
         return import_module(".nn", __name__)
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(home, __name__), name)
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name], __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

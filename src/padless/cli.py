@@ -10,13 +10,13 @@ from padless.errors import PadlessError
 from padless.system.blame import blaming_the_disk
 from padless.system.signals import tidy_endings
 
-COMMANDS = {
-    "train": "train a tagger, sweep, or resume a run",
-    "predict": "tag a file or standard input",
-    "evaluate": "score a model, or any system's output",
-    "inspect": "show how a file is understood",
-    "benchmark": "pad, mask or pack? time each on your data and machine",
-    "report": "compare the runs of a sweep",
+COMMANDS = {  # each one's package, and its line of help
+    "train": ("commands", "train a model, sweep, or resume a run"),
+    "predict": ("tagging.commands", "tag a file or standard input"),  # tagger
+    "evaluate": ("tagging.commands", "score a model, or any system's output"),  # tagger
+    "inspect": ("tagging.commands", "show how a file is understood"),  # tagger
+    "benchmark": ("tagging.commands", "pad, mask or pack? time each on your data"),  # tagger
+    "report": ("commands", "compare the runs of a sweep"),
 }
 HELP = """usage: padless COMMAND [key=value ...]
 
@@ -47,7 +47,9 @@ def main(arguments: list[str] | None = None) -> int:
 
 def _run(name: str, arguments: list[str]) -> None:
     if name in ("-h", "--help", "help"):
-        print(HELP.format(commands="\n".join(f"  {c:<11}{text}" for c, text in COMMANDS.items())))
+        print(
+            HELP.format(commands="\n".join(f"  {c:<11}{text}" for c, (_, text) in COMMANDS.items()))
+        )
         return
     if name not in COMMANDS:
         raise PadlessError(f"unknown command {name}. Choose from: {', '.join(COMMANDS)}.")
@@ -56,7 +58,7 @@ def _run(name: str, arguments: list[str]) -> None:
     show_notices()
     # Training has its own handlers. Before those, a rank that awaits its peers could run none.
     with nullcontext() if name == "train" else tidy_endings():
-        import_module(f"{__package__}.commands.{name}").main(arguments)
+        import_module(f"{__package__}.{COMMANDS[name][0]}.{name}").main(arguments)
 
 
 def _flush_or_drop_output() -> None:

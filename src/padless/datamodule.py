@@ -8,11 +8,11 @@ from typing import Any, Literal
 import lightning as L
 from torch.utils.data import DataLoader
 
+from padless.data.distributed import distributed_sampler
 from padless.data.sampler import (
     SAMPLERS,
     BucketSampler,
     FixedBatches,
-    distributed_sampler,
     seed_or_global,
 )
 from padless.errors import ConfigError
@@ -101,7 +101,9 @@ class TaggingData(L.LightningDataModule):
             {"train": train_tags, "val": val_tags, "test": test_tags},
             read_options,
             {"val_fraction": val_fraction, "seed": split_seed, "folds": folds, "fold": fold},
-            VocabularyConfig(scheme, min_count, spelling_features, gazetteers, vectors, transformer),
+            VocabularyConfig(
+                scheme, min_count, spelling_features, gazetteers, vectors, transformer
+            ),
             vocabulary,
             grow,
             transformer_device,

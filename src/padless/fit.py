@@ -3,41 +3,29 @@
 `train.py` and `padless.train` both end up here, once for each device.
 """
 
-from padless.datamodule import TaggingData
-from padless.module import TaggingModule
+import lightning as L
+
 from padless.shell.best import KeepBest
 from padless.shell.folder import Job
-from padless.shell.progress import Progress
 from padless.shell.trainer import lightning_refusals, trainer_for
-from padless.tagging.run.arguments import data_arguments, module_arguments
-from padless.tagging.run.page import write_run_page
-from padless.tagging.run.start import Start
-from padless.tagging.run.terminal import Opening, print_next_steps, print_scores
+from padless.tasks import task_for
 
 
 def fit(job: Job) -> None:
-    config, run = job.config, job.run
-    start = Start(job)  # from nothing, from the model of `init_from`, or from the last checkpoint
+    L.seed_everything(job.config["seed"] % 2**32, workers=True, verbose=False)
 
-    data = TaggingData(**data_arguments(config), **start.vocabulary_arguments)
-    module = TaggingModule.for_data(data, **module_arguments(config))
-    start.prepare(module, data)
+    task = task_for(job)  # the tagger, or else any LightningModule and LightningDataModule
+    data = task.build_data()  # what data._target_ names
+    module = task.build_module(data)  # what model._target_ names
 
-    progress = Progress(show=config["trainer"]["enable_progress_bar"])
-    best = KeepBest(run.model, config.get("keep", "best"))
-    callbacks = [Opening(config, run.folder), progress, best]
-
-    with trainer_for(job, start, callbacks) as trainer, lightning_refusals:
-        trainer.fit(module, data, ckpt_path=start.checkpoint, weights_only=True)
+    best = KeepBest(task)
+    with trainer_for(task, module, [best]) as trainer, lightning_refusals:
+        trainer.fit(module, data, ckpt_path=task.checkpoint, weights_only=True)
         best.restore(trainer, module, data)
-        if "test" in data.splits:
-            trainer.test(module, data, verbose=False)
+        scores = dict(best.scores)
+        if task.has_test(module, data):
+            for each_loader in trainer.test(module, data, verbose=False):
+                scores.update(each_loader)
 
     if trainer.is_global_zero:
-        module.card.scores = best.scores | module.scores.get("test", {})
-        module.card.write(run.model, module.blueprint)
-        run.finish(module.card.scores | progress.metrics())
-        metrics = run.metrics()
-        print_scores(metrics, best.keep)
-        write_run_page(run.page, module, data, progress, metrics)
-        print_next_steps(run.folder, run.page, module.vocabulary)
+        task.finish(module, data, scores)  # metrics.json, the closing table and report.html

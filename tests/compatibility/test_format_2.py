@@ -38,7 +38,7 @@ def test_a_stored_target_takes_its_arguments(name):
 
 @pytest.mark.parametrize("name", PINNED["signatures"])
 def test_a_public_name_takes_its_arguments(name):
-    assert_takes_the_same_calls(released.public_signatures()[name], PINNED["signatures"][name])
+    assert_takes_the_same_calls(released.signature_of(name), PINNED["signatures"][name])
 
 
 def test_public_objects_have_their_documented_members():

@@ -8,7 +8,7 @@ from helpers import assert_identical, checkpoint, metrics, run
 from safetensors.torch import load_file
 
 import padless
-from padless.data.collate import Collate
+from padless.data.collate import Collate, TagColumn
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.download import SAMPLE
 from padless.tagging.corpus.lexicon import Lexicon
@@ -104,7 +104,8 @@ def collate_for(sentences, strategy, vocabulary=None):
     corpus = Corpus.from_sentences(sentences)
     vocabulary = vocabulary or Vocabulary().grown(corpus)
     gold = vocabulary.tags.adopt(corpus.tag_names, corpus.tags, corpus.offsets)
-    return Collate(corpus, Lexicon(corpus.words, vocabulary), strategy, gold.tags), vocabulary
+    lexicon = Lexicon(corpus.words, vocabulary)
+    return Collate(corpus, lexicon, strategy, [TagColumn(gold.tags)]), vocabulary
 
 
 def write_records(path, records):

@@ -1,33 +1,32 @@
 """`padless.train`: what `python train.py` does, as one call from a program or a notebook."""
 
-import os
+import random
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from unittest.mock import patch
+from pkgutil import resolve_name
+from typing import Any
 
+import numpy as np
 import torch
 from hydra.types import RunMode
 
 from padless.commands.job import run_job
+from padless.commands.new import new_job
+from padless.commands.resume import Resumption, split_off_resume
 from padless.errors import ConfigError, Stopped
 from padless.shell.config.compose import compose
-from padless.shell.config.overrides import for_hydra, key_of, literal
+from padless.shell.config.overrides import for_hydra, key_of
 from padless.shell.config.resolve import resolve
+from padless.shell.config.usage import config_folders
 from padless.shell.folder import Job, RunFolder
-from padless.shell.new import new_job
-from padless.shell.resume import Resumption, split_off_resume
 from padless.system import atomic
+from padless.system.imports import find_own_code
 from padless.system.signals import handlers_restored
-from padless.tagging.corpus.corpus import Corpus
-from padless.tagging.corpus.splits import Split, origin_of
-from padless.tagging.formats import ReadOptions
-from padless.tagging.formats.memory import as_kept
-from padless.tagging.run.arguments import read_options
-from padless.tagging.tagger import Tagger, load
+from padless.tasks import TASKS, choose_task
 
 HYDRA_KEYS = ("hydra.run.dir", "hydra.searchpath")  # the others steer a command line or a sweep
 
@@ -40,22 +39,23 @@ class Run:
     metrics: dict[str, float]
 
     @cached_property
-    def tagger(self) -> Tagger:
-        return load(self.folder, trust_code=True)  # this process has just run that code
+    def tagger(self) -> Any:
+        """The saved model of a tagger's run. This process has just run its code, so trust it."""
+        return resolve_name("padless:load")(self.folder, trust_code=True)
 
 
 def train(
-    train: Split | None = None,
-    val: Split | None = None,
-    test: Split | None = None,
+    train: Any = None,
+    val: Any = None,
+    test: Any = None,
     *,
     overrides: Sequence[str] = (),
     folder: str | Path | None = None,
 ) -> Run:
-    """Train a tagger, and leave the usual run folder. `overrides` are those of `train.py`.
+    """Train, and leave the usual run folder. `overrides` are those of `train.py`.
 
-    A split is a path, a list of paths, or a list of `(tokens, tags)` pairs or of `Sentence`s.
-    Without `train`, the overrides choose the data, or `resume=` a run.
+    The splits are for the tagger. Each is a path, a list of paths, or a list of `(tokens, tags)`
+    pairs or of `Sentence`s. Without `train`, the overrides choose the data, or `resume=` a run.
     """
     if not isinstance(overrides, list | tuple) or not all(
         isinstance(item, str) for item in overrides
@@ -77,15 +77,12 @@ def train(
         raise ConfigError("resume= continues a run in its own folder, on its own data")
     else:
         resumption = Resumption(resumed, others)
-        searched = [override for override in others if key_of(override) == "hydra.searchpath"]
-        job = resumption.job(
-            compose(resumption.overrides + searched)[0] if resumption.given else None
-        )
+        job = resumption.job(*compose(resumption.overrides)) if others else resumption.job()
     with _as_a_guest():
         return Run(job.run.folder, run_job(job, owns_process=False))
 
 
-def _new_job(splits: dict[str, Split], overrides: list[str], folder: str | Path | None) -> Job:
+def _new_job(splits: dict[str, Any], overrides: list[str], folder: str | Path | None) -> Job:
     keys = set(map(key_of, overrides))
     twice = {f"data.{name}" for name in splits} | ({"hydra.run.dir"} if folder else set())
     if repeated := sorted(keys & twice):
@@ -96,16 +93,14 @@ def _new_job(splits: dict[str, Split], overrides: list[str], folder: str | Path 
         raise ConfigError("sweep= is for the command line. In Python, sweep with a loop.")
     run = RunFolder(folder or settings.run.dir)
 
-    options = ReadOptions(**read_options(resolve(composed)["data"]))
-    origins = {name: origin_of(name, split, options) for name, split in splits.items()}
-    for name, origin in origins.items():
-        paths = [run.kept(name)] if isinstance(origin, Corpus) else [file.path for file in origin]
-        value = ",".join(literal(str(path)) for path in paths)
-        overrides.append(f"data.{name}={value if len(paths) == 1 else f'[{value}]'}")
+    kept: dict[Path, str] = {}
+    if splits:
+        find_own_code(*config_folders(settings))
+        config = resolve(composed)
+        paths, kept = TASKS[choose_task(config)].use_splits(splits, config, run)
+        overrides += paths
     recorded = [override for override in overrides if key_of(override) not in HYDRA_KEYS]
     job = new_job(run.folder, *compose(overrides), recorded)
-    # Ranks and resume= need the sentences too.
-    kept = {run.kept(name): as_kept(c) for name, c in origins.items() if isinstance(c, Corpus)}
     if job.resume and all(path.read_text() == text for path, text in kept.items()):
         return job
     with run.locked():
@@ -117,11 +112,12 @@ def _new_job(splits: dict[str, Split], overrides: list[str], folder: str | Path 
 
 @contextmanager
 def _as_a_guest() -> Iterator[None]:
-    """Leave the caller's threads, random state, environment and signal handlers as they were."""
+    """Leave the caller's threads, random state and signal handlers as they were."""
     with ExitStack() as undo:
         undo.callback(torch.set_num_threads, torch.get_num_threads())
         undo.enter_context(torch.random.fork_rng(devices=[]))
-        undo.enter_context(patch.dict(os.environ))
+        undo.callback(random.setstate, random.getstate())
+        undo.callback(np.random.set_state, np.random.get_state())
         undo.enter_context(handlers_restored())
         try:
             yield

@@ -1,6 +1,8 @@
 """Running one job: `fit` in this process, or in one new process a device."""
 
-from contextlib import suppress
+import os
+from contextlib import nullcontext, suppress
+from unittest.mock import patch
 
 from padless.errors import PadlessError
 from padless.shell.cluster import cluster_rank
@@ -13,7 +15,10 @@ from padless.system.notices import show_notices
 
 
 def run_job(job: Job, owns_process: bool = True) -> dict[str, float]:
-    """Train, keep the run's record, and return its metrics. A guest leaves the process as it is."""
+    """Train, keep the run's record, and return its metrics.
+
+    With `owns_process=False`, leave the logging and allocator settings unchanged.
+    """
     if rank := cluster_rank():  # the folder belongs to rank 0
         _fit_here(job, rank, owns_process)
         return {}
@@ -42,11 +47,12 @@ def _fit_here(job: Job, rank: int, owns_process: bool = True) -> None:
     if owns_process:
         show_notices(rank == 0)
         keep_freed_memory()
-        with without_transformers():
+        # A task of your own may well use BERTScore.
+        with nullcontext() if job.task == "own" else without_transformers():
             import_for_good("lightning")
     from padless.fit import fit  # only now, as it takes seconds
 
-    with blaming_the_disk():
+    with blaming_the_disk(), patch.dict(os.environ):  # Seeding sets variables.
         fit(job)
 
 

@@ -11,42 +11,39 @@ Example:
 
 import csv
 import io
+import math
 import statistics
 from dataclasses import dataclass, field
 
 from padless.commands.arguments import Arguments
 from padless.errors import ConfigError, ModelError
 from padless.shell.config.overrides import key_of
+from padless.shell.config.task import TaskConfig
 from padless.shell.folder import RunFolder
 from padless.shell.reports.bars import Bar, bar_chart
 from padless.system import atomic
 from padless.system.hints import short
 from padless.system.tables import as_text, printable, table
-from padless.tagging.saved.score_names import is_added
+from padless.tasks import TASKS
 
-MEASURES = {  # each metric's heading and format
-    "val/score": ("val score", ".2%"),
-    "test/score": ("test score", ".2%"),
-    "train/tokens_per_second": ("tokens/s", ",.0f"),
-    "train/padding_share": ("padding", ".1%"),
-}
 REPEATS = ("seed", "data.fold")  # runs that differ in these alone are averaged
 
 
 @dataclass
 class Group:
     settings: tuple[str, ...]
+    task: TaskConfig
     runs: list[dict[str, float]] = field(default_factory=list)  # the metrics of those that finished
     failed: int = 0
 
     def spread(self, metric: str) -> tuple[float | None, float | None]:
         """The mean and the sample standard deviation, where there are enough runs for them."""
-        values = [run[metric] for run in self.runs if metric in run]
+        values = [run[metric] for run in self.runs if math.isfinite(run.get(metric, math.nan))]
         mean = statistics.mean(values) if values else None
         return mean, statistics.stdev(values) if len(values) > 1 else None
 
     def shown(self, metric: str) -> str:
-        style = MEASURES[metric][1] if metric in MEASURES else ".4g" if is_added(metric) else ".2%"
+        style = self.task.format_of(metric)
         figures = [format(figure, style) for figure in self.spread(metric) if figure is not None]
         return " ± ".join(figures) or "-"
 
@@ -89,20 +86,22 @@ def _grouped(runs: list[RunFolder]) -> tuple[list[str], list[Group], list[tuple[
             failures.append((short(run.folder), "", str(error)))
             continue
         overrides = {key_of(o): o.partition("=")[2].strip("'") for o in record["overrides"]}
-        outcomes.append((overrides, metrics))
+        outcomes.append(
+            (overrides, metrics, TASKS.get(record.get("task") or "tagger", TASKS["own"]))
+        )
         if metrics is None:
             status = record["status"].replace("running", "still running, or killed")
             cause = ((record.get("error") or "").strip() or status).splitlines()[-1]
             failures.append((short(run.folder), " ".join(record["overrides"]), cause))
 
     named = dict.fromkeys(
-        key for overrides, _ in outcomes for key in overrides if key not in REPEATS
+        key for overrides, *_ in outcomes for key in overrides if key not in REPEATS
     )
-    keys = [key for key in named if len({overrides.get(key) for overrides, _ in outcomes}) > 1]
+    keys = [key for key in named if len({overrides.get(key) for overrides, *_ in outcomes}) > 1]
     groups: dict[tuple[str, ...], Group] = {}
-    for overrides, metrics in outcomes:
+    for overrides, metrics, task in outcomes:
         settings = tuple(overrides.get(key, "default") for key in keys)
-        group = groups.setdefault(settings, Group(settings))
+        group = groups.setdefault(settings, Group(settings, task))
         if metrics is None:
             group.failed += 1
         else:
@@ -112,11 +111,11 @@ def _grouped(runs: list[RunFolder]) -> tuple[list[str], list[Group], list[tuple[
 
 def _measures(groups: list[Group]) -> dict[str, str]:
     """Each metric to compare, and its heading."""
-    found = dict.fromkeys(key for group in groups for run in group.runs for key in run)
-    others = [key for key in found if key not in MEASURES]
-    columns = sorted((key for key in others if key.endswith("/score")), key=lambda k: k[0] != "v")
-    added = {key: key.replace("/", " ") for key in [*columns, *filter(is_added, others)]}
-    return {metric: heading for metric, (heading, _) in MEASURES.items()} | added
+    measures: dict[str, str] = {}
+    for group in [group for group in groups if group.runs] or groups:
+        found = dict.fromkeys(key for each in groups for run in each.runs for key in run)
+        measures |= group.task.headings(list(found))
+    return measures
 
 
 def _csv(keys: list[str], groups: list[Group], measures: dict[str, str]) -> str:
@@ -137,7 +136,7 @@ def _as_text(cell: str) -> str:
 def _plot(keys: list[str], groups: list[Group], measures: dict[str, str]) -> str:
     def bar(group: Group, metric: str) -> Bar:
         mean, deviation = group.spread(metric)
-        return Bar(mean or 0, deviation or 0, group.shown(metric))
+        return Bar(abs(mean or 0), deviation or 0, group.shown(metric))
 
     labels = [", ".join(group.settings) or "all runs" for group in groups]
     panels = {name: [bar(group, metric) for group in groups] for metric, name in measures.items()}

@@ -16,15 +16,15 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from padless.commands.job import run_job
+from padless.commands.new import new_job
+from padless.commands.resume import Resumption, split_off_resume
 from padless.errors import ConfigError, PadlessError, Stopped
 from padless.shell.cluster import cluster_rank, may_be_restart
 from padless.shell.config import CONF
 from padless.shell.config.compose import plain_hydra_errors
 from padless.shell.config.overrides import for_hydra, key_of, split_arguments
 from padless.shell.folder import Job, RunFolder
-from padless.shell.new import new_job
 from padless.shell.restart import restarted_folder
-from padless.shell.resume import Resumption, split_off_resume
 from padless.system.blame import LIBRARIES, packages
 from padless.system.hints import command, short
 from padless.system.notices import log, show_notices
@@ -42,9 +42,11 @@ def main(arguments: list[str]) -> None:
         raise ConfigError("resume continues one run, so it can't be part of a sweep")
     elif (resumption := Resumption(resumed, overrides)).given or flags:
         overrides = [*resumption.overrides, "hydra.run.dir=."]
-        _with_hydra(lambda composed: _run(resumption.job(composed)), flags, overrides)
+        _with_hydra(
+            lambda composed: _run(resumption.job(composed, HydraConfig.get())), flags, overrides
+        )
     else:
-        _run(resumption.job(None))
+        _run(resumption.job())
 
 
 class _PastHydra(BaseException):
@@ -80,7 +82,7 @@ def _with_hydra(task: Callable[[DictConfig], Any], flags: list[str], overrides: 
 
 
 def _new_run(composed: DictConfig) -> float | None:
-    """Hydra's task. It returns the validation score, which a sweeper maximises."""
+    """Hydra's task. It returns the value of `monitor.metric`, for a sweeper to optimise."""
     show_notices()
     settings: Any = HydraConfig.get()
     if composed.resume is not None:
@@ -88,7 +90,12 @@ def _new_run(composed: DictConfig) -> float | None:
     folder = settings.runtime.output_dir
     overrides: Any = OmegaConf.to_container(settings.overrides.task, resolve=False)
     try:
-        return _run(new_job(folder, composed, settings, overrides)).get("val/score")
+        job = new_job(folder, composed, settings, overrides)
+        metric, mode = (job.config["monitor"][key] for key in ("metric", "mode"))
+        direction = settings.sweeper.get("direction") if settings.mode == RunMode.MULTIRUN else None
+        if direction and f"{mode}imize" not in str(direction):
+            raise ConfigError(f"monitor.mode is {mode}, so set hydra.sweeper.direction={mode}imize")
+        return _run(job).get(metric)
     except Exception as error:
         if settings.mode == RunMode.MULTIRUN:  # Hydra goes on, and reports only the first
             cause = str(error) if isinstance(error, PadlessError) else traceback.format_exc()

@@ -1,6 +1,6 @@
 """A DataLoader of packed, bucketed batches, for anybody's dataset."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from torch.nn.utils.rnn import PackedSequence
-from torch.utils.data import DataLoader, Dataset, DistributedSampler, SequentialSampler
+from torch.utils.data import DataLoader, Dataset
 
+from padless.data.distributed import distributed_sampler
 from padless.data.fields import HINT, Name, Names, as_set, as_tensor, fields_of, pack_collate
-from padless.data.sampler import BucketSampler, distributed_sampler, seed_or_global
+from padless.data.sampler import BucketSampler, seed_or_global
 
 
 def bucketed_loader(

@@ -5,15 +5,13 @@ agree on their shares without talking, and a resumed run needs nothing but its p
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import torch.distributed as dist
 from numpy.typing import ArrayLike
-from torch.utils.data import DistributedSampler, SequentialSampler
 
 STEP_COST = 4  # one more time step costs an LSTM about as much as this many more tokens
 
@@ -114,7 +112,9 @@ class FixedBatches:
 
     def __init__(self, batches: Sequence[Sequence[int]], rank: int, world_size: int) -> None:
         self.rank, self.world_size = rank, world_size
-        self._batches = [np.array(each) for each in [*batches, *[[]] * (-len(batches) % world_size)]]
+        self._batches = [
+            np.array(each) for each in [*batches, *[[]] * (-len(batches) % world_size)]
+        ]
 
     def set_epoch(self, epoch: int) -> None:
         """Every epoch has the same batches."""
@@ -133,66 +133,6 @@ class Step(NamedTuple):
     number: int
     ranks: int
     tokens: np.ndarray  # [steps]: the real tokens of each of the epoch's steps, on all ranks
-
-
-class SentenceIds(list[int]):
-    step: Step | None = None
-
-
-class DistributedBatchSampler(DistributedSampler):
-    """Yields this rank's batches, for a DataLoader with `batch_size=None`.
-
-    Lightning leaves a `DistributedSampler` in place, and tells it the epoch. It would do neither
-    for a `batch_sampler`. So a loader with this sampler needs no Trainer flag, and no Trainer.
-    """
-
-    def __init__(
-        self,
-        make_batches: Callable[..., Any],  # from `rank` and `world_size` to a `BucketSampler`
-        place: tuple[int, int] | None,  # the rank and the world size, if not the process group's
-        start: tuple[int, int] = (0, 0),  # the epoch and the step to begin with
-        count_tokens: bool = False,  # give each batch its `Step`
-    ) -> None:
-        self._make_batches, self._place = make_batches, place
-        rank, world_size = place or rank_and_world_size()
-        self._batches = make_batches(rank=rank, world_size=world_size)
-        super().__init__(self._batches, world_size, rank)
-        self.start, self.epoch, self.count_tokens = start, start[0], count_tokens
-
-    @property
-    def batches(self) -> Any:
-        place = self._place or rank_and_world_size()
-        if place != (self.rank, self.num_replicas):  # The loader was made before the ranks met.
-            self.rank, self.num_replicas = place
-            self._batches = self._make_batches(rank=self.rank, world_size=self.num_replicas)
-        return self._batches
-
-    def __len__(self) -> int:
-        return len(self.batches)
-
-    def __iter__(self) -> Iterator[Any]:
-        """Each pass is the next epoch, unless `set_epoch` says which."""
-        epoch, self.epoch = self.epoch, self.epoch + 1
-        self.batches.set_epoch(0 if isinstance(self, SequentialSampler) else epoch)
-        steps = self.batches.steps()
-        tokens = np.array(self.batches.tokens_per_step(), np.int32) if self.count_tokens else None
-        for number in range(self.start[1] if epoch == self.start[0] else 0, len(steps)):
-            ids = SentenceIds(steps[number][self.rank].tolist())
-            ids.step = None if tokens is None else Step(number, self.num_replicas, tokens)
-            yield ids
-
-
-class UnshuffledSampler(DistributedBatchSampler, SequentialSampler):
-    """Repeats the first epoch. Lightning's `overfit_batches` replaces any other kind of sampler."""
-
-
-def distributed_sampler(*arguments: Any, shuffle: bool, **options: Any) -> DistributedBatchSampler:
-    return (DistributedBatchSampler if shuffle else UnshuffledSampler)(*arguments, **options)
-
-
-def rank_and_world_size() -> tuple[int, int]:
-    in_group = dist.is_available() and dist.is_initialized()
-    return (dist.get_rank(), dist.get_world_size()) if in_group else (0, 1)
 
 
 def seed_or_global(seed: int | None) -> int:

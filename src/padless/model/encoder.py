@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from padless.nn.dropout import dropout
-from padless.system.settings import Count, Fraction
 from padless.nn.lstm import LSTM
 from padless.strategies import Plan
+from padless.system.settings import Count, Fraction
 
 
 class Recurrent(nn.Module):
@@ -21,7 +21,11 @@ class Recurrent(nn.Module):
     layer_type: type[nn.LSTM | nn.GRU | nn.RNN]
 
     def __init__(
-        self, input_size: int, hidden_size: Count = 200, num_layers: Count = 1, dropout: Fraction = 0.33
+        self,
+        input_size: int,
+        hidden_size: Count = 200,
+        num_layers: Count = 1,
+        dropout: Fraction = 0.33,
     ) -> None:
         super().__init__()
         self.output_size = 2 * hidden_size

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from padless.batch import UNKNOWN, Batch
 from padless.nn.dropout import dropout
-from padless.system.settings import Count, Fraction
 from padless.nn.transformer import WordReader
+from padless.system.settings import Count, Fraction
 
 
 class TokenInputs(nn.Module):

@@ -64,7 +64,9 @@ class Network(nn.Module):
 
     def predict(self, batch: Batch, logits: Tensor | None = None) -> Tensor:
         """Return the best tag ids: `[tokens]`, or `[tokens, columns]` for several tag columns."""
-        columns = zip(self.heads, self.split(self(batch) if logits is None else logits), strict=True)
+        columns = zip(
+            self.heads, self.split(self(batch) if logits is None else logits), strict=True
+        )
         tags = [head.decode(own, batch.plan.packing) for head, own in columns]
         return torch.stack(tags, dim=1).squeeze(1)
 

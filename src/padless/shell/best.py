@@ -1,80 +1,109 @@
-"""Keeping the weights that become the run's model."""
+"""Keeping the weights that become the run's result."""
 
-from pathlib import Path
-from typing import Any
+import copy
+import math
+from typing import TYPE_CHECKING, Any
 
 import lightning as L
 import torch
 from lightning.pytorch.callbacks import StochasticWeightAveraging, WeightAveraging
-from torch import Tensor
+from torch import Tensor, nn
 
-from padless.errors import PadlessError
+from padless.errors import ConfigError, PadlessError
 from padless.system.notices import log
-from padless.tagging.saved.folder import save_weights
+
+if TYPE_CHECKING:
+    from padless.shell.task import Task
+
+Weights = dict[str, Any]
 
 
 class KeepBest(L.Callback):
-    """Keeps the weights with the best validation score, or with `keep="last"` the latest.
+    """Keeps the weights with the best `monitor.metric`, or with `keep=last` the latest.
 
-    It writes them to `model/`, and into every checkpoint, so the two can't drift apart.
+    The task saves them, and every checkpoint holds them too, so the two can't drift apart.
     """
 
-    def __init__(self, folder: Path, keep: str = "best") -> None:
-        self.folder, self.keep = folder, keep
-        self.weights: dict[str, Tensor] = {}
+    def __init__(self, task: "Task") -> None:
+        self.task, self.keep = task, task.config["keep"]
+        self.metric, self.mode = (task.config["monitor"][key] for key in ("metric", "mode"))
+        self.weights: Weights = {}
         self.scores: dict[str, float] = {}
-        self._checked: dict[str, Tensor] = {}  # the weights of the latest validation
+        self._validated: Weights = {}  # the weights of the latest validation
+
+    @property
+    def state_key(self) -> str:
+        return "KeepBest"  # Stored checkpoints use this name.
 
     def on_validation_batch_start(
         self, trainer: L.Trainer, module: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
     ) -> None:
         if batch_idx == 0 and not trainer.sanity_checking:
-            self._checked = _copy(module)  # now, since an average is swapped in only meanwhile
+            self._validated = _copy(module)  # now, since an average is swapped in only meanwhile
 
     def on_validation_end(self, trainer: L.Trainer, module: Any) -> None:
         if trainer.sanity_checking:
             return
-        scores = module.scores["val"]
-        if self.keep == "last" or scores["val/score"] >= self.scores.get("val/score", 0):
-            refuse_non_finite(self._checked)
-            self.weights, self.scores = self._checked, scores
-            self._write(trainer)
+        # A module may log other figures on each rank, but all must keep the same weights.
+        scores = trainer.strategy.broadcast(self.task.progress.validation)
+        if self.keep == "last" or self._is_best(scores):
+            refuse_non_finite(module, self._validated)
+            self.weights, self.scores = self._validated, scores
+            self.task.save_best(trainer, self.weights)
+
+    def _is_best(self, scores: dict[str, float]) -> bool:
+        if self.metric not in scores:
+            logged = ", ".join(scores) or "nothing"
+            raise ConfigError(
+                f"monitor.metric is {self.metric}, but validation logs {logged}. "
+                "Name one of its metrics, and set monitor.mode to min or max."
+            )
+        new, best = scores[self.metric], self.scores.get(self.metric, math.nan)
+        return math.isnan(best) or (new >= best if self.mode == "max" else new <= best)
 
     def restore(self, trainer: L.Trainer, module: Any, data: L.LightningDataModule) -> None:
         """After training: let the final weights compete too, and put the winner in the module."""
         final = _copy(module)
         # They are new if training ended between two validations, or if a callback averaged them.
-        if not (self._checked and all(map(torch.equal, final.values(), self._checked.values()))):
+        if trainer.enable_validation and not _are_equal(final, self._validated):
             trainer.validate(module, data, verbose=False)
-        was_validated, final_won = bool(self._checked), self.weights is self._checked
+        was_validated, final_won = bool(self._validated), self.weights is self._validated
         if not was_validated and (self.keep == "last" or not self.scores):
-            refuse_non_finite(final)
+            refuse_non_finite(module, final)
             self.weights, self.scores = final, {}
         elif was_validated and not final_won and _averages(trainer):
             log.warning("the final weights lost on validation; keep=last saves them all the same")
-        self._write(trainer)  # after a resume, model/ may be from a step that was never saved
-        module.network.load_state_dict(self.weights)
-
-    def _write(self, trainer: L.Trainer) -> None:
-        if trainer.is_global_zero:
-            save_weights(self.folder, self.weights)
+        module.load_state_dict(self.weights)
+        self.task.save_best(trainer, self.weights)  # What is on disk may be from a lost step.
 
     def state_dict(self) -> dict[str, Any]:
-        return {"weights": self.weights, "scores": self.scores}
+        return {"module_weights": self.weights, "scores": self.scores}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.weights, self.scores = state["weights"], state["scores"]
+        self.weights, self.scores = state["module_weights"], state["scores"]
 
 
-def refuse_non_finite(weights: dict[str, Tensor]) -> None:
-    """The last update can ruin the weights before any loss shows it."""
-    for name, tensor in weights.items():
-        if not tensor.isfinite().all():
-            raise PadlessError(f"{name} is not finite, nor will the loss be. Lower optimizer.lr.")
+def refuse_non_finite(module: nn.Module, weights: Weights) -> None:
+    """The last update can ruin the weights before any loss shows it. A mask may hold -inf."""
+    for name, _ in module.named_parameters():
+        if name in weights and not (weights[name] < math.inf).all():
+            raise PadlessError(
+                f"{name} is not finite, nor will the loss be. Lower the learning rate."
+            )
 
 
-def _copy(module: Any) -> dict[str, Tensor]:
-    return {name: w.to("cpu", copy=True) for name, w in module.network.state_dict().items()}
+def _copy(module: nn.Module) -> Weights:
+    state = module.state_dict()  # Changed in place, as its metadata is needed to load it.
+    for name, value in state.items():
+        state[name] = (
+            value.to("cpu", copy=True) if isinstance(value, Tensor) else copy.deepcopy(value)
+        )
+    return state
+
+
+def _are_equal(one: Weights, other: Weights) -> bool:
+    tensors = [name for name in one if isinstance(one[name], Tensor)]
+    return one.keys() == other.keys() and all(torch.equal(one[n], other[n]) for n in tensors)
 
 
 def _averages(trainer: Any) -> bool:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,11 @@ from omegaconf import OmegaConf
 from padless.errors import ConfigError, ModelError
 from padless.system import atomic
 from padless.system.settings import check
-from padless.tagging.formats.memory import KEPT
 
 LOCK_WAIT = 8  # seconds; a killed run's loader workers take up to 5 to notice and let go
-RECORD = {"overrides": list[str], "status": str, "error": str | None}
-GROUPS = ("vocabulary", "vectors", "data", "strategy", "batching", "model", "optimizer", "trainer")
-CONFIG = {"seed": int, "checkpoint_minutes": float, **dict.fromkeys(GROUPS, dict)}
+RECORD: dict[str, Any] = {"overrides": list[str], "status": str, "error": str | None}
+RECORD |= {"task": str | None, "config_folders": list[str] | None}
+CONFIG = {"seed": int, "checkpoint_minutes": float, "data": dict, "model": dict, "trainer": dict}
 
 
 class RunFolder:
@@ -30,12 +29,9 @@ class RunFolder:
         self.metrics_file = self.folder / "metrics.json"
         self.page = self.folder / "report.html"
         self.checkpoint = self.folder / "checkpoints" / "last.ckpt"
-        self.model = self.folder / "model"
+        self.best = self.checkpoint.with_name("best.ckpt")
+        self.model = self.folder / "model"  # for a task that saves a model of its own
         self.weights = self.model / "weights.safetensors"
-
-    def kept(self, split: str) -> Path:
-        """The copy of a split that `padless.train` was given in memory."""
-        return self.folder / "data" / f"{split}{KEPT}"
 
     def config(self) -> dict[str, Any]:
         return self._read(self.config_file, CONFIG)
@@ -47,8 +43,9 @@ class RunFolder:
         return self._read(self.metrics_file, {}, others=float)
 
     def begin(self, job: "Job") -> None:
-        launch = {"launch": job.launch} if job.launch else {}
-        self._write(self.record_file, {"overrides": job.overrides, "status": "running", **launch})
+        record = {"overrides": job.overrides, "status": "running", "task": job.task}
+        optional = {"launch": job.launch, "config_folders": job.config_folders}
+        self._write(self.record_file, record | {k: v for k, v in optional.items() if v})
         atomic.write_text(self.config_file, OmegaConf.to_yaml(_escaped(job.config)))
 
     def fail_unbegun(self, overrides: list[str], error: str) -> None:
@@ -58,9 +55,7 @@ class RunFolder:
             self._write(self.record_file, record)
 
     def finish(self, metrics: dict[str, float]) -> None:
-        """Losses are left to the logs: their last digits depend on the devices, unlike scores'."""
-        scores = {key: value for key, value in metrics.items() if not key.endswith("/loss")}
-        self._write(self.metrics_file, scores)
+        self._write(self.metrics_file, metrics)
         with suppress(OSError):
             self.page.unlink()  # from before a resume, so of other scores
         self.end("finished")
@@ -72,7 +67,7 @@ class RunFolder:
 
     def refuse_if_used(self) -> None:
         """A folder may be used again only if its run failed before it had any result."""
-        results = [self.checkpoint, self.metrics_file, self.weights]
+        results = [self.checkpoint, self.metrics_file, self.weights, self.best]
         if not self.own_record():
             results += [self.config_file, self.record_file, self.page, self.model]  # not ours
         if found := next((path for path in results if path.exists()), None):
@@ -81,13 +76,14 @@ class RunFolder:
                 f"Choose another folder (hydra.run.dir), or continue that run: resume={self.folder}"
             )
 
-    def refuse_to_retrain(self, restarted: bool) -> None:
+    def refuse_to_retrain(self, restarted: bool, advice: str) -> None:
         """With no checkpoint, a resumed run begins again, and so it mustn't have a result."""
         # A job that is restarted may have been killed just after its first validation.
-        if self.metrics_file.exists() or (self.weights.exists() and not restarted):
+        has_weights = self.weights.exists() or self.best.exists()
+        if self.metrics_file.exists() or (has_weights and not restarted):
             raise ConfigError(
                 f"can't resume: {self.checkpoint} is missing, and starting over would overwrite "
-                f"the model. To train it further in a new run, use init_from={self.folder}"
+                f"the model. {advice}"
             )
 
     def own_record(self) -> dict[str, Any]:
@@ -143,6 +139,8 @@ class Job:
     overrides: list[str]
     resume: bool = False
     launch: str | None = None  # by this a scheduler's job knows its run, if it is started again
+    task: str = "own"  # see tasks.py
+    config_folders: list[str] = field(default_factory=list)  # those of --config-dir
 
     @property
     def run(self) -> RunFolder:

@@ -9,6 +9,8 @@ from padless.system.notices import log
 
 
 class IdleCallbacks(L.Callback):
+    takes_sparse_gradients = True
+
     def __init__(self) -> None:
         self._checked = False
 

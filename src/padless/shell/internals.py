@@ -1,10 +1,10 @@
 """All that padless knows of Lightning's insides. When you upgrade Lightning, look here first.
 
-`tests/training/test_internals.py` has a test for each, which fails if Lightning changes it. The
-samplers of `data/loader.py` rely only on which base classes Lightning leaves in place.
+`tests/shell/test_internals.py` has a test for each, which fails if Lightning changes it.
 """
 
 import logging
+import math
 import os
 import sys
 import warnings
@@ -25,7 +25,7 @@ BANNERS = (  # the loggers of Lightning's news and tips
 )
 NEEDLESS_ADVICE = (
     "does not have many workers",  # the collate is too quick to need any
-    "your dataloader is not resumable",  # it is: the DataModule starts it at the saved position
+    "your dataloader is not resumable",  # It is: the run starts it at the saved position.
     "is smaller than the logging interval",  # `Progress` logs each epoch's end too
     "SWA is currently only supported every epoch",  # said of the schedule that SWA replaces
     "exists and is not empty",  # ModelCheckpoint shares a folder with the run's own checkpoint
@@ -44,7 +44,7 @@ def position(trainer: L.Trainer) -> tuple[int, int]:
     return (epochs["processed"] + 1, 0) if is_done else (epochs["processed"], batches)
 
 
-def go_on_at(checkpoint: dict[str, Any], epoch: int, batch: int, epoch_length: int) -> None:
+def go_on_at(checkpoint: dict[str, Any], epoch: int, batch: int, epoch_length: float) -> None:
     """Make the checkpoint's counters say plainly: `epoch` is yet to begin, at `batch`.
 
     They depend on the hook that saves, and some of their states resume by skipping an epoch.
@@ -53,10 +53,14 @@ def go_on_at(checkpoint: dict[str, Any], epoch: int, batch: int, epoch_length: i
     loop = checkpoint["loops"]["fit_loop"]
     batches = loop["epoch_loop.batch_progress"]
     batches["is_last_batch"] = False
+    loop["state_dict"].pop("combined_loader", None)  # A loader's own state is a batch ahead.
+    total = (
+        epoch * epoch_length + batch if epoch_length < math.inf else batches["total"]["completed"]
+    )
     for counter, value in [
         (loop["epoch_progress"]["total"], epoch),
         (loop["epoch_progress"]["current"], epoch),
-        (batches["total"], epoch * epoch_length + batch),
+        (batches["total"], total),
         (batches["current"], batch),
     ]:
         counter.update(dict.fromkeys(counter, value))
@@ -84,15 +88,17 @@ def drop_swa_function(checkpoint: dict[str, Any]) -> None:
             state.pop("anneal_func", None)
 
 
-def is_logging_step(trainer: Any, batch_idx: int) -> bool:
-    """Is this the first or last batch, or one that Lightning will write a row for?
+def step_has_logged(trainer: Any, name: str) -> bool:
+    """True if `training_step` has called `self.log` with this name."""
+    return f"training_step.{name}" in trainer._results
 
-    `self.log` takes about a millisecond, which in every step would slow training by 3%.
-    """
-    step, every = trainer.global_step + 1, trainer.log_every_n_steps
-    updates = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
-    is_due = step in (1, trainer.max_steps) or (every > 0 and step % every == 0)
-    return trainer.is_last_batch or (updates and is_due)
+
+def restart_loader(trainer: Any, skip: int) -> None:
+    """Lightning begins to load a fit's first epoch before any hook can seed it, so begin again."""
+    fetcher = iter(trainer.fit_loop._data_fetcher)
+    for _ in range(skip):
+        next(fetcher, None)
+    fetcher.fetched -= skip  # The loop is about to add them itself.
 
 
 def rebuild_optimizers(trainer: L.Trainer) -> None:

@@ -24,19 +24,19 @@ from torch.nn.parallel import DistributedDataParallel
 from padless.errors import ConfigError
 from padless.nn.devices import try_device
 from padless.shell import internals
-from padless.shell.callbacks import Record, ShareCores, listed_callbacks
-from padless.shell.checkpoints import AtomicCheckpointIO, Checkpoints
+from padless.shell.callbacks import ShareCores, listed_callbacks
+from padless.shell.checkpoints import Checkpoints, SafeCheckpointIO
 from padless.shell.cluster import cluster_rank
 from padless.shell.config.compose import unknown_key
 from padless.shell.config.resolve import Config, entries
 from padless.shell.devices import choose_devices
-from padless.shell.folder import Job, RunFolder
+from padless.shell.folder import RunFolder
 from padless.shell.idle import IdleCallbacks
 from padless.shell.rejoin import rejoin
+from padless.shell.task import Task
 from padless.system.blame import blaming
 from padless.system.cores import threads_per_rank
 from padless.system.targets import build, takes
-from padless.tagging.run.start import Start
 
 OURS = {
     "callbacks": "use the callbacks group",
@@ -51,15 +51,18 @@ lightning_refusals = blaming(
 
 
 @contextmanager
-def trainer_for(job: Job, start: Start, callbacks: list[L.Callback]) -> Iterator[L.Trainer]:
+def trainer_for(
+    task: Task, module: L.LightningModule, callbacks: list[L.Callback]
+) -> Iterator[L.Trainer]:
     """An ordinary Trainer. Afterwards, the ranks part and Lightning's banners are back."""
-    config, run, resuming = job.config, job.run, start.checkpoint is not None
+    config, run = task.config, task.run
     arguments = _checked(config["trainer"])
-    listed = listed_callbacks(config, run, resuming)
+    listed = listed_callbacks(task)
     callbacks = [
-        ShareCores(config["data"]["num_workers"]),
-        Record(job, resuming),
+        ShareCores(config["data"].get("num_workers")),
+        task,
         IdleCallbacks(),
+        *task.callbacks(),
         *callbacks,
         *listed,
         Checkpoints(run.checkpoint, config["checkpoint_minutes"]),
@@ -68,7 +71,7 @@ def trainer_for(job: Job, start: Start, callbacks: list[L.Callback]) -> Iterator
     devices, strategy = choose_devices(arguments), arguments.get("strategy", "auto")
     if devices.count * arguments["num_nodes"] > 1 or strategy != "auto":
         internals.claim_threads(threads_per_rank())
-        strategy = _ddp(find_unused=strategy == "ddp_find_unused_parameters_true")
+        strategy = _ddp(strategy == "ddp_find_unused_parameters_true", task.changes_buffers(module))
 
     environment = _environment()
     has_bar = any(isinstance(each, ProgressBar) for each in listed)
@@ -76,14 +79,14 @@ def trainer_for(job: Job, start: Start, callbacks: list[L.Callback]) -> Iterator
         "accelerator": devices.accelerator,
         "devices": devices.chosen,
         "strategy": strategy,
-        "plugins": [AtomicCheckpointIO(), environment],
+        "plugins": [SafeCheckpointIO(), environment],
         "callbacks": callbacks,
         "logger": [_logger(key, node, run) for key, node in entries(config, "logger").items()],
         "default_root_dir": run.folder,
         "enable_progress_bar": arguments["enable_progress_bar"] and has_bar,
     }
     arguments.setdefault("enable_model_summary", False)
-    arguments.setdefault("enable_autolog_hparams", False)  # `Record` logs the whole config
+    arguments.setdefault("enable_autolog_hparams", False)  # `Task` logs the whole config
     with internals.quiet(banners=any(isinstance(c, ModelCheckpoint) and c.verbose for c in listed)):
         with blaming("trainer"):
             trainer = L.Trainer(**arguments)
@@ -116,22 +119,19 @@ def _checked(arguments: Config) -> Config:
             "trainer.strategy must be auto, ddp or ddp_find_unused_parameters_true: a run starts "
             "its ranks itself, and each holds the whole model. For others, use your own Trainer."
         )
-    if arguments["precision"] in ("16-true", "bf16-true"):
-        raise ConfigError("trainer.precision: weights stay in fp32, so use bf16-mixed or 16-mixed")
     return dict(arguments)
 
 
-def _ddp(find_unused: bool) -> DDPStrategy:
-    # Our buffers are constants, so no step needs to send them. PyTorch 2.13 renamed the switch.
-    is_new = takes(DistributedDataParallel, "forward_sync_buffers")
-    options: Config = {"forward_sync_buffers" if is_new else "broadcast_buffers": False}
+def _ddp(find_unused: bool, sync_buffers: bool) -> DDPStrategy:
+    is_new = takes(DistributedDataParallel, "forward_sync_buffers")  # PyTorch 2.13 renamed it.
+    options: Config = {"forward_sync_buffers" if is_new else "broadcast_buffers": sync_buffers}
     options["bucket_cap_mb"] = 25  # the default, but naming it stops a small first bucket
     return DDPStrategy(find_unused_parameters=find_unused, gradient_as_bucket_view=True, **options)
 
 
 def _logger(key: str, node: Config, run: RunFolder) -> Logger:
     folder = node.get("save_dir")
-    return build(key, node, **({"save_dir": run.folder / folder} if folder else {}))
+    return build(key, node, {"save_dir": run.folder / folder} if folder else {})
 
 
 @contextmanager

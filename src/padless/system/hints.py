@@ -1,19 +1,25 @@
 """Commands for the user to type next, spelled so that they work in the user's shell."""
 
+import os
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 
-def command(name: str) -> str:
-    script = Path(sys.executable).with_name("padless")
+def command(name: str, imports: Sequence[str] = ()) -> str:
+    """`imports` are further folders from which the command must import."""
+    script, folders = Path(sys.executable).with_name("padless"), [*map(Path, imports)]
     if shutil.which("padless") == str(script):
-        return f"padless {name}"
-    if script.exists():  # installed, but the environment isn't activated
-        return f"{shlex.quote(short(script))} {name}"
-    source = shlex.quote(short(Path(__file__).parents[2]))
-    return f"PYTHONPATH={source} {shlex.quote(short(Path(sys.executable)))} -m padless {name}"
+        program = "padless"
+    elif script.exists():  # It is installed, but the environment isn't activated.
+        program = shlex.quote(short(script))
+    else:
+        program = f"{shlex.quote(short(Path(sys.executable)))} -m padless"
+        folders.insert(0, Path(__file__).parents[2])
+    search_path = shlex.quote(os.pathsep.join(map(short, folders)))
+    return f"PYTHONPATH={search_path} {program} {name}" if folders else f"{program} {name}"
 
 
 def short(path: Path) -> str:

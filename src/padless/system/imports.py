@@ -1,9 +1,20 @@
-"""Sparing a command an import that only a library's other users need."""
+"""Where a command finds the user's code, and an import that it can do without."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType
+
+from padless.system.conf import CONF
+
+
+def find_own_code(*folders: str) -> None:
+    """Let a `_target_` name a file in these folders, in the working folder, or beside train.py."""
+    clone = [CONF.parent] if (CONF.parent / "train.py").is_file() else []
+    for folder in map(str, [*folders, Path.cwd(), *clone]):
+        if folder not in sys.path:
+            sys.path.append(folder)  # last, so that no file there hides an installed package
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""The machinery behind `TaggingModule`: optimizers, schedules, checkpoints and sparse updates."""
+"""The machinery behind `TaggingModule`: saving, optimizers, schedules and sparse updates."""

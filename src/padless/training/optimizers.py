@@ -16,7 +16,7 @@ from padless.errors import ConfigError
 from padless.shell import internals
 from padless.system.blame import blaming
 from padless.system.notices import log
-from padless.system.settings import KINDS, Count, check, flatten
+from padless.system.settings import Count, Number, check, flatten
 from padless.system.targets import Node, build, takes, target_of
 from padless.tagging.saved.score_names import check_direction
 from padless.training.schedules import Schedule, constant
@@ -30,7 +30,8 @@ FOR_LIGHTNING = {  # the keys of its `lr_scheduler` dict
 TRANSFORMER_RATE = "inputs.transformer.lr"
 
 
-def make_optimizer(module: Any, node: Node, lr: float | None, may_fuse: bool = True) -> Optimizer:
+def make_optimizer(module: Any, may_fuse: bool = True) -> Optimizer:
+    node, lr = module.hparams["optimizer"], module.hparams["lr"]
     options = {key: value for key, value in node.items() if key != "groups"}
     make = build("optimizer", {**options, "_partial_": True} | ({} if lr is None else {"lr": lr}))
     accepted = inspect.signature(make).parameters
@@ -56,7 +57,7 @@ def _groups(module: nn.Module, settings: Node, accepted: Mapping) -> list[dict[s
         if not part or option not in accepted:
             raise ConfigError(f"optimizer.groups.{key} must end in an optimizer's key, such as .lr")
         if option in ("lr", "weight_decay"):
-            check(f"optimizer.groups.{key}", value, KINDS[f"optimizer.{option}"])
+            check(f"optimizer.groups.{key}", value, Number)
         groups.setdefault(part, {"name": part, "params": []})[option] = value
 
     for name, weight in module.named_parameters():
@@ -111,7 +112,7 @@ def _schedule(optimizer: Optimizer, node: Node, steps: float) -> Schedule:
 def _plateau(optimizer: Optimizer, node: Node, monitor: str | None) -> ReduceLROnPlateau:
     if not str(monitor).startswith("val/"):
         raise ConfigError("scheduler.monitor must name a validation score, such as val/loss")
-    plateau = build("scheduler", node, optimizer=optimizer)
+    plateau = build("scheduler", node, {"optimizer": optimizer})
     check_direction("scheduler", monitor, plateau.mode)
     return plateau
 
@@ -126,7 +127,7 @@ def _torch_scheduler(optimizer: Optimizer, node: Node, calls: float) -> Any:
         _refuse_endless(calls)
     if calls < math.inf and not node.get("steps_per_epoch"):
         offered |= {"total_steps": calls, "T_max": calls}
-    scheduler = build("scheduler", node, offered)
+    scheduler = build("scheduler", node, offered=offered)
     if getattr(scheduler, "total_steps", calls) < calls < math.inf:
         raise ConfigError(f"scheduler.total_steps is less than the run's {calls}. Leave it out.")
     return scheduler
@@ -152,14 +153,17 @@ def start_schedulers(trainer: L.Trainer) -> None:
             raise ConfigError(f"the scheduler watches {config.monitor}, but there is no validation")
 
 
-def step_on_plateau(trainer: L.Trainer, scores: Mapping[str, float]) -> None:
+def step_on_plateau(trainer: L.Trainer) -> None:
     """Lightning would do this after the epoch's checkpoint, so resuming would lose a step."""
     if trainer.state.fn != TrainerFn.FITTING or trainer.sanity_checking:
         return
     for config in trainer.lr_scheduler_configs:
         if config.frequency == internals.NEVER:
+            scores = {key: float(value) for key, value in trainer.callback_metrics.items()}
             if config.monitor not in scores:
-                raise ConfigError(f"scheduler.monitor must be one of {', '.join(scores)}")
+                raise ConfigError(
+                    f"scheduler.monitor must be one of {', '.join(k for k in scores if k.startswith('val'))}"
+                )
             with blaming("scheduler"):
                 config.scheduler.step(scores[str(config.monitor)])  # type: ignore[arg-type]
 

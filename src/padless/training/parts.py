@@ -14,9 +14,9 @@ from omegaconf import OmegaConf
 from padless.errors import ConfigError
 from padless.model.build import model_config
 from padless.system.conf import CONF
-from padless.system.settings import check_settings
 from padless.system.targets import PACKAGE, nodes_in, target_of
 from padless.tagging.corpus.vocabulary import Vocabulary
+from padless.tagging.settings import check_tagger_settings
 
 Part = str | Mapping[str, Any] | Callable[..., Any] | None
 
@@ -29,12 +29,14 @@ GROUPS = {  # each part's folder in conf/, and its default
 HOMES = {  # all that a stranger's checkpoint may name; the network has its own guard
     "optimizer": ("torch.optim.",),
     "scheduler": ("torch.optim.lr_scheduler.", f"{PACKAGE}.training.schedules."),
-    "metrics": ("torchmetrics.classification.", f"{PACKAGE}.scoring."),
+    "metrics": ("torchmetrics.classification.", f"{PACKAGE}.tagging.scoring."),
 }
 
 
 def plain_settings(given: Mapping[str, Any], trust_code: bool) -> dict[str, Any]:
     """`given` holds the arguments of `TaggingModule`. Names and defaults are spelled out."""
+    if not isinstance(given["vocabulary"], Vocabulary):
+        raise ConfigError("expected a Vocabulary. Did you mean TaggingModule.for_data(data)?")
     settings: dict[str, Any] = {name: _node(name, given[name]) for name in ("embedder", *GROUPS)}
     settings["metrics"] = {
         name: _node(f"metrics.{name}", part)
@@ -52,9 +54,11 @@ def plain_settings(given: Mapping[str, Any], trust_code: bool) -> dict[str, Any]
         "miss_cost": given["miss_cost"],
     }
     settings = {name: _plain(name, value) for name, value in settings.items()}
-    check_settings({**settings, "model": model_config(settings)})
+    check_tagger_settings(**settings, model=model_config(settings))
     if settings["lr"] is not None:
-        check_settings({"optimizer.lr": settings["lr"]})
+        check_tagger_settings(optimizer={"lr": settings["lr"]})
+    if settings["miss_cost"] and not any(t.has_entities for t in given["vocabulary"].tagsets):
+        raise ConfigError("model.miss_cost is for entities, and this data has plain tags")
     for name, homes in {} if trust_code else HOMES.items():
         _refuse_foreign(name, settings[name], homes)
     return settings

@@ -1,17 +1,19 @@
-"""Keeping a step's cost from following the vocabulary.
+"""Sparse embedding updates, so that step time doesn't grow with the vocabulary.
 
 Two things do it. Lazy Adam updates only the rows that a batch has touched, which changes what is
-learnt. Sparse gradients spare zeroing, clipping and exchanging the others, which doesn't. But most
-code fails on a sparse gradient, so there are none where other code than ours might meet one.
+learnt. Sparse gradients spare zeroing, clipping and exchanging the others, which doesn't. Most code
+fails on a sparse gradient, so gradients are dense unless every hook of the fit is known to cope.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import inspect
+import re
+from collections.abc import Sequence
 from typing import Any
 
+import lightning as L
 from lightning.pytorch.callbacks import ModelPruning
 from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from padless.errors import ConfigError
@@ -21,19 +23,16 @@ from padless.nn.lazy import LazyRows, can_be_lazy
 
 Table = nn.Embedding | nn.EmbeddingBag
 
-MEET_GRADIENTS = (
-    *("forward", "training_step"),  # DDP fails if a penalty on weights turns a gradient dense
-    *("on_before_backward", "backward", "on_after_backward"),
-    *("configure_gradient_clipping", "clip_gradients"),
-    *("configure_optimizers", "on_before_optimizer_step", "optimizer_step"),
-    *("on_before_zero_grad", "optimizer_zero_grad", "on_train_batch_end", "on_train_epoch_end"),
+# These hooks run when there is no gradient to see.
+HARMLESS = re.compile(
+    "setup|teardown|configure_callbacks|save_hyperparameters|on_train_(epoch_|batch_)?start"
+    "|.*(fit|validation|test|predict|checkpoint|state_dict|dataloader).*"
 )
-KNOWN_TO_COPE = (  # by name, since a fork adds its own hooks inside this package too
-    "Embedder.forward",
+KNOWN_TO_COPE = (  # by name, since a fork adds its own hooks to these very classes
     "TaggingModule.forward",
     "TaggingModule.training_step",
     "TaggingModule.configure_optimizers",
-    "TaggingModule.configure_gradient_clipping",
+    "StepHooks.configure_gradient_clipping",
 )
 
 
@@ -55,14 +54,39 @@ def make_lazy(optimizer: Optimizer, module: Any) -> bool:
     return is_lazy
 
 
-def may_be_sparse(module: Any, trainer: Any) -> list[Table]:
+def turn_on(module: Any, trainer: Any) -> list[Any]:
+    """Make gradients sparse where that is safe and pays. Return the hooks for `turn_off`."""
+    module.sparse_tables = _may_be_sparse(module, trainer)
+    for table in module.sparse_tables:
+        table.sparse = True
+    if not isinstance(trainer.strategy, DDPStrategy):
+        return []
+    weights = [table.weight for table in module.sparse_tables if table.weight.requires_grad]
+    return [weight.register_post_accumulate_grad_hook(_keep_sparse) for weight in weights]
+
+
+def turn_off(tables: Sequence[Table], hooks: Sequence[Any]) -> None:
+    """However a fit ends, any optimizer can then take over."""
+    for table in tables:
+        table.sparse = False
+    for hook in hooks:
+        hook.remove()
+
+
+def _keep_sparse(weight: Tensor) -> None:
+    """A penalty on the weights makes a gradient dense, but DDP expects a sparse one every time."""
+    if weight.grad is not None and not weight.grad.is_sparse:
+        weight.grad = weight.grad.to_sparse(1)
+
+
+def _may_be_sparse(module: Any, trainer: Any) -> list[Table]:
     device = trainer.strategy.root_device.type
     if isinstance(trainer.strategy, SingleDeviceStrategy):
         pays = device in ("cpu", "cuda") and _asks_for_lazy(module, device)
     else:
-        pays = device == "cpu" and isinstance(trainer.strategy, DDPStrategy)  # NCCL takes none
+        pays = device == "cpu" and isinstance(trainer.strategy, DDPStrategy)  # NCCL takes none.
     is_usual = module.automatic_optimization and trainer.precision not in ("16-true", "bf16-true")
-    all_cope = all(map(_copes, [module, *_embedders(module), *trainer.callbacks]))
+    all_cope = all(map(_copes, [module, *trainer.callbacks]))
     if not (pays and is_usual and all_cope) or any(map(has_hooks, module.modules())):
         return []
     weights = [id(weight) for _, weight in module.named_parameters(remove_duplicate=False)]
@@ -70,19 +94,16 @@ def may_be_sparse(module: Any, trainer: Any) -> list[Table]:
     return [table for table in untied if not (table.sparse or table.weight._backward_hooks)]
 
 
-def set_sparse(tables: Sequence[Table], sparse: bool) -> None:
-    for table in tables:
-        table.sparse = sparse and not table.weight._backward_hooks
-
-
-@contextmanager
-def sparse_gradients(tables: Sequence[Table]) -> Iterator[None]:
-    """For one forward pass only, so that however a fit ends, any optimizer can take over."""
-    set_sparse(tables, True)
-    try:
-        yield
-    finally:
-        set_sparse(tables, False)
+def zero_loss(module: nn.Module) -> Tensor:
+    """A loss that gives every weight a zero gradient, dense or sparse as DDP expects it."""
+    sparse = {part.weight for part in module.modules() if getattr(part, "sparse", False) is True}
+    parts = [
+        nn.functional.embedding(weight.new_zeros(0).long(), weight, sparse=True)
+        if weight in sparse
+        else weight
+        for weight in module.parameters()
+    ]
+    return 0 * sum(part.sum() for part in parts)  # type: ignore[return-value]
 
 
 def densify(tables: Sequence[Table]) -> None:
@@ -101,8 +122,11 @@ def _asks_for_lazy(module: Any, device: str) -> bool:
     return device == "cpu" if setting == "auto" else bool(setting)
 
 
-def _copes(part: Any) -> bool:
-    hooks = [getattr(part, name) for name in MEET_GRADIENTS if hasattr(part, name)]
-    theirs = [hook for hook in hooks if not str(hook.__module__).startswith("lightning.")]
-    is_known = all(getattr(hook, "__qualname__", None) in KNOWN_TO_COPE for hook in theirs)
+def _copes(part: L.Callback | L.LightningModule) -> bool:
+    """True if each hook of the part is Lightning's own, harmless, or known to cope."""
+    base = L.Callback if isinstance(part, L.Callback) else L.LightningModule
+    names = [name for name, _ in inspect.getmembers(base, inspect.isfunction) if name[0] != "_"]
+    hooks = [getattr(part, name) for name in names if not HARMLESS.fullmatch(name)]
+    others = [h for h in hooks if not str(h.__module__).startswith(("lightning.", "torch."))]
+    is_known = all(getattr(hook, "__qualname__", None) in KNOWN_TO_COPE for hook in others)
     return getattr(part, "takes_sparse_gradients", is_known and not isinstance(part, ModelPruning))

@@ -24,7 +24,8 @@ from padless.tagging.corpus.splits import load_split
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import ReadOptions, Sentence, Source
 from padless.tagging.formats.files import File
-from padless.tagging.run.arguments import read_options, split_paths
+from padless.tagging.run.arguments import split_paths
+from padless.tagging.run.config import read_options
 
 
 @pytest.fixture(autouse=True)

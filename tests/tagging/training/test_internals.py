@@ -16,6 +16,7 @@ from lightning.pytorch.loggers import CSVLogger
 from taggers import sample_data, tiny_module
 
 from padless.shell import internals
+from padless.training.steps import is_logging_step
 
 
 def fit(folder, callbacks, epochs=2, **source):
@@ -139,7 +140,7 @@ def test_no_other_file_reaches_inside():
 def test_rows_are_written_at_the_logging_steps(tmp_path):
     class Due(L.Callback):
         def on_train_batch_start(self, trainer, module, batch, index):
-            if internals.is_logging_step(trainer, index):
+            if is_logging_step(trainer, index):
                 due.append(trainer.global_step)
 
     due, data = [], sample_data(max_sentences=30)  # 12 batches, so 6 updates

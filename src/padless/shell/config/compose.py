@@ -1,6 +1,7 @@
 """Hydra's composing of a config, with its complaints put in our own terms."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,9 @@ from omegaconf.errors import OmegaConfBaseException
 from padless.errors import ConfigError
 from padless.shell.config import CONF
 from padless.system.settings import flatten
+
+# Hydra's own `${hydra:runtime.cwd}` works only under its command line.
+OmegaConf.register_new_resolver("working_folder", os.getcwd, replace=True)
 
 ELSEWHERE = {  # keys that Lightning users type, and what does their job here
     "ckpt_path": "To continue a run, use resume=RUN. To start from a checkpoint's weights, "

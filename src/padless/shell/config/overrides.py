@@ -12,7 +12,8 @@ SPLIT_KEYS = tuple(
 INPUTS = (*SPLIT_KEYS, "init_from", "resume")
 INPUT_LISTS = ("vocabulary.gazetteers", "vectors.file", "vectors.model")
 FOLDERS = ("hydra.run.dir", "hydra.sweep.dir")
-OPEN = ("trainer.", "optimizer.groups.", "metrics.")  # these take keys that conf/ doesn't list
+OPEN = ("trainer.", "optimizer.groups.", "metrics.")  # These take keys that conf/ doesn't list.
+TARGETS = ("model._target_", "data._target_")
 COLUMN_LISTS = ("data.tag_column", "data.feature_columns")
 TEXTS = (*COLUMN_LISTS, "data.token_column", "data.sentence_column", "data.separator")
 MODELS = ("vectors.model", "transformer.model")  # each a path, or else a name
@@ -31,8 +32,8 @@ def key_of(override: str) -> str:
 def for_hydra(override: str, sweeping: bool = False) -> str:
     key, equals, value = override.partition("=")
     name = key_of(override)
-    if key.startswith(OPEN):
-        key = f"++{key}"
+    if key.startswith(OPEN) or (name in TARGETS and key[0] != "~"):
+        key = f"++{name}"
     if name in (*INPUTS, *INPUT_LISTS, *MODELS, *FOLDERS, *TEXTS):
         value = _as_text(name, value, sweeping)
     return key + equals + value
@@ -51,6 +52,8 @@ def _as_text(key: str, value: str, sweeping: bool) -> str:
     """Spaces, accents, commas and brackets in a path mean nothing, unless no such path exists."""
     if _exists(value) and key not in TEXTS:
         return literal(value)
+    if key in SPLIT_KEYS and re.fullmatch(r"true|false|[\d.,]+|{.*}", value, re.IGNORECASE):
+        return value  # A DataModule of your own may mean a number by `data.train`.
     if value in ("", "null", "[]") or (value[0] in "'\"" and value[-1] == value[0]):
         return value
     if sweeping and key in COLUMN_LISTS and len(items := re.split(r",(?![^[]*])", value)) > 1:

@@ -1,49 +1,58 @@
-"""A composed config becomes plain data, with absolute paths and checked values."""
+"""A composed config becomes plain data, with checked values."""
 
 import copy
 import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
+from annotated_types import Interval
 from omegaconf import DictConfig, OmegaConf
 
-from padless.errors import ConfigError
 from padless.shell.config.compose import ELSEWHERE, plain_hydra_errors, unknown_key
-from padless.shell.config.overrides import INPUT_LISTS, INPUTS, MODELS, SPLIT_KEYS, key_of
-from padless.system.settings import check_settings, flatten
+from padless.shell.config.overrides import key_of
+from padless.system.settings import LARGEST, Count, Number, Seed, Whole, check_settings
 
 Config = dict[str, Any]
+Limit = Annotated[int, Interval(ge=-1, le=LARGEST)]  # -1 is no limit.
+
+TYPES: dict[str, Any] = {
+    "seed": Seed,
+    "keep": Literal["best", "last"],
+    "checkpoint_minutes": Number,
+    "monitor": dict,
+    "monitor.metric": str,
+    "monitor.mode": Literal["min", "max"],
+    "callbacks.early_stopping.patience": Whole,
+    "trainer.num_nodes": Count,
+    "trainer.min_epochs": Whole | None,
+    "trainer.max_epochs": Limit | None,
+    "trainer.min_steps": Whole | None,
+    "trainer.max_steps": Limit,
+    "trainer.accumulate_grad_batches": Count,
+    "trainer.gradient_clip_val": Number | None,
+    "trainer.limit_train_batches": Number | None,
+    "trainer.limit_val_batches": Number | None,
+    "trainer.limit_test_batches": Number | None,
+    "trainer.overfit_batches": Number,
+    "trainer.check_val_every_n_epoch": Count | None,
+    "trainer.log_every_n_steps": Count,
+    "trainer.enable_progress_bar": bool,
+}
 
 
 def resolve(composed: DictConfig) -> Config:
     with plain_hydra_errors():
         config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
-    check_settings(config)
-    for group in ("transformer", "vectors"):
-        if not isinstance(value := config.get(group, {}), dict):
-            meant = f"{group}.model={value or 'null'}"
-            raise ConfigError(f"{group} has several keys. Did you mean {meant}?")
+    check_settings(config, TYPES)
     if misplaced := [key for key in ELSEWHERE if config.get(key) is not None]:
         raise unknown_key(misplaced[0], [])
-
-    # Absolute, so that a run can be resumed from any folder.
-    values = flatten(config)
-    for key in INPUTS:
-        if key in SPLIT_KEYS and isinstance(values.get(key), list):
-            assign(config, key, [_absolute(path) for path in values[key]])
-        elif values.get(key) is not None:
-            assign(config, key, _absolute(values[key]))
-    for key in INPUT_LISTS:
-        items = values[key] if isinstance(values[key], list) else filter(None, [values[key]])
-        assign(config, key, [_absolute(item, key in MODELS) for item in items])
-    if values.get("transformer.model"):
-        assign(config, "transformer.model", _absolute(values["transformer.model"], True))
+    if extra := config.get("monitor", {}).keys() - {"metric", "mode"}:
+        raise unknown_key(f"monitor.{extra.pop()}", ["monitor.metric", "monitor.mode"])
     return config
 
 
-def _absolute(value: Any, may_be_name: bool = False) -> str:
-    path = Path(str(value)).expanduser()
-    return str(value) if may_be_name and not path.exists() else str(path.absolute())
+def absolute(value: Any) -> str:
+    return str(Path(str(value)).expanduser().absolute())
 
 
 def assign(config: Config, key: str, value: Any) -> None:

@@ -22,5 +22,10 @@ def bar_chart(title: str, labels: Sequence[str], panels: Mapping[str, Sequence[B
     }
     margin = 24 + 8 * max(len(printable(text)) for text in [title, *labels])
     return render(
-        "bars.svg", title=title, labels=labels, panels=panels, scales=scales, margin=margin
+        "shell/reports/bars.svg",
+        title=title,
+        labels=labels,
+        panels=panels,
+        scales=scales,
+        margin=margin,
     )

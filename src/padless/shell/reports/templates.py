@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from padless.system.tables import printable
 
 _TEMPLATES = Environment(
-    loader=PackageLoader(__name__.rpartition(".")[0], "."),
+    loader=PackageLoader(__name__.partition(".")[0], "."),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,

@@ -19,11 +19,11 @@ import time
 from typing import Any
 
 from padless.commands.arguments import Arguments
+from padless.commands.new import checked_job
 from padless.errors import ConfigError
 from padless.shell.config.compose import compose
 from padless.shell.config.overrides import for_hydra, key_of
-from padless.shell.config.resolve import Config
-from padless.shell.new import new_config
+from padless.shell.folder import Job
 from padless.shell.reports.bars import Bar, bar_chart
 from padless.system import atomic
 from padless.system.allocator import keep_freed_memory
@@ -40,9 +40,13 @@ def main(command_line: list[str]) -> None:
     arguments = Arguments([folder, "seconds=100", "repeats=5", *own], OWN_KEYS, __doc__)
     seconds, repeats = arguments.count("seconds"), arguments.count("repeats")
     overrides = [for_hydra(argument) for argument in command_line if argument not in own]
-    config = new_config(*compose(overrides))
+    job = checked_job(*compose(overrides), overrides)
+    if job.task != "tagger":
+        raise ConfigError(
+            "benchmark times the tagger. For a model of your own, sweep the strategy."
+        )
 
-    results = _measure(config, overrides, seconds, repeats)
+    results = _measure(job, seconds, repeats)
     rows = results["ways"]
     results["recommendation"] = _recommendation(rows)
     print(f"Real tokens a second, on {results['device']}:")
@@ -53,18 +57,15 @@ def main(command_line: list[str]) -> None:
     print(f"Wrote {output / 'benchmark.json'} and {output / 'benchmark.svg'}")
 
 
-def _measure(config: Config, overrides: list[str], seconds: int, repeats: int) -> dict[str, Any]:
+def _measure(job: Job, seconds: int, repeats: int) -> dict[str, Any]:
     import torch
 
-    from padless.datamodule import TaggingData
-    from padless.module import TaggingModule
     from padless.nn.devices import try_device
     from padless.shell.devices import choose_devices
-    from padless.shell.folder import Job
     from padless.tagging.commands.timing import Stopwatch, all_ways
-    from padless.tagging.run.arguments import data_arguments, module_arguments
-    from padless.tagging.run.start import Start
+    from padless.tagging.run.task import TaggerTask
 
+    config = job.config
     devices = choose_devices(config["trainer"])
     if devices.count > 1 or config["trainer"]["precision"] not in ("32-true", "bf16-mixed"):
         raise ConfigError("benchmark takes one device, and trainer.precision 32-true or bf16-mixed")
@@ -77,13 +78,11 @@ def _measure(config: Config, overrides: list[str], seconds: int, repeats: int) -
     torch.set_num_threads(threads_per_rank())
     keep_freed_memory()
 
-    start = Start(Job(".", config, overrides))
-    only_train: Config = {**data_arguments(config), "val": False, "test": None}
-    if only_train["folds"]:
+    if config["data"].get("folds"):
         raise ConfigError("benchmark scores nothing, so it takes no data.folds")
-    data = TaggingData(**only_train, **start.vocabulary_arguments)
-    module = TaggingModule.for_data(data, **module_arguments(config))
-    start.prepare(module, data)
+    task = TaggerTask(job)
+    data = task.build_data(val=False, test=None)
+    module = task.build_module(data)
     corpus, ways = data.splits["train"].corpus, all_ways(config, data.splits["train"])
     stopwatch = Stopwatch(config, module, device)
     stopwatch.race(ways, seconds, repeats)
@@ -91,7 +90,7 @@ def _measure(config: Config, overrides: list[str], seconds: int, repeats: int) -
     return {
         "device": on_cpu if device.type == "cpu" else device.type,
         "torch": torch.__version__,
-        "overrides": overrides,
+        "overrides": job.overrides,
         "ways": [stopwatch.describe(way, corpus.lengths) for way in ways],
     }
 

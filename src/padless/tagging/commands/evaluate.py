@@ -22,10 +22,10 @@ import json
 from itertools import islice
 from typing import Any
 
-from padless.commands.arguments import READER_HELP, READER_KEYS, Arguments
 from padless.errors import ConfigError, DataError
 from padless.system import atomic
 from padless.system.tables import printable, table
+from padless.tagging.commands.arguments import READER_HELP, READER_KEYS, FileArguments
 from padless.tagging.commands.models import open_tagger
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.schemes import SCHEMES, detect_scheme
@@ -47,7 +47,7 @@ OUTPUT_KEYS = {"gold", "predicted", "predicted_tag_column", "scheme"}
 
 def main(command_line: list[str]) -> None:
     keys = [*MODEL_KEYS, *OUTPUT_KEYS, "output", "tags_file", *READER_KEYS]
-    arguments = Arguments(command_line, keys, __doc__ + READER_HELP)
+    arguments = FileArguments(command_line, keys, __doc__ + READER_HELP)
     if MODEL_KEYS & {*arguments} and OUTPUT_KEYS & {*arguments}:
         raise ConfigError("give either model= and input=, or gold= and predicted=")
     output = arguments.output("input", "gold", "predicted", "tags_file")
@@ -58,7 +58,7 @@ def main(command_line: list[str]) -> None:
     print("\n\n".join(title + _described(own) for title, own in (named or {"": scores}).items()))
 
 
-def _of_model(arguments: Arguments) -> dict[str, Any]:
+def _of_model(arguments: FileArguments) -> dict[str, Any]:
     paths, tagger = arguments.paths("input"), open_tagger(arguments)
     from padless.tagging.scoring.evaluation import evaluate
 
@@ -66,7 +66,7 @@ def _of_model(arguments: Arguments) -> dict[str, Any]:
     return evaluate(tagger, paths, tags_file=tags, **arguments.reader_options())
 
 
-def _of_output(arguments: Arguments) -> dict[str, Any]:
+def _of_output(arguments: FileArguments) -> dict[str, Any]:
     scheme = arguments.get("scheme")
     if scheme not in (None, *SCHEMES):
         raise ConfigError(f"scheme must be one of {', '.join(SCHEMES)}, not {scheme!r}")
@@ -98,7 +98,7 @@ def _of_output(arguments: Arguments) -> dict[str, Any]:
     return scores_of(columns)
 
 
-def _aligned(gold: list[Source], arguments: Arguments) -> Pair:
+def _aligned(gold: list[Source], arguments: FileArguments) -> Pair:
     options, key = arguments.reader_options(), "predicted_tag_column"
     column = arguments.typed(key) if key in arguments else None
     files, own = files_of(arguments.paths("predicted")), {"tag_column": column} if column else {}

@@ -16,10 +16,10 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from padless.commands.arguments import READER_HELP, READER_KEYS, Arguments
 from padless.data.sampler import padding_shares
 from padless.system.notices import log
 from padless.system.tables import printable, table
+from padless.tagging.commands.arguments import READER_HELP, READER_KEYS, FileArguments
 from padless.tagging.corpus.checks import doubts
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.parallel import read_all
@@ -32,7 +32,9 @@ SHOWN_TAGS, SHOWN_TOKENS, BAR = 24, 12, 40
 
 
 def main(command_line: list[str]) -> None:
-    arguments = Arguments(command_line, ["input", "tags_file", *READER_KEYS], __doc__ + READER_HELP)
+    arguments = FileArguments(
+        command_line, ["input", "tags_file", *READER_KEYS], __doc__ + READER_HELP
+    )
     sources = open_sources(arguments.files("input"), arguments.reader_options())
     refuse_idle_splitting(arguments, any(source.has_documents for source in sources))
     name, corpus = name_of([source.path for source in sources]), read_all(sources)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from padless.commands.arguments import Arguments
 from padless.system.allocator import import_for_good, keep_freed_memory
 from padless.system.cores import threads_per_rank
+from padless.system.imports import find_own_code
 
 if TYPE_CHECKING:
     from padless.tagging.tagger import Tagger
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 
 def open_tagger(arguments: Arguments) -> "Tagger":
     path, trust_code = arguments.path("model"), arguments.flag("trust_code")
+    if trust_code:
+        find_own_code()
     import_for_good("torch")  # only now, so that help and mistakes are answered at once
     import torch
 

@@ -27,11 +27,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from padless.commands.arguments import READER_HELP, READER_KEYS, Arguments
 from padless.errors import ConfigError
 from padless.system import atomic
 from padless.system.notices import log, progress_bar
 from padless.tagging.commands import tagging
+from padless.tagging.commands.arguments import READER_HELP, READER_KEYS, FileArguments
 from padless.tagging.commands.models import open_tagger
 from padless.tagging.formats import ReadOptions, Source, record_writers, writers
 from padless.tagging.formats.column_names import is_number, paired
@@ -64,7 +64,7 @@ SUFFIXES = {
 
 
 def main(command_line: list[str]) -> None:
-    arguments = Arguments(command_line, KEYS, __doc__ + READER_HELP)
+    arguments = FileArguments(command_line, KEYS, __doc__ + READER_HELP)
     arguments.setdefault("input", "-")
     output = arguments.output("input")
     if arguments.get("format", "text") not in FORMATS:

@@ -68,11 +68,12 @@ class Stopwatch:
     """Times whole steps: the collate, the network and, in training, clipping and the optimizer."""
 
     def __init__(self, config: Config, module: TaggingModule, device: torch.device) -> None:
-        self.network, self.device = module.to(device).network, device
-        self.optimizer = make_optimizer(module, module.hparams["optimizer"], module.hparams["lr"])
+        self.module, self.network, self.device = module.to(device), module.network, device
+        self.optimizer = make_optimizer(module)
         self.weights = list(module.parameters())
         is_lazy = tables.make_lazy(self.optimizer, module)
-        tables.set_sparse(tables.own_tables(module), is_lazy and device.type != "mps")
+        for table in tables.own_tables(module):
+            table.sparse = is_lazy and device.type != "mps"
         self.limit = config["trainer"]["gradient_clip_val"]
         mixed = config["trainer"]["precision"] == "bf16-mixed"
         self.autocast = partial(torch.autocast, device.type, torch.bfloat16, enabled=mixed)
@@ -116,7 +117,7 @@ class Stopwatch:
 
     def train(self, batch: Batch) -> None:
         with self.autocast():
-            loss = self.network.loss(batch) / batch.num_tokens
+            loss = self.module.loss(batch) / batch.num_tokens
         loss.backward()
         if self.limit:
             clip_norm(self.weights, self.limit)

@@ -8,9 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from padless.batch import Words
 from padless.nn.ragged import Ragged, to_offsets
-from padless.nn.sparse import csr_matrix, select_rows
+from padless.nn.sparse import csr_matrix
 from padless.tagging.corpus.vocabulary import Vocabulary
 
 

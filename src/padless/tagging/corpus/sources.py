@@ -59,7 +59,9 @@ class SplitSources:
         self._config, self._vocabulary, self._grow = config, vocabulary, grow
         self._store = Store(transformer_device)
         self._given, self.options = dict(read_options), ReadOptions.named(read_options)
-        self._origins = {n: origin_of(n, split, self.options, tags[n]) for n, split in given.items()}
+        self._origins = {
+            n: origin_of(n, split, self.options, tags[n]) for n, split in given.items()
+        }
         refuse_idle_options(self._origins.values(), read_options)
         self._files = [origin for origin in self._origins.values() if isinstance(origin, list)]
 
@@ -85,7 +87,9 @@ class SplitSources:
             raise ConfigError("with no train split, give vocabulary=module.vocabulary")
         if self._grow or self._vocabulary is None:
             train = self.corpora["train"]
-            self._vocabulary = self._config.build(train, self.options, self._store, self._vocabulary)
+            self._vocabulary = self._config.build(
+                train, self.options, self._store, self._vocabulary
+            )
             self._grow = False
         return self._vocabulary
 
@@ -104,7 +108,10 @@ class SplitSources:
         """Unless the options say otherwise, read files as the module's training file was read."""
         is_unread = self._files and "corpora" not in vars(self)
         if is_unread and hasattr(module, "blueprint") and module.blueprint.reading:
-            reading, first = module.blueprint.reading | module.blueprint.splitting, self._files[0][0]
+            reading, first = (
+                module.blueprint.reading | module.blueprint.splitting,
+                self._files[0][0],
+            )
             if first.path.is_file():
                 self.options = source_like(first, self._given, reading).options
 

@@ -1,8 +1,7 @@
 """Inputs that differ from token to token: feature columns, and a transformer's part."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import torch

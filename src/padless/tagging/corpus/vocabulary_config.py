@@ -1,7 +1,7 @@
 """How a vocabulary is made from the training split."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeGuard
@@ -9,7 +9,6 @@ from typing import Any, Literal, TypeGuard
 from padless.errors import ConfigError
 from padless.system.notices import log
 from padless.system.settings import check
-from padless.tagging.settings import check_tagger_settings
 from padless.tagging.corpus.columns import (
     as_model_reads,
     tags_read,
@@ -18,9 +17,9 @@ from padless.tagging.corpus.columns import (
 )
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.encoding import grow
-from padless.tagging.corpus.token_inputs import warn_of_new_values
 from padless.tagging.corpus.gazetteers import labelled, labels_in, read_gazetteers
 from padless.tagging.corpus.schemes import SCHEMES
+from padless.tagging.corpus.token_inputs import warn_of_new_values
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import ReadOptions
 from padless.tagging.formats.options import LEAK
@@ -29,6 +28,7 @@ from padless.tagging.pretrained.context import Store
 from padless.tagging.pretrained.huggingface import load_subword_vectors
 from padless.tagging.pretrained.vector_files import load_word_vectors
 from padless.tagging.pretrained.vectors import Vectors
+from padless.tagging.settings import check_tagger_settings
 
 
 @dataclass

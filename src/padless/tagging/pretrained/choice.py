@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from padless.errors import ConfigError
-from padless.tagging.settings import check_tagger_settings
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.pretrained.context import Store
@@ -16,6 +15,7 @@ from padless.tagging.pretrained.huggingface import name_of
 from padless.tagging.pretrained.live import Live
 from padless.tagging.pretrained.subwords import Subwords
 from padless.tagging.pretrained.transformer import Transformer, load_transformer
+from padless.tagging.settings import check_tagger_settings
 
 KEYS = ("model", "lr", "layer_groups")
 SAMPLE = 8192  # tokens, from which the mean and the deviation of the vectors are taken

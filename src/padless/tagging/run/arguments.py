@@ -1,16 +1,16 @@
 """A config as the arguments of `TaggingData` and `TaggingModule`."""
 
-from dataclasses import fields
 from typing import Any
 
 from padless.errors import ConfigError
 from padless.model.build import model_config
+from padless.shell.config.compose import unknown_key
 from padless.shell.config.resolve import Config
 from padless.system.notices import log
-from padless.system.targets import build
+from padless.system.targets import arguments_of, build, takes, target_of
 from padless.tagging.corpus.download import fetch
 from padless.tagging.corpus.splits import SPLITS
-from padless.tagging.formats import ReadOptions
+from padless.tagging.run.config import CUT_KEYS, OWN_KEYS, TARGETS, read_options
 
 
 def data_arguments(config: Config) -> dict[str, Any]:
@@ -20,8 +20,7 @@ def data_arguments(config: Config) -> dict[str, Any]:
         **split_paths(data),
         **{f"{split}_tags": data.get(f"{split}_tags") for split in SPLITS},
         **read_options(data),
-        **{key: data[key] for key in ("num_workers", "val_fraction", "split_seed")},
-        **{key: data.get(key) for key in ("folds", "fold")},
+        **{key: data[key] for key in CUT_KEYS if key in data},
         "strategy": build("strategy", config["strategy"]),
         "batching": build("batching", {**config["batching"], "_partial_": True}),
         "seed": config["seed"],
@@ -52,11 +51,20 @@ def split_paths(data: Config) -> dict[str, Any]:
     return named | own
 
 
-def read_options(data: Config) -> dict[str, Any]:
-    names = [field.name for field in fields(ReadOptions)]
-    options = {name: data[name] for name in names if data.get(name) is not None}
-    try:
-        ReadOptions(**options)
-    except ConfigError as error:
-        raise ConfigError(f"data.{error}") from error
-    return options
+def vocabulary_settings(config: Config) -> dict[str, Any]:
+    """All but `vectors`, which a model that is being fine-tuned brings along."""
+    keys = ("min_count", "spelling_features", "gazetteers")
+    usual = {"scheme": config["data"]["scheme"], "transformer": config.get("transformer")}
+    return usual | {key: config["vocabulary"][key] for key in keys}
+
+
+def class_and_own_keys(config: Config, group: str) -> tuple[Any, dict[str, Any]]:
+    """The class of `model` or `data`, and the arguments that only a subclass takes."""
+    node = {"_target_": TARGETS[group], **config[group]}
+    kind, base = (target_of(group, each) for each in (node, {"_target_": TARGETS[group]}))
+    own = {key: value for key, value in node.items() if key not in (*OWN_KEYS[group], "_target_")}
+    for key in own:
+        is_taken = takes(kind, key) or (group == "model" and takes(kind.for_data, key))
+        if not is_taken or takes(base, key):  # The base class gets those from other config keys.
+            raise unknown_key(f"{group}.{key}", [f"{group}.{name}" for name in OWN_KEYS[group]])
+    return kind, arguments_of(group, own)[1]

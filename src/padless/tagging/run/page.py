@@ -1,8 +1,7 @@
-"""A run's report.html: how it learned, and where its best model goes wrong."""
+"""What the tagger adds to report.html: its padding, and where its best model goes wrong."""
 
 from collections.abc import Iterator
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,10 @@ import torch
 
 from padless.data.sampler import cut, padding_shares
 from padless.datamodule import TaggingData
-from padless.errors import PadlessError
 from padless.module import TaggingModule
 from padless.shell.progress import Progress
-from padless.shell.reports.templates import render
+from padless.shell.reports.page import Curve, logged_curves, thinned
 from padless.strategies import Pack
-from padless.system import atomic
-from padless.system.notices import log
 from padless.tagging.corpus.encoding import Encoded
 from padless.tagging.formats.tagged import Tagged
 from padless.tagging.run.mistakes import confident_mistakes, entity_mistakes
@@ -26,63 +22,62 @@ from padless.tagging.serving.answers import tagged_sentences
 from padless.tagging.serving.general import GeneralPath
 from padless.tagging.tagger import Tagger
 
-MATRIX_TAGS, POINTS = 30, 200
+MATRIX_TAGS = 30
 LENGTH_BINS = (0, 5, 10, 20, 40, 80, np.inf)
 
 
-def write_run_page(
-    path: Path,
-    module: TaggingModule,
-    data: TaggingData,
-    progress: Progress,
-    metrics: dict[str, float],
-) -> None:
-    """The results are saved by now, so a lack of memory or disk here doesn't fail the run."""
-    try:
-        atomic.write_text(path, _page(path.parent.name, module, data, progress, metrics))
-    except (PadlessError, MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and "allocate" not in str(error):
-            raise  # not PyTorch running out of memory, so a bug
-        cause = error if isinstance(error, PadlessError) else "it needs too much memory"
-        log.warning("the model and its scores are saved, but there is no %s: %s", path.name, cause)
-
-
-def _page(
-    name: str, module: TaggingModule, data: TaggingData, progress: Progress, metrics: dict
-) -> str:
-    split = "test" if "test" in data.splits else "val"
-    scored = data.splits[split]
-    columns = Evaluation.of_answers(scored.corpus, _answers(module, scored), module.vocabulary)
-    epochs = dict(enumerate(progress.epochs, 1))
+def page_contents(
+    module: TaggingModule, data: TaggingData, progress: Progress, metrics: dict[str, float]
+) -> dict[str, Any]:
+    split, columns = "test" if "test" in data.splits else "val", {}
+    if scored := data.splits.get(split):
+        columns = Evaluation.of_answers(scored.corpus, _answers(module, scored), module.vocabulary)
+    epochs = dict(enumerate(progress.logged(), 1))
     each = [f"val/{column}/loss" for column in columns if column] or ["val/loss"]
     validated = {n: epoch for n, epoch in epochs.items() if epoch.keys() >= {*each}}
     losses = {  # the sum over the columns, as in training
         "validation": {n: sum(epoch[key] for key in each) for n, epoch in validated.items()},
-        "training": {n: e["loss_sum"] / e["tokens"] for n, e in epochs.items() if e["tokens"]},
+        "training": {n: e["train/loss"] for n, e in epochs.items() if "train/loss" in e},
     }
-    scores = {n: e["val/score"] for n, e in epochs.items() if "val/score" in e}
-    first = next(iter(columns))
-    headline = [key for key in shown_scores(metrics) if parts_of(key)[2] in ("accuracy", "f1")]
-    return render(
-        "page.html",
-        name=name,
-        split=split,
-        metrics=metrics,
-        headline=sorted(headline, key=lambda key: parts_of(key)[2]),
-        added={key: value for key, value in metrics.items() if is_added(key)},
-        steps=_thinned(progress.steps),
-        losses=losses,
-        validation={epoch: 100 * score for epoch, score in scores.items()},
-        measure=f"{first} {'F1' if columns[first].tagset.has_entities else 'accuracy'}".strip(),
-        padding=padding_shares(data.splits["train"].corpus.lengths),
-        columns={column: _column(evaluation) for column, evaluation in columns.items()},
-    )
+    scores = {n: 100 * e["val/score"] for n, e in epochs.items() if "val/score" in e}
+    first = next(iter(module.vocabulary.columns), "")
+    measure = f"{first} {'F1' if module.vocabulary.tags.has_entities else 'accuracy'}".strip()
+    added = [{key: epoch[key] for key in epoch if is_added(key)} for epoch in epochs.values()]
+    return {
+        "headline": _headline(metrics),
+        "curves": [
+            Curve(
+                "Training loss per token, by step",
+                "step",
+                {"training": thinned(progress.steps)},
+                "%.3f",
+            ),
+            Curve("Loss per token, by epoch", "epoch", losses, "%.3f"),
+            Curve(f"Validation {measure}, %", "epoch", {"validation": scores}, "%.1f"),
+            *logged_curves({}, added)[1:],
+        ],
+        "split": split,
+        "metrics": metrics,
+        "padding": padding_shares(data.splits["train"].corpus.lengths),
+        "columns": {column: _column(evaluation) for column, evaluation in columns.items()},
+    }
+
+
+def _headline(metrics: dict[str, float]) -> dict[str, str]:
+    rates = [key for key in shown_scores(metrics) if parts_of(key)[2] in ("accuracy", "f1")]
+    rates.sort(key=lambda key: parts_of(key)[2])
+    return {
+        **{key.replace("/", " ").replace("f1", "F1"): f"{metrics[key]:.2%}" for key in rates},
+        **{key.replace("/", " "): f"{metrics[key]:.4g}" for key in metrics if is_added(key)},
+        "real tokens a second": f"{metrics['train/tokens_per_second']:,.0f}",
+        "training time": f"{metrics['train/seconds']:.0f} s",
+    }
 
 
 def _answers(module: TaggingModule, split: Encoded) -> Iterator[Tagged]:
     """Those of a `Tagger`, but a frozen transformer doesn't read the split again."""
     network = module.network.cpu().float().eval()
-    if not (split.extras and split.extras.context):
+    if not (split.token_data and split.token_data.context):
         yield from Tagger(module.blueprint, network).stream(split.corpus)
         return
     collate = split.collate(Pack())
@@ -104,14 +99,8 @@ def _column(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def _thinned(points: dict[int, float]) -> dict[int, float]:
-    """A long run's neighbouring points are averaged, so that the page stays small."""
-    parts = np.array_split(np.array([*points.items()]), min(len(points), POINTS)) if points else []
-    return {int(part[-1, 0]): float(part[:, 1].mean()) for part in parts}
-
-
 def _matrix(evaluation: Evaluation) -> dict[str, Any]:
-    counts = evaluation.metric.confusion.numpy()
+    counts = evaluation.confusion
     use = counts.sum(0) + counts.sum(1)
     shown = [tag for tag in np.argsort(-use, kind="stable")[:MATRIX_TAGS] if use[tag]]
     return {

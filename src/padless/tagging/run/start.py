@@ -11,20 +11,20 @@ from torch import Tensor
 from padless.datamodule import TaggingData
 from padless.errors import ConfigError
 from padless.module import TaggingModule
-from padless.shell.checkpoints import fingerprints
-from padless.shell.devices import choose_devices, own_device
-from padless.shell.folder import Job, RunFolder
+from padless.shell.config.resolve import Config
+from padless.shell.devices import own_device
+from padless.shell.folder import RunFolder
 from padless.system.cores import threads_per_rank
 from padless.system.notices import log
 from padless.system.settings import flatten
 from padless.tagging.corpus.columns import heads_for, tags_read
-from padless.tagging.corpus.recipe import Recipe
 from padless.tagging.corpus.vocabulary import Vocabulary
+from padless.tagging.corpus.vocabulary_config import VocabularyConfig
 from padless.tagging.formats import ReadOptions
 from padless.tagging.pretrained.vectors import Vectors
-from padless.tagging.run.arguments import read_options
+from padless.tagging.run.arguments import vocabulary_settings
+from padless.tagging.run.config import read_options
 from padless.tagging.run.inherit import copy_weights, without_stale_heads
-from padless.tagging.saved.checkpoint import read_checkpoint
 from padless.tagging.saved.folder import Blueprint
 from padless.tagging.saved.load import load_blueprint, load_model
 
@@ -32,16 +32,18 @@ IN_A_RUN = ("model", "checkpoints", "last.ckpt")  # names that tell no model fro
 
 
 class Start:
-    def __init__(self, job: Job) -> None:
-        self.config = config = job.config
-        self.checkpoint: Path | None = None
+    def __init__(self, config: Config, run: RunFolder, checkpoint: Path | None) -> None:
+        self.config = config
         self.vocabulary_arguments: dict[str, Any] = {}  # for TaggingData
         self._old: tuple[Blueprint, dict[str, Tensor]] | None = None
-        if job.resume and job.run.checkpoint.exists():
-            self.checkpoint = job.run.checkpoint
-            self.vocabulary_arguments = {"vocabulary": self._resumed(job.run)}
+        if checkpoint:
+            self.vocabulary_arguments = {"vocabulary": self._resumed(run)}
+        elif config["init_from"] is None:
+            self.vocabulary_arguments = vocabulary_settings(config) | {"vectors": config["vectors"]}
         else:
-            self._begin(job)
+            self._old = old, _ = self._open_model()
+            grown = {"vocabulary": old.vocabulary, "grow": True}
+            self.vocabulary_arguments = vocabulary_settings(config) | grown
         vocabulary = self.vocabulary_arguments.get("vocabulary")
         if (vocabulary and vocabulary.transformer) or config.get("transformer", {}).get("model"):
             torch.set_num_threads(threads_per_rank())  # it may run before the Trainer sets them
@@ -55,29 +57,8 @@ class Start:
             raise ConfigError("can't resume with other tag columns, as each has its head")
         return vocabulary
 
-    def _begin(self, job: Job) -> None:
-        config = self.config
-        if job.resume:
-            job.run.refuse_to_retrain(restarted=job.launch is not None)
-        if config["init_from"] is None:
-            self.vocabulary_arguments = {"vectors": config["vectors"]}
-        else:
-            self._old = old, _ = self._open_model()
-            self.vocabulary_arguments = {"vocabulary": old.vocabulary, "grow": True}
-        self.vocabulary_arguments |= {
-            "scheme": config["data"]["scheme"],
-            "transformer": config.get("transformer"),
-            **{
-                key: config["vocabulary"][key]
-                for key in ("min_count", "spelling_features", "gazetteers")
-            },
-        }
-
     def prepare(self, module: TaggingModule, data: TaggingData) -> None:
-        data.setup()
-        if self.checkpoint is not None:
-            self._check_resume(read_checkpoint(self.checkpoint)["padless"], fingerprints(data))
-        elif self._old is not None:
+        if self._old is not None:
             (old, weights), train = self._old, data.splits["train"].corpus
             places = heads_for(old.vocabulary, tags_read(train, self._options()))
             copy_weights(old.vocabulary, weights, module, places)
@@ -94,7 +75,7 @@ class Start:
         old, network = load_model(config["init_from"], config["trust_code"])
         if config["vectors"]["file"] or config["vectors"]["model"]:
             _refuse_other_vectors(
-                Recipe(vectors=config["vectors"]).tables(), old.vocabulary.vectors
+                VocabularyConfig(vectors=config["vectors"]).tables(), old.vocabulary.vectors
             )
         if not old.vocabulary.features:  # features would widen the input of the trained encoder
             if config["vocabulary"]["gazetteers"]:
@@ -123,26 +104,6 @@ class Start:
                 unused[0],
             )
         return old, without_stale_heads(weights, changed)
-
-    def _check_resume(self, saved: dict[str, Any], data: dict[str, str]) -> None:
-        trainer = self.config["trainer"]
-        for split in {**saved["data"], **data}:
-            if saved["data"].get(split) != data.get(split):
-                raise ConfigError(
-                    f"can't resume: the sentences of data.{split} have changed since the run "
-                    "began. To train this model on other data, use init_from."
-                )
-        if saved["ranks"] != (ranks := choose_devices(trainer).count * trainer["num_nodes"]):
-            raise ConfigError(
-                f"can't resume on {ranks} devices: the run's batches are cut for "
-                f"{saved['ranks']} (trainer.devices)"
-            )
-        epoch, batch = saved["position"]
-        if 0 <= (trainer["max_epochs"] or -1) < (begun := epoch + (batch > 0)):
-            raise ConfigError(
-                f"can't resume: trainer.max_epochs is below the {begun} already begun"
-            )
-        log.info("resuming after %d epochs and %d batches", epoch, batch)
 
 
 def _refuse_other_vectors(named: Sequence[Vectors], own: Sequence[Vectors]) -> None:

@@ -5,51 +5,48 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import lightning as L
-import torch
-
 from padless.nn.kernels.choice import are_plain, kernel_name
 from padless.nn.lstm import LSTM, is_one_layer
 from padless.shell.config.resolve import Config
+from padless.shell.folder import Job
 from padless.strategies import Pack
 from padless.system.hints import command, short
 from padless.system.notices import log
 from padless.system.tables import printable, table
 from padless.tagging.corpus.encoding import Encoded
 from padless.tagging.corpus.vocabulary import Vocabulary
+from padless.tagging.saved.folder import Blueprint
 from padless.tagging.saved.score_names import is_added, parts_of, shown_scores
 from padless.training.sparse import own_tables
 
 
-class Opening(L.Callback):
-    """A callback, because the number of threads is settled only once the ranks have met."""
+def summary(config: Config, trainer: Any, module: Any) -> list[tuple[str, str]]:
+    splits, sampler = trainer.datamodule.splits, trainer.datamodule.sampler
+    limits = {"tokens": sampler.max_tokens, "sentences": sampler.max_sentences}
+    sizes = " and ".join(f"{limit} {unit}" for unit, limit in limits.items() if limit)
+    sentences = ", ".join(f"{len(s.corpus):,} {split}" for split, s in splits.items())
+    parts = " + ".join(_class_name(config["model"][part]) for part in ("encoder", "head"))
+    weights = sum(weight.numel() for weight in module.parameters())
+    return [
+        ("data", f"{_data_name(config['data'])}: {sentences} sentences"),
+        *_columns(module.vocabulary),
+        *(("vectors", f"cover {line}") for line in _coverage(splits)),
+        ("model", f"{parts}, {weights:,} weights"),
+        ("strategy", f"{_class_name(config['strategy']).lower()}, {_kernel(trainer, module)}"),
+        ("optimizer", _optimizer(trainer, module)),
+        ("batches", f"{_class_name(config['batching'])}, up to {sizes}"),
+    ]
 
-    def __init__(self, config: Config, folder: Path) -> None:
-        self.config, self.folder = config, folder
 
-    def on_train_start(self, trainer: Any, module: Any) -> None:
-        if not trainer.is_global_zero:
-            return
-        splits, sampler = trainer.datamodule.splits, trainer.datamodule.sampler
-        config = self.config
-        limits = {"tokens": sampler.max_tokens, "sentences": sampler.max_sentences}
-        sizes = " and ".join(f"{limit} {unit}" for unit, limit in limits.items() if limit)
-        sentences = ", ".join(f"{len(s.corpus):,} {split}" for split, s in splits.items())
-        parts = " + ".join(_class_name(config["model"][part]) for part in ("encoder", "head"))
-        weights = sum(weight.numel() for weight in module.parameters())
-        device = f"{trainer.world_size} x {module.device.type}"
-        rows = [
-            ("data", f"{_data_name(config['data'])}: {sentences} sentences"),
-            *_columns(module.vocabulary),
-            *(("vectors", f"cover {line}") for line in _coverage(splits)),
-            ("model", f"{parts}, {weights:,} weights"),
-            ("strategy", f"{_class_name(config['strategy']).lower()}, {_kernel(trainer, module)}"),
-            ("optimizer", _optimizer(trainer, module)),
-            ("batches", f"{_class_name(config['batching'])}, up to {sizes}"),
-            ("devices", f"{device}, {torch.get_num_threads()} threads each, {trainer.precision}"),
-            ("folder", short(self.folder)),
-        ]
-        print(f"\n{table(rows, left=2)}\n", flush=True)
+def epoch_scores(epoch: dict[str, float]) -> Iterator[str]:
+    if "val/loss" in epoch:
+        yield f"val/loss {epoch['val/loss']:.4f}"
+    columns = [key.removesuffix("score") for key in epoch if key.endswith("/score")]
+    for start in columns[1:] or columns:  # The first is there twice if they are named.
+        name = f"{start}f1" if f"{start}f1" in epoch else f"{start}accuracy"
+        if name in epoch:
+            yield f"{name} {epoch[name]:.2%}"
+    yield from (f"{key} {epoch[key]:.4g}" for key in epoch if is_added(key))
 
 
 def _columns(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
@@ -117,10 +114,15 @@ def print_scores(metrics: dict[str, float], keep: str) -> None:
         )
 
 
-def print_next_steps(folder: Path, page: Path, vocabulary: Vocabulary) -> None:
+def print_next_steps(job: Job, blueprint: Blueprint) -> None:
+    folder, page, vocabulary = job.run.folder, job.run.page, blueprint.vocabulary
     if page.exists():
         print(f"Curves and mistakes: {short(page)}")
-    predict = f"{command('predict')} {shlex.quote(f'model={short(folder)}')}"
+    # The network's parts from outside the package must be trusted, and found.
+    imports = job.config_folders if blueprint.needs_trust else []
+    predict = f"{command('predict', imports)} {shlex.quote(f'model={short(folder)}')}"
+    if blueprint.needs_trust:
+        predict += " trust_code=true"
     if needed := printable(", ".join(vocabulary.feature_columns)):
         step = f"tag a file of tokens and the feature columns {needed}:\n  {predict} input=FILE"
     else:

@@ -1,19 +1,15 @@
 """The model inside a Lightning checkpoint. Reading one needs no Lightning, and runs no code."""
 
 import json
-import re
-import zipfile
 from collections.abc import Mapping
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import fsspec
-import torch
 from torch import Tensor
 
 from padless.errors import ModelError
 from padless.model.build import model_config
+from padless.shell.checkpoint_files import load_checkpoint
 from padless.system.notices import log
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.pretrained.transformer import Transformer
@@ -33,34 +29,13 @@ from padless.tagging.saved.folder import (
 
 def read_checkpoint(file: Any, weights_only: bool = True) -> dict[str, Any]:
     """`file` is a path, an address such as s3://..., or an open file."""
-    try:
-        with fsspec.open(file) if "://" in str(file) else nullcontext(file) as source:
-            _check_sums(source)
-            checkpoint = torch.load(source, map_location="cpu", weights_only=weights_only)
-        version = int(checkpoint["padless"]["format"])
-    except FileNotFoundError as error:
-        raise ModelError(f"{file}: no such checkpoint") from error
-    except Exception as error:  # a damaged archive fails in many ways
-        if refused := re.search(r"GLOBAL (\S+) was not an allowed", str(error)):
-            raise ModelError(
-                f"{file} holds a {refused[1]}, which isn't safe to load. A callback's state and "
-                "the hyperparameters must be tensors and plain values."
-            ) from error
-        raise ModelError(f"{file} is damaged, or is not a padless checkpoint") from error
-    check_format(file, version, FORMAT)
+    checkpoint = load_checkpoint(file, weights_only)
+    if "format" not in checkpoint["padless"]:
+        raise ModelError(f"{file} is a checkpoint of a task of your own, and not of a tagger")
     with blaming_file(file):
+        check_format(file, checkpoint["padless"]["format"], FORMAT)
         refuse_nan(checkpoint["state_dict"])
     return checkpoint
-
-
-def _check_sums(source: Any) -> None:
-    """A checkpoint is a zip archive, whose checksums `torch.load` ignores."""
-    with zipfile.ZipFile(source) as archive:
-        has_sums = any(part.CRC for part in archive.infolist())  # saving can be told to skip them
-        if has_sums and (part := archive.testzip()):
-            raise ValueError(f"{part} has changed")
-    if hasattr(source, "seek"):
-        source.seek(0)
 
 
 def add_vocabulary(checkpoint: dict[str, Any], vocabulary: Vocabulary) -> None:

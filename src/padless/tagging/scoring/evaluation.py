@@ -16,10 +16,10 @@ from padless.errors import ConfigError
 from padless.system.notices import log
 from padless.tagging.corpus.columns import as_model_reads
 from padless.tagging.corpus.corpus import Corpus
-from padless.tagging.corpus.token_inputs import warn_of_new_values
 from padless.tagging.corpus.parallel import read_all
 from padless.tagging.corpus.schemes import TagSet
 from padless.tagging.corpus.splits import Split, origin_of, refuse_idle_options
+from padless.tagging.corpus.token_inputs import warn_of_new_values
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import ReadOptions, Sentence
 from padless.tagging.formats.files import Paths, announce, name_of, refuse_idle_splitting, remarks
@@ -150,6 +150,13 @@ class Evaluation:
         return metric
 
     @cached_property
+    def confusion(self) -> np.ndarray:
+        """`[gold tag, predicted tag]`: how often each pair occurs."""
+        size = len(self.names)
+        pairs = self.gold.astype(np.int64) * size + self.predicted
+        return np.bincount(pairs, minlength=size * size).reshape(size, size)
+
+    @cached_property
     def mistakes(self) -> list[Mistake]:
         def mentions(tags: np.ndarray) -> list[Mention]:
             spans = zip(
@@ -176,7 +183,7 @@ class Evaluation:
 
     def confusions(self, most: int = 10) -> list[dict[str, Any]]:
         """The commonest pairs of a gold tag and a wrong one."""
-        wrong = self.metric.confusion.clone().fill_diagonal_(0).flatten()
+        wrong = torch.tensor(self.confusion).fill_diagonal_(0).flatten()
         pairs = wrong.argsort(descending=True, stable=True)[:most].tolist()
         size = len(self.names)
         return [

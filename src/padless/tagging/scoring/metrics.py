@@ -12,33 +12,47 @@ from padless.tagging.corpus.schemes import TagSet
 
 
 class TagScores(Metric):
-    """Keeps whole counts only, so the result doesn't depend on batches or devices."""
+    """Keeps whole counts only, so the result doesn't depend on batches or devices.
+
+    In each table, the last column is for anything that the tag set has no name for.
+    """
 
     full_state_update = False
-    confusion: Tensor  # [gold tag, predicted tag]
-    entities: Tensor  # [right, predicted, gold] x [types]
+    tags: Tensor  # [right, predicted, gold] x [tags + 1]
+    entities: Tensor  # [right, predicted, gold] x [types + 1]
 
     def __init__(self, tagset: TagSet) -> None:
         super().__init__()
         self.tagset = tagset
-        self.add_state("confusion", torch.zeros(len(tagset), len(tagset)).long(), "sum")
-        self.add_state("entities", torch.zeros(3, len(tagset.types)).long(), "sum")
+        self.add_state("tags", torch.zeros(3, len(tagset) + 1).long(), "sum")
+        self.add_state("entities", torch.zeros(3, len(tagset.types) + 1).long(), "sum")
 
-    def update(self, predicted: Tensor, gold: Tensor, lengths: Tensor) -> None:
-        self.confusion.index_put_((gold, predicted), torch.ones_like(gold), accumulate=True)
+    def update(
+        self,
+        predicted: Tensor,
+        gold: Tensor,
+        lengths: Tensor,
+        written: Tensor | None = None,  # the gold tags before any repair, for the accuracy
+        extended: TagSet | None = None,  # the tag set, with any further tags that `gold` has
+    ) -> None:
+        written = (gold if written is None else written).clamp(max=len(self.tagset))
+        for row, tags in enumerate([predicted[predicted == written], predicted, written]):
+            self.tags[row].index_add_(0, tags, torch.ones_like(tags))
         if self.tagset.has_entities:
-            self.entities += count_entities(self.tagset, predicted, gold, lengths).to(self.device)
+            counts = count_entities(extended or self.tagset, predicted, gold, lengths)
+            if extended:
+                self.entities[:, -1] += counts.sum(1).to(self.device)
+            else:
+                self.entities[:, :-1] += counts.to(self.device)
 
     def compute(self) -> dict[str, Any]:
         """Plain numbers. `per_tag` always, and `per_type` with the overall three for entities."""
-        confusion = self.confusion.cpu()
-        tags = torch.stack([confusion.diagonal(), confusion.sum(0), confusion.sum(1)])
-        scores: dict[str, Any] = {"accuracy": rates(*tags.sum(1).tolist())["recall"]}
+        scores: dict[str, Any] = {"accuracy": rates(*self.tags.sum(1).tolist())["recall"]}
         if self.tagset.has_entities:
             overall = rates(*self.entities.sum(1).tolist())
             scores |= {name: overall[name] for name in ("precision", "recall", "f1")}
             scores["per_type"] = _each(self.tagset.types, self.entities)
-        return scores | {"per_tag": _each(list(self.tagset.names), tags)}
+        return scores | {"per_tag": _each(list(self.tagset.names), self.tags)}
 
 
 def count_entities(tagset: TagSet, predicted: Tensor, gold: Tensor, lengths: Tensor) -> Tensor:
@@ -53,7 +67,7 @@ def count_entities(tagset: TagSet, predicted: Tensor, gold: Tensor, lengths: Ten
 
 
 def _each(names: list[str], counts: Tensor) -> dict[str, dict[str, float]]:
-    rows = sorted(zip(names, counts.T.tolist(), strict=True))
+    rows = sorted(zip(names, counts.T[:-1].tolist(), strict=True))
     return {name: rates(*row) for name, row in rows if any(row)}
 
 

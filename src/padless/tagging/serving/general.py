@@ -11,8 +11,8 @@ from padless.model.network import Network
 from padless.nn.transformer import WordReader
 from padless.strategies import Pack
 from padless.tagging.corpus.corpus import Corpus
-from padless.tagging.corpus.token_inputs import token_data_for
 from padless.tagging.corpus.lexicon import Lexicon
+from padless.tagging.corpus.token_inputs import token_data_for
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import Sentence
 from padless.tagging.formats.tagged import Tagged

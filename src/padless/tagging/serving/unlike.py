@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from padless.system.notices import log
 from padless.tagging.corpus.corpus import Corpus
-from padless.tagging.corpus.token_inputs import warn_of_new_values
 from padless.tagging.corpus.features import word_key
+from padless.tagging.corpus.token_inputs import warn_of_new_values
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import Sentence
 from padless.tagging.formats.tagged import Tagged

@@ -1,0 +1,53 @@
+"""From a composed config to the job of a new run."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from padless.commands.resume import Resumption
+from padless.shell.cluster import cluster_rank, is_requeued
+from padless.shell.config import usage
+from padless.shell.config.resolve import carry_over, resolve
+from padless.shell.folder import Job, RunFolder
+from padless.shell.restart import is_restarted, launch_stamp
+from padless.system.imports import find_own_code
+from padless.system.notices import log
+from padless.tasks import TASKS, choose_task, task_of
+
+
+def new_job(
+    folder: str | Path, composed: DictConfig, settings: DictConfig, given: list[str]
+) -> Job:
+    """If a scheduler has started the same run again, the job goes on with it."""
+    run, stamp = RunFolder(folder), launch_stamp(composed, given)
+    restarted = is_restarted(run, stamp)
+    if restarted and run.checkpoint.exists():
+        return replace(Resumption(run, []).job(), launch=stamp)
+    if is_requeued() and not cluster_rank():
+        log.warning("this job was requeued, and starts anew: %s has no checkpoint", run.folder)
+    job = checked_job(composed, settings, given)
+    return replace(job, folder=str(run.folder), resume=restarted, launch=stamp)
+
+
+def checked_job(composed: DictConfig, settings: DictConfig, given: list[str]) -> Job:
+    """A job with no folder yet. Its config has just the keys that the chosen task uses."""
+    folders = usage.config_folders(settings)
+    find_own_code(*folders)
+    config = resolve(composed)
+    name = choose_task(config)
+    task = TASKS[name]
+    used = usage.used_keys(composed, settings, task.keys)
+    usage.refuse_unused(composed, given, used)
+    if not all(usage.overlaps(key, [*used, "paths"]) for key in config):
+        usage.refuse_unused_in_files(composed, settings, [*used, "paths"])
+    config = {key: value for key, value in config.items() if usage.overlaps(key, used)}
+
+    for group in ("model", "data"):
+        # `model._target_=mine.Module` by itself leaves the default model's other keys behind.
+        if task_of(group, config[group]) == "own":
+            asked = usage.asked_keys(settings, group)
+            config[group] = carry_over({group: {}}, config, asked)[group]
+    task.check(config)
+    task.begin(config, settings)
+    return Job(".", config, given, task=name, config_folders=folders)

@@ -1,0 +1,66 @@
+"""From `resume=RUN` and other overrides to the job that continues that run."""
+
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from padless.errors import ConfigError
+from padless.shell.config import usage
+from padless.shell.config.overrides import key_of, literal
+from padless.shell.config.resolve import carry_over, resolve
+from padless.shell.config.resume import merge_overrides, refuse_changes
+from padless.shell.folder import Job, RunFolder
+from padless.system.imports import find_own_code
+from padless.tasks import TASKS, task_name
+
+
+def split_off_resume(overrides: list[str]) -> tuple[RunFolder | None, list[str]]:
+    """The run that `resume=` names, if any, and the other overrides."""
+    others = [override for override in overrides if key_of(override) != "resume"]
+    named = [o.partition("=")[2] for o in overrides if o not in others and o != "resume=null"]
+    if not named:
+        return None, others
+    path = Path(named[-1].strip("'\"")).expanduser().absolute()
+    run = RunFolder(path.parent.parent if path.is_file() else path)
+    if path.is_file() and path != run.checkpoint:
+        raise ConfigError(
+            "resume takes a run folder, and goes on from its own checkpoints/last.ckpt. "
+            f"To start from other weights, use init_from={path}."
+        )
+    return run, others
+
+
+class Resumption:
+    def __init__(self, run: RunFolder, overrides: list[str]) -> None:
+        self.run, self._saved, record = run, run.config(), run.record()
+        self._task, recorded = task_name(record), record["overrides"]
+        if "task" not in record:
+            recorded = TASKS[self._task].upgrade(self._saved, recorded)
+        self._folders = record.get("config_folders") or []
+        self.given = [o for o in overrides if not key_of(o).startswith("hydra")]
+        self._merged = merge_overrides(recorded, self.given)
+
+        # These are for Hydra to compose. The run's own config folders are searched again.
+        self.overrides = [o for o in self._merged if key_of(o) != "sweep"]
+        if searched := [o for o in overrides if key_of(o) == "hydra.searchpath"]:
+            self.overrides += searched
+        elif found := [literal(f"file://{f}") for f in self._folders if Path(f).is_dir()]:
+            self.overrides.append(f"hydra.searchpath=[{','.join(found)}]")
+
+    def job(self, composed: DictConfig | None = None, settings: DictConfig | None = None) -> Job:
+        """With nothing `given`, the saved config is enough, even if conf/ has changed."""
+        config, task, folders = self._saved, TASKS[self._task], self._folders
+        if settings is not None:
+            folders = list(dict.fromkeys([*usage.config_folders(settings), *folders]))
+        find_own_code(*folders)
+        if composed is not None and settings is not None:
+            usage.refuse_unused(
+                composed, self.given, usage.used_keys(composed, settings, task.keys)
+            )
+            task.check(now := resolve(composed))
+            # A key that takes a changed one by interpolation changes with it.
+            changed = usage.with_dependents(composed, self.given)
+            config = carry_over(config, now, changed)
+            refuse_changes(self._saved, config, task)
+        task.resume(config, self.run)
+        return Job(str(self.run.folder), config, self._merged, True, None, self._task, folders)
