@@ -22,8 +22,8 @@ test: .venv/dev built
 
 test-gpu: .venv/dev built
 	$(BIN)/python -m pytest -m gpu
-	$(BIN)/padless benchmark trainer=gpu seconds=60 $(ARGS)
-	$(BIN)/padless benchmark trainer=gpu trainer.precision=bf16-mixed seconds=60 $(ARGS)
+	$(BIN)/padless benchmark trainer=gpu seconds=60 $(ARGS)  # tagger
+	$(BIN)/padless benchmark trainer=gpu trainer.precision=bf16-mixed seconds=60 $(ARGS)  # tagger
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -31,11 +31,11 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-notebooks: .venv/dev built
-	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter execute notebooks/*.ipynb
+notebooks: .venv/dev built  # tagger
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter execute notebooks/*.ipynb  # tagger
 
-benchmark: .venv/dev built benchmarks/.venv/installed
-	$(BIN)/python benchmarks/compare.py $(ARGS)
+benchmark: .venv/dev built benchmarks/.venv/installed  # tagger
+	$(BIN)/python benchmarks/compare.py $(ARGS)  # tagger
 
 kernels:
 	$(PYTHON) $(BUILD)
@@ -57,7 +57,7 @@ new-venv:
 	$(INSTALL) --editable ".[dev]"
 	touch $@
 
-benchmarks/.venv/installed: benchmarks/rivals/requirements.txt
-	$(PYTHON) -m venv --clear benchmarks/.venv
-	benchmarks/.venv/bin/python -m pip install --quiet --requirement $<
-	touch $@
+benchmarks/.venv/installed: benchmarks/rivals/requirements.txt  # tagger
+	$(PYTHON) -m venv --clear benchmarks/.venv  # tagger
+	benchmarks/.venv/bin/python -m pip install --quiet --requirement $<  # tagger
+	touch $@  # tagger

@@ -4,8 +4,10 @@ import csv
 import io
 import json
 import os
+import re
 import subprocess
 import sys
+import textwrap
 import time
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -19,6 +21,15 @@ ROOT = Path(__file__).parents[1]
 TESTS = f"{ROOT}/tests{os.pathsep}{ROOT}/tests/tagging"
 IN_THE_CLONE = {"PYTHONPATH": f"{ROOT}/src{os.pathsep}{TESTS}"}
 ALL_PACKAGES = {"ALL_PACKAGES": "1"}  # see sitecustomize.py
+
+
+def blocks(page, language, section=None):
+    """The code blocks of a page of the docs, or of one of its sections."""
+    text = (ROOT / page).read_text()
+    if section:
+        text = text.split(f"\n## {section}\n")[1].split("\n## ")[0]
+    found = re.findall(rf"^ *```{language}\n(.*?)^ *```", text, re.M | re.S)
+    return list(map(textwrap.dedent, found))
 
 
 def stock_trainer(folder, **options):

@@ -25,7 +25,7 @@ def test_all_13_stored_targets_take_their_arguments():
 
 @pytest.mark.parametrize("name", PINNED["signatures"])
 def test_a_public_name_takes_its_arguments(name):
-    assert_takes_the_same_calls(released.public_signatures()[name], PINNED["signatures"][name])
+    assert_takes_the_same_calls(released.signature_of(name), PINNED["signatures"][name])
 
 
 @pytest.mark.parametrize("option", PINNED["option_keys"])

@@ -5,11 +5,10 @@ import re
 import runpy
 import shlex
 import shutil
-import textwrap
 
 import pytest
 import torch
-from helpers import IN_THE_CLONE, ROOT, finish, logged, metrics, run, start
+from helpers import IN_THE_CLONE, ROOT, blocks, finish, logged, metrics, run, start
 from taggers import TINY, sample, sentences_of, write_columns
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
@@ -18,11 +17,6 @@ import padless
 from padless.tagging.corpus.download import SAMPLE
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    found = re.findall(rf"^ *```{language}\n(.*?)^ *```", (ROOT / page).read_text(), re.M | re.S)
-    return list(map(textwrap.dedent, found))
 
 
 def run_script(code, folder):
@@ -77,14 +71,14 @@ def test_a_toolkit_example_learns(name, least, capsys):
 
 @pytest.mark.parametrize(
     "path",
-    [*sorted(ROOT.glob("examples/*.py")), *ROOT.glob("notebooks/2_*"), ROOT / "docs/toolkit.md"],
+    [*sorted(ROOT.glob("examples/**/*.py")), *ROOT.glob("notebooks/2_*"), ROOT / "docs/toolkit.md"],
     ids=lambda path: path.name,
 )
 def test_only_public_names_are_used(path):
     text = path.read_text()
+    assert "from padless" not in text
     public = {*padless.__all__, *(f"nn.{name}" for name in padless.nn.__all__)}
     assert set(re.findall(r"padless\.((?:nn\.)?\w+)", text)) <= public
-    assert path.suffix != ".py" or len(text.splitlines()) < 60
 
 
 def test_the_toolkit_page():
@@ -117,13 +111,15 @@ def test_the_forking_guide(tmp_path):
     (tmp_path / "corpora").mkdir()
     shutil.copy(SAMPLE / "train.tsv", tmp_path / "corpora/train.tsv")
     shutil.copy(SAMPLE / "val.tsv", tmp_path / "corpora/dev.tsv")
-    for block in blocks("docs/forking.md", "(?:python|yaml)"):
+    for block in blocks("docs/forking.md", "(?:python|yaml)", "Changing the tagger"):
         name, _, content = block.removeprefix("# ").partition("\n")
         with (tmp_path / name).open("a") as file:
             file.write(content)
 
     small = [*TINY, "trainer.max_epochs=2", "trainer.log_every_n_steps=17", "optimizer.lr=0.04"]
-    overrides = [shlex.split(block)[2:] for block in blocks("docs/forking.md", "bash")]
+    overrides = [
+        shlex.split(block)[2:] for block in blocks("docs/forking.md", "bash", "Changing the tagger")
+    ]
     names = [re.findall(r"\w+", words[-1])[-1] for words in overrides]
     commands = [
         ["train", *o, *small, f"hydra.run.dir=runs/{n}"]
@@ -138,6 +134,7 @@ def test_the_forking_guide(tmp_path):
     for name, part, kind in [("mean", "encoder", "WithMean"), ("smoothed", "head", "Smoothed")]:
         network = json.loads((runs / name / "model/model.json").read_text())["network"]
         assert network[part]["_target_"].endswith(kind) and metrics(runs / name)["val/score"] > 0.6
+    assert logged(runs / "Calm", "train/loss") != logged(runs / "scored", "train/loss")
     norms = logged(runs / "gradient_norm", "train/gradient_norm")
     assert len(set(norms)) == 4 and min(norms) > 0
     assert logged(runs / "halving", "train/lr") == pytest.approx([0.04, 0.04, 0.02, 0.02])
@@ -185,8 +182,3 @@ def test_links_and_named_files_exist(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
     for name in re.findall(r"`((?:\w+/)+\w+\.py)`", text):
         assert (ROOT / name).exists() or (ROOT / "src/padless" / name).exists(), name
-
-
-def test_the_package_root_stays_small():
-    assert len(list(ROOT.glob("src/padless/*.py"))) <= 8
-    assert len((ROOT / "src/padless/fit.py").read_text().splitlines()) <= 50

@@ -1,6 +1,6 @@
 """All that padless knows of Lightning's insides. When you upgrade Lightning, look here first.
 
-`tests/shell/test_internals.py` has a test for each, which fails if Lightning changes it.
+Each has a test that fails if Lightning changes it, in `test_internals.py` or in `tests/shell/`.
 """
 
 import logging

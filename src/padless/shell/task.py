@@ -67,7 +67,7 @@ class Task(L.Callback):
         )
 
     def build_module(self, data: Any) -> Any:
-        """A class with a `for_data` method is built through it, and so can take the data's sizes."""
+        """A class with a `for_data` method is built through it, so it can take the data's sizes."""
         node = self.config["model"]
         kind = target_of("model", node)
         if not hasattr(kind, "for_data"):

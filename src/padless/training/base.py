@@ -42,7 +42,7 @@ class TaggingBase(StepHooks):
             return self.blueprint.build(trust_code)
 
     def log_scores(self, split: str, scores: Mapping[str, float]) -> None:
-        """Log scores that are the same on every rank, `f1` as `val/f1`, and keep them for the card."""
+        """Log scores that all ranks share, `f1` as `val/f1`, and keep them for the model card."""
         self.scores[split] = {f"{split}/{name}": value for name, value in scores.items()}
         if not self.trainer.sanity_checking:
             self.card.add_scores(self.scores[split], self.network)

@@ -161,9 +161,8 @@ def step_on_plateau(trainer: L.Trainer) -> None:
         if config.frequency == internals.NEVER:
             scores = {key: float(value) for key, value in trainer.callback_metrics.items()}
             if config.monitor not in scores:
-                raise ConfigError(
-                    f"scheduler.monitor must be one of {', '.join(k for k in scores if k.startswith('val'))}"
-                )
+                choices = ", ".join(key for key in scores if key.startswith("val/"))
+                raise ConfigError(f"scheduler.monitor must be one of {choices}")
             with blaming("scheduler"):
                 config.scheduler.step(scores[str(config.monitor)])  # type: ignore[arg-type]
 

@@ -39,7 +39,8 @@ def split_paths(data: Config) -> dict[str, Any]:
     """A named corpus is downloaded, if it isn't there yet."""
     own = {split: data[split] for split in SPLITS if data[split] is not None}
     if data["corpus"] is None:
-        if "train" not in own:
+        # A subclass may find its sentences by itself.
+        if "train" not in own and data.get("_target_", TARGETS["data"]) == TARGETS["data"]:
             raise ConfigError("data=files needs data.train=FILE")
         return own
     if "train" in own:

@@ -76,6 +76,8 @@ def _optimizer(trainer: Any, module: Any) -> str:
 def _data_name(data: Config) -> str:
     if data["corpus"]:
         return data["corpus"]["name"]
+    if data["train"] is None:
+        return _class_name(data)
     paths = data["train"] if isinstance(data["train"], list) else [data["train"]]
     return ", ".join(Path(path).name for path in paths)
 

@@ -1,0 +1,120 @@
+"""A task of your own: a label for each frame of a sequence of floats, as in speech or sensor data.
+
+    python train.py --config-dir examples/frames experiment=frames
+
+These are plain Lightning classes. Of padless they use the toolkit alone: its loader, its LSTM, and
+the strategy (pad, mask or pack) that the config passes in.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import lightning as L
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
+from torchmetrics.classification import MulticlassAccuracy
+
+import padless
+
+
+class Frames(NamedTuple):
+    """A batch with no padding: the first sequence's frames, then the second's, and so on."""
+
+    values: Tensor  # [frames, num_features]
+    labels: Tensor  # [frames]
+    plan: padless.Plan  # It knows the lengths, and runs an RNN under the chosen strategy.
+
+
+def collate(strategy: Any, items: list[tuple[Tensor, Tensor]]) -> Frames:
+    values, labels = zip(*items, strict=True)
+    lengths = torch.tensor([len(sequence) for sequence in labels])
+    return Frames(torch.cat(values), torch.cat(labels), strategy.plan(lengths))
+
+
+class FrameData(L.LightningDataModule):
+    """Each sequence is a few stretches of one class each. Noise hides the class of a lone frame."""
+
+    num_features, num_classes = 8, 4
+
+    def __init__(self, strategy: Any, size: int, max_frames: int, num_workers: int = 0) -> None:
+        super().__init__()
+        self.strategy, self.size = strategy, size
+        self.max_frames, self.num_workers = max_frames, num_workers
+
+    def setup(self, stage: str) -> None:
+        random = torch.Generator().manual_seed(0)  # Every run and every rank gets the same data.
+        sizes = {"train": self.size, "val": self.size // 4, "test": self.size // 4}
+        self.splits = {name: [self._sequence(random) for _ in range(sizes[name])] for name in sizes}
+
+    def _sequence(self, random: torch.Generator) -> tuple[Tensor, Tensor]:
+        stretches = int(torch.randint(1, 9, (), generator=random))
+        classes = torch.randint(self.num_classes, (stretches,), generator=random)
+        labels = classes.repeat_interleave(torch.randint(5, 20, (stretches,), generator=random))
+        noise = torch.randn(len(labels), self.num_features, generator=random)
+        return F.one_hot(labels, self.num_features) + noise, labels
+
+    def _loader(self, split: str) -> DataLoader:
+        return padless.bucketed_loader(
+            self.splits[split],
+            lengths=[len(labels) for _, labels in self.splits[split]],
+            max_tokens=self.max_frames,
+            shuffle=split == "train",
+            collate_fn=partial(collate, self.strategy),
+            num_workers=self.num_workers,
+        )
+
+    def train_dataloader(self) -> DataLoader:
+        return self._loader("train")
+
+    def val_dataloader(self) -> DataLoader:
+        return self._loader("val")
+
+    def test_dataloader(self) -> DataLoader:
+        return self._loader("test")
+
+
+class FrameLabeller(L.LightningModule):
+    def __init__(
+        self, num_features: int, num_classes: int, hidden_size: int, optimizer: Callable[..., Any]
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters(ignore="optimizer")
+        self.make_optimizer = optimizer
+        self.lstm = padless.nn.LSTM(num_features, hidden_size, bidirectional=True)
+        self.output = nn.Linear(2 * hidden_size, num_classes)
+        self.val_accuracy = MulticlassAccuracy(num_classes, average="micro")
+        self.test_accuracy = MulticlassAccuracy(num_classes, average="micro")
+
+    @classmethod
+    def for_data(cls, data: FrameData, **settings: Any) -> "FrameLabeller":
+        """train.py builds the module through this, so the config needn't hold the data's sizes."""
+        return cls(data.num_features, data.num_classes, **settings)
+
+    def forward(self, batch: Frames) -> Tensor:
+        """Return the logits, `[frames, num_classes]`."""
+        each_frame = torch.arange(len(batch.values), device=self.device)
+        return self.output(batch.plan.run(self.lstm, batch.values, each_frame))
+
+    def training_step(self, batch: Frames, batch_idx: int) -> Tensor:
+        loss = F.cross_entropy(self(batch), batch.labels)
+        self.log("train/loss", loss, prog_bar=True)
+        return loss
+
+    def validation_step(self, batch: Frames, batch_idx: int) -> None:
+        self._score("val", self.val_accuracy, batch)
+
+    def test_step(self, batch: Frames, batch_idx: int) -> None:
+        self._score("test", self.test_accuracy, batch)
+
+    def _score(self, split: str, accuracy: MulticlassAccuracy, batch: Frames) -> None:
+        logits = self(batch)
+        accuracy.update(logits, batch.labels)
+        loss = F.cross_entropy(logits, batch.labels)
+        scores: dict[str, Any] = {f"{split}/loss": loss, f"{split}/accuracy": accuracy}
+        self.log_dict(scores, batch_size=len(logits), sync_dist=True)
+
+    def configure_optimizers(self) -> Any:
+        return self.make_optimizer(self.parameters())

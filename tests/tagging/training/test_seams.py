@@ -1,0 +1,224 @@
+"""What a forker edits or subclasses is what runs."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import forks
+import lightning as L
+import pytest
+import torch
+import torch.nn.functional as F
+from helpers import (
+    ROOT,
+    assert_identical,
+    checkpoint,
+    finish,
+    logged,
+    metrics,
+    refusal,
+    run,
+    start,
+    stock_trainer,
+)
+from spies import DISTURB
+from taggers import TINY, sample, sample_data, tiny_module, train, write_columns
+
+import padless
+from padless.model.network import Network
+from padless.strategies import PadPlan
+
+
+def test_training_calls_the_networks_loss(tmp_path, monkeypatch):
+    usual = Network.loss
+    monkeypatch.setattr(Network, "loss", lambda *a: 0 * usual(*a) + 7 * a[1].num_tokens)
+    train(tmp_path, "trainer.log_every_n_steps=10")
+    assert logged(tmp_path, "train/loss") == pytest.approx([7] * 4)
+
+
+def test_validation_and_tagging_call_the_networks_predict(tmp_path, monkeypatch):
+    monkeypatch.setattr(Network, "predict", lambda _, batch, logits=None: 0 * batch.rows + 3)
+    train(tmp_path)
+    tagger = padless.load(tmp_path)
+    name = tagger.blueprint.vocabulary.tags.names[3]
+    assert tagger.tag([["the", "door"]])[0].tags == [name] * 2
+    tags = [tag for sentence in sample("val") for tag in sentence.tags]
+    assert metrics(tmp_path)["val/accuracy"] == tags.count(name) / len(tags)
+
+
+def test_encode_gives_what_the_head_reads():
+    module = tiny_module(sample("val")).eval()
+    batch, network = module.collate(sample("val")), module.network
+    assert_identical(network.head(network.encode(batch)), module(batch))
+    assert_identical(
+        module.loss(batch), F.cross_entropy(module(batch), batch.tags, reduction="sum")
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"folds": 3, "fold": 1}])
+def test_sentence_ids_index_the_given_split_also_after_a_part_is_held_out(options):
+    sentences, seen = sample(), []
+    data = padless.TaggingData(sentences, **options)
+    loaders = [data.train_dataloader(), data.val_dataloader()]
+    for loader in [*loaders, *([data.test_dataloader()] if options else [])]:
+        for batch in loader:
+            seen += (ids := batch.sentence_ids.tolist())
+            assert batch.sentences() == [sentences[number].tokens for number in ids]
+    assert sorted(seen) == list(range(len(sentences)))
+
+
+@pytest.mark.parametrize("accumulate", [1, 2])
+def test_a_replaced_steps_loss_is_logged_and_checked(accumulate, tmp_path):
+    step = "model._target_=forks.FixedStep", f"trainer.accumulate_grad_batches={accumulate}"
+    result = train(tmp_path / "a", *step, "trainer.log_every_n_steps=5")
+    losses = logged(tmp_path / "a", "train/loss")
+    assert losses == pytest.approx([2.5] * len(losses), rel=0.1 * (accumulate - 1) + 1e-6)
+    assert len(losses) > 3 and "loss 0.0000" not in result.out
+    broken = *step, "+model.value=nan", f"hydra.run.dir={tmp_path}/b"
+    assert "the loss is not finite (nan)" in refusal("train", *TINY, *broken)
+
+
+def test_a_step_that_logs_its_own_loss_keeps_it(tmp_path):
+    train(tmp_path, "model._target_=forks.LoggingStep", "trainer.log_every_n_steps=17")
+    assert logged(tmp_path, "train/loss") == [9, 9]
+
+
+def test_a_subclass_with_callbacks_of_its_own_trains_alike(tmp_path):
+    class Own(padless.TaggingModule):
+        def configure_callbacks(self):
+            return L.Callback()
+
+    weights = []
+    for kind in (Own, padless.TaggingModule):
+        module = kind.for_data(data := sample_data(), seed=0, encoder={"hidden_size": 8})
+        stock_trainer(tmp_path, max_steps=3, enable_checkpointing=False).fit(module, data)
+        weights.append(module.state_dict())
+    assert_identical(*weights)
+
+
+@pytest.mark.slow
+def test_a_penalty_on_the_weights_works_on_two_ranks_in_a_subclass_and_in_place(tmp_path):
+    for name in ("src", "conf"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copy(ROOT / "train.py", tmp_path)
+    # With an odd number of sentences, one rank's last batch is empty.
+    data = write_columns(tmp_path / "train.tsv", sample()[:9])
+    common = [*TINY, "data=files", f"data.train={data}", "data.val_fraction=0", "trainer.devices=2"]
+    common += ["batching.max_sentences=1"]
+
+    def weights(name, *overrides):
+        arguments = *common, *overrides, f"hydra.run.dir={name}"
+        result = finish(start(*arguments, cwd=tmp_path, program=["train.py"]))
+        assert result.code == 0, result.err
+        return checkpoint(tmp_path / name)["state_dict"]
+
+    subclassed = weights("subclassed", "model._target_=forks.Penalised")
+    source, line = tmp_path / "src/padless/module.py", "        loss = self.loss(batch)\n"
+    penalty = "        loss = loss + sum(weight.square().sum() for weight in self.parameters())\n"
+    assert line in source.read_text()
+    source.write_text(source.read_text().replace(line, line + penalty))
+    torch.testing.assert_close(weights("edited"), subclassed, rtol=1e-4, atol=1e-5)
+
+
+def test_a_part_takes_nested_targets_any_value_and_the_tag_names(tmp_path):
+    parts = "model.encoder._target_=forks.Stack", "model.head._target_=forks.Named"
+    arguments = (
+        "model.encoder.hidden_size=[8,8]",
+        "+model.encoder.activation._target_=torch.nn.Tanh",
+    )
+    train(tmp_path, *parts, *arguments)
+    tagger = padless.load(tmp_path, trust_code=True)
+    assert [type(layer) for layer in tagger.network.encoder.layers][1::2] == [torch.nn.Tanh] * 2
+    assert tagger.network.head.tag_names == tagger.blueprint.vocabulary.tags.names
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("place", [".", "my conf"])
+def test_the_command_that_training_prints_works_for_a_part_of_ones_own(place, tmp_path):
+    (tmp_path / place).mkdir(exist_ok=True)
+    (tmp_path / place / "mine.py").write_text(
+        "from padless import Softmax\nclass Head(Softmax): ..."
+    )
+    search = [] if place == "." else ["--config-dir", place]
+    result = finish(start(*TINY, *search, "model.head._target_=mine.Head", cwd=tmp_path))
+    (printed,) = [line for line in result.out.splitlines() if " predict " in line]
+    program = ["-c", f"import os; exit(bool(os.system({printed!r})))"]
+    tagged = finish(start(cwd=tmp_path, program=program))
+    assert tagged.code == 0 and "arrow\t" in tagged.out, tagged.err
+    assert "trust_code=true" in shlex.split(printed)
+
+
+def test_a_metric_of_any_column_chooses_the_best_epoch(tmp_path):
+    metric = (
+        "{_target_:torchmetrics.classification.MulticlassAccuracy,average:micro,tag_column:ner}"
+    )
+    settings = "data.tag_column=[upos,ner]", f"metrics.ner={metric}", "trainer.max_epochs=3"
+    train(tmp_path, *settings, "optimizer.lr=0.05", "monitor.metric=val/ner", "monitor.mode=min")
+    curve, found = logged(tmp_path, "val/ner"), metrics(tmp_path)
+    assert found["val/ner"] == min(curve) < max(curve)
+    assert found["val/ner"] == pytest.approx(found["val/ner/accuracy"])
+
+
+def test_a_monitored_loss_is_reported_as_a_number(tmp_path):
+    train(tmp_path / "run", "monitor.metric=val/loss", "monitor.mode=min")
+    assert (
+        f"   {metrics(tmp_path / 'run')['val/loss']:.4g}" in run("report", f"runs={tmp_path}").out
+    )
+
+
+def test_collate_follows_the_strategy_also_after_loading(tmp_path):
+    train(tmp_path, "strategy=pad")
+    loaded = padless.TaggingModule.load_from_checkpoint(tmp_path / "checkpoints/last.ckpt")
+    for module in (loaded, tiny_module(sample_data(strategy="pad"))):
+        assert type(module.collate([["a"], ["b", "c"]]).plan) is PadPlan
+
+
+def test_a_fraction_of_0_means_no_validation(tmp_path):
+    data = write_columns(tmp_path / "train.tsv", sample("val"))
+    result = train(tmp_path / "run", "data=files", f"data.train={data}", "data.val_fraction=0")
+    assert "50 train sentences" in result.out and (tmp_path / "run/report.html").exists()
+    assert all(key.startswith("train/") for key in metrics(tmp_path / "run"))
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        ("+model._target_=no.Such", "there is no no to import"),
+        ("+model.label_smoothing=0.1", "unknown key model.label_smoothing"),
+        ("+model.lr=0.1", "unknown key model.lr"),
+        ("+data.shuffle=true", "unknown key data.shuffle"),
+        ("+note=first", "note would have no effect"),
+        ("data._target_=lightning.LightningDataModule", "needs TaggingData"),
+        ("model._target_=forks.Counter optimizer.lr=0.1", "optimizer.lr would have no effect"),
+        ("monitor.metric=val/loss", "monitor.mode=min"),
+        ("monitor.metric=val/f1", "but validation logs val/loss, val/accuracy"),
+        ("metrics.x={_target_:forks.Longest,tag_column:ner}", "metrics.x.tag_column must be"),
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused(overrides, cause, tmp_path):
+    short = "trainer.max_steps=1", f"hydra.run.dir={tmp_path}"
+    assert cause in refusal("train", *overrides.split(), *short)
+
+
+def test_a_module_of_ones_own_trains_on_the_taggers_data_and_resumes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = ["train", "model._target_=forks.Counter", "trainer.max_epochs=2", DISTURB]
+    settings += ["checkpoint_minutes=0", "batching.max_sentences=60"]
+    assert run(*settings, "hydra.run.dir=unbroken").code == 0
+    assert metrics("unbroken")["val/score"] > 0.5
+    monkeypatch.setenv("DISTURB", "9:raise:")
+    with pytest.raises(ZeroDivisionError):
+        run(*settings, "hydra.run.dir=run")
+    monkeypatch.delenv("DISTURB")
+    assert run("train", "resume=run").code == 0
+    assert_identical(checkpoint("run")["state_dict"], checkpoint("unbroken")["state_dict"])
+
+
+def test_a_default_step_runs_through_at_most_12_of_our_files_outside_nn(tmp_path):
+    train(tmp_path, "+callbacks.files._target_=forks.Files", "trainer.log_every_n_steps=3")
+    source = Path(padless.__file__).parent
+    ours = {path.relative_to(source) for path in forks.Files.seen if path.is_relative_to(source)}
+    outside = sorted(str(path) for path in ours if path.parts[0] != "nn")
+    assert "module.py" in outside and len(outside) <= 12, outside
+    assert sys.getprofile() is None
