@@ -54,6 +54,7 @@ def best(folder):
 def assert_same_run(resumed, unbroken):
     assert_identical(checkpoint(resumed)["state_dict"], checkpoint(unbroken)["state_dict"])
     assert_identical(best(resumed)["state_dict"], best(unbroken)["state_dict"])
+    assert checkpoint(resumed)["lr_schedulers"] == checkpoint(unbroken)["lr_schedulers"]
     assert metrics(resumed)["test/loss"] == metrics(unbroken)["test/loss"]
 
 

@@ -1,6 +1,7 @@
 """From `resume=RUN` and other overrides to the job that continues that run."""
 
 from pathlib import Path
+from typing import Any
 
 from omegaconf import DictConfig
 
@@ -47,7 +48,7 @@ class Resumption:
         elif found := [literal(f"file://{f}") for f in self._folders if Path(f).is_dir()]:
             self.overrides.append(f"hydra.searchpath=[{','.join(found)}]")
 
-    def job(self, composed: DictConfig | None = None, settings: DictConfig | None = None) -> Job:
+    def job(self, composed: DictConfig | None = None, settings: Any = None) -> Job:
         """With nothing `given`, the saved config is enough, even if conf/ has changed."""
         config, task, folders = self._saved, TASKS[self._task], self._folders
         if settings is not None:

@@ -63,7 +63,7 @@ class Collate:
             rows=_long(rows),
             plan=self.strategy.plan(_long(ends - starts)),
             spellings=list(map(self.spellings.__getitem__, words.tolist())),
-            step=getattr(sentences, "step", None),
+            step=getattr(sentences, "training_step", None),
             lost_entities=int(np.isin(self.lost, chosen).sum()) if len(self.lost) else 0,
             sentence_ids=_long(self.sentence_ids[chosen]),
             further=further,

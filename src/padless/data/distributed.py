@@ -11,7 +11,7 @@ from padless.data.sampler import Step
 
 
 class SentenceIds(list[int]):
-    step: Step | None = None
+    training_step: Step | None = None
 
 
 class DistributedBatchSampler(DistributedSampler):
@@ -53,7 +53,7 @@ class DistributedBatchSampler(DistributedSampler):
         tokens = np.array(self.batches.tokens_per_step(), np.int32) if self.count_tokens else None
         for number in range(self.start[1] if epoch == self.start[0] else 0, len(steps)):
             ids = SentenceIds(steps[number][self.rank].tolist())
-            ids.step = None if tokens is None else Step(number, self.num_replicas, tokens)
+            ids.training_step = None if tokens is None else Step(number, self.num_replicas, tokens)
             yield ids
 
 

@@ -24,16 +24,14 @@ class KeepBest(L.Callback):
     The task saves them, and every checkpoint holds them too, so the two can't drift apart.
     """
 
+    state_key = "KeepBest"  # Stored checkpoints use this name.
+
     def __init__(self, task: "Task") -> None:
         self.task, self.keep = task, task.config["keep"]
         self.metric, self.mode = (task.config["monitor"][key] for key in ("metric", "mode"))
         self.weights: Weights = {}
         self.scores: dict[str, float] = {}
         self._validated: Weights = {}  # the weights of the latest validation
-
-    @property
-    def state_key(self) -> str:
-        return "KeepBest"  # Stored checkpoints use this name.
 
     def on_validation_batch_start(
         self, trainer: L.Trainer, module: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
@@ -65,7 +63,9 @@ class KeepBest(L.Callback):
         """After training: let the final weights compete too, and put the winner in the module."""
         final = _copy(module)
         # They are new if training ended between two validations, or if a callback averaged them.
-        if trainer.enable_validation and not _are_equal(final, self._validated):
+        # Rank 0 decides, as buffers such as BatchNorm's differ between the ranks.
+        is_new = trainer.strategy.broadcast(not _are_equal(final, self._validated))
+        if is_new and trainer.enable_validation:
             trainer.validate(module, data, verbose=False)
         was_validated, final_won = bool(self._validated), self.weights is self._validated
         if not was_validated and (self.keep == "last" or not self.scores):

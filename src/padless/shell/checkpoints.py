@@ -58,6 +58,9 @@ class Checkpoints(SaveTimer):
             raise Stopped(number)  # A second Ctrl-C doesn't wait.
         self._signal = number
 
+    def on_train_epoch_end(self, trainer: L.Trainer, module: L.LightningModule) -> None:
+        internals.end_restart(trainer)
+
     def on_train_end(self, trainer: L.Trainer, module: L.LightningModule) -> None:
         self.save(trainer)
         self._handlers.close()

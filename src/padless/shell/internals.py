@@ -8,7 +8,7 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -93,12 +93,18 @@ def step_has_logged(trainer: Any, name: str) -> bool:
     return f"training_step.{name}" in trainer._results
 
 
-def restart_loader(trainer: Any, skip: int) -> None:
+def restart_loader(trainer: Any, skip: int, after_batch: Callable[[int], None]) -> None:
     """Lightning begins to load a fit's first epoch before any hook can seed it, so begin again."""
     fetcher = iter(trainer.fit_loop._data_fetcher)
-    for _ in range(skip):
+    for batch_idx in range(skip):
         next(fetcher, None)
+        after_batch(batch_idx)
     fetcher.fetched -= skip  # The loop is about to add them itself.
+
+
+def end_restart(trainer: L.Trainer) -> None:
+    """Lightning would skip the step of a plateau scheduler after the epoch that it resumes in."""
+    trainer.fit_loop._restarting = False
 
 
 def rebuild_optimizers(trainer: L.Trainer) -> None:

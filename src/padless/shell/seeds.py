@@ -1,6 +1,7 @@
 """Random numbers that depend only on the run's seed and position, so that resuming is exact."""
 
 import random
+from functools import partial
 from typing import Any
 
 import lightning as L
@@ -20,17 +21,15 @@ class StepSeeds(L.Callback):
 
     def __init__(self, seed: int, skip: bool) -> None:
         self.seed, self.skip = seed, skip
-        self._batch, self._is_first_epoch = 0, True  # `_batch` is the one that comes next.
+        self._last, self._is_first_epoch = -1, True  # `_last` is the latest batch's index.
 
     def on_load_checkpoint(self, trainer: L.Trainer, module: Any, checkpoint: dict) -> None:
-        self._batch = checkpoint.get("padless", {}).get("position", (0, 0))[1]
+        self._last = checkpoint.get("padless", {}).get("position", (0, 0))[1] - 1
 
     def on_train_epoch_start(self, trainer: L.Trainer, module: Any) -> None:
         self._set(trainer, EPOCH_START)  # the same on all ranks, which may shuffle and then split
         if self._is_first_epoch and self.skip:
-            internals.restart_loader(trainer, self._batch)
-        if self._is_first_epoch and self._batch:
-            self._set(trainer, BATCH_END, trainer.global_rank, self._batch)
+            internals.restart_loader(trainer, self._last + 1, partial(self._after_batch, trainer))
         self._is_first_epoch = False
 
     def on_train_batch_start(self, trainer: Any, module: Any, batch: Any, batch_idx: int) -> None:
@@ -39,11 +38,15 @@ class StepSeeds(L.Callback):
     def on_train_batch_end(
         self, trainer: Any, module: Any, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
-        self._batch = batch_idx + 1
-        self._set(trainer, BATCH_END, trainer.global_rank, self._batch)  # for loading the next
+        self._after_batch(trainer, batch_idx)
 
     def on_validation_end(self, trainer: L.Trainer, module: Any) -> None:
-        self._set(trainer, BATCH_END, trainer.global_rank, self._batch)
+        self._after_batch(trainer, self._last)
+
+    def _after_batch(self, trainer: L.Trainer, batch_idx: int) -> None:
+        """Seed the loading of the next batch."""
+        self._last = batch_idx
+        self._set(trainer, BATCH_END, trainer.global_rank, batch_idx)
 
     def _set(self, trainer: L.Trainer, *moment: int) -> None:
         seed = hash((self.seed, trainer.current_epoch, *moment)) % 2**32

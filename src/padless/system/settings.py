@@ -19,7 +19,7 @@ Seed = Annotated[int, Interval(ge=0, lt=2**64)]
 
 def check_arguments(key: str, target: Any, arguments: Mapping[str, Any]) -> None:
     """Check those arguments that the class or function annotates with one of the types above."""
-    function = target.__init__ if isinstance(target, type) else target
+    function = target.__init__ if isinstance(target, type) else target  # type: ignore[misc]
     for name, allowed in getattr(function, "__annotations__", {}).items():
         if name in arguments and allowed in (Whole, Count, Count | None, Number, Fraction):
             check(f"{key}.{name}", arguments[name], allowed)

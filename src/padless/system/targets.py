@@ -70,7 +70,8 @@ def arguments_of(
 
     def argument(key: str, value: Any) -> Any:
         result = built(key, value)
-        if as_hydra and type(result) in (list, dict):
+        is_config = type(result) in (list, dict) and (result is value or "_target_" not in value)
+        if as_hydra and is_config:
             from omegaconf import OmegaConf  # Tagging with a saved model doesn't need it.
 
             return OmegaConf.create(result, flags={"allow_objects": True})

@@ -126,7 +126,8 @@ def _copes(part: L.Callback | L.LightningModule) -> bool:
     """True if each hook of the part is Lightning's own, harmless, or known to cope."""
     base = L.Callback if isinstance(part, L.Callback) else L.LightningModule
     names = [name for name, _ in inspect.getmembers(base, inspect.isfunction) if name[0] != "_"]
+    names = [name for name in names if name == "forward" or not hasattr(nn.Module, name)]
     hooks = [getattr(part, name) for name in names if not HARMLESS.fullmatch(name)]
-    others = [h for h in hooks if not str(h.__module__).startswith(("lightning.", "torch."))]
+    others = [hook for hook in hooks if not str(hook.__module__).startswith("lightning.")]
     is_known = all(getattr(hook, "__qualname__", None) in KNOWN_TO_COPE for hook in others)
     return getattr(part, "takes_sparse_gradients", is_known and not isinstance(part, ModelPruning))

@@ -78,7 +78,7 @@ def test_results_come_before_the_report(error, pos_run, tmp_path, monkeypatch):
 
     folder = shutil.copytree(pos_run, tmp_path / "run")
     (folder / "metrics.json").unlink()
-    monkeypatch.setattr("padless.tagging.run.page.render", fail)
+    monkeypatch.setattr("padless.shell.reports.page.render", fail)
     if isinstance(error, KeyError):  # a bug
         with pytest.raises(KeyError):
             run("train", f"resume={folder}")

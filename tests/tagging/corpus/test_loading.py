@@ -13,6 +13,7 @@ from safetensors.torch import save_file
 from taggers import sample, sentences_of, write_columns
 
 from padless import DataError, TaggingData
+from padless.data.collate import gather_words
 from padless.shell.config import CONF
 from padless.tagging.corpus import cache, parallel
 from padless.tagging.corpus.checks import doubts, overlaps
@@ -73,7 +74,7 @@ def test_many_cores_encode_words_as_one_does(tmp_path, monkeypatch):
         assert len(parallel.on_all_cores(len, corpus.words)) == cores
         vocabulary = grow(Vocabulary(), corpus)
         lexicon = encode({"train": corpus}, vocabulary)["train"].lexicon
-        results.append([vocabulary, asdict(lexicon.select(torch.arange(len(corpus.words))))])
+        results.append([vocabulary, asdict(gather_words(lexicon, torch.arange(len(corpus.words))))])
     (serial, serial_words), (shared, shared_words) = results
     assert shared.to_json() == serial.to_json()
     torch.testing.assert_close(shared_words, serial_words, rtol=0, atol=0)

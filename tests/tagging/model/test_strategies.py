@@ -189,7 +189,11 @@ def test_only_lengths_stay_on_the_cpu_and_a_step_reads_no_device_value(strategy,
     few_steps = sentences_of("Oslo/B-LOC wins/O", "No/O", "New/B-LOC York/I-LOC wins/O")
     collate, vocabulary = collate_for(few_steps, strategy)
     batch = collate(range(3)).to("meta")
-    assert [name for name, t in tensors(batch) if t.is_cpu] == ["lengths", "batch_sizes"]
+    assert [name for name, t in tensors(batch) if t.is_cpu] == [
+        "lengths",
+        "batch_sizes",
+        "sentence_ids",
+    ]
     # A meta tensor has no values, so whatever would make a GPU wait fails here.
     network = network_for(vocabulary, 2, head).to("meta").train()
     network.loss(batch).backward()

@@ -73,7 +73,7 @@ def test_loaders_made_before_the_ranks_meet_are_shared_out_all_the_same(monkeypa
             get_rank=lambda rank=rank: rank,
             get_world_size=lambda: 3,
         )
-        monkeypatch.setattr("padless.data.loader.dist", group)
+        monkeypatch.setattr("padless.data.distributed.dist", group)
         found.append(((len(train), len(val)), tagged(train), tagged(val)))
     assert len({lengths for lengths, _, _ in found}) == 1
     assert sorted(pair for _, train, _ in found for pair in train) == sorted(pairs("train"))

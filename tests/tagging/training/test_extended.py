@@ -78,7 +78,7 @@ def test_every_weight_learns_and_a_batch_changes_nothing(strategy, head, lr, tin
     together, alone = module(collate(range(8))), torch.cat([module(collate([n])) for n in range(8)])
     assert torch.allclose(together, alone, atol=1e-5) == (strategy != "pad")
     plain = module(module.collate(val(tmp_path)[:8]))  # with no cache, and so no fp16
-    torch.testing.assert_close(plain, alone, atol=1e-3, rtol=0)
+    torch.testing.assert_close(plain, together, atol=1e-3, rtol=0)
     module.network.loss(collate(range(8))).backward()
     assert all(
         weight.grad.any() for name, weight in module.named_parameters() if "key.bias" not in name

@@ -91,9 +91,11 @@ def test_an_experiments_settings_take_effect_and_the_others_are_the_models(
     assert result.code == 0, result.err
     typed = {"encoder": {"dropout": 0.2}}
     expected = OmegaConf.merge(padless.load("old").blueprint.config, changes, typed)
-    assert (
-        padless.load("new").blueprint.config == OmegaConf.load("new/config.yaml").model == expected
-    )
+    assert padless.load("new").blueprint.config == expected
+    assert OmegaConf.load("new/config.yaml").model == {
+        "_target_": "padless.TaggingModule",
+        **expected,
+    }
 
 
 @pytest.mark.parametrize(

@@ -149,14 +149,14 @@ def test_rows_are_written_at_the_logging_steps(tmp_path):
     assert due == [0, 1, 3, 5] and logged(tmp_path, "step") == [1, 3, 5, 5]  # then validation
 
 
-def test_a_rebuilt_scheduler_is_saved_but_never_stepped(tmp_path):
+def test_a_rebuilt_scheduler_is_saved_but_never_stepped(tmp_path, monkeypatch):
     class Rebuild(L.Callback):
         def on_fit_start(self, trainer, module):
             module.hparams.scheduler |= {"interval": "step", "frequency": internals.NEVER}
             internals.rebuild_optimizers(trainer)
 
         def on_train_start(self, trainer, module):
-            module.on_validation_epoch_end = lambda: None  # where padless steps it
+            monkeypatch.setattr("padless.training.optimizers.step_on_plateau", lambda _: None)
 
     data, target = sample_data(max_sentences=120), "torch.optim.lr_scheduler.StepLR"
     trainer = stock_trainer(tmp_path, callbacks=Rebuild(), num_sanity_val_steps=0)

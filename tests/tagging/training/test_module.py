@@ -48,8 +48,15 @@ def test_the_two_classes_train_exactly_as_the_command_does(tmp_path):
 
 def test_the_defaults_are_those_of_conf():
     model, whole = (OmegaConf.load(CONF / name) for name in ("model/cnn_lstm.yaml", "train.yaml"))
-    groups = OmegaConf.merge(*(d for d in [*model.defaults, *whole.defaults] if d != "_self_"))
-    conf = {**OmegaConf.load(CONF / "data/files.yaml"), **whole.vocabulary, **model, **groups}
+    groups = OmegaConf.merge(
+        *(d for d in [*model.defaults, *whole.defaults] if not isinstance(d, str))
+    )
+    conf = {
+        **OmegaConf.load(CONF / "data/files.yaml"),
+        **OmegaConf.load(CONF / "tagger.yaml").vocabulary,
+        **model,
+        **groups,
+    }
     keys = "strategy batching num_workers val_fraction split_seed min_count spelling_features "
     keys += "encoder head dropout miss_cost optimizer scheduler"
     ours = {

@@ -220,5 +220,5 @@ def test_a_default_step_runs_through_at_most_12_of_our_files_outside_nn(tmp_path
     source = Path(padless.__file__).parent
     ours = {path.relative_to(source) for path in forks.Files.seen if path.is_relative_to(source)}
     outside = sorted(str(path) for path in ours if path.parts[0] != "nn")
-    assert "module.py" in outside and len(outside) <= 12, outside
+    assert "module.py" in outside and len(outside) <= 12, " ".join(outside)
     assert sys.getprofile() is None

@@ -44,7 +44,7 @@ class Start:
             self._old = old, _ = self._open_model()
             grown = {"vocabulary": old.vocabulary, "grow": True}
             self.vocabulary_arguments = vocabulary_settings(config) | grown
-        vocabulary = self.vocabulary_arguments.get("vocabulary")
+        vocabulary: Any = self.vocabulary_arguments.get("vocabulary")
         if (vocabulary and vocabulary.transformer) or config.get("transformer", {}).get("model"):
             torch.set_num_threads(threads_per_rank())  # it may run before the Trainer sets them
             self.vocabulary_arguments["transformer_device"] = own_device(config["trainer"])

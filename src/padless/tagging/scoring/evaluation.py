@@ -144,7 +144,8 @@ class Evaluation:
     def metric(self) -> TagScores:
         metric = TagScores(self.tagset)
         arrays = self.predicted, self.gold, self.corpus.lengths
-        metric.update(*(torch.from_numpy(values).long() for values in arrays))
+        predicted, gold, lengths = (torch.from_numpy(values).long() for values in arrays)
+        metric.update(predicted, gold, lengths)
         for entity in self.corpus.lost:
             metric.entities[2, self.tagset.types.index(entity.type)] += 1
         return metric

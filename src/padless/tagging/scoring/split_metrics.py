@@ -103,7 +103,7 @@ class ColumnMetrics(nn.Module):
 
     def compute(self) -> dict[str, float]:
         """`score`, the default for `monitor.metric`, is F1 for entities and else accuracy."""
-        found, loss, tokens = (m.compute() for m in (self.scores, self.loss, self.loss_tokens))
+        found, loss, tokens = self.scores.compute(), self.loss.compute(), self.loss_tokens.compute()
         if not found["per_tag"]:  # A subclass's own step has counted nothing.
             return {}
         scores = {"loss": loss.item() / tokens.item()} if tokens else {}
