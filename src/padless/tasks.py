@@ -11,16 +11,16 @@ from padless.shell.config.resolve import Config
 from padless.shell.config.task import TaskConfig
 from padless.shell.folder import Job
 from padless.system.targets import target_of
-from padless.tagging.run.config import TaggerConfig, TaggingDataConfig  # tagger
 
 if TYPE_CHECKING:
     from padless.shell.task import Task
 
 # A module or a DataModule chooses one of these by its `padless_task` attribute.
-TASKS: dict[str, TaskConfig] = {
-    "own": TaskConfig(),
-    "tagging_data": TaggingDataConfig(),  # tagger
-    "tagger": TaggerConfig(),  # tagger
+# Each is imported only if it is chosen.
+TASKS = {
+    "own": "padless.shell.config.task:TaskConfig",
+    "tagging_data": "padless.tagging.run.config:TaggingDataConfig",  # tagger
+    "tagger": "padless.tagging.run.config:TaggerConfig",  # tagger
 }
 # The answers for these targets are known without importing PyTorch, which takes seconds.
 BUILT_IN: dict[tuple[str, str | None], str] = {
@@ -51,13 +51,16 @@ def task_of(group: str, node: Config | None) -> str:
     return known or getattr(target_of(group, node), "padless_task", "own")
 
 
+def task_config(name: str) -> TaskConfig:
+    if name not in TASKS:
+        raise ConfigError(f"this run's task is {name}, which this package doesn't have")
+    return resolve_name(TASKS[name])()
+
+
 def task_name(record: Config) -> str:
     """The task of a run, from its run.json. A run that names none is one of the tagger."""
-    name = record.get("task") or "tagger"
-    if name not in TASKS:
-        raise ConfigError(f"this run is one of the task {name}, which this package doesn't have")
-    return name
+    return record.get("task") or "tagger"
 
 
 def task_for(job: Job) -> "Task":
-    return resolve_name(TASKS[job.task].task_class)(job)
+    return resolve_name(task_config(job.task).task_class)(job)

@@ -26,7 +26,7 @@ from padless.shell.folder import Job, RunFolder
 from padless.system import atomic
 from padless.system.imports import find_own_code
 from padless.system.signals import handlers_restored
-from padless.tasks import TASKS, choose_task
+from padless.tasks import choose_task, task_config
 
 HYDRA_KEYS = ("hydra.run.dir", "hydra.searchpath")  # the others steer a command line or a sweep
 
@@ -97,7 +97,7 @@ def _new_job(splits: dict[str, Any], overrides: list[str], folder: str | Path | 
     if splits:
         find_own_code(*config_folders(settings))
         config = resolve(composed)
-        paths, kept = TASKS[choose_task(config)].use_splits(splits, config, run)
+        paths, kept = task_config(choose_task(config)).use_splits(splits, config, run)
         overrides += paths
     recorded = [override for override in overrides if key_of(override) not in HYDRA_KEYS]
     job = new_job(run.folder, *compose(overrides), recorded)

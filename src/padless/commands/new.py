@@ -13,7 +13,7 @@ from padless.shell.folder import Job, RunFolder
 from padless.shell.restart import is_restarted, launch_stamp
 from padless.system.imports import find_own_code
 from padless.system.notices import log
-from padless.tasks import TASKS, choose_task, task_of
+from padless.tasks import choose_task, task_config, task_of
 
 
 def new_job(
@@ -36,7 +36,7 @@ def checked_job(composed: DictConfig, settings: DictConfig, given: list[str]) ->
     find_own_code(*folders)
     config = resolve(composed)
     name = choose_task(config)
-    task = TASKS[name]
+    task = task_config(name)
     used = usage.used_keys(composed, settings, task.keys)
     usage.refuse_unused(composed, given, used)
     if not all(usage.overlaps(key, [*used, "paths"]) for key in config):

@@ -24,7 +24,7 @@ from padless.shell.reports.bars import Bar, bar_chart
 from padless.system import atomic
 from padless.system.hints import short
 from padless.system.tables import as_text, printable, table
-from padless.tasks import TASKS
+from padless.tasks import task_config, task_name
 
 REPEATS = ("seed", "data.fold")  # runs that differ in these alone are averaged
 
@@ -32,7 +32,7 @@ REPEATS = ("seed", "data.fold")  # runs that differ in these alone are averaged
 @dataclass
 class Group:
     settings: tuple[str, ...]
-    task: TaskConfig
+    task: TaskConfig = field(default_factory=TaskConfig)  # that of the runs that finished
     runs: list[dict[str, float]] = field(default_factory=list)  # the metrics of those that finished
     failed: int = 0
 
@@ -86,9 +86,7 @@ def _grouped(runs: list[RunFolder]) -> tuple[list[str], list[Group], list[tuple[
             failures.append((short(run.folder), "", str(error)))
             continue
         overrides = {key_of(o): o.partition("=")[2].strip("'") for o in record["overrides"]}
-        outcomes.append(
-            (overrides, metrics, TASKS.get(record.get("task") or "tagger", TASKS["own"]))
-        )
+        outcomes.append((overrides, metrics, task_name(record)))
         if metrics is None:
             status = record["status"].replace("running", "still running, or killed")
             cause = ((record.get("error") or "").strip() or status).splitlines()[-1]
@@ -101,19 +99,20 @@ def _grouped(runs: list[RunFolder]) -> tuple[list[str], list[Group], list[tuple[
     groups: dict[tuple[str, ...], Group] = {}
     for overrides, metrics, task in outcomes:
         settings = tuple(overrides.get(key, "default") for key in keys)
-        group = groups.setdefault(settings, Group(settings, task))
+        group = groups.setdefault(settings, Group(settings))
         if metrics is None:
             group.failed += 1
         else:
             group.runs.append(metrics)
+            group.task = task_config(task)
     return keys, list(groups.values()), failures
 
 
 def _measures(groups: list[Group]) -> dict[str, str]:
     """Each metric to compare, and its heading."""
     measures: dict[str, str] = {}
-    for group in [group for group in groups if group.runs] or groups:
-        found = dict.fromkeys(key for each in groups for run in each.runs for key in run)
+    for group in groups:
+        found = dict.fromkeys(key for run in group.runs for key in run)
         measures |= group.task.headings(list(found))
     return measures
 

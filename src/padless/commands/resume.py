@@ -12,7 +12,7 @@ from padless.shell.config.resolve import carry_over, resolve
 from padless.shell.config.resume import merge_overrides, refuse_changes
 from padless.shell.folder import Job, RunFolder
 from padless.system.imports import find_own_code
-from padless.tasks import TASKS, task_name
+from padless.tasks import task_config, task_name
 
 
 def split_off_resume(overrides: list[str]) -> tuple[RunFolder | None, list[str]]:
@@ -36,7 +36,7 @@ class Resumption:
         self.run, self._saved, record = run, run.config(), run.record()
         self._task, recorded = task_name(record), record["overrides"]
         if "task" not in record:
-            recorded = TASKS[self._task].upgrade(self._saved, recorded)
+            recorded = task_config(self._task).upgrade(self._saved, recorded)
         self._folders = record.get("config_folders") or []
         self.given = [o for o in overrides if not key_of(o).startswith("hydra")]
         self._merged = merge_overrides(recorded, self.given)
@@ -50,7 +50,7 @@ class Resumption:
 
     def job(self, composed: DictConfig | None = None, settings: Any = None) -> Job:
         """With nothing `given`, the saved config is enough, even if conf/ has changed."""
-        config, task, folders = self._saved, TASKS[self._task], self._folders
+        config, task, folders = self._saved, task_config(self._task), self._folders
         if settings is not None:
             folders = list(dict.fromkeys([*usage.config_folders(settings), *folders]))
         find_own_code(*folders)
