@@ -143,7 +143,7 @@ def test_a_resumed_run_takes_the_changes_that_it_can_honour():
     for override, cause in [
         ("model.net.width=9", "saved weights"),
         ("monitor.mode=max", "best weights so far"),
-        ("vocabulary.min_count=2", "no effect"),
+        ("+note=first", "no effect"),
         ("data.batch_size=4 trainer.max_steps=9", "an epoch had 6 batches, and now has 12"),
     ]:
         assert cause in refusal(

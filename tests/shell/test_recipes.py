@@ -50,8 +50,9 @@ def test_a_fork_without_the_tagger_passes_its_lint_and_its_quick_tests(fork):
     shell(DELETE, fork)
     assert not list(fork.glob("src/padless/tagging/**/*.py"))
     shell("ruff check . && ruff format --check . && lint-imports", fork)
-    # Neither recipe touches the toolkit's kernels, whose tests take the longest.
-    assert " passed" in shell("pytest -q -m 'not slow' -k 'not test_kernels'", fork)
+    # All tests must import. Those of the toolkit's layers, which take the longest, needn't run.
+    quick = "-m 'not slow' --deselect tests/nn -k 'not resumes_exactly'"
+    assert " passed" in shell(f"pytest -q {quick}", fork)
     assert "test/accuracy" in shell("python train.py -cd examples/frames experiment=frames", fork)
 
 

@@ -1,14 +1,14 @@
-"""Several tag columns, and feature columns: a reader for each goes through the same text."""
+"""Several tag columns, and feature columns: a reader for each, which share the parsed rows."""
 
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import combinations, zip_longest
+from itertools import combinations, starmap, tee, zip_longest
 from typing import Any
 
 from padless.errors import DataError
 from padless.tagging.formats.options import LEAK, Column
-from padless.tagging.formats.reader import Reader, Request, Sentence
+from padless.tagging.formats.reader import Reader, Request, RowReader, Sentence
 from padless.tagging.formats.spans.document import DocumentReader
 
 Detect = Callable[[Request], Reader]
@@ -89,8 +89,13 @@ class ColumnsReader(Reader):
 
     def parse(self, text: str, line: int) -> Iterator[Sentence]:
         names = self.options.column_names[:1] if self.request.tagged else []
-        columns = (self._column(name, text, line) for name in self.others)
-        for sentence, *others in zip_longest(self.first.parse(text, line), *columns):
+        readers: list[Any] = [self.first, *self.others.values()]
+        if isinstance(self.first, RowReader):
+            copies = tee(self.first.row_groups(text, line), len(readers))
+            first, *further = map(starmap, (reader.sentence_of for reader in readers), copies)
+        else:  # A sentence is one line or record, which each reader takes its own part of.
+            first, *further = (reader.parse(text, line) for reader in readers)
+        for sentence, *others in zip_longest(first, *map(self._column, self.others, further)):
             if not sentence or any(
                 not other or other.tokens != sentence.tokens for other in others
             ):
@@ -100,8 +105,8 @@ class ColumnsReader(Reader):
             sentence.columns |= {name: s.tags for name, s in zip(self.others, others, strict=True)}
             yield sentence
 
-    def _column(self, name: str, text: str, line: int) -> Iterator[Sentence]:
+    def _column(self, name: str, sentences: Iterator[Sentence]) -> Iterator[Sentence]:
         try:
-            yield from self.others[name].parse(text, line)
+            yield from sentences
         except DataError as error:
             raise self._lacking(name, error.line, error.cause) from None

@@ -7,7 +7,7 @@ from reprlib import repr as brief
 
 from padless.tagging.formats.guess.choice import Columns
 from padless.tagging.formats.guess.clues import NEW_DOCUMENT, NOT_A_WORD
-from padless.tagging.formats.reader import Reader, Request, Sentence, words
+from padless.tagging.formats.reader import Request, RowGroup, RowReader, Sentence, words
 
 FIELDS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
 WORD_LINE = re.compile(r"[-.0-9]+ *(\t[^\t]*){5}\t *([0-9]+|_) *(\t[^\t]*){3}[\t ]*")
@@ -22,7 +22,7 @@ def is_conllu(lines: list[str]) -> bool:
     return fitting >= len(rows) / 2 > 0 and bool(re.match(r"1\b|0\.1\b", rows[0]))
 
 
-class ConlluReader(Reader):
+class ConlluReader(RowReader):
     format = "conllu"
 
     def __init__(self, request: Request, lines: list[str], all_lines: Iterable[str]) -> None:
@@ -55,7 +55,7 @@ class ConlluReader(Reader):
         self.refuse_if_endless(text, line)
         return "", text
 
-    def parse(self, text: str, line: int) -> Iterator[Sentence]:
+    def row_groups(self, text: str, line: int) -> Iterator[RowGroup]:
         width, limit = len(self.names), self.options.max_sentence_length
         rows: list[list[str]] = []
         lines: list[int] = []
@@ -63,7 +63,7 @@ class ConlluReader(Reader):
             row = content.split("\t")
             if len(row) != width or row[0] != str(len(rows) + 1):
                 if rows and not content.strip(" \t"):
-                    yield self._sentence(rows, lines)
+                    yield rows, lines
                     rows, lines = [], []
                 if not self._is_word(content, len(rows) + 1, number):
                     continue
@@ -89,7 +89,7 @@ class ConlluReader(Reader):
             raise self.request.error(line, f"{cause}; a word or a blank line is missing or extra")
         return True
 
-    def _sentence(self, rows: list[list[str]], lines: list[int]) -> Sentence:
+    def sentence_of(self, rows: list[list[str]], lines: list[int]) -> Sentence:
         tokens = [row[self.token].strip(" ") for row in rows]
         if not self.request.tagged:
             return self.sentence(tokens, None, lines)

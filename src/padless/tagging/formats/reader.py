@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
+from itertools import starmap
 from pathlib import Path
 from reprlib import repr as brief
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from padless.errors import DataError
 from padless.tagging.formats.guess.clues import is_known_tag
 from padless.tagging.formats.options import ReadOptions
 
+RowGroup = tuple[list[list[str]], list[int]]
 SEVERAL_TAGS = re.compile(r"(O|[BIESLUM]-[^,;|/]+)([,;|/ ] ?(O|[BIESLUM]-[^,;|/ ]+))+")
 
 
@@ -196,6 +198,20 @@ class Reader(ABC):
         else:
             fault = f"has the tag {brief(tag)}, but tag_names covers only 0 to {len(names) - 1}"
         raise self.request.error(line, f"the token {brief(token)} {fault}")
+
+
+class RowReader(Reader):
+    """For a form with a row for each token. Several columns' readers can share one's rows."""
+
+    @abstractmethod
+    def row_groups(self, text: str, line: int) -> Iterator[RowGroup]:
+        """Each sentence's rows, and their lines."""
+
+    @abstractmethod
+    def sentence_of(self, rows: list[list[str]], lines: list[int]) -> Sentence: ...
+
+    def parse(self, text: str, line: int) -> Iterator[Sentence]:
+        return starmap(self.sentence_of, self.row_groups(text, line))
 
 
 def name_for(content: object) -> str:

@@ -8,13 +8,13 @@ from reprlib import repr as brief
 from padless.tagging.formats.cells import QuoteError, Rows, is_escaped, stripped
 from padless.tagging.formats.guess import clues
 from padless.tagging.formats.guess.sample import Sample
-from padless.tagging.formats.reader import Sentence
+from padless.tagging.formats.reader import RowGroup, RowReader, Sentence
 from padless.tagging.formats.table import TableReader, cut
 
 COMMON_MARKS = frozenset(".,!?:;()-")
 
 
-class TokenTableReader(TableReader):
+class TokenTableReader(TableReader, RowReader):
     """A sentence ends where the sentence id changes or, without ids, at a blank row."""
 
     def __init__(self, sample: Sample) -> None:
@@ -62,7 +62,7 @@ class TokenTableReader(TableReader):
         self.refuse_if_endless(text, line)
         return "", text
 
-    def parse(self, text: str, line: int) -> Iterator[Sentence]:
+    def row_groups(self, text: str, line: int) -> Iterator[RowGroup]:
         rows: list[list[str]] = []
         lines: list[int] = []
         limit = self.options.max_sentence_length
@@ -74,7 +74,7 @@ class TokenTableReader(TableReader):
                 key = self._id(row) or current
                 ends, current = key != current, key
             if ends and rows:
-                yield self._sentence(rows, lines)
+                yield rows, lines
                 rows, lines = [], []
             if row:
                 if len(rows) == limit:
@@ -82,7 +82,7 @@ class TokenTableReader(TableReader):
                 rows.append(row)
                 lines.append(number)
         if rows:
-            yield self._sentence(rows, lines)
+            yield rows, lines
 
     def _token_rows(self, text: str, line: int) -> Rows:
         """The rows of tokens, and an empty row wherever a sentence has to end."""
@@ -154,7 +154,7 @@ class TokenTableReader(TableReader):
     def _id(self, row: list[str]) -> list[str] | None:
         return [row[c].strip(" \t") for c in self.ids] if row[self.ids[0]].strip(" \t") else None
 
-    def _sentence(self, rows: list[list[str]], lines: list[int]) -> Sentence:
+    def sentence_of(self, rows: list[list[str]], lines: list[int]) -> Sentence:
         if self.id_in_every_row and "" in (ids := [row[self.ids[0]] for row in rows]):
             raise self.request.error(lines[ids.index("")], "this row lacks its sentence id")
         if self.index is not None:
