@@ -15,7 +15,9 @@ from torchmetrics import MeanMetric
 
 import padless
 
-SAMPLE = Path(__file__).with_name("sample")  # a few invented, model-labelled commands
+SAMPLE = Path(__file__).with_name(
+    "sample"
+)  # invented, model-labelled commands, made from a few patterns
 FOLDERS = {"train": "train", "val": "dev", "test": "test"}
 
 
@@ -48,6 +50,8 @@ class IntentData(padless.TaggingData):
 class IntentTagger(padless.TaggingModule):
     """The encoder is shared. `intent_weight` is how many tokens a sentence's intent counts as."""
 
+    takes_sparse_gradients = True  # Nothing here reads a gradient, so the tables' can stay sparse.
+
     def __init__(
         self,
         vocabulary: padless.Vocabulary,
@@ -67,9 +71,9 @@ class IntentTagger(padless.TaggingModule):
         return super().for_data(data, intents=data.intents, **settings)
 
     def intent_logits(self, hidden: Tensor, batch: padless.Batch) -> Tensor:
-        """From `[tokens, width]` to `[sentences, intents]`, by the maximum over each sentence."""
+        """From `[tokens, width]` to `[sentences, intents]`, by the mean over each sentence."""
         lengths = batch.lengths.to(hidden.device)
-        return self.intent_head(torch.segment_reduce(hidden, "max", lengths=lengths))
+        return self.intent_head(torch.segment_reduce(hidden, "mean", lengths=lengths))
 
     def gold_intents(self, split: str, batch: padless.Batch) -> Tensor:
         data: IntentData = self.trainer.datamodule  # type: ignore[attr-defined]
@@ -92,7 +96,14 @@ class IntentTagger(padless.TaggingModule):
     def _score_intents(self, split: str, accuracy: MeanMetric, batch: padless.Batch) -> None:
         predicted = self.intent_logits(self.network.encode(batch), batch).argmax(1)
         accuracy.update((predicted == self.gold_intents(split, batch)).float())
-        self.log(f"{split}/intent_accuracy", accuracy, batch_size=len(predicted))
+
+    def on_validation_epoch_end(self) -> None:
+        super().on_validation_epoch_end()
+        self.log("val/intent_accuracy", self.val_intents)
+
+    def on_test_epoch_end(self) -> None:
+        super().on_test_epoch_end()
+        self.log("test/intent_accuracy", self.test_intents)
 
     @torch.no_grad()
     def predict_intents(self, sentences: list[list[str]]) -> list[str]:

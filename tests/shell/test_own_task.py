@@ -13,6 +13,7 @@ import torch
 import yaml
 from helpers import (
     ALL_PACKAGES,
+    ROOT,
     assert_identical,
     checkpoint,
     finish,
@@ -82,6 +83,8 @@ def test_the_best_weights_are_tested_and_saved_and_training_stops_early(monitor)
     assert len(losses) == 4 and metrics("run")["test/loss"] == pytest.approx(losses[1])
     assert_identical(best("run")["state_dict"], checkpoint("two")["state_dict"])
 
+    assert "early stopping has ended" in run("train", "resume=run", "trainer.max_epochs=12").err
+
     from regression import Module, Net
 
     loaded = Module.load_from_checkpoint(
@@ -142,7 +145,7 @@ def test_a_resumed_run_takes_the_changes_that_it_can_honour():
     train("run", "trainer.max_steps=4", interpolated)
     for override, cause in [
         ("model.net.width=9", "saved weights"),
-        ("monitor.mode=max", "best weights so far"),
+        ("monitor.metric=val/gain", "best weights so far"),
         ("+note=first", "no effect"),
         ("data.batch_size=4 trainer.max_steps=9", "an epoch had 6 batches, and now has 12"),
     ]:
@@ -190,6 +193,8 @@ def test_a_number_stays_a_number_under_a_key_that_the_tagger_has_for_a_path():
         ("+note=first", "note would have no effect"),
         ("paths.data_dir=x data.data_dir=y", "paths.data_dir would have no effect"),
         ("monitor.metric=val/acc", "val/acc, but validation logs val/loss, val/gain"),
+        ("monitor.mode=max", "highest val/loss. Add monitor.mode=min"),
+        ("++optimizer.lr=0.1", "Did you mean model.optimizer.lr"),
         ("monitor.mode=lowest", "monitor.mode must be 'min' or 'max'"),
         ("+monitor.patience=3", "unknown key monitor.patience"),
         ("callbacks.early_stopping.mode=max", "monitor.mode is min"),
@@ -266,3 +271,23 @@ def test_a_node_is_built_as_hydra_builds_it(node):
 
     node = {"_target_": "builtins.dict", **node}
     assert typed(build("model", node, as_hydra=True)) == typed(hydra.utils.instantiate(node))
+
+
+@pytest.mark.slow
+def test_ones_own_model_and_data_may_be_the_defaults(tmp_path):
+    for name in ("src", "conf"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copytree(OWN, "conf", dirs_exist_ok=True)
+    shutil.copy(OWN / "regression.py", ".")
+    defaults = Path("conf/train.yaml")
+    defaults.write_text(re.sub(r"- (data|model): \w+", r"- \1: regression", defaults.read_text()))
+    overrides = "keep=last", "data._target_=regression.OnlyTraining", "model=minimal"
+    command = ["-m", "padless", "train", *overrides, "hydra.run.dir=run"]
+    result = finish(start(cwd=tmp_path, program=command, env={"PYTHONPATH": "src"}))
+    assert result.code == 0, result.err
+    assert config("run")["data"]["sizes"] == {"train": 48, "val": 16}
+
+
+def test_lazy_and_complex_weights_and_state_that_hydra_made():
+    train("run", "model=minimal", "model._target_=regression.Unusual", "keep=last")
+    assert checkpoint("run")["own"] == [0.5, {"train": 48, "val": 16}]

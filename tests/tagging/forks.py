@@ -114,10 +114,26 @@ class LoggingStep(padless.TaggingModule):
         return super().training_step(batch, batch_idx)
 
 
-class Penalised(padless.TaggingModule):
+class Penalty:
     def training_step(self, batch, batch_idx):
         loss = self.loss(batch) + sum(weight.square().sum() for weight in self.parameters())
+        self.log("train/tokens", float(batch.num_tokens), sync_dist=True, batch_size=1)
         return loss * self.loss_weight(batch, batch_idx)
+
+
+class Penalised(Penalty, padless.TaggingModule):
+    """Its step is a mixin's, and waits for all ranks."""
+
+
+class Negated(padless.TaggingModule):
+    def forward(self, batch):
+        return -super().forward(batch)
+
+
+class Widened(padless.TaggingModule):
+    def __init__(self, vocabulary, **settings):
+        super().__init__(vocabulary, **settings)
+        self.network.more = torch.nn.Linear(1, 1)
 
 
 class Stack(torch.nn.Module):

@@ -39,15 +39,18 @@ def checked_job(composed: DictConfig, settings: DictConfig, given: list[str]) ->
     task = task_config(name)
     used = usage.used_keys(composed, settings, task.keys)
     usage.refuse_unused(composed, given, used)
-    if not all(usage.overlaps(key, [*used, "paths"]) for key in config):
-        usage.refuse_unused_in_files(composed, settings, [*used, "paths"])
-    config = {key: value for key, value in config.items() if usage.overlaps(key, used)}
-
-    for group in ("model", "data"):
-        # `model._target_=mine.Module` by itself leaves the default model's other keys behind.
-        if task_of(group, config[group]) == "own":
-            asked = usage.asked_keys(settings, group)
-            config[group] = carry_over({group: {}}, config, asked)[group]
-    task.check(config)
+    unused = [key for key in config if not usage.overlaps(key, used)]
+    if name != "tagger" or unused != ["paths"]:  # The usual run needn't compose a second config.
+        defaults = usage.default_config(settings)
+        usage.refuse_unused_in_files(composed, defaults, [*used, "paths"])
+        for group in ("model", "data"):
+            # `model._target_=mine.Module` by itself leaves the tagger's default keys behind.
+            default = {"_target_": defaults.get(f"{group}._target_")}
+            was_own = not default["_target_"] or task_of(group, default) == "own"
+            if task_of(group, config[group]) == "own" and not was_own:
+                asked = usage.asked_keys(settings, group)
+                config[group] = carry_over({group: {}}, config, asked)[group]
+    config = {key: value for key, value in config.items() if key not in unused}
+    task.check(config, usage.referenced(composed))
     task.begin(config, settings)
     return Job(".", config, given, task=name, config_folders=folders)

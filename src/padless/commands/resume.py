@@ -58,7 +58,9 @@ class Resumption:
             usage.refuse_unused(
                 composed, self.given, usage.used_keys(composed, settings, task.keys)
             )
-            task.check(now := resolve(composed))
+            # A key that the run began with and has never used is no reason to refuse it now.
+            earlier = [key_of(override) for override in self._merged if override not in self.given]
+            task.check(now := resolve(composed), [*usage.referenced(composed), *earlier])
             # A key that takes a changed one by interpolation changes with it.
             changed = usage.with_dependents(composed, self.given)
             config = carry_over(config, now, changed)

@@ -99,16 +99,13 @@ class SafeCheckpointIO(TorchCheckpointIO):
     """
 
     def save_checkpoint(self, checkpoint: dict, path: Any, storage_options: Any = None) -> None:
-        checkpoint = {**checkpoint, **(storage_options or {})}
+        checkpoint = _unwrapped({**checkpoint, **(storage_options or {})})
         for owner in ("", "datamodule_"):
             # `save_hyperparameters` often stores modules and partials. The config has those too.
             checkpoint.pop(f"{owner}hparams_type", None)
             if stored := checkpoint.get(f"{owner}hyper_parameters"):
-                plain = {name: _unwrapped(value) for name, value in stored.items()}
-                kept = {name: value for name, value in plain.items() if _is_plain(value)}
+                kept = {name: value for name, value in stored.items() if _is_plain(value)}
                 checkpoint[f"{owner}hyper_parameters"] = kept
-        for key in checkpoint.keys() & {"optimizer_states", "lr_schedulers"}:
-            checkpoint[key] = _unwrapped(checkpoint[key])
         if "://" in str(path):
             return super().save_checkpoint(checkpoint, path)
         content = io.BytesIO()

@@ -14,6 +14,8 @@ from typing import Any
 
 import lightning as L
 
+from padless.system.notices import log
+
 NEVER = sys.maxsize  # as a scheduler's frequency: Lightning saves its state, but never steps it
 
 BANNERS = (  # the loggers of Lightning's news and tips
@@ -73,7 +75,9 @@ def keep_patience(trainer: L.Trainer, checkpoint: dict[str, Any]) -> None:
     for stopper in trainer.early_stopping_callbacks:
         if state := checkpoint["callbacks"].get(stopper.state_key):
             state["patience"] = stopper.patience
-            trainer.should_stop |= state["wait_count"] >= max(stopper.patience, 1)
+            if state["wait_count"] >= max(stopper.patience, 1):
+                trainer.should_stop = True
+                log.warning("early stopping has ended this run. To train on, add callbacks=none")
 
 
 def drop_swa_function(checkpoint: dict[str, Any]) -> None:
@@ -133,4 +137,5 @@ def quiet(banners: bool = False) -> Iterator[None]:
         for advice in NEEDLESS_ADVICE:
             warnings.filterwarnings("ignore", f".*{advice}")
         warnings.filterwarnings("ignore", ".*LeafSpec.* is deprecated")  # PyTorch, of Lightning
+        warnings.filterwarnings("ignore", "Total length of `list` across")  # no validation split
         yield

@@ -21,8 +21,8 @@ class LossTracker(L.Callback):
     """Adds up the loss that each step returns. It is seldom read, because that stalls a GPU."""
 
     takes_sparse_gradients = True
-    unit = "batches"  # The loss is averaged over these.
-    counted: tuple[str, ...] = ("batches",)
+    unit = "loss_count"  # The loss is averaged over this count: here, that of the batches.
+    counted: tuple[str, ...] = ("loss_count",)
 
     def __init__(self) -> None:
         self.totals = dict.fromkeys([*self.counted, "seconds"], 0.0)

@@ -8,6 +8,7 @@ from typing import Any
 import lightning as L
 import torch
 from lightning.pytorch.utilities.model_helpers import is_overridden
+from torch.nn.parameter import is_lazy
 
 from padless.errors import ConfigError, ModelError
 from padless.shell.checkpoint_files import load_checkpoint
@@ -98,6 +99,8 @@ class Task(L.Callback):
         return True
 
     def has_test(self, module: L.LightningModule, data: Any) -> bool:
+        if is_overridden("test_dataloader", module):
+            log.warning("the module's own test_dataloader isn't used. Move it to the DataModule")
         return is_overridden("test_step", module) and is_overridden("test_dataloader", data)
 
     def on_fit_start(self, trainer: L.Trainer, module: Any) -> None:
@@ -123,7 +126,7 @@ class Task(L.Callback):
             print(f"\n{table(rows, left=2)}\n", flush=True)
 
     def summary(self, trainer: Any, module: Any) -> list[tuple[str, str]]:
-        weights = sum(weight.numel() for weight in module.parameters())
+        weights = sum(weight.numel() for weight in module.parameters() if not is_lazy(weight))
         return [
             ("data", type(trainer.datamodule).__name__),
             ("model", f"{type(module).__name__}, {weights:,} weights"),

@@ -46,7 +46,9 @@ OURS = {
 }
 
 lightning_refusals = blaming(
-    "trainer", (MisconfigurationException, ValueError, RuntimeError), raised_in="lightning"
+    "trainer",
+    (MisconfigurationException, ValueError, RuntimeError, AttributeError),
+    raised_in="lightning",
 )
 
 

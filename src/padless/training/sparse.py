@@ -30,6 +30,7 @@ HARMLESS = re.compile(
 )
 KNOWN_TO_COPE = (  # by name, since a fork adds its own hooks to these very classes
     "TaggingModule.forward",
+    "TaggingModule.loss",
     "TaggingModule.training_step",
     "TaggingModule.configure_optimizers",
     "StepHooks.configure_gradient_clipping",
@@ -127,6 +128,7 @@ def _copes(part: L.Callback | L.LightningModule) -> bool:
     base = L.Callback if isinstance(part, L.Callback) else L.LightningModule
     names = [name for name, _ in inspect.getmembers(base, inspect.isfunction) if name[0] != "_"]
     names = [name for name in names if name == "forward" or not hasattr(nn.Module, name)]
+    names += ["loss"] if base is L.LightningModule else []
     hooks = [getattr(part, name) for name in names if not HARMLESS.fullmatch(name)]
     others = [hook for hook in hooks if not str(hook.__module__).startswith("lightning.")]
     is_known = all(getattr(hook, "__qualname__", None) in KNOWN_TO_COPE for hook in others)

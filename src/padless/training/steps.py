@@ -1,6 +1,7 @@
 """What happens around each of the tagger's steps, so that the step itself needn't mention it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from typing import Any
 
@@ -15,12 +16,7 @@ from padless.shell import internals
 from padless.shell.progress import Progress
 from padless.training import optimizers, sparse
 
-FOR_AN_EMPTY_BATCH: dict[str, Callable[[Any], Any]] = {
-    "training_step": sparse.zero_loss,  # DDP waits for every rank's gradients.
-    "validation_step": lambda module: None,
-    "test_step": lambda module: None,
-    "predict_step": lambda module: [],
-}
+STEPS = ("training_step", "validation_step", "test_step", "predict_step")
 
 
 class StepHooks(L.LightningModule):
@@ -28,8 +24,10 @@ class StepHooks(L.LightningModule):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        for name in FOR_AN_EMPTY_BATCH.keys() & vars(cls).keys():
-            setattr(cls, name, _skipping_empty_batches(vars(cls)[name], FOR_AN_EMPTY_BATCH[name]))
+        for name in STEPS:
+            step = getattr(cls, name)
+            if step is not getattr(L.LightningModule, name) and not hasattr(step, "skips_empty"):
+                setattr(cls, name, _skipping_empty_batches(step, name))
 
     def __init__(self) -> None:
         super().__init__()
@@ -80,12 +78,20 @@ class StepHooks(L.LightningModule):
             clip_norm(weights, gradient_clip_val)
 
 
-def _skipping_empty_batches(step: Callable[..., Any], instead: Callable[[Any], Any]) -> Any:
+def _skipping_empty_batches(step: Callable[..., Any], name: str) -> Any:
     @wraps(step)
     def skipping(module: Any, *args: Any, **kwargs: Any) -> Any:
-        is_empty = args and isinstance(args[0], Batch) and not args[0].num_tokens
-        return instead(module) if is_empty else step(module, *args, **kwargs)
+        if not (args and isinstance(args[0], Batch)) or args[0].num_tokens:
+            return step(module, *args, **kwargs)
+        if name != "training_step":
+            return [] if name == "predict_step" else None
+        # The step may wait for all ranks, as `sync_dist=True` does. So run it on some sentence,
+        # and drop the result. DDP waits for this rank's gradients too, which are zeros.
+        stand_in = module.trainer.train_dataloader.dataset([0]).to(module.device)
+        step(module, replace(stand_in, step=args[0].step), *args[1:], **kwargs)
+        return sparse.zero_loss(module)
 
+    skipping.skips_empty = True  # type: ignore[attr-defined]
     return skipping
 
 

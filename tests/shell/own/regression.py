@@ -125,6 +125,15 @@ class Sized(Minimal):
         return module
 
 
+class Unusual(Minimal):
+    def __init__(self):
+        super().__init__()
+        self.linear, self.phase = nn.LazyLinear(1), nn.Parameter(torch.ones(1, dtype=torch.cfloat))
+
+    def on_save_checkpoint(self, checkpoint):
+        checkpoint["own"] = [np.float64(0.5), self.trainer.datamodule.hparams.sizes]
+
+
 class Buggy(Minimal):
     def __init__(self):
         super().__init__(1 / 0)

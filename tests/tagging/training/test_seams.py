@@ -174,6 +174,17 @@ def test_collate_follows_the_strategy_also_after_loading(tmp_path):
         assert type(module.collate([["a"], ["b", "c"]]).plan) is PadPlan
 
 
+def test_a_forward_that_the_saved_model_lacks_is_pointed_out(tmp_path):
+    assert "holds the network alone" in train(tmp_path, "model._target_=forks.Negated").err
+
+
+def test_a_key_that_others_take_by_interpolation_is_no_unknown_key(tmp_path):
+    write_columns(tmp_path / "a.tsv", sample("val"))
+    settings = "data=files", f"+data.root={tmp_path}", "data.train=${data.root}/a.tsv"
+    train(tmp_path / "run", *settings)
+    assert run("train", f"resume={tmp_path}/run", "data=files", "trainer.max_epochs=2").code == 0
+
+
 def test_a_fraction_of_0_means_no_validation(tmp_path):
     data = write_columns(tmp_path / "train.tsv", sample("val"))
     result = train(tmp_path / "run", "data=files", f"data.train={data}", "data.val_fraction=0")
@@ -191,6 +202,7 @@ def test_a_fraction_of_0_means_no_validation(tmp_path):
         ("+note=first", "note would have no effect"),
         ("data._target_=lightning.LightningDataModule", "needs TaggingData"),
         ("model._target_=forks.Counter optimizer.lr=0.1", "optimizer.lr would have no effect"),
+        ("model._target_=forks.Widened", "Widened changes `network`"),
         ("monitor.metric=val/loss", "monitor.mode=min"),
         ("monitor.metric=val/f1", "but validation logs val/loss, val/accuracy"),
         ("metrics.x={_target_:forks.Longest,tag_column:ner}", "metrics.x.tag_column must be"),

@@ -67,6 +67,8 @@ def plain_hydra_errors() -> Iterator[None]:
 def unknown_key(key: str, known: list[str]) -> ConfigError:
     if advice := ELSEWHERE.get(key.rpartition(".")[2]):
         return ConfigError(f"there is no {key}. {advice}")
+    if "@experiment" in key:
+        return ConfigError("an experiment's file must start with the line: # @package _global_")
     same_end = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
     close = [name for name in same_end + difflib.get_close_matches(key, known) if name != key]
     if key in known:

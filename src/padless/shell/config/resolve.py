@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from annotated_types import Interval
 from omegaconf import DictConfig, OmegaConf
 
+from padless.errors import ConfigError
 from padless.shell.config.compose import ELSEWHERE, plain_hydra_errors, unknown_key
 from padless.shell.config.overrides import key_of
 from padless.system.settings import LARGEST, Count, Number, Seed, Whole, check_settings
@@ -48,6 +49,10 @@ def resolve(composed: DictConfig) -> Config:
         raise unknown_key(misplaced[0], [])
     if extra := config.get("monitor", {}).keys() - {"metric", "mode"}:
         raise unknown_key(f"monitor.{extra.pop()}", ["monitor.metric", "monitor.mode"])
+    if (monitor := config["monitor"])["metric"].split("/")[-1] == "loss" and monitor[
+        "mode"
+    ] == "max":
+        raise ConfigError(f"this would keep the highest {monitor['metric']}. Add monitor.mode=min.")
     return config
 
 

@@ -16,8 +16,8 @@ class TaskConfig:
     keys: tuple[str, ...] = ()  # the top-level keys that it reads, besides the shell's
     instead_of_resuming = "Start a new run instead."
 
-    def check(self, config: Config) -> None:
-        """Refuse bad values, and make paths absolute, so that the run resumes from any folder."""
+    def check(self, config: Config, helpers: list[str]) -> None:
+        """Refuse bad values, and make paths absolute. Other keys take `helpers` as ${...}."""
 
     def begin(self, config: Config, settings: DictConfig) -> None:
         """Complete the config of a new run. `settings` are Hydra's own."""

@@ -24,14 +24,22 @@ BLANK = "blank"
 
 def references(config: DictConfig, prefix: str = "") -> dict[str, list[str]]:
     """For each key, the keys that its value takes by interpolation."""
-    unresolved: Any = OmegaConf.to_container(config, resolve=False)
     return {
         key: [
             ".".join([*key.split(".")[: -len(dots)], name]) if dots else name
             for dots, name in REFERENCE.findall(str(value))
         ]
-        for key, value in flatten(unresolved, prefix).items()
+        for key, value in _unresolved(config, prefix).items()
     }
+
+
+def referenced(config: DictConfig) -> list[str]:
+    return [name for names in references(config).values() for name in names]
+
+
+def _unresolved(config: DictConfig, prefix: str = "") -> dict[str, Any]:
+    container: Any = OmegaConf.to_container(config, resolve=False)
+    return flatten(container, prefix)
 
 
 def overlaps(key: str, others: Iterable[str]) -> bool:
@@ -60,27 +68,31 @@ def refuse_unused(composed: DictConfig, overrides: list[str], used: list[str]) -
     for key in (key_of(override).replace("/", ".") for override in overrides):
         # A group such as `experiment` has no key of its own name.
         if key.partition(".")[0] in list(composed) and not overlaps(key, used):
-            raise _unused(key)
+            raise _unused(key, composed)
 
 
-def refuse_unused_in_files(composed: DictConfig, settings: DictConfig, used: list[str]) -> None:
+def default_config(settings: DictConfig) -> dict[str, Any]:
+    """The unresolved value of each dotted key, when nothing is overridden."""
+    return _unresolved(_composed_like(settings, [])[0])
+
+
+def refuse_unused_in_files(composed: DictConfig, usual: dict[str, Any], used: list[str]) -> None:
     """An experiment's file mustn't change a default that the task ignores either."""
-    now, usual = (
-        flatten(OmegaConf.to_container(config, resolve=False))  # type: ignore[arg-type]
-        for config in (composed, _composed_like(settings, [])[0])
-    )
+    now = _unresolved(composed)
     changed = [key for key in now if not overlaps(key, used) and now[key] != usual.get(key)]
     for key in changed:
         if overlaps(key.partition(".")[0], usual):
-            raise _unused(key)
+            raise _unused(key, composed)
     if changed:  # such as the `tags` and `task_name` of lightning-hydra-template
         log.warning("nothing reads %s", ", ".join(changed))
 
 
-def _unused(key: str) -> ConfigError:
+def _unused(key: str, composed: DictConfig) -> ConfigError:
+    advice = f"To pass it to a class of your own, add to that class's YAML file: NAME: ${{{key}}}"
+    if meant := [name for name in references(composed) if name.endswith(f".{key}")]:
+        advice = f"Did you mean {meant[0]}?"
     return ConfigError(
-        f"{key} would have no effect, because the chosen model and data don't use it. To pass it "
-        f"to a class of your own, add a line to that class's YAML file: NAME: ${{{key}}}"
+        f"{key} would have no effect, because the chosen model and data don't use it. {advice}"
     )
 
 

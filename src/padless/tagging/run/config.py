@@ -10,7 +10,7 @@ from padless.errors import ConfigError
 from padless.shell.config.overrides import INPUT_LISTS, MODELS, SPLIT_KEYS, key_of, literal
 from padless.shell.config.resolve import Config, absolute, assign, carry_over, entries
 from padless.shell.config.task import TaskConfig
-from padless.shell.config.usage import asked_keys
+from padless.shell.config.usage import asked_keys, overlaps
 from padless.shell.folder import RunFolder
 from padless.system.notices import log
 from padless.system.settings import flatten
@@ -48,8 +48,13 @@ class TaggingDataConfig(TaskConfig):
     task_class = "padless.tagging.run.task:TaggingDataTask"
     keys: tuple[str, ...] = ("strategy", "batching", "vocabulary", "vectors", "transformer")
 
-    def check(self, config: Config) -> None:
+    def check(self, config: Config, helpers: list[str]) -> None:
         check_tagger_settings(**config)
+        for group, known in OWN_KEYS.items():
+            if config[group].get("_target_", TARGETS[group]) == TARGETS[group]:
+                for key in config[group].keys() - {*known, "_target_"}:
+                    if overlaps(f"{group}.{key}", helpers):
+                        del config[group][key]  # such as `root` in `train: ${data.root}/a.tsv`
         for group in ("transformer", "vectors"):
             if not isinstance(value := config.get(group, {}), dict):
                 meant = f"{group}.model={value or 'null'}"
@@ -63,6 +68,10 @@ class TaggingDataConfig(TaskConfig):
             assign(config, key, [_path_or_name(i) if key in MODELS else absolute(i) for i in items])
         if values.get("transformer.model"):
             assign(config, "transformer.model", _path_or_name(values["transformer.model"]))
+
+    def begin(self, config: Config, settings: DictConfig) -> None:
+        if not asked_keys(settings, "data"):
+            log.warning("your model gets the tagger's sample. For other data, add data=NAME")
 
     def resume(self, config: Config, run: RunFolder) -> None:
         for split in ("train", "val", "test"):  # The folder may have moved, with its sentences.
@@ -101,8 +110,8 @@ class TaggerConfig(TaggingDataConfig):
     keys += ("init_from", "trust_code")
     instead_of_resuming = "To start a new run from this one's model, use init_from."
 
-    def check(self, config: Config) -> None:
-        super().check(config)
+    def check(self, config: Config, helpers: list[str]) -> None:
+        super().check(config, helpers)
         check_direction("monitor", config["monitor"]["metric"], config["monitor"]["mode"])
         if config["trainer"]["precision"] in ("16-true", "bf16-true"):
             raise ConfigError(
@@ -134,7 +143,8 @@ class TaggerConfig(TaggingDataConfig):
         ignored = [f"{g}.{key}" for g in OWN_KEYS for key in config[g] if key not in OWN_KEYS[g]]
         if ignored:
             log.warning(
-                "this run has always ignored %s, so its config loses that", ", ".join(ignored)
+                "this run has never passed %s to the tagger, so its config loses that",
+                ", ".join(ignored),
             )
         for group, known in OWN_KEYS.items():
             kept = {key: value for key, value in config[group].items() if key in known}
@@ -143,7 +153,7 @@ class TaggerConfig(TaggingDataConfig):
         config["monitor"] = {"metric": "val/score", "mode": "max"}
         if config["data"]["val_fraction"] == 0:
             config["data"]["val_fraction"] = 1e-9  # For 0, such a run held out one sentence.
-        dropped = tuple(f"{key}." for key in [*ignored, "monitor"])
+        dropped = ("model._target_.", "data._target_.", "monitor.")
         return [
             override for override in overrides if not f"{key_of(override)}.".startswith(dropped)
         ]

@@ -62,6 +62,8 @@ class Start:
             (old, weights), train = self._old, data.splits["train"].corpus
             places = heads_for(old.vocabulary, tags_read(train, self._options()))
             copy_weights(old.vocabulary, weights, module, places)
+            if own := [n for n, _ in module.named_parameters() if not n.startswith("network.")]:
+                log.warning("init_from gives the network alone, so %s start anew", ", ".join(own))
         module.card.credit = (self.config["data"]["corpus"] or {}).get("credit")
         if parent := self.config["init_from"]:
             names = (part for part in reversed(Path(parent).parts) if part not in IN_A_RUN)

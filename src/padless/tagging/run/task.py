@@ -6,11 +6,13 @@ from functools import partial
 from typing import Any
 
 import lightning as L
+import torch
 
 from padless.errors import ConfigError
 from padless.shell.folder import Job
 from padless.shell.reports.page import write_page
 from padless.shell.task import Task
+from padless.system.notices import log
 from padless.tagging.run import terminal
 from padless.tagging.run.arguments import (
     class_and_own_keys,
@@ -75,6 +77,12 @@ class TaggerTask(TaggingDataTask):
     def build_module(self, data: Any) -> Any:
         module = self._class.for_data(data, **module_arguments(self.config), **self._own_keys)
         self._start.prepare(module, data)
+        is_subclass = self._class.__module__ != "padless.module"
+        if is_subclass and _layout(module.network) != _layout(module.blueprint.build(True)):
+            raise ConfigError(
+                f"{self._class.__name__} changes `network`, which model/ then couldn't rebuild. "
+                "Name your own parts in the config, and put other layers on the module itself."
+            )
         return module
 
     def callbacks(self) -> list[L.Callback]:
@@ -131,4 +139,20 @@ class TaggerTask(TaggingDataTask):
         terminal.print_scores(metrics, self.config["keep"])
         contents = partial(page_contents, module, data, self.progress, metrics)
         write_page(run.page, contents, "tagging/run/page.html")
+        _warn_unless_network_is_all(module, data)
         terminal.print_next_steps(self.job, module.blueprint)
+
+
+def _layout(network: torch.nn.Module) -> list[Any]:
+    return [*map(type, network.modules()), *(w.shape for w in network.state_dict().values())]
+
+
+@torch.no_grad()
+def _warn_unless_network_is_all(module: Any, data: Any) -> None:
+    batch = data.splits["train"].collate(data.strategy)([0])
+    logits, saved = module.cpu().eval()(batch), module.network(batch)
+    if not (isinstance(logits, torch.Tensor) and torch.equal(logits, saved)):
+        log.warning(
+            "the module's forward differs from its network's, and model/ holds the network alone, "
+            "so it won't score as above. Make the change in model/network.py, or in a head"
+        )
