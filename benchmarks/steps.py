@@ -16,12 +16,12 @@ from typing import Any
 import lightning as L
 import numpy as np
 import torch
-from padless.shell.new import new_config
 from rivals.common import PAUSE, THEIR_PYTHON, Contestant
 from rivals.loops import training_step
 
 import padless
 from padless.cli import main
+from padless.commands.new import checked_job
 from padless.data.sampler import RandomSampler
 from padless.model.embedder import Embedder
 from padless.shell.config.compose import compose
@@ -49,7 +49,8 @@ Step = Callable[[list[int]], None]
 
 
 def contestants(data: Any) -> dict[str, Step]:
-    config = new_config(*compose(list(map(for_hydra, OVERRIDES))))
+    overrides = list(map(for_hydra, OVERRIDES))
+    config = checked_job(*compose(overrides), overrides).config
     pairs = [(s.tokens, s.tags) for s in padless.read(split_paths(config["data"])["train"])]
     careful, textbook = training_step(pairs, careful=True), training_step(pairs, careful=False)
 
@@ -90,6 +91,8 @@ def contestants(data: Any) -> dict[str, Step]:
 
 
 class Race(L.Callback):
+    takes_sparse_gradients = True
+
     def on_train_start(self, trainer: Any, module: Any) -> None:
         sampler = trainer.datamodule.sampler
         self.lengths, self.others = sampler.lengths, contestants(trainer.datamodule)

@@ -15,9 +15,7 @@ from torchmetrics import MeanMetric
 
 import padless
 
-SAMPLE = Path(__file__).with_name(
-    "sample"
-)  # invented, model-labelled commands, made from a few patterns
+SAMPLE = Path(__file__).with_name("sample")  # invented commands, model-labelled
 FOLDERS = {"train": "train", "val": "dev", "test": "test"}
 
 

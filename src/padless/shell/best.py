@@ -86,7 +86,8 @@ class KeepBest(L.Callback):
 def refuse_non_finite(module: nn.Module, weights: Weights) -> None:
     """The last update can ruin the weights before any loss shows it. A mask may hold -inf."""
     for name, _ in module.named_parameters():
-        if name in weights and not (weights[name].isfinite() | (weights[name] == -math.inf)).all():
+        weight = weights.get(name)
+        if weight is not None and not weight.isfinite().all() and not (weight < math.inf).all():
             raise PadlessError(
                 f"{name} is not finite, nor will the loss be. Lower the learning rate."
             )

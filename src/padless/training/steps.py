@@ -33,12 +33,15 @@ class StepHooks(L.LightningModule):
         super().__init__()
         self.is_lazy = False  # True if the optimizer uses lazy Adam.
         self.sparse_tables: list[sparse.Table] = []  # those with sparse gradients in this fit
+        self.step_weight: float | None = None  # `loss_weight`, worked out once for this step
 
     def loss_weight(self, batch: Batch, batch_idx: int) -> float:
         """The factor for a summed loss that makes each token of an update count the same.
 
         DDP averages over ranks, and Lightning over accumulated batches, so both are undone here.
         """
+        if self.step_weight is not None:
+            return self.step_weight
         trainer, step = self.trainer, batch.step
         ranks, window = trainer.world_size, trainer.accumulate_grad_batches
         if step is not None and step.ranks == ranks:
@@ -106,6 +109,7 @@ class TrainingSteps(L.Callback):
 
     def teardown(self, trainer: L.Trainer, module: Any, stage: Any) -> None:
         sparse.turn_off(module.sparse_tables, getattr(self, "_hooks", []))
+        module.step_weight = None
 
     on_exception = teardown  # type: ignore[assignment]
 
@@ -133,11 +137,13 @@ class TrainingSteps(L.Callback):
         for table in module.sparse_tables:
             if table.weight._backward_hooks:  # One was added after the fit began.
                 table.sparse = False
+        module.step_weight = None
         if isinstance(batch, Batch):
             if len(batch.tags) != batch.num_tokens:
                 raise DataError("batch", None, "these sentences have no tags to learn")
             if batch.step is None and batch.numbering.vocabulary == module.vocabulary.fingerprint:
                 module.vocabulary.refuse_new_tags(batch.targets)  # TaggingData checks its own.
+            module.step_weight = module.loss_weight(batch, batch_idx)
         self._is_logging_step = is_logging_step(trainer, batch_idx)
 
     def on_train_batch_end(

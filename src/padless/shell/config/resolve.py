@@ -49,10 +49,9 @@ def resolve(composed: DictConfig) -> Config:
         raise unknown_key(misplaced[0], [])
     if extra := config.get("monitor", {}).keys() - {"metric", "mode"}:
         raise unknown_key(f"monitor.{extra.pop()}", ["monitor.metric", "monitor.mode"])
-    if (monitor := config["monitor"])["metric"].split("/")[-1] == "loss" and monitor[
-        "mode"
-    ] == "max":
-        raise ConfigError(f"this would keep the highest {monitor['metric']}. Add monitor.mode=min.")
+    metric, mode = config["monitor"]["metric"], config["monitor"]["mode"]
+    if metric.split("/")[-1] == "loss" and mode == "max":
+        raise ConfigError(f"this would keep the highest {metric}. Add monitor.mode=min.")
     return config
 
 

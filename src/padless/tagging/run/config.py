@@ -143,7 +143,7 @@ class TaggerConfig(TaggingDataConfig):
         ignored = [f"{g}.{key}" for g in OWN_KEYS for key in config[g] if key not in OWN_KEYS[g]]
         if ignored:
             log.warning(
-                "this run has never passed %s to the tagger, so its config loses that",
+                "the tagger has no %s, so this run's config loses that",
                 ", ".join(ignored),
             )
         for group, known in OWN_KEYS.items():
