@@ -1,6 +1,6 @@
 """Which kind of run a config asks for. Only here does the shell meet the tagger.
 
-The commands in docs/forking.md that delete the tagger remove each line that ends in its name.
+The commands in docs/forking.md that delete the tagger also remove each line marked `# tagger`.
 """
 
 from pkgutil import resolve_name

@@ -94,3 +94,11 @@ def test_a_stock_trainers_checkpoint_still_tags_and_resumes(tmp_path):
     with pytest.warns(match="ModelCheckpoint"):
         trainer.fit(module, data, ckpt_path=path)
     assert module.scores["val"]["val/loss"] == pytest.approx(expected["final_loss"], rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["weights.safetensors", "vectors-0.safetensors"])
+def test_nan_is_noticed_in_files_that_have_no_checksum(name, tmp_path):
+    path = shutil.copytree(released.FORMAT_1 / "run/model", tmp_path / "m") / name
+    path.write_bytes(path.read_bytes()[:-4] + b"\xff" * 4)
+    with pytest.raises(padless.ModelError, match=rf"{name} is damaged: \S+ holds NaN"):
+        padless.load(path.parent)

@@ -55,9 +55,8 @@ class Resumption:
             folders = list(dict.fromkeys([*usage.config_folders(settings), *folders]))
         find_own_code(*folders)
         if composed is not None and settings is not None:
-            usage.refuse_unused(
-                composed, self.given, usage.used_keys(composed, settings, task.keys)
-            )
+            used = usage.used_keys(composed, settings, task.keys)
+            usage.refuse_unused(composed, self.given, used)
             # A key that the run began with and has never used is no reason to refuse it now.
             earlier = [key_of(override) for override in self._merged if override not in self.given]
             task.check(now := resolve(composed), [*usage.referenced(composed), *earlier])

@@ -25,7 +25,7 @@ from padless.system.targets import DIRECTIONS, arguments_of, build, target_of
 
 
 class Task(L.Callback):
-    """It uses Lightning's own interfaces alone. The tagger overrides what it does otherwise."""
+    """This uses Lightning's own interfaces alone. The tagger's task is a subclass."""
 
     progress_class: type[Progress] = Progress
     own_checkpoints: tuple[str, ...] = ("last", "best")
@@ -43,9 +43,8 @@ class Task(L.Callback):
             self.resumed = load_checkpoint(self.checkpoint)["padless"]
             self._check_resume()
         elif job.resume:
-            self.run.refuse_to_retrain(
-                job.launch is not None, self.instead_of_retraining.format(folder=self.run.folder)
-            )
+            advice = self.instead_of_retraining.format(folder=self.run.folder)
+            self.run.refuse_to_retrain(job.launch is not None, advice)
 
     def _check_resume(self) -> None:
         trainer, saved = self.config["trainer"], self.resumed
@@ -63,9 +62,8 @@ class Task(L.Callback):
             )
 
     def build_data(self) -> Any:
-        return _of_class(
-            "data", build("data", self.config["data"], as_hydra=True), L.LightningDataModule
-        )
+        data = build("data", self.config["data"], as_hydra=True)
+        return _of_class("data", data, L.LightningDataModule)
 
     def build_module(self, data: Any) -> Any:
         """A class with a `for_data` method is built through it, so it can take the data's sizes."""
@@ -115,12 +113,10 @@ class Task(L.Callback):
     def on_train_start(self, trainer: L.Trainer, module: Any) -> None:
         if trainer.is_global_zero:
             devices = f"{trainer.world_size} x {module.device.type}"
+            devices += f", {torch.get_num_threads()} threads each"
             rows = [
                 *self.summary(trainer, module),
-                (
-                    "devices",
-                    f"{devices}, {torch.get_num_threads()} threads each, {trainer.precision}",
-                ),
+                ("devices", f"{devices}, {trainer.precision}"),
                 ("folder", short(self.run.folder)),
             ]
             print(f"\n{table(rows, left=2)}\n", flush=True)
@@ -144,10 +140,9 @@ class Task(L.Callback):
     def finish(self, module: Any, data: Any, scores: dict[str, float]) -> None:
         """`scores` are the best weights' on validation and test. Only rank 0 calls this."""
         epochs = self.progress.logged()
-        metrics = scores | {
-            k: v for epoch in epochs[-1:] for k, v in epoch.items() if k not in scores
-        }
-        metrics |= self.progress.metrics()
+        last = epochs[-1] if epochs else {}
+        training = {key: value for key, value in last.items() if key not in scores}
+        metrics = scores | training | self.progress.metrics()
         self.run.finish(metrics)
         figures = {key: f"{value:.4g}" for key, value in metrics.items()}
         print(f"\n{table(figures.items())}\n", flush=True)

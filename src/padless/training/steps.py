@@ -191,11 +191,8 @@ class TokenProgress(Progress):
 
     def count(self, module: Any, outputs: Any, batch: Any, batch_idx: int) -> list[Any]:
         loss, tokens = summed_loss(module, outputs, batch, batch_idx)
-        return [
-            loss,
-            tokens,
-            batch.plan.positions if tokens and isinstance(batch, Batch) else tokens,
-        ]
+        positions = batch.plan.positions if tokens and isinstance(batch, Batch) else tokens
+        return [loss, tokens, positions]
 
     def metrics(self) -> dict[str, float]:
         tokens, positions, seconds = (self.totals[key] for key in (*self.counted, "seconds"))
@@ -216,6 +213,5 @@ class TokenProgress(Progress):
         if loss is None:
             module.log_dict(row, batch_size=1)
         else:
-            module.log_dict(
-                {"train/loss": loss, **row}, batch_size=1, sync_dist=True, reduce_fx="max"
-            )
+            row = {"train/loss": loss, **row}
+            module.log_dict(row, batch_size=1, sync_dist=True, reduce_fx="max")

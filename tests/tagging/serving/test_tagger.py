@@ -244,14 +244,6 @@ def test_overwritten_weights_are_noticed(byte, pos_run, tmp_path):
         padless.load(path.parent)
 
 
-@pytest.mark.parametrize("name", ["weights.safetensors", "vectors-0.safetensors"])
-def test_nan_is_noticed_in_files_that_have_no_checksum(name, tmp_path):
-    path = shutil.copytree(ROOT / "tests/fixtures/format_1/run/model", tmp_path / "m") / name
-    path.write_bytes(path.read_bytes()[:-4] + b"\xff" * 4)
-    with pytest.raises(padless.ModelError, match=rf"{name} is damaged: \S+ holds NaN"):
-        padless.load(path.parent)
-
-
 def test_an_overwritten_checkpoint_is_noticed(pos_run, tmp_path):
     content = (pos_run / "checkpoints/last.ckpt").read_bytes()
     weights = checkpoint(pos_run)["state_dict"]["network.head.linear.weight"].numpy().tobytes()
