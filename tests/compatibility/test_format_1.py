@@ -102,3 +102,9 @@ def test_nan_is_noticed_in_files_that_have_no_checksum(name, tmp_path):
     path.write_bytes(path.read_bytes()[:-4] + b"\xff" * 4)
     with pytest.raises(padless.ModelError, match=rf"{name} is damaged: \S+ holds NaN"):
         padless.load(path.parent)
+
+
+def test_the_stored_config_starts_a_new_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(released.FORMAT_1, tmp_path / "copy"))
+    whole = "--config-dir", "run", "--config-name", "config"
+    assert "val/loss" in released.command("train", *whole, "trainer.max_epochs=1")

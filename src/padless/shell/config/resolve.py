@@ -16,6 +16,7 @@ from padless.system.settings import LARGEST, Count, Number, Seed, Whole, check_s
 Config = dict[str, Any]
 Limit = Annotated[int, Interval(ge=-1, le=LARGEST)]  # -1 is no limit.
 
+MONITOR = {"metric": "val/score", "mode": "max"}
 TYPES: dict[str, Any] = {
     "seed": Seed,
     "keep": Literal["best", "last"],
@@ -44,10 +45,13 @@ TYPES: dict[str, Any] = {
 def resolve(composed: DictConfig) -> Config:
     with plain_hydra_errors():
         config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+    # A run's config.yaml can be the whole config, and an older one lacks these keys.
+    config.setdefault("monitor", dict(MONITOR))
+    config.setdefault("keep", "best")
     check_settings(config, TYPES)
     if misplaced := [key for key in ELSEWHERE if config.get(key) is not None]:
         raise unknown_key(misplaced[0], [])
-    if extra := config.get("monitor", {}).keys() - {"metric", "mode"}:
+    if extra := config["monitor"].keys() - {"metric", "mode"}:
         raise unknown_key(f"monitor.{extra.pop()}", ["monitor.metric", "monitor.mode"])
     metric, mode = config["monitor"]["metric"], config["monitor"]["mode"]
     if metric.split("/")[-1] == "loss" and mode == "max":

@@ -73,6 +73,8 @@ def refuse_unused(composed: DictConfig, overrides: list[str], used: list[str]) -
 
 def default_config(settings: DictConfig) -> dict[str, Any]:
     """The unresolved value of each dotted key, when nothing is overridden."""
+    if settings.job.config_name != "train":  # A whole config of the user's has no defaults.
+        return {}
     return _unresolved(_composed_like(settings, [])[0])
 
 

@@ -8,7 +8,7 @@ from omegaconf import DictConfig
 
 from padless.errors import ConfigError
 from padless.shell.config.overrides import INPUT_LISTS, MODELS, SPLIT_KEYS, key_of, literal
-from padless.shell.config.resolve import Config, absolute, assign, carry_over, entries
+from padless.shell.config.resolve import MONITOR, Config, absolute, assign, carry_over, entries
 from padless.shell.config.task import TaskConfig
 from padless.shell.config.usage import asked_keys, overlaps
 from padless.shell.folder import RunFolder
@@ -150,7 +150,7 @@ class TaggerConfig(TaggingDataConfig):
             kept = {key: value for key, value in config[group].items() if key in known}
             config[group] = {"_target_": TARGETS[group], **kept}
         config.setdefault("keep", "best")
-        config["monitor"] = {"metric": "val/score", "mode": "max"}
+        config["monitor"] = dict(MONITOR)
         if config["data"]["val_fraction"] == 0:
             config["data"]["val_fraction"] = 1e-9  # For 0, such a run held out one sentence.
         dropped = ("model._target_.", "data._target_.", "monitor.")
