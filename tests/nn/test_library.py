@@ -106,12 +106,15 @@ def test_after_an_edit_the_old_library_is_left_alone_and_the_toolkit_needs_no_mo
     with (package / "nn/kernels/lstm.c").open("a") as file:
         file.write("// edited\n")
     program = (
-        "import runpy, sys; sys.modules.update(lightning=None, hydra=None, omegaconf=None);"
-        f"runpy.run_path({str(ROOT / 'examples/own_tagger.py')!r}, run_name='__main__');"
+        "import sys; sys.modules.update(lightning=None, hydra=None, omegaconf=None);"
+        "import padless, torch; ours = padless.nn.LSTM(3, 4); stock = torch.nn.LSTM(3, 4);"
+        "stock.load_state_dict(ours.state_dict());"
+        "(batch,) = padless.bucketed_loader([torch.randn(n, 3) for n in (2, 5)], [2, 5]);"
+        "print(torch.allclose(ours(batch)[0].data, stock(batch)[0].data, atol=1e-6));"
         "from padless.nn.kernels.choice import kernel_name; print(kernel_name())"
     )
     result = finish(start(cwd=tmp_path, program=["-c", program]))
     assert result.code == 0, result.err
-    *_, last_epoch, name = result.out.splitlines()
+    agree, name = result.out.splitlines()
     assert name == "PyTorch kernel, as the compiled one isn't built"
-    assert float(last_epoch.split()[-1].rstrip("%")) > 80
+    assert agree == "True"

@@ -40,9 +40,8 @@ def checked_job(composed: DictConfig, settings: DictConfig, given: list[str]) ->
     used = usage.used_keys(composed, settings, task.keys)
     usage.refuse_unused(composed, given, used)
     unused = [key for key in config if not usage.overlaps(key, used)]
-    if name != "tagger" or set(unused) - {
-        "paths"
-    }:  # The usual run needn't compose a second config.
+    # The usual run of the tagger needn't compose a second config.
+    if name != "tagger" or set(unused) - {"paths"}:
         defaults = usage.default_config(settings)
         usage.refuse_unused_in_files(composed, defaults, [*used, "paths"])
         for group in ("model", "data"):
