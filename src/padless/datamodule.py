@@ -108,7 +108,7 @@ class TaggingData(L.LightningDataModule):
             grow,
             transformer_device,
         )
-        self.splits: dict[str, Encoded] = {}  # `setup` fills it
+        self.splits: dict[str, Encoded] = {}  # `setup` adds each encoded split, by its name.
         self._start = (0, 0)  # the epoch and the batch at which training begins
 
     @property

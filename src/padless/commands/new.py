@@ -40,7 +40,7 @@ def checked_job(composed: DictConfig, settings: DictConfig, given: list[str]) ->
     used = usage.used_keys(composed, settings, task.keys)
     usage.refuse_unused(composed, given, used)
     unused = [key for key in config if not usage.overlaps(key, used)]
-    # The usual run of the tagger needn't compose a second config.
+    # Composing the defaults takes time, and a tagger's run with no unused key can skip it.
     if name != "tagger" or set(unused) - {"paths"}:
         defaults = usage.default_config(settings)
         usage.refuse_unused_in_files(composed, defaults, [*used, "paths"])

@@ -32,7 +32,7 @@ REPEATS = ("seed", "data.fold")  # runs that differ in these alone are averaged
 @dataclass
 class Group:
     settings: tuple[str, ...]
-    task: TaskConfig = field(default_factory=TaskConfig)  # that of the runs that finished
+    task: TaskConfig = field(default_factory=TaskConfig)  # It formats this group's metrics.
     runs: list[dict[str, float]] = field(default_factory=list)  # the metrics of those that finished
     failed: int = 0
 

@@ -37,7 +37,7 @@ class KeepBest(L.Callback):
         self, trainer: L.Trainer, module: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
     ) -> None:
         if batch_idx == 0 and not trainer.sanity_checking:
-            self._validated = _copy(module)  # now, since an average is swapped in only meanwhile
+            self._validated = _copy(module)  # An average is swapped in only during validation.
 
     def on_validation_end(self, trainer: L.Trainer, module: Any) -> None:
         if trainer.sanity_checking:
@@ -62,7 +62,7 @@ class KeepBest(L.Callback):
     def restore(self, trainer: L.Trainer, module: Any, data: L.LightningDataModule) -> None:
         """After training: let the final weights compete too, and put the winner in the module."""
         final = _copy(module)
-        # They are new if training ended between two validations, or if a callback averaged them.
+        # The final weights need validating if training ended between validations, or averaged them.
         # Rank 0 decides, as buffers such as BatchNorm's differ between the ranks.
         is_new = trainer.strategy.broadcast(not _are_equal(final, self._validated))
         if is_new and trainer.enable_validation:

@@ -3,16 +3,14 @@
 import json
 import os
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from padless.commands.arguments import Arguments
 from padless.errors import ConfigError
-from padless.tagging.formats import ReadOptions
 from padless.tagging.formats.files import File, files_of
+from padless.tagging.formats.options import READER_KEYS
 
-READER_KEYS = [field.name for field in fields(ReadOptions)]
 READER_HELP = """
 To override what is detected (see docs/formats.md):
   input_format= token_column= tag_column= sentence_column= separator= header= encoding=

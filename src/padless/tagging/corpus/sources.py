@@ -151,7 +151,7 @@ class SplitSources:
 
 
 def _columns_of(vocabulary: Vocabulary, grow: bool) -> dict[str, Any]:
-    """The options that read a model's columns. A vocabulary that grows may get other tags."""
+    """Reader options for the vocabulary's columns. With `grow`, the user picks the tag columns."""
     tags = [] if grow else list(vocabulary.columns)
     columns = {"tag_column": tags, "feature_columns": list(vocabulary.feature_columns)}
     return {option: names for option, names in columns.items() if names}

@@ -180,3 +180,6 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "line_breaks": _one_of("auto", "space", "sentence"),
     "offset_unit": _one_of("characters", "utf-16"),
 }
+
+
+READER_KEYS = [field.name for field in fields(ReadOptions)]

@@ -1,6 +1,5 @@
 """The tagger's config keys: which it reads, their checks, and which a resumed run must keep."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +16,16 @@ from padless.system.settings import flatten
 from padless.system.targets import nodes_in, takes, target_of
 from padless.tagging.formats import ReadOptions
 from padless.tagging.formats.memory import KEPT, as_kept
+from padless.tagging.formats.options import READER_KEYS
 from padless.tagging.saved.score_names import check_direction, is_added, parts_of
 from padless.tagging.settings import check_tagger_settings
 
-READ_KEYS = [field.name for field in fields(ReadOptions)]
 CUT_KEYS = ("num_workers", "val_fraction", "split_seed", "folds", "fold")
-# These are the keys under `data` and `model` that aren't a subclass's own.
-OWN_KEYS = {
+# The keys that the built-in classes read under `data` and `model`. A subclass may take more.
+KNOWN_KEYS = {
     "data": (
         *(key.partition(".")[2] for key in SPLIT_KEYS),
-        *READ_KEYS,
+        *READER_KEYS,
         *CUT_KEYS,
         "corpus",
         "scheme",
@@ -50,7 +49,7 @@ class TaggingDataConfig(TaskConfig):
 
     def check(self, config: Config, helpers: list[str]) -> None:
         check_tagger_settings(**config)
-        for group, known in OWN_KEYS.items():
+        for group, known in KNOWN_KEYS.items():
             if config[group].get("_target_", TARGETS[group]) == TARGETS[group]:
                 for key in config[group].keys() - {*known, "_target_"}:
                     if overlaps(f"{group}.{key}", helpers):
@@ -139,14 +138,16 @@ class TaggerConfig(TaggingDataConfig):
             config["model"] = carry_over(old, config, asked_keys(settings, "model"))["model"]
 
     def upgrade(self, config: Config, overrides: list[str]) -> list[str]:
-        """Such a run ignored any other key under `model` and `data`, and so must we."""
-        ignored = [f"{g}.{key}" for g in OWN_KEYS for key in config[g] if key not in OWN_KEYS[g]]
+        """A run that names no task ignored unknown keys under `model` and `data`, so drop them."""
+        ignored = [
+            f"{g}.{key}" for g in KNOWN_KEYS for key in config[g] if key not in KNOWN_KEYS[g]
+        ]
         if ignored:
             log.warning(
                 "the tagger has no %s, so this run's config loses that",
                 ", ".join(ignored),
             )
-        for group, known in OWN_KEYS.items():
+        for group, known in KNOWN_KEYS.items():
             kept = {key: value for key, value in config[group].items() if key in known}
             config[group] = {"_target_": TARGETS[group], **kept}
         config.setdefault("keep", "best")
@@ -188,7 +189,7 @@ class TaggerConfig(TaggingDataConfig):
 
 
 def read_options(data: Config) -> dict[str, Any]:
-    options = {name: data[name] for name in READ_KEYS if data.get(name) is not None}
+    options = {name: data[name] for name in READER_KEYS if data.get(name) is not None}
     try:
         ReadOptions(**options)
     except ConfigError as error:
