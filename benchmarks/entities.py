@@ -18,7 +18,7 @@ from rivals.common import HERE, THEIR_PYTHON
 from padless.shell.config import CONF
 from padless.system.tables import table
 from padless.tagging.corpus.download import fetch
-from padless.tagging.formats import Source
+from padless.tagging.formats import FileSource
 
 FOLDER = Path("runs/entities")
 
@@ -36,7 +36,7 @@ def main(seeds: list[str]) -> None:
     paths = fetch(OmegaConf.load(CONF / "data/ncbi_disease.yaml").corpus)
     FOLDER.mkdir(parents=True, exist_ok=True)
     for split, path in paths.items():
-        documents = [[document.text, document.spans] for document in Source(path).documents()]
+        documents = [[document.text, document.spans] for document in FileSource(path).documents()]
         (FOLDER / f"{split}.json").write_text(json.dumps(documents))
 
     scores: dict[str, list[dict]] = {"padless": [], "spacy": []}

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from padless.system.tables import table
-from padless.tagging.corpus.gazetteers import labelled, read_gazetteers
+from padless.tagging.corpus.gazetteers import label_gazetteer_files, read_gazetteers
 
 
 def seconds_to_load(path: Path, count: int) -> float:
@@ -20,7 +20,7 @@ def seconds_to_load(path: Path, count: int) -> float:
             gap = " " if number % 5 else ", "
             print(gap.join(word.tobytes().decode().title() for word in pair), file=file)
     start = time.perf_counter()
-    read_gazetteers(labelled([path]))
+    read_gazetteers(label_gazetteer_files([path]))
     return time.perf_counter() - start
 
 

@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pack_sequence, pad_sequence
 
 import padless
 from padless.data.sampler import SAMPLERS
-from padless.nn.kernels.choice import kernel_name
+from padless.nn.kernels.dispatch import kernel_name
 from padless.shell.config import CONF
 from padless.system.allocator import keep_freed_memory
 from padless.system.tables import table

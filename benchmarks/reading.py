@@ -36,15 +36,15 @@ def write_corpus(path: Path, tokens: int) -> None:
 def measure(path: str, cores: str) -> None:
     """All that training does between a file and its first batch. This is a process of its own."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(cores)])
-    from padless.tagging.corpus.encoding import encode, grow
+    from padless.tagging.corpus.encoding import encode, extend_vocabulary
     from padless.tagging.corpus.splits import load_split
     from padless.tagging.corpus.vocabulary import Vocabulary
     from padless.tagging.formats import ReadOptions
-    from padless.tagging.formats.files import File
+    from padless.tagging.formats.files import InputFile
 
     start = time.perf_counter()
-    corpus = load_split([File(Path(path))], ReadOptions())
-    encode({"train": corpus}, grow(Vocabulary(), corpus))
+    corpus = load_split([InputFile(Path(path))], ReadOptions())
+    encode({"train": corpus}, extend_vocabulary(Vocabulary(), corpus))
     seconds = time.perf_counter() - start
     peak = max(
         resource.getrusage(who).ru_maxrss

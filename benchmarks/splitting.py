@@ -13,7 +13,7 @@ from padless import read
 from padless.shell.config import CONF
 from padless.system.tables import table
 from padless.tagging.corpus.download import fetch
-from padless.tagging.formats.raw_text import Splitter
+from padless.tagging.formats.raw_text import TextSplitter
 
 Places = list[list[tuple[int, int]]]  # of each sentence's tokens
 
@@ -33,7 +33,7 @@ def paragraphs(path: Path) -> Iterator[tuple[str, Places]]:
     yield text, places
 
 
-def scores(path: Path, splitter: Splitter) -> list[float]:
+def scores(path: Path, splitter: TextSplitter) -> list[float]:
     """F1 over tokens, and over sentences."""
     right, total = [0, 0], [0, 0]
     for text, gold in paragraphs(path):
@@ -51,6 +51,6 @@ if __name__ == "__main__":
     rows = [["split", "tokenizer", "token F1", "sentence F1"]]
     for split in ("val", "test"):
         for tokenizer in ("treebank", "spacy:en"):
-            found = scores(paths[split], Splitter(tokenizer=tokenizer))
+            found = scores(paths[split], TextSplitter(tokenizer=tokenizer))
             rows.append([split, tokenizer, *(f"{score:.2f}" for score in found)])
     print(table(rows, left=2))

@@ -21,14 +21,14 @@ from rivals.loops import training_step
 
 import padless
 from padless.cli import main
-from padless.commands.new import checked_job
+from padless.commands.new_run import validated_job
 from padless.data.sampler import RandomSampler
 from padless.model.embedder import Embedder
 from padless.shell.config.compose import compose
-from padless.shell.config.overrides import for_hydra
+from padless.shell.config.overrides import quote_override
 from padless.strategies import Pack, Pad
 from padless.system.tables import table
-from padless.tagging.commands.timing import Stopwatch
+from padless.tagging.commands.benchmark_timing import StepTimer
 from padless.tagging.run.arguments import module_arguments, split_paths
 
 OVERRIDES = ["experiment=reference", "trainer.accelerator=cpu", *sys.argv[1:]]
@@ -49,8 +49,8 @@ Step = Callable[[list[int]], None]
 
 
 def contestants(data: Any) -> dict[str, Step]:
-    overrides = list(map(for_hydra, OVERRIDES))
-    config = checked_job(*compose(overrides), overrides).config
+    overrides = list(map(quote_override, OVERRIDES))
+    config = validated_job(*compose(overrides), overrides).config
     pairs = [(s.tokens, s.tags) for s in padless.read(split_paths(config["data"])["train"])]
     careful, textbook = training_step(pairs, careful=True), training_step(pairs, careful=False)
 
@@ -61,7 +61,7 @@ def contestants(data: Any) -> dict[str, Step]:
             options = {k: v for k, v in config["model"]["embedder"].items() if k != "_target_"}
             module.network.embedder = Embedder(**sizes | {"num_words": words}, **options)
             spread = words // sizes["num_words"]
-        stopwatch = Stopwatch(config, module, torch.device("cpu"))
+        stopwatch = StepTimer(config, module, torch.device("cpu"))
         collate = data.splits["train"].collate(strategy)
 
         def step(sentences: list[int]) -> None:

@@ -75,7 +75,7 @@ def padless(lstm: nn.LSTM) -> Way:
 
 def short(lstm: nn.LSTM) -> Way:
     """The tagger's, with no cache: every token is projected."""
-    from padless.nn.kernels.frozen import BiLSTM
+    from padless.nn.kernels.inference import BiLSTM
 
     layer, threads = BiLSTM(lstm), torch.get_num_threads()
 

@@ -8,17 +8,17 @@ from padless.errors import ConfigError, DataError, ModelError, PadlessError
 if TYPE_CHECKING:
     from padless import nn as nn
     from padless.batch import Batch as Batch  # tagger
-    from padless.commands.call import Run as Run
-    from padless.commands.call import train as train
-    from padless.data.bucketed import bucketed_loader as bucketed_loader
-    from padless.data.fields import pack_collate as pack_collate
+    from padless.commands.python_api import Run as Run
+    from padless.commands.python_api import train as train
+    from padless.data.bucketed_loader import bucketed_loader as bucketed_loader
+    from padless.data.pack_collate import pack_collate as pack_collate
     from padless.data.sampler import BucketSampler as BucketSampler
     from padless.datamodule import TaggingData as TaggingData  # tagger
     from padless.model.encoder import Recurrent as Recurrent  # tagger
     from padless.model.heads import Softmax as Softmax  # tagger
     from padless.module import TaggingModule as TaggingModule  # tagger
     from padless.nn.packing import Packing as Packing
-    from padless.nn.sparse import select_rows as select_rows
+    from padless.nn.sparse_rows import select_rows as select_rows
     from padless.strategies import Plan as Plan
     from padless.tagging.corpus.vocabulary import Vocabulary as Vocabulary  # tagger
     from padless.tagging.formats import Sentence as Sentence  # tagger
@@ -36,7 +36,7 @@ _HOMES = {
     "Packing": ".nn.packing",
     "Plan": ".strategies",
     "Recurrent": ".model.encoder",  # tagger
-    "Run": ".commands.call",
+    "Run": ".commands.python_api",
     "Sentence": ".tagging.formats",  # tagger
     "Softmax": ".model.heads",  # tagger
     "Tagged": ".tagging.formats.tagged",  # tagger
@@ -44,13 +44,13 @@ _HOMES = {
     "TaggingData": ".datamodule",  # tagger
     "TaggingModule": ".module",  # tagger
     "Vocabulary": ".tagging.corpus.vocabulary",  # tagger
-    "bucketed_loader": ".data.bucketed",
+    "bucketed_loader": ".data.bucketed_loader",
     "evaluate": ".tagging.scoring.evaluation",  # tagger
     "load": ".tagging.tagger",  # tagger
-    "pack_collate": ".data.fields",
+    "pack_collate": ".data.pack_collate",
     "read": ".tagging.formats",  # tagger
-    "select_rows": ".nn.sparse",
-    "train": ".commands.call",
+    "select_rows": ".nn.sparse_rows",
+    "train": ".commands.python_api",
 }
 __all__ = ["ConfigError", "DataError", "ModelError", "PadlessError"]
 __all__ += list(_HOMES)

@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
 from padless.data.sampler import Step
-from padless.nn.bundle import ON_CPU, Bundle
 from padless.nn.ragged import Ragged
-from padless.nn.transformer import Windows
+from padless.nn.subword_pooling import SubwordBatch
+from padless.nn.tensor_dataclass import ON_CPU, TensorDataclass
 from padless.strategies import Plan
 
 UNKNOWN = 0  # the number of any word or character that training didn't see
@@ -20,7 +20,7 @@ EDGE = 1  # the character that stands before and after each word
 
 
 @dataclass
-class Words(Bundle):
+class Words(TensorDataclass):
     """All that follows from spelling alone, for each distinct word of a batch."""
 
     ids: Tensor  # [words]
@@ -41,7 +41,7 @@ UNNAMED = Numbering("", ())
 
 
 @dataclass
-class Targets(Bundle):
+class Targets(TensorDataclass):
     """One tag column of a batch. A `Batch` has the first column's fields as its own."""
 
     tags: Tensor
@@ -50,7 +50,7 @@ class Targets(Bundle):
 
 
 @dataclass
-class Batch(Bundle):
+class Batch(TensorDataclass):
     """Tokens are flat: those of the first sentence, then those of the second, and so on."""
 
     words: Words
@@ -65,7 +65,7 @@ class Batch(Bundle):
     further: Sequence[Targets] = ()  # the tag columns after the first
     features: Tensor | None = None  # [tokens, feature columns]
     context: Tensor | None = None  # [tokens, width]: a frozen transformer's vectors
-    windows: Sequence[Windows] = ()  # or else the subwords, for one that is being fine-tuned
+    windows: Sequence[SubwordBatch] = ()  # or else the subwords, for one that is being fine-tuned
     # [sentences], on the CPU: each one's index in the split that TaggingData was given
     sentence_ids: Tensor = field(default_factory=lambda: torch.arange(0), metadata=ON_CPU)
 

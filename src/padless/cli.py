@@ -7,8 +7,8 @@ from contextlib import nullcontext
 from importlib import import_module
 
 from padless.errors import PadlessError
-from padless.system.blame import blaming_the_disk
-from padless.system.signals import tidy_endings
+from padless.system.error_context import report_disk_errors
+from padless.system.signals import clean_exit_on_signals
 
 COMMANDS = {  # each one's package, and its line of help
     "train": ("commands", "train a model, sweep, or resume a run"),
@@ -28,7 +28,7 @@ HELP = """usage: padless COMMAND [key=value ...]
 def main(arguments: list[str] | None = None) -> int:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
-        with blaming_the_disk():
+        with report_disk_errors():
             _run(name, rest)
             sys.stdout.flush()
     except PadlessError as error:
@@ -57,7 +57,7 @@ def _run(name: str, arguments: list[str]) -> None:
 
     show_notices()
     # Training has its own handlers. Before those, a rank that awaits its peers could run none.
-    with nullcontext() if name == "train" else tidy_endings():
+    with nullcontext() if name == "train" else clean_exit_on_signals():
         import_module(f"{__package__}.{COMMANDS[name][0]}.{name}").main(arguments)
 
 

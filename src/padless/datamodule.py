@@ -16,10 +16,10 @@ from padless.data.sampler import (
     seed_or_global,
 )
 from padless.errors import ConfigError
-from padless.shell.internals import position
+from padless.shell.lightning_internals import resume_position
 from padless.strategies import STRATEGIES, Pack, Pad, Strategy
-from padless.system.settings import chosen
-from padless.tagging.corpus.encoding import Encoded
+from padless.system.validation import choose_option
+from padless.tagging.corpus.encoding import EncodedSplit
 from padless.tagging.corpus.sources import SplitSources
 from padless.tagging.corpus.splits import Split
 from padless.tagging.corpus.vocabulary import Vocabulary
@@ -85,9 +85,9 @@ class TaggingData(L.LightningDataModule):
     ) -> None:
         super().__init__()
         if isinstance(strategy, str):
-            strategy = chosen("strategy", STRATEGIES, strategy)()
+            strategy = choose_option("strategy", STRATEGIES, strategy)()
         if isinstance(batching, str):
-            batching = chosen("batching", SAMPLERS, batching)
+            batching = choose_option("batching", SAMPLERS, batching)
         self.strategy: Any = strategy
         self.batching: Any = batching
         self.max_tokens, self.max_sentences = max_tokens, max_sentences
@@ -108,7 +108,7 @@ class TaggingData(L.LightningDataModule):
             grow,
             transformer_device,
         )
-        self.splits: dict[str, Encoded] = {}  # `setup` adds each encoded split, by its name.
+        self.splits: dict[str, EncodedSplit] = {}  # `setup` adds each encoded split, by its name.
         self._start = (0, 0)  # the epoch and the batch at which training begins
 
     @property
@@ -165,7 +165,7 @@ class TaggingData(L.LightningDataModule):
     def state_dict(self) -> dict[str, Any]:
         """The batches follow from the seed and the epoch, so resuming needs only the position."""
         settings = {name: int(value) for name, value in self._batch_settings().items()}
-        start = position(self.trainer) if self.trainer else self._start
+        start = resume_position(self.trainer) if self.trainer else self._start
         return {"position": start, "batching": settings}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:

@@ -5,8 +5,8 @@
 
 import lightning as L
 
-from padless.shell.best import KeepBest
-from padless.shell.folder import Job
+from padless.shell.best_weights import KeepBest
+from padless.shell.run_folder import Job
 from padless.shell.trainer import lightning_refusals, trainer_for
 from padless.tasks import task_for
 

@@ -16,11 +16,11 @@ from padless.tagging.corpus.splits import Split
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats.tagged import Tagged
 from padless.tagging.scoring.split_metrics import SplitMetrics
-from padless.tagging.serving.answers import tagged_sentences
+from padless.tagging.serving.predictions import tagged_sentences
 from padless.training import optimizers
 from padless.training.base import TaggingBase
-from padless.training.parts import Part, plain_settings
-from padless.training.sparse import make_lazy
+from padless.training.hyperparameters import Part, to_hyperparameters
+from padless.training.sparse_updates import enable_lazy_adam
 
 
 class TaggingModule(TaggingBase):
@@ -64,7 +64,7 @@ class TaggingModule(TaggingBase):
         reading: Mapping[str, Any] | None = None,
         trust_code: bool = True,
     ) -> None:
-        super().__init__(vocabulary, plain_settings(locals(), trust_code), seed is not None)
+        super().__init__(vocabulary, to_hyperparameters(locals(), trust_code), seed is not None)
         self.save_hyperparameters()
         self.network = self.build_network(trust_code)  # see model/network.py
         self.val_metrics = SplitMetrics(vocabulary, self.hparams["metrics"])
@@ -127,6 +127,6 @@ class TaggingModule(TaggingBase):
     def configure_optimizers(self) -> Any:
         # Under fp16 a fused optimizer unscales gradients itself, too late for clipping.
         optimizer = optimizers.make_optimizer(self, may_fuse=self.trainer.precision != "16-mixed")
-        self.is_lazy = make_lazy(optimizer, self)
+        self.is_lazy = enable_lazy_adam(optimizer, self)
         scheduler = optimizers.make_scheduler(optimizer, self.hparams["scheduler"], self.trainer)
         return {"optimizer": optimizer, "lr_scheduler": scheduler}

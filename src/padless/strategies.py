@@ -12,15 +12,15 @@ import torch
 from torch import Tensor, nn
 
 from padless.errors import ConfigError
-from padless.nn.bundle import Bundle
-from padless.nn.kernels.stock import packed_rnn, rnn_precision, stock_kernel
+from padless.nn.kernels.lstm_reference import packed_rnn, rnn_precision, use_reference_kernel
 from padless.nn.lstm import fastest_rnn
 from padless.nn.packing import Packing, token_coordinates
-from padless.system.settings import Count
+from padless.nn.tensor_dataclass import TensorDataclass
+from padless.system.validation import Count
 
 
 @dataclass
-class Plan(Bundle, ABC):
+class Plan(TensorDataclass, ABC):
     packing: Packing  # every plan has one, because a CRF works on the packed layout
 
     @property
@@ -44,7 +44,7 @@ class PackPlan(Plan):
     def run(self, rnn: nn.RNNBase, inputs: Tensor, rows: Tensor) -> Tensor:
         if self.tuned:
             return fastest_rnn(rnn, inputs, rows, self.packing)
-        with stock_kernel():
+        with use_reference_kernel():
             return packed_rnn(rnn, inputs, rows, self.packing)
 
 
@@ -59,7 +59,7 @@ class PadPlan(Plan):
 
     def run(self, rnn: nn.RNNBase, inputs: Tensor, rows: Tensor) -> Tensor:
         # The backward direction starts in the padding, and that changes its answer.
-        with stock_kernel(), rnn_precision(inputs.index_select(0, rows)) as tokens:
+        with use_reference_kernel(), rnn_precision(inputs.index_select(0, rows)) as tokens:
             steps = int(rnn.batch_first)  # the dimension in which the RNN expects them
             outputs, _ = rnn(self.rectangle(tokens, self.slots[0]).transpose(0, steps))
         return outputs.transpose(0, steps).flatten(0, 1).index_select(0, self.slots[0])

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from padless.errors import ConfigError
 from padless.shell.config.resolve import Config
-from padless.shell.config.task import TaskConfig
-from padless.shell.folder import Job
-from padless.system.targets import target_of
+from padless.shell.config.task_config import TaskConfig
+from padless.shell.run_folder import Job
+from padless.system.instantiate import resolve_target
 
 if TYPE_CHECKING:
     from padless.shell.task import Task
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # A module or a DataModule chooses one of these by its `padless_task` attribute.
 # Each is imported only if it is chosen.
 TASKS = {
-    "own": "padless.shell.config.task:TaskConfig",
+    "own": "padless.shell.config.task_config:TaskConfig",
     "tagging_data": "padless.tagging.run.config:TaggingDataConfig",  # tagger
     "tagger": "padless.tagging.run.config:TaggerConfig",  # tagger
 }
@@ -48,7 +48,7 @@ def task_of(group: str, node: Config | None) -> str:
     if not isinstance(node, dict):
         raise ConfigError(f"choose the {group}: {group}=NAME, for a file conf/{group}/NAME.yaml")
     known = BUILT_IN.get((group, node.get("_target_") and str(node["_target_"])))
-    return known or getattr(target_of(group, node), "padless_task", "own")
+    return known or getattr(resolve_target(group, node), "padless_task", "own")
 
 
 def task_config(name: str) -> TaskConfig:

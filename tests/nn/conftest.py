@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from padless.nn.kernels import choice, library
+from padless.nn.kernels import dispatch, library
 
 
 @pytest.fixture(scope="module", params=[*library.INSTRUCTION_SETS, None], ids=str)
@@ -9,7 +9,7 @@ def kernel(request):
     """Each instruction set that this CPU can run, and then the kernel in PyTorch."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(library, "instruction_set", request.param)
-        patch.setattr(choice, "FUSED_STEPS", torch.inf)  # or stock would meet itself
+        patch.setattr(dispatch, "FUSED_STEPS", torch.inf)  # or stock would meet itself
         yield request.param
 
 

@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from padless.nn.clip import clip_norm, clip_value
+from padless.nn.grad_clip import clip_norm, clip_value
 
 PAIRS = [(clip_norm, torch.nn.utils.clip_grad_norm_), (clip_value, torch.nn.utils.clip_grad_value_)]
 

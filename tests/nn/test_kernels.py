@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from lstms import assert_same, everything, never_stock, packed, twins
 from torch import nn
 
-from padless.nn.kernels.stock import packed_rnn
+from padless.nn.kernels.lstm_reference import packed_rnn
 from padless.nn.lstm import fastest_rnn
 from padless.nn.packing import Packing
 

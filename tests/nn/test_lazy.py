@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.optim import Adam, AdamW
 
-from padless.nn.lazy import LazyRows
+from padless.nn.lazy_adam import LazyAdamHooks
 
 
 @given(
@@ -29,7 +29,7 @@ def test_it_is_adam_on_the_rows_of_the_batch(batches, kind, options, sparse, in_
     lazy[0].sparse, table = sparse, plain[0].weight
     groups = [{"params": [table], "betas": (0.0, 0.999)}, {"params": plain[1].parameters()}]
     ours, stock = (kind(weights, lr=0.1, **options) for weights in (lazy.parameters(), groups))
-    LazyRows(ours, [lazy[0].weight])
+    LazyAdamHooks(ours, [lazy[0].weight])
 
     for batch in batches:
 
@@ -60,7 +60,7 @@ def test_it_is_adam_on_the_rows_of_the_batch(batches, kind, options, sparse, in_
 def test_a_frozen_table_stays(sparse):
     model = nn.Sequential(nn.Embedding(6, 3, sparse=sparse).requires_grad_(False), nn.Linear(3, 2))
     optimizer, before = AdamW(model.parameters()), model[0].weight.clone()
-    LazyRows(optimizer, [model[0].weight])
+    LazyAdamHooks(optimizer, [model[0].weight])
     model(torch.tensor([1])).sum().backward()
     optimizer.step()
     assert model[0].weight.equal(before) and len(optimizer.state) == 2
@@ -71,7 +71,7 @@ def test_a_rare_row_moves_about_as_far_as_under_adam():
     for is_lazy in (True, False):
         table = nn.Embedding.from_pretrained(torch.zeros(2, 1), freeze=False)
         optimizer = Adam(table.parameters())
-        LazyRows(optimizer, [table.weight] * is_lazy)
+        LazyAdamHooks(optimizer, [table.weight] * is_lazy)
         for step in range(150):
             optimizer.zero_grad()
             table(torch.tensor(int(step == 100))).backward()

@@ -9,9 +9,9 @@ import torch
 from helpers import ROOT, assert_identical, finish, start
 from lstms import everything, packed, twins
 
-from padless.nn.kernels import build, compiled, library
-from padless.nn.kernels.layer import lstm_layer
+from padless.nn.kernels import build, library, lstm_c
 from padless.nn.kernels.layout import Layout
+from padless.nn.kernels.lstm_autograd import lstm_layer
 
 needs_library = pytest.mark.skipif(not library.instruction_set, reason="the kernels aren't built")
 SIZES, ROWS = torch.tensor([2, 1]), torch.arange(3)
@@ -31,7 +31,7 @@ SIZES, ROWS = torch.tensor([2, 1]), torch.arange(3)
 )
 def test_no_bad_index_reaches_c(layout, cause):
     with pytest.raises((ValueError, IndexError), match=cause):
-        lstm_layer(compiled, layout, torch.zeros(3, 3), twins(3, 4)[0].all_weights)
+        lstm_layer(lstm_c, layout, torch.zeros(3, 3), twins(3, 4)[0].all_weights)
 
 
 @needs_library
@@ -111,7 +111,7 @@ def test_after_an_edit_the_old_library_is_left_alone_and_the_toolkit_needs_no_mo
         "stock.load_state_dict(ours.state_dict());"
         "(batch,) = padless.bucketed_loader([torch.randn(n, 3) for n in (2, 5)], [2, 5]);"
         "print(torch.allclose(ours(batch)[0].data, stock(batch)[0].data, atol=1e-6));"
-        "from padless.nn.kernels.choice import kernel_name; print(kernel_name())"
+        "from padless.nn.kernels.dispatch import kernel_name; print(kernel_name())"
     )
     result = finish(start(cwd=tmp_path, program=["-c", program]))
     assert result.code == 0, result.err

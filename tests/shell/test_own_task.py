@@ -26,7 +26,7 @@ from helpers import (
 from spies import DISTURB
 
 import padless
-from padless.system.targets import build
+from padless.system.instantiate import build
 
 OWN = Path(__file__).with_name("own")
 TASK = ["--config-dir", OWN, "experiment=regression"]

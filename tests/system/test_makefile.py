@@ -79,6 +79,6 @@ def test_only_an_edit_of_the_c_builds_it_again(tmp_path):
         return result.returncode, "no working C compiler" in result.stderr
 
     assert [build("--if-missing"), build()] == [(0, False), (1, True)]
-    with (kernels / "vector.h").open("a") as file:
+    with (kernels / "simd.h").open("a") as file:
         file.write("// edited\n")
     assert build("--if-missing") == (0, True)

@@ -13,9 +13,9 @@ from torch.overrides import TorchFunctionMode
 
 import padless
 from padless import strategies
-from padless.nn.characters import CharCNN, scattered_max
-from padless.nn.devices import try_device
-from padless.nn.kernels import stock
+from padless.nn.char_cnn import CharCNN, scattered_max
+from padless.nn.device_check import check_device_works
+from padless.nn.kernels import lstm_reference
 from padless.nn.ragged import Ragged
 from padless.strategies import Mask, Pack, Pad
 
@@ -73,7 +73,10 @@ def test_under_bf16_cudnn_gets_fp32_and_no_autocast(asked, expected):
     torch.set_autocast_enabled("cuda", True)
     torch.set_autocast_dtype("cuda", asked)
     try:
-        with FakeTensorMode(), stock.rnn_precision(torch.empty(2, dtype=asked, device="cuda")) as x:
+        with (
+            FakeTensorMode(),
+            lstm_reference.rnn_precision(torch.empty(2, dtype=asked, device="cuda")) as x,
+        ):
             assert (x.dtype, torch.is_autocast_enabled("cuda")) == expected
         assert torch.is_autocast_enabled("cuda")
     finally:
@@ -101,7 +104,7 @@ def test_a_gpu_that_cannot_compute_is_refused_with_the_ways_out(monkeypatch):
     monkeypatch.setattr(torch, "ones", fail)
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     with pytest.raises(padless.ConfigError) as caught:
-        try_device("cuda:0", "the GPU", "trainer=cpu")
+        check_device_works("cuda:0", "the GPU", "trainer=cpu")
     for part in ("no kernel image is available.", "CUDA 13.0", "update the driver", "trainer=cpu"):
         assert part in str(caught.value)
 

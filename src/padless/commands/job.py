@@ -7,9 +7,9 @@ from unittest.mock import patch
 from padless.errors import PadlessError
 from padless.shell.cluster import cluster_rank
 from padless.shell.devices import choose_devices
-from padless.shell.folder import Job
-from padless.system.allocator import import_for_good, keep_freed_memory
-from padless.system.blame import blaming_the_disk
+from padless.shell.run_folder import Job
+from padless.system.allocator import import_and_freeze_gc, keep_freed_memory
+from padless.system.error_context import report_disk_errors
 from padless.system.imports import without_transformers
 from padless.system.notices import show_notices
 
@@ -49,15 +49,15 @@ def _fit_here(job: Job, rank: int, owns_process: bool = True) -> None:
         keep_freed_memory()
         # A task of your own may well use BERTScore.
         with nullcontext() if job.task == "own" else without_transformers():
-            import_for_good("lightning")
+            import_and_freeze_gc("lightning")
     from padless.fit import fit  # only now, as it takes seconds
 
-    with blaming_the_disk(), patch.dict(os.environ):  # Seeding sets variables.
+    with report_disk_errors(), patch.dict(os.environ):  # Seeding sets variables.
         fit(job)
 
 
 if __name__ == "__main__":
-    import_for_good("torch")
-    from padless.shell.ranks import be_a_rank
+    import_and_freeze_gc("torch")
+    from padless.shell.ranks import worker_main
 
-    be_a_rank(_fit_here)
+    worker_main(_fit_here)

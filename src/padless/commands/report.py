@@ -18,12 +18,12 @@ from dataclasses import dataclass, field
 from padless.commands.arguments import Arguments
 from padless.errors import ConfigError, ModelError
 from padless.shell.config.overrides import key_of
-from padless.shell.config.task import TaskConfig
-from padless.shell.folder import RunFolder
-from padless.shell.reports.bars import Bar, bar_chart
+from padless.shell.config.task_config import TaskConfig
+from padless.shell.reports.bar_chart import Bar, bar_chart
+from padless.shell.run_folder import RunFolder
 from padless.system import atomic
-from padless.system.hints import short
-from padless.system.tables import as_text, printable, table
+from padless.system.command_hints import short_path
+from padless.system.tables import escape_formula, printable, table
 from padless.tasks import task_config, task_name
 
 REPEATS = ("seed", "data.fold")  # runs that differ in these alone are averaged
@@ -83,14 +83,14 @@ def _grouped(runs: list[RunFolder]) -> tuple[list[str], list[Group], list[tuple[
             record = run.record()
             metrics = run.metrics() if record["status"] == "finished" else None
         except ModelError as error:
-            failures.append((short(run.folder), "", str(error)))
+            failures.append((short_path(run.folder), "", str(error)))
             continue
         overrides = {key_of(o): o.partition("=")[2].strip("'") for o in record["overrides"]}
         outcomes.append((overrides, metrics, task_name(record)))
         if metrics is None:
             status = record["status"].replace("running", "still running, or killed")
             cause = ((record.get("error") or "").strip() or status).splitlines()[-1]
-            failures.append((short(run.folder), " ".join(record["overrides"]), cause))
+            failures.append((short_path(run.folder), " ".join(record["overrides"]), cause))
 
     named = dict.fromkeys(
         key for overrides, *_ in outcomes for key in overrides if key not in REPEATS
@@ -129,7 +129,7 @@ def _csv(keys: list[str], groups: list[Group], measures: dict[str, str]) -> str:
 
 
 def _as_text(cell: str) -> str:
-    return as_text(printable(cell))
+    return escape_formula(printable(cell))
 
 
 def _plot(keys: list[str], groups: list[Group], measures: dict[str, str]) -> str:

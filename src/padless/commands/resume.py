@@ -6,16 +6,16 @@ from typing import Any
 from omegaconf import DictConfig
 
 from padless.errors import ConfigError
-from padless.shell.config import usage
+from padless.shell.config import key_usage
 from padless.shell.config.overrides import key_of, literal
-from padless.shell.config.resolve import carry_over, resolve
+from padless.shell.config.resolve import copy_overridden_keys, resolve
 from padless.shell.config.resume import merge_overrides, refuse_changes
-from padless.shell.folder import Job, RunFolder
-from padless.system.imports import find_own_code
+from padless.shell.run_folder import Job, RunFolder
+from padless.system.imports import add_user_code_to_path
 from padless.tasks import task_config, task_name
 
 
-def split_off_resume(overrides: list[str]) -> tuple[RunFolder | None, list[str]]:
+def extract_resume(overrides: list[str]) -> tuple[RunFolder | None, list[str]]:
     """The run that `resume=` names, if any, and the other overrides."""
     others = [override for override in overrides if key_of(override) != "resume"]
     named = [o.partition("=")[2] for o in overrides if o not in others and o != "resume=null"]
@@ -31,7 +31,7 @@ def split_off_resume(overrides: list[str]) -> tuple[RunFolder | None, list[str]]
     return run, others
 
 
-class Resumption:
+class ResumedRun:
     def __init__(self, run: RunFolder, overrides: list[str]) -> None:
         self.run, self._saved, record = run, run.config(), run.record()
         self._task, recorded = task_name(record), record["overrides"]
@@ -52,17 +52,17 @@ class Resumption:
         """With nothing `given`, the saved config is enough, even if conf/ has changed."""
         config, task, folders = self._saved, task_config(self._task), self._folders
         if settings is not None:
-            folders = list(dict.fromkeys([*usage.config_folders(settings), *folders]))
-        find_own_code(*folders)
+            folders = list(dict.fromkeys([*key_usage.config_folders(settings), *folders]))
+        add_user_code_to_path(*folders)
         if composed is not None and settings is not None:
-            used = usage.used_keys(composed, settings, task.keys)
-            usage.refuse_unused(composed, self.given, used)
+            used = key_usage.used_keys(composed, settings, task.keys)
+            key_usage.refuse_unused(composed, self.given, used)
             # A key that the run began with and has never used is no reason to refuse it now.
             earlier = [key_of(override) for override in self._merged if override not in self.given]
-            task.check(now := resolve(composed), [*usage.referenced(composed), *earlier])
+            task.check(now := resolve(composed), [*key_usage.referenced(composed), *earlier])
             # A key that takes a changed one by interpolation changes with it.
-            changed = usage.with_dependents(composed, self.given)
-            config = carry_over(config, now, changed)
+            changed = key_usage.with_dependents(composed, self.given)
+            config = copy_overridden_keys(config, now, changed)
             refuse_changes(self._saved, config, task)
         task.resume(config, self.run)
         return Job(str(self.run.folder), config, self._merged, True, None, self._task, folders)

@@ -16,17 +16,17 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from padless.commands.job import run_job
-from padless.commands.new import new_job
-from padless.commands.resume import Resumption, split_off_resume
+from padless.commands.new_run import new_job
+from padless.commands.resume import ResumedRun, extract_resume
 from padless.errors import ConfigError, PadlessError, Stopped
 from padless.shell.cluster import cluster_rank, may_be_restart
 from padless.shell.config import CONF
-from padless.shell.config.compose import plain_hydra_errors
-from padless.shell.config.overrides import for_hydra, key_of, split_arguments
-from padless.shell.folder import Job, RunFolder
+from padless.shell.config.compose import readable_hydra_errors
+from padless.shell.config.overrides import key_of, quote_override, split_arguments
 from padless.shell.restart import restarted_folder
-from padless.system.blame import LIBRARIES, packages
-from padless.system.hints import command, short
+from padless.shell.run_folder import Job, RunFolder
+from padless.system.command_hints import command_line_for, short_path
+from padless.system.error_context import LIBRARIES, traceback_packages
 from padless.system.notices import log, show_notices
 
 
@@ -34,13 +34,13 @@ def main(arguments: list[str]) -> None:
     flags, given = split_arguments(arguments)
     cluster_rank()  # may refuse; inside a callback, Hydra would make that a mere warning
     sweeping = bool({"-m", "--multirun"} & {*flags}) or "sweep" in map(key_of, given)
-    resumed, others = split_off_resume(given)
-    overrides = [for_hydra(override, sweeping) for override in others]
+    resumed, others = extract_resume(given)
+    overrides = [quote_override(override, sweeping) for override in others]
     if resumed is None:
         _with_hydra(_new_run, flags, overrides)
     elif sweeping:
         raise ConfigError("resume continues one run, so it can't be part of a sweep")
-    elif (resumption := Resumption(resumed, overrides)).given or flags:
+    elif (resumption := ResumedRun(resumed, overrides)).given or flags:
         overrides = [*resumption.overrides, "hydra.run.dir=."]
         _with_hydra(
             lambda composed: _run(resumption.job(composed, HydraConfig.get())), flags, overrides
@@ -70,10 +70,10 @@ def _with_hydra(task: Callable[[DictConfig], Any], flags: list[str], overrides: 
         patch.object(sys, "argv", ["padless train", *overrides, *flags]),
     ):
         try:
-            with plain_hydra_errors():
+            with readable_hydra_errors():
                 return hydra.main(str(CONF), "train", version_base="1.3")(guarded)()
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
-            if not LIBRARIES.issuperset(packages(error.__traceback__)[1:]):
+            if not LIBRARIES.issuperset(traceback_packages(error.__traceback__)[1:]):
                 raise  # from a job, not from Hydra making a folder
             raise ConfigError(f"can't write to {error.filename}: {error.strerror}") from error
         except _PastHydra as carrier:
@@ -109,8 +109,10 @@ def _run(job: Job) -> dict[str, float]:
         return run_job(job)
     except (Stopped, KeyboardInterrupt):
         if not cluster_rank():
-            again = shlex.quote(f"resume={short(job.run.folder)}")
-            print(f"\nStopped. To continue:\n  {command('train')} {again}", file=sys.stderr)
+            again = shlex.quote(f"resume={short_path(job.run.folder)}")
+            print(
+                f"\nStopped. To continue:\n  {command_line_for('train')} {again}", file=sys.stderr
+            )
         raise
 
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from padless.batch import UNNAMED, Batch, Numbering, Targets, Words
-from padless.nn.ragged import Ragged, gather_few_rows
-from padless.nn.sparse import select_rows
+from padless.nn.ragged import Ragged, gather_rows_numpy
+from padless.nn.sparse_rows import select_rows
 from padless.strategies import Strategy
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.lexicon import Lexicon
@@ -55,7 +55,7 @@ class Collate:
         # This uses NumPy, whose calls on so few numbers take a third of PyTorch's time.
         chosen = np.asarray(sentences, np.int64)
         starts, ends = self.offsets[chosen], self.offsets[chosen + 1]
-        positions, _ = gather_few_rows(starts, ends)  # [tokens]: each one's place in the corpus
+        positions, _ = gather_rows_numpy(starts, ends)  # [tokens]: each one's place in the corpus
         words, rows = np.unique(self.tokens[positions], return_inverse=True)
         first, *further = (column.gather(positions) for column in self.columns)
         batch = Batch(

@@ -45,7 +45,9 @@ class BucketSampler:
         self.seed, self.rank, self.world_size = seed, rank, world_size
         self.set_epoch(0)
         in_order = self.lengths[self._order(np.random.default_rng(seed))]
-        self._bounds = _share_out(cut(in_order, max_tokens, max_sentences), in_order, world_size)
+        self._bounds = _share_out(
+            batch_boundaries(in_order, max_tokens, max_sentences), in_order, world_size
+        )
 
     def set_epoch(self, epoch: int, start: int = 0) -> None:
         """Choose the epoch, and the batch to start it from."""
@@ -80,7 +82,7 @@ class BucketSampler:
 
     def in_order(self) -> list[range]:
         """Batches within the same limits, but with the sentences in their own order."""
-        bounds = cut(self.lengths, self.max_tokens, self.max_sentences)
+        bounds = batch_boundaries(self.lengths, self.max_tokens, self.max_sentences)
         return [range(start, end) for start, end in pairwise(bounds)]
 
     def _order(self, random: np.random.Generator) -> np.ndarray:
@@ -153,7 +155,9 @@ def padding_shares(lengths: np.ndarray, sentences: int = 32) -> dict[str, float]
     }
 
 
-def cut(lengths: np.ndarray, max_tokens: int | None, max_sentences: int | None = None) -> list[int]:
+def batch_boundaries(
+    lengths: np.ndarray, max_tokens: int | None, max_sentences: int | None = None
+) -> list[int]:
     """Fill batches in the order given. Batch `i` is `bounds[i]:bounds[i + 1]`."""
     bounds, longest = [0], 0
     for index, length in enumerate(lengths.tolist()):

@@ -13,7 +13,7 @@ from torch import nn
 from padless.errors import ConfigError
 from padless.model.heads import Heads
 from padless.model.network import Network
-from padless.system.targets import build, nodes_in, target_of
+from padless.system.instantiate import build, nodes_in, resolve_target
 
 MODEL_KEYS = ("dropout", "miss_cost", "embedder", "encoder", "head")
 
@@ -37,7 +37,7 @@ def build_network(
     def part(name: str, sizes: Mapping[str, Any], **offered: Any) -> Any:
         key, node = f"model.{name}", config[name]
         for each in [node] if trust_code else [node, *nodes_in(node)]:
-            kind = target_of(key, each, homes=None if trust_code else (f"{__package__}.",))
+            kind = resolve_target(key, each, homes=None if trust_code else (f"{__package__}.",))
             if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
                 raise ConfigError(f"{key}: {each['_target_']} is not a class of PyTorch module")
         return build(key, node, sizes, offered, check=check)

@@ -5,9 +5,9 @@ from torch import Tensor, nn
 
 from padless.batch import EDGE, UNKNOWN, Words
 from padless.errors import ConfigError
-from padless.nn.characters import CharCNN
+from padless.nn.char_cnn import CharCNN
 from padless.nn.dropout import dropout
-from padless.system.settings import Count, Fraction, Number, Whole
+from padless.system.validation import Count, Fraction, Number, Whole
 
 
 class Embedder(nn.Module):

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from padless.nn.dropout import dropout
 from padless.nn.lstm import LSTM
 from padless.strategies import Plan
-from padless.system.settings import Count, Fraction
+from padless.system.validation import Count, Fraction
 
 
 class Recurrent(nn.Module):

@@ -55,7 +55,7 @@ class CRF(Softmax):
         return crf.negative_log_likelihood(scores, self.transitions(), tags, packing)
 
     def transitions(self) -> Tensor:
-        return crf.legal_moves(self.moves, self.legal)
+        return crf.masked_transitions(self.moves, self.legal)
 
 
 class Heads(nn.ModuleList):

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from padless.batch import UNKNOWN, Batch
 from padless.nn.dropout import dropout
-from padless.nn.transformer import WordReader
-from padless.system.settings import Count, Fraction
+from padless.nn.subword_pooling import SubwordPooler
+from padless.system.validation import Count, Fraction
 
 
 class TokenInputs(nn.Module):
@@ -26,7 +26,7 @@ class TokenInputs(nn.Module):
         num_values: Sequence[int],
         mean: Sequence[float],
         scale: Sequence[float],
-        transformer: WordReader | None,
+        transformer: SubwordPooler | None,
         column_size: Count = 32,
         transformer_size: Count = 256,
         transformer_dropout: Fraction = 0.3,

@@ -1,8 +1,8 @@
 """Tensors in, tensors out, for your own models too. Only the names in `__all__` are public."""
 
-from padless.nn.characters import CharCNN
+from padless.nn.char_cnn import CharCNN
 from padless.nn.crf import CRF
-from padless.nn.kernels.choice import kernel_name
+from padless.nn.kernels.dispatch import kernel_name
 from padless.nn.lstm import LSTM
 
 __all__ = ["CRF", "LSTM", "CharCNN", "kernel_name"]

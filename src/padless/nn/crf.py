@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn.utils.rnn import PackedSequence
 
-from padless.nn.moves import Moves, fastest_moves, parts
-from padless.nn.packing import Packing, is_packed_alike
+from padless.nn.packing import Packing, has_same_packing
+from padless.nn.transitions import Transitions, fastest_transitions, split_transitions
 
 
 class CRF(nn.Module):
@@ -35,7 +35,7 @@ class CRF(nn.Module):
         """Minus the log probability of `tags`, summed over the sentences."""
         values, transitions, packing = self._unpack(scores)
         if (
-            not is_packed_alike(scores, tags)
+            not has_same_packing(scores, tags)
             or tags.data.dim() != 1
             or tags.data.is_floating_point()
         ):
@@ -62,11 +62,11 @@ class CRF(nn.Module):
         if not isinstance(scores, PackedSequence) or scores.data.shape[1:] != (num_tags,):
             raise ValueError(f"the CRF needs a PackedSequence with {num_tags} scores a token")
         packing = Packing.from_batch_sizes(scores.batch_sizes).to(scores.data.device)
-        transitions = legal_moves(self.moves, self.legal)
+        transitions = masked_transitions(self.moves, self.legal)
         return packing.unpack(scores).to(transitions.dtype), transitions, packing
 
 
-def legal_moves(moves: Tensor, legal: Tensor | None) -> Tensor:
+def masked_transitions(moves: Tensor, legal: Tensor | None) -> Tensor:
     """The transitions, never in half precision."""
     moves = moves.to(torch.promote_types(moves.dtype, torch.float32))
     return moves if legal is None else moves.masked_fill(~legal, -torch.inf)
@@ -86,7 +86,7 @@ def negative_log_likelihood(
 @torch.no_grad()
 def viterbi(scores: Tensor, transitions: Tensor, packing: Packing) -> Tensor:
     """The best tag sequence of every sentence, `[tokens]`."""
-    moves = fastest_moves(transitions)
+    moves = fastest_transitions(transitions)
     first, *later = scores[packing.order[0]].split(packing.batch_sizes.tolist())
     best = [first + moves.start]  # for each step: the best score of a path that ends in each tag
     for step in later:
@@ -109,11 +109,11 @@ class Posterior:
     @torch.no_grad()
     def __init__(self, scores: Tensor, transitions: Tensor, packing: Packing) -> None:
         self.packing = packing
-        self._run(scores, fastest_moves(transitions))
+        self._run(scores, fastest_transitions(transitions))
         if not self.moves.is_exact(self.up_to, self.from_here):
-            self._run(scores, Moves(transitions))
+            self._run(scores, Transitions(transitions))
 
-    def _run(self, scores: Tensor, moves: Moves) -> None:
+    def _run(self, scores: Tensor, moves: Transitions) -> None:
         self.moves, packing, start, end = moves, self.packing, moves.start, moves.end
         # The backward pass is a forward pass over reversed sentences, so one loop runs both.
         steps = scores[packing.order].split(packing.batch_sizes.tolist(), dim=1)
@@ -141,7 +141,7 @@ class Posterior:
         later = self.packing.order[0, len(first) :]
         size = self.marginals.shape[1] + 1
         counts = self.marginals.new_zeros(size, size)
-        start, end, between = parts(counts)
+        start, end, between = split_transitions(counts)
         start += self.marginals[first].sum(0)
         end += self.marginals[last].sum(0)
         between += self.moves.expected(self.up_to[later - 1], self.from_here[later])

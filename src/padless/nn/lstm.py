@@ -7,10 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor, fx, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from padless.nn.kernels.choice import is_bare, is_watched, kernel_for
-from padless.nn.kernels.layer import lstm_layer
+from padless.nn.kernels.dispatch import is_being_traced, is_unmodified, select_lstm_kernel
 from padless.nn.kernels.layout import Layout
-from padless.nn.kernels.stock import packed_rnn
+from padless.nn.kernels.lstm_autograd import lstm_layer
+from padless.nn.kernels.lstm_reference import packed_rnn
 from padless.nn.packing import Packing
 
 State = tuple[Tensor, Tensor]
@@ -28,7 +28,9 @@ class LSTM(nn.LSTM):
             tracer: Any = input.tracer
             return tracer.create_proxy("call_module", tracer.path_of_module(self), (input, hx), {})
         is_pair = isinstance(hx, (tuple, list)) and len(hx) == 2
-        is_ours = (hx is None or is_pair) and not (is_watched() or torch.is_autocast_enabled("cpu"))
+        is_ours = (hx is None or is_pair) and not (
+            is_being_traced() or torch.is_autocast_enabled("cpu")
+        )
         run = self._packed if isinstance(input, PackedSequence) else self._rectangular
         return (is_ours and run(input, hx)) or super().forward(input, hx)
 
@@ -62,7 +64,7 @@ class LSTM(nn.LSTM):
         """None leaves it to PyTorch, which also has the words for input of a wrong shape."""
         weights, directions = self.all_weights, 1 + self.bidirectional
         flat = [weight for each in weights for weight in each]
-        kernel = kernel_for(self, batch_sizes, [tokens, *(hx or ()), *flat])
+        kernel = select_lstm_kernel(self, batch_sizes, [tokens, *(hx or ()), *flat])
         if kernel is None or tokens.shape[1:] != (self.input_size,):
             return None
         if hx is not None:
@@ -91,17 +93,17 @@ class LSTM(nn.LSTM):
         return plain
 
 
-def is_one_layer(rnn: Any) -> bool:
-    return is_bare(rnn, LSTM, nn.LSTM) and rnn.num_layers == 1
+def is_single_layer_lstm(rnn: Any) -> bool:
+    return is_unmodified(rnn, LSTM, nn.LSTM) and rnn.num_layers == 1
 
 
 def fastest_rnn(rnn: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing) -> Tensor:
     """The same as `packed_rnn`. Where tokens share a row of `inputs`, they share its projection."""
-    if is_one_layer(rnn):
+    if is_single_layer_lstm(rnn):
         weights, order = rnn.all_weights, packing.order[0]
         given = inputs.float() if torch.is_autocast_enabled("cpu") else inputs
         flat = [weight for each in weights for weight in each]
-        if kernel := kernel_for(rnn, packing.batch_sizes, [given, *flat]):
+        if kernel := select_lstm_kernel(rnn, packing.batch_sizes, [given, *flat]):
             layout = Layout(packing.batch_sizes, rows[order].long(), order)
             return lstm_layer(kernel, layout, given, weights)[0]
     return packed_rnn(rnn, inputs, rows, packing)

@@ -15,11 +15,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
-from padless.nn.bundle import ON_CPU, Bundle
+from padless.nn.tensor_dataclass import ON_CPU, TensorDataclass
 
 
 @dataclass
-class Packing(Bundle):
+class Packing(TensorDataclass):
     lengths: Tensor = field(metadata=ON_CPU)  # [sentences], each at least 1
     batch_sizes: Tensor = field(metadata=ON_CPU)  # [steps]: sentences still running at each step
     longest_first: Tensor  # [sentences]: which sentence is in each row of a step
@@ -57,7 +57,7 @@ class Packing(Bundle):
         return packed.data.index_select(0, self.position[0])
 
 
-def is_packed_alike(one: PackedSequence, other: object) -> bool:
+def has_same_packing(one: PackedSequence, other: object) -> bool:
     """Do their rows stand for the same tokens?"""
     if not (isinstance(other, PackedSequence) and one.batch_sizes.equal(other.batch_sizes)):
         return False

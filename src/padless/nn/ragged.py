@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from padless.nn.bundle import Bundle
+from padless.nn.tensor_dataclass import TensorDataclass
 
 
 def to_offsets(lengths: Tensor) -> Tensor:
@@ -29,7 +29,7 @@ def gather_rows(starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
     return shift.add_(torch.arange(len(shift), device=shift.device)), offsets
 
 
-def gather_few_rows(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def gather_rows_numpy(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The same for the collate, in NumPy, where a call on few rows costs a third as much."""
     lengths = ends - starts
     offsets = np.concatenate([[0], lengths.cumsum()])
@@ -38,7 +38,7 @@ def gather_few_rows(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, n
 
 
 @dataclass
-class Ragged(Bundle):
+class Ragged(TensorDataclass):
     """Row `i` is `values[offsets[i]:offsets[i + 1]]`. This layout is known as CSR."""
 
     values: Tensor
@@ -81,5 +81,5 @@ class Ragged(Bundle):
     def select(self, rows: Tensor) -> "Ragged":
         """For the collate, so on the CPU."""
         bounds, chosen = self.offsets.numpy(), rows.numpy()
-        positions, offsets = gather_few_rows(bounds[chosen], bounds[chosen + 1])
+        positions, offsets = gather_rows_numpy(bounds[chosen], bounds[chosen + 1])
         return Ragged(torch.from_numpy(self.values.numpy()[positions]), torch.from_numpy(offsets))

@@ -18,15 +18,17 @@ from lightning.pytorch.callbacks import (
 )
 
 from padless.errors import ConfigError
-from padless.shell.config.resolve import Config, entries
+from padless.shell.config.resolve import Config, group_entries
 from padless.shell.task import Task
 from padless.system.cores import threads_per_rank
-from padless.system.targets import build
+from padless.system.instantiate import build
 
 
-def listed_callbacks(task: Task) -> list[L.Callback]:
+def callbacks_from_config(task: Task) -> list[L.Callback]:
     config, resuming = task.config, task.checkpoint is not None
-    callbacks = [_built(key, node, task) for key, node in entries(config, "callbacks").items()]
+    callbacks = [
+        _built(key, node, task) for key, node in group_entries(config, "callbacks").items()
+    ]
     has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
     if config["trainer"]["enable_progress_bar"] and sys.stdout.isatty() and not has_bar:
         callbacks.append(TQDMProgressBar(refresh_rate=10))
@@ -58,7 +60,7 @@ def _built(key: str, node: Config, task: Task) -> L.Callback:
     return callback
 
 
-class ShareCores(L.Callback):
+class DivideCores(L.Callback):
     """Ranks that may run on the same cores divide them, whoever started those ranks."""
 
     def __init__(self, loader_workers: object) -> None:

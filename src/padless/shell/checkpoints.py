@@ -21,14 +21,14 @@ from omegaconf import OmegaConf
 from torch.utils.data import DataLoader
 
 from padless.errors import ConfigError, Stopped
-from padless.shell import internals
-from padless.shell.best import refuse_non_finite
-from padless.shell.steps import SaveTimer
+from padless.shell import lightning_internals
+from padless.shell.best_weights import refuse_non_finite
+from padless.shell.step_callbacks import SaveTimer
 from padless.system import atomic
-from padless.system.signals import STOPS, handling_stops
+from padless.system.signals import STOPS, handle_stop_signals
 
 
-class Checkpoints(SaveTimer):
+class ResumeCheckpoint(SaveTimer):
     def __init__(self, path: Path, minutes: float) -> None:
         super().__init__(minutes)
         self.path = path
@@ -37,7 +37,7 @@ class Checkpoints(SaveTimer):
         self._handlers = ExitStack()
 
     def setup(self, trainer: Any, module: L.LightningModule, stage: str) -> None:
-        internals.skip_sigterm_broadcast(trainer)
+        lightning_internals.skip_sigterm_broadcast(trainer)
         for hook in ("train_dataloader", "val_dataloader") if stage == "fit" else ():
             if is_overridden(hook, data := trainer.datamodule):
                 setattr(data, hook, _with_patient_workers(getattr(data, hook), trainer.global_rank))
@@ -51,7 +51,7 @@ class Checkpoints(SaveTimer):
         self._saved_at, self._saved_position = time.monotonic(), self.position
         # On the CPU, so that agreeing doesn't stall a GPU.
         self._group = dist.new_group(backend="gloo") if trainer.world_size > 1 else None
-        self._handlers.enter_context(handling_stops(self._note_signal))
+        self._handlers.enter_context(handle_stop_signals(self._note_signal))
 
     def _note_signal(self, number: int, frame: Any) -> None:
         if number == self._signal == signal.SIGINT:
@@ -59,7 +59,7 @@ class Checkpoints(SaveTimer):
         self._signal = number
 
     def on_train_epoch_end(self, trainer: L.Trainer, module: L.LightningModule) -> None:
-        internals.end_restart(trainer)
+        lightning_internals.end_restart(trainer)
 
     def on_train_end(self, trainer: L.Trainer, module: L.LightningModule) -> None:
         self.save(trainer)
@@ -81,7 +81,7 @@ class Checkpoints(SaveTimer):
             return
         refuse_non_finite(module, checkpoint["state_dict"])
         length = trainer.num_training_batches
-        internals.go_on_at(checkpoint, *self.position, length)
+        lightning_internals.set_resume_position(checkpoint, *self.position, length)
         ours = {"position": self.position, "ranks": trainer.world_size, "epoch_length": length}
         checkpoint.setdefault("padless", {}).update(ours)
 
@@ -89,7 +89,7 @@ class Checkpoints(SaveTimer):
         stored = checkpoint.get("padless", {})  # LearningRateFinder loads one of its own.
         self.position = stored.get("position", self.position)
         self._epoch_length = stored.get("epoch_length")
-        internals.keep_patience(trainer, checkpoint)
+        lightning_internals.restore_early_stopping(trainer, checkpoint)
 
 
 class SafeCheckpointIO(TorchCheckpointIO):

@@ -7,7 +7,7 @@ from typing import Any
 
 import lightning as L
 
-from padless.shell.steps import LossTracker
+from padless.shell.step_callbacks import LossTracker
 from padless.system.tables import printable
 
 

@@ -25,15 +25,15 @@ from torch.distributed.elastic.multiprocessing import DefaultLogsSpecs, Subproce
 from torch.distributed.elastic.utils.distributed import get_free_port
 
 from padless.errors import PadlessError, Stopped
-from padless.shell.folder import Job
+from padless.shell.run_folder import Job
 from padless.system import atomic
 from padless.system.cores import threads_per_rank
-from padless.system.signals import STOPS, handlers_restored, handling_stops
+from padless.system.signals import STOPS, handle_stop_signals, handlers_restored
 
 DISMISSAL = signal.SIGUSR2  # ends the other ranks at once, and can't be taken for the cause
 
 
-class Ranks(SubprocessContext):
+class RankProcesses(SubprocessContext):
     def close(self, *args: Any, **kwargs: Any) -> None:
         """SIGTERM would ask for a checkpoint, which needs the rank that has failed."""
         super().close(DISMISSAL)
@@ -46,7 +46,7 @@ class Ranks(SubprocessContext):
 
 
 def run_ranks(module: str, job: Job, count: int) -> None:
-    """Run `python -m module`, which must call `be_a_rank`. Raise as soon as one rank fails."""
+    """Run `python -m module`, which must call `worker_main`. Raise as soon as one rank fails."""
     shared = {
         "MASTER_ADDR": "127.0.0.1",
         "MASTER_PORT": str(get_free_port()),
@@ -67,13 +67,13 @@ def run_ranks(module: str, job: Job, count: int) -> None:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         (scratch / "job.json").write_text(json.dumps(asdict(job)))
         commands = dict.fromkeys(range(count), ("-m", module, scratch, os.getpid()))
-        ranks = Ranks(
+        ranks = RankProcesses(
             "rank", sys.executable, commands, environments, DefaultLogsSpecs(str(scratch))
         )
         with handlers_restored():  # its own would undo nohup
             ranks.start()
         cleanup.callback(ranks.send, signal.SIGKILL)
-        with handling_stops(ranks.send):
+        with handle_stop_signals(ranks.send):
             result = ranks.wait(period=0.05)
         if result and result.failures:
             raise _cause({n: failure.exitcode for n, failure in result.failures.items()}, scratch)
@@ -93,7 +93,7 @@ def _cause(codes: dict[int, int], scratch: Path) -> BaseException:
     return PadlessError(f"rank {number} ended with exit status {code}")
 
 
-def be_a_rank(work: Callable[[Job, int], None]) -> None:
+def worker_main(work: Callable[[Job, int], None]) -> None:
     """The main program of a process that `run_ranks` has started."""
     scratch, rank = Path(sys.argv[1]), int(os.environ["RANK"])
     threading.Thread(target=_end_with, args=[int(sys.argv[2])], daemon=True).start()

@@ -12,12 +12,12 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from padless.shell.cluster import is_requeued, job_id, may_be_restart
-from padless.shell.folder import RunFolder
+from padless.shell.run_folder import RunFolder
 
 ANY_TIME = "ANY_TIME"
 
 
-def launch_stamp(composed: DictConfig, overrides: list[str]) -> str | None:
+def launch_id(composed: DictConfig, overrides: list[str]) -> str | None:
     """Equal in each attempt at one command of one job. Without a scheduler there is none."""
     torchrun = os.environ.get("TORCHELASTIC_RUN_ID")
     if not (job_id() or torchrun):
@@ -39,7 +39,7 @@ def is_restarted(run: RunFolder, stamp: str | None) -> bool:
 def restarted_folder(config: DictConfig) -> RunFolder | None:
     """That of an earlier attempt, also if `hydra.run.dir` holds the time. `config` is Hydra's."""
     settings: Any = OmegaConf.to_container(config.hydra, resolve=False)
-    stamp = launch_stamp(config, settings["overrides"]["task"])
+    stamp = launch_id(config, settings["overrides"]["task"])
     if not (stamp and may_be_restart()):
         return None
 

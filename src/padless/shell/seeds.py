@@ -8,7 +8,7 @@ import lightning as L
 import numpy as np
 import torch
 
-from padless.shell import internals
+from padless.shell import lightning_internals
 
 EPOCH_START, BATCH_START, BATCH_END = range(3)
 
@@ -29,7 +29,9 @@ class StepSeeds(L.Callback):
     def on_train_epoch_start(self, trainer: L.Trainer, module: Any) -> None:
         self._set(trainer, EPOCH_START)  # the same on all ranks, which may shuffle and then split
         if self._is_first_epoch and self.skip:
-            internals.restart_loader(trainer, self._last + 1, partial(self._after_batch, trainer))
+            lightning_internals.restart_loader(
+                trainer, self._last + 1, partial(self._after_batch, trainer)
+            )
         self._is_first_epoch = False
 
     def on_train_batch_start(self, trainer: Any, module: Any, batch: Any, batch_idx: int) -> None:

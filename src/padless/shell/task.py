@@ -14,14 +14,14 @@ from padless.errors import ConfigError, ModelError
 from padless.shell.checkpoint_files import load_checkpoint
 from padless.shell.config.compose import unknown_key
 from padless.shell.devices import choose_devices
-from padless.shell.folder import Job
 from padless.shell.progress import Progress
 from padless.shell.reports.page import logged_curves, write_page
+from padless.shell.run_folder import Job
 from padless.shell.seeds import StepSeeds
-from padless.system.hints import short
+from padless.system.command_hints import short_path
+from padless.system.instantiate import DIRECTIONS, arguments_of, build, resolve_target
 from padless.system.notices import log
 from padless.system.tables import table
-from padless.system.targets import DIRECTIONS, arguments_of, build, target_of
 
 
 class Task(L.Callback):
@@ -68,7 +68,7 @@ class Task(L.Callback):
     def build_module(self, data: Any) -> Any:
         """A class with a `for_data` method is built through it, so it can take the data's sizes."""
         node = self.config["model"]
-        kind = target_of("model", node)
+        kind = resolve_target("model", node)
         if not hasattr(kind, "for_data"):
             return _of_class("model", build("model", node, as_hydra=True), L.LightningModule)
         known, passes_on = _parameters(kind.for_data)
@@ -117,7 +117,7 @@ class Task(L.Callback):
             rows = [
                 *self.summary(trainer, module),
                 ("devices", f"{devices}, {trainer.precision}"),
-                ("folder", short(self.run.folder)),
+                ("folder", short_path(self.run.folder)),
             ]
             print(f"\n{table(rows, left=2)}\n", flush=True)
 
@@ -148,9 +148,9 @@ class Task(L.Callback):
         print(f"\n{table(figures.items())}\n", flush=True)
         curves = logged_curves(self.progress.steps, epochs)
         write_page(self.run.page, lambda: {"headline": figures, "curves": curves})
-        print(f"The {self.config['keep']} weights: {short(self.run.best)}")
+        print(f"The {self.config['keep']} weights: {short_path(self.run.best)}")
         if self.run.page.exists():
-            print(f"Curves: {short(self.run.page)}\n", flush=True)
+            print(f"Curves: {short_path(self.run.page)}\n", flush=True)
 
 
 def _parameters(function: Any) -> tuple[list[str], bool]:

@@ -22,21 +22,21 @@ from lightning.pytorch.strategies import DDPStrategy
 from torch.nn.parallel import DistributedDataParallel
 
 from padless.errors import ConfigError
-from padless.nn.devices import try_device
-from padless.shell import internals
-from padless.shell.callbacks import ShareCores, listed_callbacks
-from padless.shell.checkpoints import Checkpoints, SafeCheckpointIO
+from padless.nn.device_check import check_device_works
+from padless.shell import lightning_internals
+from padless.shell.callbacks import DivideCores, callbacks_from_config
+from padless.shell.checkpoints import ResumeCheckpoint, SafeCheckpointIO
 from padless.shell.cluster import cluster_rank
 from padless.shell.config.compose import unknown_key
-from padless.shell.config.resolve import Config, entries
+from padless.shell.config.resolve import Config, group_entries
 from padless.shell.devices import choose_devices
-from padless.shell.folder import RunFolder
-from padless.shell.idle import IdleCallbacks
-from padless.shell.rejoin import rejoin
+from padless.shell.rendezvous import rejoin_process_group
+from padless.shell.run_folder import RunFolder
 from padless.shell.task import Task
-from padless.system.blame import blaming
+from padless.shell.unused_callbacks import UnusedCallbackWarnings
 from padless.system.cores import threads_per_rank
-from padless.system.targets import build, takes
+from padless.system.error_context import as_config_error
+from padless.system.instantiate import accepts_argument, build
 
 OURS = {
     "callbacks": "use the callbacks group",
@@ -45,7 +45,7 @@ OURS = {
     "plugins": "the run needs its own, to write checkpoints safely and to find its ranks",
 }
 
-lightning_refusals = blaming(
+lightning_refusals = as_config_error(
     "trainer",
     (MisconfigurationException, ValueError, RuntimeError, AttributeError),
     raised_in="lightning",
@@ -59,20 +59,20 @@ def trainer_for(
     """An ordinary Trainer. Afterwards, the ranks part and Lightning's banners are back."""
     config, run = task.config, task.run
     arguments = _checked(config["trainer"])
-    listed = listed_callbacks(task)
+    listed = callbacks_from_config(task)
     callbacks = [
-        ShareCores(config["data"].get("num_workers")),
+        DivideCores(config["data"].get("num_workers")),
         task,
-        IdleCallbacks(),
+        UnusedCallbackWarnings(),
         *task.callbacks(),
         *callbacks,
         *listed,
-        Checkpoints(run.checkpoint, config["checkpoint_minutes"]),
+        ResumeCheckpoint(run.checkpoint, config["checkpoint_minutes"]),
     ]
 
     devices, strategy = choose_devices(arguments), arguments.get("strategy", "auto")
     if devices.count * arguments["num_nodes"] > 1 or strategy != "auto":
-        internals.claim_threads(threads_per_rank())
+        lightning_internals.reserve_thread_setting(threads_per_rank())
         strategy = _ddp(strategy == "ddp_find_unused_parameters_true", task.changes_buffers(module))
 
     environment = _environment()
@@ -83,20 +83,24 @@ def trainer_for(
         "strategy": strategy,
         "plugins": [SafeCheckpointIO(), environment],
         "callbacks": callbacks,
-        "logger": [_logger(key, node, run) for key, node in entries(config, "logger").items()],
+        "logger": [
+            _logger(key, node, run) for key, node in group_entries(config, "logger").items()
+        ],
         "default_root_dir": run.folder,
         "enable_progress_bar": arguments["enable_progress_bar"] and has_bar,
     }
     arguments.setdefault("enable_model_summary", False)
     arguments.setdefault("enable_autolog_hparams", False)  # `Task` logs the whole config
-    with internals.quiet(banners=any(isinstance(c, ModelCheckpoint) and c.verbose for c in listed)):
-        with blaming("trainer"):
+    with lightning_internals.hide_lightning_messages(
+        banners=any(isinstance(c, ModelCheckpoint) and c.verbose for c in listed)
+    ):
+        with as_config_error("trainer"):
             trainer = L.Trainer(**arguments)
             environment.validate_settings(trainer.num_devices, trainer.num_nodes)
         device = trainer.strategy.root_device
-        try_device(device, f"the {device} device", "trainer.accelerator=cpu")
+        check_device_works(device, f"the {device} device", "trainer.accelerator=cpu")
         if strategy != "auto":
-            rejoin(device)
+            rejoin_process_group(device)
         try:
             with _own_wandb_run():
                 yield trainer
@@ -125,7 +129,9 @@ def _checked(arguments: Config) -> Config:
 
 
 def _ddp(find_unused: bool, sync_buffers: bool) -> DDPStrategy:
-    is_new = takes(DistributedDataParallel, "forward_sync_buffers")  # PyTorch 2.13 renamed it.
+    is_new = accepts_argument(
+        DistributedDataParallel, "forward_sync_buffers"
+    )  # PyTorch 2.13 renamed it.
     options: Config = {"forward_sync_buffers" if is_new else "broadcast_buffers": sync_buffers}
     options["bucket_cap_mb"] = 25  # the default, but naming it stops a small first bucket
     return DDPStrategy(find_unused_parameters=find_unused, gradient_as_bucket_view=True, **options)
@@ -157,5 +163,5 @@ def _environment() -> ClusterEnvironment:
         return LightningEnvironment()
     if TorchElasticEnvironment.detect():
         return TorchElasticEnvironment()
-    with blaming("SLURM"):
+    with as_config_error("SLURM"):
         return SLURMEnvironment(auto_requeue=False)

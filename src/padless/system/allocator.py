@@ -21,7 +21,7 @@ def keep_freed_memory() -> None:
         mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc allows
 
 
-def import_for_good(module: str) -> None:
+def import_and_freeze_gc(module: str) -> None:
     """Import a large library, and keep the garbage collector from searching it again and again."""
     if module not in sys.modules:
         gc.disable()

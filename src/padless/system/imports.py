@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-from padless.system.conf import CONF
+from padless.system.conf_path import CONF
 
 
-def find_own_code(*folders: str) -> None:
+def add_user_code_to_path(*folders: str) -> None:
     """Let a `_target_` name a file in these folders, in the working folder, or beside train.py."""
     clone = [CONF.parent] if (CONF.parent / "train.py").is_file() else []
     for folder in map(str, [*folders, Path.cwd(), *clone]):

@@ -24,7 +24,7 @@ def handlers_restored() -> Iterator[None]:
 
 
 @contextmanager
-def handling_stops(
+def handle_stop_signals(
     handler: Callable[[int, Any], None], kinds: Iterable[int] = STOPS
 ) -> Iterator[None]:
     """Give Ctrl-C and SIGTERM to `handler`."""
@@ -36,12 +36,12 @@ def handling_stops(
 
 
 @contextmanager
-def tidy_endings() -> Iterator[None]:
+def clean_exit_on_signals() -> Iterator[None]:
     """Let SIGTERM and SIGHUP unwind the program as Ctrl-C does, so that scratch files go."""
 
     def stop(number: int, frame: Any) -> None:
         raise Stopped(number)
 
     kinds = [k for k in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(k) is signal.SIG_DFL]
-    with handling_stops(stop, kinds):
+    with handle_stop_signals(stop, kinds):
         yield

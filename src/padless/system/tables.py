@@ -25,7 +25,7 @@ def printable(text: str) -> str:
     return UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
 
 
-def as_text(cell: str) -> str:
+def escape_formula(cell: str) -> str:
     """For CSV: a spreadsheet would run a cell that starts like a formula."""
     return f"'{cell}" if FORMULA.match(cell) and not NUMBER.fullmatch(cell) else cell
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Gt, MinLen
 
-from padless.system.settings import Count, Fraction, Number, Seed, Whole, check_settings
+from padless.system.validation import Count, Fraction, Number, Seed, Whole, check_settings
 
 TYPES: dict[str, Any] = {
     "seed": Seed,

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from padless.data.sampler import cut
+from padless.data.sampler import batch_boundaries
 from padless.errors import ConfigError
 from padless.model.network import Network
-from padless.nn.devices import try_device
+from padless.nn.device_check import check_device_works
 from padless.tagging.formats import ReadOptions, Sentence
-from padless.tagging.formats.memory import lines_of, texts_of, untagged
+from padless.tagging.formats.in_memory import lines_of, texts_of, untagged
 from padless.tagging.formats.options import SPLITTING
-from padless.tagging.formats.raw_text import Splitter
+from padless.tagging.formats.raw_text import TextSplitter
 from padless.tagging.formats.tagged import Tagged
-from padless.tagging.saved.folder import Blueprint
+from padless.tagging.saved.folder import ModelSpec
 from padless.tagging.saved.load import load_model
-from padless.tagging.serving.choice import Choice
 from padless.tagging.serving.documents import by_document
-from padless.tagging.serving.unlike import watched
+from padless.tagging.serving.input_warnings import warn_about_unusual_tokens
+from padless.tagging.serving.select_predictor import PredictorSelection
 
 Untagged = Sequence[str] | Sentence | Tagged | Mapping[str, Any]
 
@@ -35,7 +35,7 @@ def load(path: str | Path, *, device: str = "cpu", trust_code: bool = False) -> 
 
     Only this package's own modules are built, unless `trust_code` allows any that the model names.
     """
-    try_device(device, f"device={device}", "device=cpu")
+    check_device_works(device, f"device={device}", "device=cpu")
     blueprint, network = load_model(path, trust_code)
     return Tagger(blueprint, network.to(device))
 
@@ -43,9 +43,11 @@ def load(path: str | Path, *, device: str = "cpu", trust_code: bool = False) -> 
 class Tagger:
     """Always packs, so a sentence's tags never depend on its neighbours. Threads may share one."""
 
-    _choice: Choice | None = None  # it has a cache of words, and addresses, so no copy gets it
+    _choice: PredictorSelection | None = (
+        None  # it has a cache of words, and addresses, so no copy gets it
+    )
 
-    def __init__(self, blueprint: Blueprint, network: Network) -> None:
+    def __init__(self, blueprint: ModelSpec, network: Network) -> None:
         self.blueprint, self.network = blueprint, network.eval()
         self._chosen()  # now, so that the first call is as quick as any
 
@@ -78,7 +80,7 @@ class Tagger:
         return by_document(
             texts_of(texts),
             splitter,
-            lambda sentences: self._stream(watched(sentences, vocabulary)),
+            lambda sentences: self._stream(warn_about_unusual_tokens(sentences, vocabulary)),
         )
 
     def stream(self, sentences: Iterable[Untagged]) -> Iterator[Tagged]:
@@ -89,16 +91,16 @@ class Tagger:
         """Like `tag_text`, for lines such as an open file's. A missing line end counts as one."""
         split = self._splitter(splitting).split(lines_of(lines))
         sentences = (Tagged(tokens, offsets=places) for tokens, places in split)
-        return self._stream(watched(sentences, self.blueprint.vocabulary))
+        return self._stream(warn_about_unusual_tokens(sentences, self.blueprint.vocabulary))
 
-    def _splitter(self, given: dict[str, Any]) -> Splitter:
+    def _splitter(self, given: dict[str, Any]) -> TextSplitter:
         if needed := ", ".join(self.blueprint.vocabulary.feature_columns):
             raise ConfigError(f"raw text lacks the feature columns that the model needs: {needed}")
         if unknown := sorted(given.keys() - {*SPLITTING}):
             raise TypeError(
                 f"{unknown[0]} is not an option; the options are {', '.join(SPLITTING)}"
             )
-        return Splitter.of(self.blueprint.splitting, vars(ReadOptions(**given)))
+        return TextSplitter.of(self.blueprint.splitting, vars(ReadOptions(**given)))
 
     def _stream(self, sentences: Iterator[Tagged]) -> Iterator[Tagged]:
         window, size = [], 0
@@ -110,10 +112,10 @@ class Tagger:
                 window, size = [], 0
         yield from self._tag_window(window)
 
-    def _chosen(self) -> Choice:
+    def _chosen(self) -> PredictorSelection:
         parts = self.network, self.blueprint.vocabulary
         if self._choice is None or not self._choice.holds_for(*parts):
-            self._choice = Choice(*parts)
+            self._choice = PredictorSelection(*parts)
         return self._choice
 
     def _tag_window(self, window: list[Tagged]) -> list[Tagged]:
@@ -126,5 +128,10 @@ class Tagger:
             return window
         path, lengths = self._chosen().path, np.array([len(s.tokens) for s in ordered])
         most_tokens = min(path.batch_tokens, BATCH_SCORES // sum(map(len, vocabulary.tagsets)))
-        path.tag([ordered[a:b] for a, b in pairwise(cut(lengths, most_tokens, BATCH_SENTENCES))])
+        path.tag(
+            [
+                ordered[a:b]
+                for a, b in pairwise(batch_boundaries(lengths, most_tokens, BATCH_SENTENCES))
+            ]
+        )
         return window

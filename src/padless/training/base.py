@@ -14,15 +14,15 @@ from padless.datamodule import TaggingData
 from padless.errors import ConfigError, ModelError
 from padless.model.build import model_config
 from padless.model.network import Network
-from padless.shell import internals
+from padless.shell import lightning_internals
 from padless.strategies import STRATEGIES, Pack, Strategy
-from padless.system.targets import target_of
+from padless.system.instantiate import resolve_target
 from padless.tagging.corpus.encoding import collate_sentences
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.saved import checkpoint as saved
-from padless.tagging.saved.card import Card
-from padless.tagging.saved.folder import Blueprint, save_model
-from padless.training.steps import StepHooks
+from padless.tagging.saved.folder import ModelSpec, save_model
+from padless.tagging.saved.model_card import ModelCard
+from padless.training.step_hooks import StepHooks
 
 
 class TaggingBase(StepHooks):
@@ -33,7 +33,7 @@ class TaggingBase(StepHooks):
         self.vocabulary, self._settings, self._has_seed = vocabulary, settings, has_seed
         self.padding_strategy: Strategy = Pack()  # that of the training data, for `collate`
         self.scores: dict[str, dict[str, float]] = {}  # each split's latest
-        self.card = Card()
+        self.card = ModelCard()
 
     def build_network(self, trust_code: bool) -> Network:
         with torch.random.fork_rng(devices=[], enabled=self._has_seed):
@@ -68,15 +68,15 @@ class TaggingBase(StepHooks):
         return partial(collate_sentences, self.vocabulary, self.padding_strategy)
 
     @property
-    def blueprint(self) -> Blueprint:
-        return Blueprint(model_config(self.hparams), self.vocabulary, self.hparams["reading"])
+    def blueprint(self) -> ModelSpec:
+        return ModelSpec(model_config(self.hparams), self.vocabulary, self.hparams["reading"])
 
     def save(self, folder: str | Path) -> None:
         """Write the model, as it is now, for `padless.load` and the commands."""
         names = [name for name in ("embedder", "inputs", "encoder") if self.hparams[name]]
         parts = [(name, getattr(self.network, name)) for name in names]
         for name, part in [*parts, *(("head", head) for head in self.network.heads)]:
-            if type(part) is not target_of(name, self.hparams[name]):
+            if type(part) is not resolve_target(name, self.hparams[name]):
                 raise ConfigError(f"network.{name} was replaced, so give its class as {name}=")
         save_model(Path(folder), self.blueprint, saved.network_weights(self.state_dict()))
         self.card.add_scores({}, self.network)
@@ -97,7 +97,7 @@ class TaggingBase(StepHooks):
         for name, kind in STRATEGIES.items():
             if type(self.padding_strategy) is kind:
                 checkpoint["padding_strategy"] = name, asdict(self.padding_strategy)
-        internals.drop_swa_function(checkpoint)
+        lightning_internals.drop_swa_function(checkpoint)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if saved.has_other_vocabulary(checkpoint, self.vocabulary):
@@ -105,7 +105,7 @@ class TaggingBase(StepHooks):
                 "the checkpoint's weights are for another vocabulary than this module's. "
                 "Make the module with TaggingModule.load_from_checkpoint."
             )
-        self.card = Card(**checkpoint.get("card", {}))
+        self.card = ModelCard(**checkpoint.get("card", {}))
         name, options = checkpoint.get("padding_strategy", ("pack", {}))
         self.padding_strategy = STRATEGIES[name](**options)
         stored = checkpoint.get("hyper_parameters", {})

@@ -13,11 +13,11 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import CyclicLR, OneCycleLR, ReduceLROnPlateau
 
 from padless.errors import ConfigError
-from padless.shell import internals
-from padless.system.blame import blaming
+from padless.shell import lightning_internals
+from padless.system.error_context import as_config_error
+from padless.system.instantiate import Node, accepts_argument, build, resolve_target
 from padless.system.notices import log
-from padless.system.settings import Count, Number, check, flatten
-from padless.system.targets import Node, build, takes, target_of
+from padless.system.validation import Count, Number, check, flatten
 from padless.tagging.saved.score_names import check_direction
 from padless.training.schedules import Schedule, constant
 
@@ -43,7 +43,7 @@ def make_optimizer(module: Any, may_fuse: bool = True) -> Optimizer:
             raise ConfigError(f"optimizer.groups.{TRANSFORMER_RATE} is set by transformer.lr")
         groups[TRANSFORMER_RATE] = transformer.lr
     weights = _groups(module, groups, accepted) if groups else module.parameters()
-    with blaming("optimizer"):
+    with as_config_error("optimizer"):
         for group in weights if isinstance(weights, list) else ():  # torch checks defaults only
             make(group["params"], **{key: group[key] for key in group.keys() - {"name", "params"}})
         return make(weights)
@@ -77,22 +77,24 @@ def _groups(module: nn.Module, settings: Node, accepted: Mapping) -> list[dict[s
 
 def make_scheduler(optimizer: Optimizer, node: Node, trainer: L.Trainer) -> dict[str, Any]:
     """Lightning's `lr_scheduler` dict, for a torch scheduler or for a function of the progress."""
-    kind = target_of("scheduler", node)
-    timing = {key: node[key] for key in FOR_LIGHTNING if key in node and not takes(kind, key)}
+    kind = resolve_target("scheduler", node)
+    timing = {
+        key: node[key] for key in FOR_LIGHTNING if key in node and not accepts_argument(kind, key)
+    }
     node = {key: value for key, value in node.items() if key not in timing}
     for key, value in timing.items():
         check(f"scheduler.{key}", value, FOR_LIGHTNING[key])
-    with blaming("trainer", (ValueError,), raised_in="lightning"):
+    with as_config_error("trainer", (ValueError,), raised_in="lightning"):
         steps = max(trainer.estimated_stepping_batches, 1)
 
-    if not takes(kind, "optimizer"):
+    if not accepts_argument(kind, "optimizer"):
         _refuse(timing, ("interval", "frequency", "monitor"), "it steps with each update")
         return {"scheduler": _schedule(optimizer, node, steps), "interval": "step", **timing}
     node = {**node, "_partial_": False}
     if isinstance(kind, type) and issubclass(kind, ReduceLROnPlateau):
         _refuse(timing, ("interval", "frequency"), "it steps after each validation")
         plateau = _plateau(optimizer, node, timing.get("monitor"))
-        return {"scheduler": plateau, "frequency": internals.NEVER, **timing}
+        return {"scheduler": plateau, "frequency": lightning_internals.NEVER, **timing}
     _refuse(timing, ("monitor",), "only a plateau scheduler watches a score")
     timing.setdefault("interval", "step" if kind in (OneCycleLR, CyclicLR) else "epoch")
     calls = _calls(trainer, steps, timing["interval"], timing.get("frequency", 1))
@@ -101,9 +103,9 @@ def make_scheduler(optimizer: Optimizer, node: Node, trainer: L.Trainer) -> dict
 
 def _schedule(optimizer: Optimizer, node: Node, steps: float) -> Schedule:
     share = build("scheduler", node)
-    with blaming("scheduler"):
+    with as_config_error("scheduler"):
         inspect.signature(share).bind(0.0)
-    if target_of("scheduler", node) is constant:
+    if resolve_target("scheduler", node) is constant:
         return Schedule(optimizer, constant, steps)
     _refuse_endless(steps)
     return Schedule(optimizer, share, steps)
@@ -123,7 +125,7 @@ def _torch_scheduler(optimizer: Optimizer, node: Node, calls: float) -> Any:
         raise ConfigError("scheduler.max_lr would replace the rates of optimizer.groups")
     offered: dict[str, Any] = {"optimizer": optimizer, "max_lr": peaks}
     has_length = node.get("total_steps") or node.get("steps_per_epoch")
-    if target_of("scheduler", node) is OneCycleLR and not has_length:
+    if resolve_target("scheduler", node) is OneCycleLR and not has_length:
         _refuse_endless(calls)
     if calls < math.inf and not node.get("steps_per_epoch"):
         offered |= {"total_steps": calls, "T_max": calls}
@@ -149,7 +151,7 @@ def start_schedulers(trainer: L.Trainer) -> None:
         if isinstance(config.scheduler, Schedule) and (trainer.ckpt_path or trainer.global_step):
             config.scheduler.seek(trainer.global_step)
         validates = trainer.enable_validation and trainer.val_dataloaders != []
-        if config.frequency == internals.NEVER and not validates:
+        if config.frequency == lightning_internals.NEVER and not validates:
             raise ConfigError(f"the scheduler watches {config.monitor}, but there is no validation")
 
 
@@ -158,12 +160,12 @@ def step_on_plateau(trainer: L.Trainer) -> None:
     if trainer.state.fn != TrainerFn.FITTING or trainer.sanity_checking:
         return
     for config in trainer.lr_scheduler_configs:
-        if config.frequency == internals.NEVER:
+        if config.frequency == lightning_internals.NEVER:
             scores = {key: float(value) for key, value in trainer.callback_metrics.items()}
             if config.monitor not in scores:
                 choices = ", ".join(key for key in scores if key.startswith("val/"))
                 raise ConfigError(f"scheduler.monitor must be one of {choices}")
-            with blaming("scheduler"):
+            with as_config_error("scheduler"):
                 config.scheduler.step(scores[str(config.monitor)])  # type: ignore[arg-type]
 
 

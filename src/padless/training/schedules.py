@@ -12,7 +12,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 from padless.system.notices import log
-from padless.system.settings import Fraction
+from padless.system.validation import Fraction
 
 
 def constant(progress: float) -> float:

@@ -10,7 +10,7 @@ from padless.batch import UNKNOWN
 from padless.strategies import Pack, Pad
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.features import shape
-from padless.tagging.corpus.gazetteers import labelled, read_gazetteers
+from padless.tagging.corpus.gazetteers import label_gazetteer_files, read_gazetteers
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import Sentence
 
@@ -87,7 +87,7 @@ def test_a_new_word_is_unknown_but_has_characters_and_features(tmp_path):
     (tmp_path / "towns.txt").write_text("Oslo\nSan José\nLima\n", encoding="utf-8")
     corpus = Corpus.from_sentences(sentences_of("Oslo/N singing/V ringing/V San/N Jose/N"))
     vocabulary = Vocabulary().grown(
-        corpus, gazetteers=read_gazetteers(labelled([tmp_path / "towns.txt"]))
+        corpus, gazetteers=read_gazetteers(label_gazetteer_files([tmp_path / "towns.txt"]))
     )
 
     def features(word):

@@ -6,8 +6,8 @@ import pytest
 from taggers import sentences_of
 
 import padless
-from padless.tagging.corpus.gazetteers import labelled, read_gazetteers
-from padless.tagging.formats.names import read_names, tokens_of_name
+from padless.tagging.corpus.gazetteers import label_gazetteer_files, read_gazetteers
+from padless.tagging.formats.name_lists import read_names, tokens_of_name
 
 AS_SAVED = Path(__file__).parent / "gazetteers/as_saved.txt"
 
@@ -74,7 +74,7 @@ def test_what_cannot_be_read(content, line, cause, tmp_path):
 
 def test_a_name_is_found_however_a_corpus_splits_it(tmp_path):
     (tmp_path / "x").write_text("Winston-Salem\nMcDonald's\nSalem\n")
-    found = read_gazetteers(labelled([tmp_path / "x"]))
+    found = read_gazetteers(label_gazetteer_files([tmp_path / "x"]))
     assert {
         word: [name.removeprefix("gazetteer:x:") for name in found[word]] for word in found
     } == {

@@ -16,15 +16,15 @@ from padless import DataError, TaggingData
 from padless.data.collate import gather_words
 from padless.shell.config import CONF
 from padless.tagging.corpus import cache, parallel
-from padless.tagging.corpus.checks import doubts, overlaps
 from padless.tagging.corpus.corpus import Corpus
+from padless.tagging.corpus.data_warnings import corpus_warnings, split_overlap_warnings
 from padless.tagging.corpus.download import fetch
-from padless.tagging.corpus.encoding import encode, grow
+from padless.tagging.corpus.encoding import encode, extend_vocabulary
 from padless.tagging.corpus.parallel import read_corpus
 from padless.tagging.corpus.splits import load_split
 from padless.tagging.corpus.vocabulary import Vocabulary
-from padless.tagging.formats import ReadOptions, Sentence, Source
-from padless.tagging.formats.files import File
+from padless.tagging.formats import FileSource, ReadOptions, Sentence
+from padless.tagging.formats.files import InputFile
 from padless.tagging.run.arguments import split_paths
 from padless.tagging.run.config import read_options
 
@@ -59,7 +59,7 @@ def test_the_sample_is_as_promised():
 @pytest.mark.slow
 def test_many_cores_give_the_serial_result(tmp_path):
     path = write_columns(tmp_path / "train.tsv", sample())
-    shared = read_corpus(Source(path), workers=2, piece_size=900)
+    shared = read_corpus(FileSource(path), workers=2, piece_size=900)
     assert list(shared) == sample()
     assert shared.fingerprint == Corpus.from_sentences(sample()).fingerprint
 
@@ -71,8 +71,8 @@ def test_many_cores_encode_words_as_one_does(tmp_path, monkeypatch):
     for cores in (1, 3):
         monkeypatch.setattr(parallel, "available_cores", lambda cores=cores: cores)
         monkeypatch.setenv("PADLESS_CACHE", str(tmp_path / str(cores)))
-        assert len(parallel.on_all_cores(len, corpus.words)) == cores
-        vocabulary = grow(Vocabulary(), corpus)
+        assert len(parallel.map_over_cores(len, corpus.words)) == cores
+        vocabulary = extend_vocabulary(Vocabulary(), corpus)
         lexicon = encode({"train": corpus}, vocabulary)["train"].lexicon
         results.append([vocabulary, asdict(gather_words(lexicon, torch.arange(len(corpus.words))))])
     (serial, serial_words), (shared, shared_words) = results
@@ -87,12 +87,12 @@ def test_many_cores_give_the_first_error(tmp_path):
     lines[first] = lines[second] = "untagged"
     (tmp_path / "train.tsv").write_text("\n".join(lines))
     with pytest.raises(DataError) as caught:
-        read_corpus(Source(tmp_path / "train.tsv"), workers=2, piece_size=900)
+        read_corpus(FileSource(tmp_path / "train.tsv"), workers=2, piece_size=900)
     assert caught.value.line == first + 1
 
 
 def load_corpus(path, options):
-    return load_split([File(path)], options)
+    return load_split([InputFile(path)], options)
 
 
 def test_the_cache_goes_by_content_and_options(tmp_path, cache_folder):
@@ -236,7 +236,9 @@ def test_named_corpora_match_their_checksums_and_raise_no_doubt(name, real_data)
         pytest.skip(f"PADLESS_DATA doesn't hold {name}")
     for split, path in fetch(config["corpus"]).items():
         assert cache.file_digest(path) == config["corpus"]["files"][split]["sha256"]
-    assert [doubt for corpus in load_splits(config).values() for doubt in doubts(corpus)] == []
+    assert [
+        doubt for corpus in load_splits(config).values() for doubt in corpus_warnings(corpus)
+    ] == []
 
 
 WORDS = [f"w{n}" for n in range(200)]
@@ -254,11 +256,11 @@ WORDS = [f"w{n}" for n in range(200)]
     ],
 )
 def test_doubts(sentences, doubt):
-    (found,) = doubts(Corpus.from_sentences(sentences))
+    (found,) = corpus_warnings(Corpus.from_sentences(sentences))
     assert doubt in found
 
 
 def test_sentences_shared_between_splits_are_counted():
     rows = {"train": ["a/N b/N", "c/N"], "val": ["b/N a/N"], "test": ["d/N", "a/V b/V", "c/N"]}
     splits = {name: Corpus.from_sentences(sentences_of(*lines)) for name, lines in rows.items()}
-    assert list(overlaps(splits)) == ["2 of the 3 test sentences are in train too"]
+    assert list(split_overlap_warnings(splits)) == ["2 of the 3 test sentences are in train too"]

@@ -21,12 +21,12 @@ from taggers import TINY, sample
 from tiny_transformers import FAMILIES, WINDOW, write_transformer
 
 import padless
-from padless.nn.transformer import WordReader
+from padless.nn.subword_pooling import SubwordPooler
 from padless.tagging.corpus.corpus import Corpus
-from padless.tagging.pretrained import context, subwords
-from padless.tagging.pretrained.context import Store
-from padless.tagging.pretrained.live import Live
-from padless.tagging.pretrained.subwords import Subwords, stretches
+from padless.tagging.pretrained import frozen_cache, subwords
+from padless.tagging.pretrained.frozen_cache import FrozenVectorCache
+from padless.tagging.pretrained.frozen_uncached import UncachedVectors
+from padless.tagging.pretrained.subwords import Subwords, sliding_windows
 from padless.tagging.pretrained.transformer import load_transformer
 
 transformers = pytest.importorskip("transformers")
@@ -60,7 +60,7 @@ def corpus_of(sentences):
 
 
 def vectors(transformer, sentences):
-    live = Live(Subwords(corpus_of(sentences), transformer), transformer.reader(CPU))
+    live = UncachedVectors(Subwords(corpus_of(sentences), transformer), transformer.reader(CPU))
     return live(np.arange(len(sentences)))
 
 
@@ -113,7 +113,7 @@ def test_values_and_gradients_are_those_of_each_sentence_alone(folder, sentences
 
 @given(st.integers(0, 9), st.integers(1, 200), st.integers(1, 30))
 def test_each_subword_counts_once_with_context_on_both_sides(start, length, room):
-    end, found = start + length, list(stretches(start, start + length, room))
+    end, found = start + length, list(sliding_windows(start, start + length, room))
     assert [n for row in found for n in range(row.first, row.last)] == [*range(start, end)]
     for row in found:
         assert row.end - row.start == min(room, length)
@@ -151,15 +151,17 @@ def test_the_published_tokenizers(family, real_data, tmp_path):
 def runs(tmp_path, monkeypatch):
     """An empty cache, and the tokens of each run of a transformer."""
     monkeypatch.setenv("PADLESS_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(context, "PART", 300)
-    counts, call = [], Live.__call__
-    monkeypatch.setattr(Live, "__call__", lambda *a: counts.append(len(v := call(*a))) or v)
+    monkeypatch.setattr(frozen_cache, "PART", 300)
+    counts, call = [], UncachedVectors.__call__
+    monkeypatch.setattr(
+        UncachedVectors, "__call__", lambda *a: counts.append(len(v := call(*a))) or v
+    )
     return counts
 
 
 def test_a_corpus_is_read_once_and_the_notice_has_its_size(tiny_bert, runs, tmp_path, caplog):
     transformer, corpus, order = opened(tiny_bert)[0], corpus_of(TEXT), np.arange(50)[::-1]
-    stored = Store().vectors("val", corpus, transformer)
+    stored = FrozenVectorCache().vectors("val", corpus, transformer)
     assert sum(runs) == 584 and len(runs) > 2
     assert "584 tokens of val, once. Their vectors take 0.02 MB" in caplog.text
     assert sum(part.nbytes for part in stored.parts) == 584 * 16 * 2
@@ -168,7 +170,7 @@ def test_a_corpus_is_read_once_and_the_notice_has_its_size(tiny_bert, runs, tmp_
 
     caplog.clear()
     is_odd = np.arange(50) % 2 > 0
-    part = Store().vectors("train", corpus.subset(is_odd), transformer)
+    part = FrozenVectorCache().vectors("train", corpus.subset(is_odd), transformer)
     assert_identical(part(np.arange(25)), stored(np.flatnonzero(is_odd)))
     assert sum(runs) == 584 and not caplog.text
     expected = vectors(transformer, TEXT[::-1])
@@ -177,22 +179,24 @@ def test_a_corpus_is_read_once_and_the_notice_has_its_size(tiny_bert, runs, tmp_
 
 def test_only_what_is_missing_damaged_or_another_models_is_read(tiny_bert, runs, tmp_path):
     transformer, corpus = opened(tiny_bert)[0], corpus_of(TEXT)
-    expected = Store().vectors("val", corpus, transformer)(np.arange(50)).clone()
+    expected = FrozenVectorCache().vectors("val", corpus, transformer)(np.arange(50)).clone()
     parts, (gone, damaged, *_) = len(runs), (tmp_path / "cache").glob("*.safetensors")
     gone.unlink()
     damaged.write_bytes(damaged.read_bytes()[:-40] + bytes(40))
-    assert_identical(Store().vectors("val", corpus, transformer)(np.arange(50)), expected)
+    assert_identical(
+        FrozenVectorCache().vectors("val", corpus, transformer)(np.arange(50)), expected
+    )
     assert len(runs) == parts + 2
 
     weights = {name: weight * 1.5 for name, weight in transformer.weights.items()}
     for change in ({"weights": weights}, {"layer_groups": 1}, {"window": 12}):
         runs.clear()
-        Store().vectors("val", corpus, replace(transformer, **change))
+        FrozenVectorCache().vectors("val", corpus, replace(transformer, **change))
         assert sum(runs) == 584
 
 
 def test_a_part_that_another_process_is_on_is_left_until_last(tiny_bert, runs, monkeypatch):
-    asked, cached_at, locks = [], context.cached_at, []
+    asked, cached_at, locks = [], frozen_cache.cached_at, []
 
     def spy(path, build, wait):
         asked.append(path)
@@ -204,26 +208,26 @@ def test_a_part_that_another_process_is_on_is_left_until_last(tiny_bert, runs, m
             locks[0].release()
         return cached_at(path, build, wait)
 
-    monkeypatch.setattr(context, "cached_at", spy)
-    Store().vectors("val", corpus_of(TEXT), opened(tiny_bert)[0])
+    monkeypatch.setattr(frozen_cache, "cached_at", spy)
+    FrozenVectorCache().vectors("val", corpus_of(TEXT), opened(tiny_bert)[0])
     assert asked[-1] == asked[0] and len(asked) == len(runs) + 1 and sum(runs) == 584
 
 
 def test_a_full_disk_is_found_before_any_work(tiny_bert, runs, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10_000))
     with pytest.raises(padless.PadlessError, match=r"take 0.02 MB.* 0.01 MB free"):
-        Store().vectors("val", corpus_of(TEXT), opened(tiny_bert)[0])
+        FrozenVectorCache().vectors("val", corpus_of(TEXT), opened(tiny_bert)[0])
     assert not runs
 
 
 def test_batches_are_bucketed_by_subwords(tiny_bert, runs, monkeypatch):
-    masks, forward = [], WordReader.forward
+    masks, forward = [], SubwordPooler.forward
     transformer = replace(opened(tiny_bert)[0])
     monkeypatch.setattr(subwords, "RECTANGLE", 100)
     monkeypatch.setattr(
-        WordReader, "forward", lambda *a: masks.extend(w.mask for w in a[1]) or forward(*a)
+        SubwordPooler, "forward", lambda *a: masks.extend(w.mask for w in a[1]) or forward(*a)
     )
-    Store().vectors("val", corpus_of(TEXT), transformer)
+    FrozenVectorCache().vectors("val", corpus_of(TEXT), transformer)
     assert sum(mask.sum() for mask in masks) / sum(mask.numel() for mask in masks) > 0.95
 
 

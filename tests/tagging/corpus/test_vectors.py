@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from taggers import TINY, train
 
 import padless
-from padless.tagging.pretrained.huggingface import load_subword_vectors
+from padless.tagging.pretrained.hf_embeddings import load_subword_vectors
 from padless.tagging.pretrained.vector_files import load_word_vectors
 from padless.tagging.pretrained.vectors import SubwordVectors
 

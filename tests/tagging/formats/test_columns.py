@@ -7,7 +7,7 @@ from helpers import run
 
 import padless
 from padless.tagging.corpus.parallel import read_corpus
-from padless.tagging.formats import ReadOptions, Source
+from padless.tagging.formats import FileSource, ReadOptions
 
 TOKENS, POS, NER = ["Oslo", "#", "wins"], ["NNP", "SYM", "VBZ"], ["B-LOC", "O", "O"]
 ROWS = list(zip(TOKENS, POS, NER, strict=True))
@@ -142,13 +142,13 @@ DOCUMENTS = {
 def test_documents_are_found_wherever_the_file_is_cut(form, write):
     path = write(DOCUMENTS[form])
     for size in (1, 7, 20, 45, 10_000):
-        corpus = read_corpus(Source(path), workers=1, piece_size=max(size, 10))
+        corpus = read_corpus(FileSource(path), workers=1, piece_size=max(size, 10))
         names = [corpus.documents[max(n for n in corpus.documents if n <= s)] for s in range(6)]
         assert len(corpus) == 6 and [names.index(name) for name in names] == [0, 0, 2, 2, 4, 4]
 
 
 def test_pieces_give_the_same_columns(write):
-    source = Source(write(table(" ") * 5 + "Lima NN B-LOC\n"), ReadOptions(tag_column=[3, 2]))
+    source = FileSource(write(table(" ") * 5 + "Lima NN B-LOC\n"), ReadOptions(tag_column=[3, 2]))
     whole, in_pieces = (read_corpus(source, 1, size) for size in (10_000, 10))
     assert list(in_pieces) == list(whole) == list(source.sentences())
     assert in_pieces.fingerprint == whole.fingerprint

@@ -2,7 +2,7 @@
 
 import pytest
 
-from padless.tagging.formats import ReadOptions, Sentence, Source, read
+from padless.tagging.formats import FileSource, ReadOptions, Sentence, read
 
 CORPUS = [
     Sentence(["Rain", "hit", "Oslo"], ["O", "O", "B-LOC"]),
@@ -123,7 +123,7 @@ def test_every_form_gives_the_same_tokens_without_its_tags(write, text):
 
 @every_form
 def test_every_form_can_be_cut_anywhere(write, text):
-    source = Source(write(text))
+    source = FileSource(write(text))
     whole = [(each, each.line) for each in source.sentences()]
     for size in (1, 7, 30):
         parts = [each for piece in source.pieces(size) for each in piece.sentences()]
@@ -189,7 +189,7 @@ def test_awkward_tokens_stay_as_they_are(write, text, tokens, tags):
     ],
 )
 def test_prose_is_a_sentence_a_line(write, text):
-    source = Source(write(text), tagged=False)
+    source = FileSource(write(text), tagged=False)
     assert source.format == "lines"
     assert [s.tokens for s in source.sentences()] == [s.split() for s in text.split("\n") if s]
 
@@ -253,7 +253,7 @@ def test_a_format_can_be_forced_against_appearances(write):
 
 def test_what_was_understood_is_told(write, caplog):
     path = write(table("{w}\tNN\t{t}", "My corpus\nword\tupos\tner\n"))
-    source = Source(path)
+    source = FileSource(path)
     assert source.describe() == {
         "format": "columns",
         "encoding": "utf-8",
@@ -268,10 +268,10 @@ def test_what_was_understood_is_told(write, caplog):
     assert "not 2 (upos)" in rivals
     assert [sentence.line for sentence in read(path)] == [3, 7]
     assert caplog.messages == [f"{path}: {title}", f"{path}: {rivals}"]
-    assert Source(path, ReadOptions(tag_column="ner")).notices == [title]
+    assert FileSource(path, ReadOptions(tag_column="ner")).notices == [title]
 
 
 def test_a_cell_of_many_lines_is_not_taken_for_an_endless_sentence(write):
     for name in ("numpy lists", "notes over lines"):
-        pieces = Source(write(FORMS[name]), ReadOptions(max_sentence_length=3)).pieces(1)
+        pieces = FileSource(write(FORMS[name]), ReadOptions(max_sentence_length=3)).pieces(1)
         assert [sentence for piece in pieces for sentence in piece.sentences()] == CORPUS

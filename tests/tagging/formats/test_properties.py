@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from padless.errors import DataError
-from padless.tagging.formats import ReadOptions, Sentence, Source, read
+from padless.tagging.formats import FileSource, ReadOptions, Sentence, read
 
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 
@@ -72,7 +72,7 @@ def outcome(path, size, tagged=True, **options):
     """The sentences with their lines, and then the first error, as other processes find them."""
     found = []
     try:
-        for piece in Source(path, ReadOptions(**options), tagged).pieces(size):
+        for piece in FileSource(path, ReadOptions(**options), tagged).pieces(size):
             for sentence in pickle.loads(pickle.dumps(piece)).sentences():
                 assert sentence.tokens
                 assert len(sentence.tags) == len(sentence.tokens) if tagged else not sentence.tags
@@ -122,7 +122,7 @@ def test_any_bytes_give_sentences_or_a_data_error_however_they_are_cut(
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_large_file_is_really_split(write, writer, pack):
     corpus = [Sentence([f"w{n}", '"', "x" * 40], ["O", "O", "B-LOC"]) for n in range(2000)]
-    pieces = list(Source(write(pack(writer(corpus).encode()))).pieces(10_000))
+    pieces = list(FileSource(write(pack(writer(corpus).encode()))).pieces(10_000))
     assert [sentence for piece in pieces for sentence in piece.sentences()] == corpus
     assert max(len(piece.text) for piece in pieces) < 21_000
     progress = [piece.progress for piece in pieces]

@@ -11,8 +11,8 @@ from nltk.tokenize import NLTKWordTokenizer
 
 from padless import ConfigError
 from padless.tagging.formats import ReadOptions
-from padless.tagging.formats.raw_text import Splitter
-from padless.tagging.formats.tokenizers import AS_THEY_STAND, plain, treebank
+from padless.tagging.formats.raw_text import TextSplitter
+from padless.tagging.formats.tokenizers import AS_THEY_STAND, normalize_characters, treebank
 
 PROSE = (
     "The ferry to Port Alder leaves at nine, and Mirela Tonn has never once missed it. She works "
@@ -22,7 +22,7 @@ PROSE = (
 
 
 def split(text, **options):
-    return [" ".join(tokens) for tokens, _ in Splitter(**options).split(text.splitlines(True))]
+    return [" ".join(tokens) for tokens, _ in TextSplitter(**options).split(text.splitlines(True))]
 
 
 @pytest.mark.parametrize(
@@ -56,8 +56,8 @@ PIECES = [*"aÉ1_ .,:;'()]»«$&-?", "..", " . ", "n't", "'s", "'tis", "cannot",
 @settings(max_examples=500)
 @given(st.text() | st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_splitting_by_shapes_is_nltk_on_the_whole_sentence(sentence):
-    standing = [match.span() for match in AS_THEY_STAND.finditer(plain(sentence))]
-    rest = AS_THEY_STAND.sub(lambda match: " " * len(match[0]), plain(sentence))
+    standing = [match.span() for match in AS_THEY_STAND.finditer(normalize_characters(sentence))]
+    rest = AS_THEY_STAND.sub(lambda match: " " * len(match[0]), normalize_characters(sentence))
     assert treebank(sentence) == sorted([*standing, *NLTKWordTokenizer().span_tokenize(rest)])
 
 
@@ -97,7 +97,7 @@ def test_line_breaks_settles_it():
 
 
 def test_a_very_long_paragraph_is_cut_between_sentences(monkeypatch):
-    monkeypatch.setattr("padless.tagging.formats.guess.wrapping.LONGEST_BLOCK", 300)
+    monkeypatch.setattr("padless.tagging.formats.guess.line_wrapping.LONGEST_BLOCK", 300)
     wrapped = "\n".join([textwrap.fill(PROSE, 70)] * 9)
     assert split(wrapped) == split(PROSE) * 9
 
@@ -124,5 +124,5 @@ def test_an_unknown_value_is_refused(option):
 
 def test_the_english_web_treebank_is_split_no_worse_than_in_format_1(real_data):
     scores = runpy.run_path(f"{ROOT}/benchmarks/splitting.py")["scores"]
-    tokens, sentences = scores(real_data / "ud_ewt/en_ewt-ud-test.conllu", Splitter())
+    tokens, sentences = scores(real_data / "ud_ewt/en_ewt-ud-test.conllu", TextSplitter())
     assert tokens >= 98.07 and sentences >= 82.75

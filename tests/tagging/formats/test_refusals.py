@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from padless.errors import ConfigError, DataError
-from padless.tagging.formats import Source, read
+from padless.tagging.formats import FileSource, read
 
 RECORD = '{"tokens": ["a"], "tags": ["O"]}'
 
@@ -151,7 +151,9 @@ def test_an_endless_file_is_refused_before_its_end(write, start, repeated, optio
 
 
 def test_a_late_fault_comes_after_the_sentences_before_it(write):
-    source = Source(write(b"\xc3\xa9\tO\n\n" * 100_000 + b"b\n\n" + b"a\tO\n\n" * 20_000 + b"\xff"))
+    source = FileSource(
+        write(b"\xc3\xa9\tO\n\n" * 100_000 + b"b\n\n" + b"a\tO\n\n" * 20_000 + b"\xff")
+    )
     errors = []
     for piece in source.pieces(1_000_000):
         with pytest.raises(DataError) as caught:

@@ -13,8 +13,8 @@ from taggers import sample_export, spans_in, write_records
 from padless import ConfigError, DataError, read
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.parallel import read_corpus
-from padless.tagging.formats import ReadOptions, Source
-from padless.tagging.formats.raw_text import Splitter
+from padless.tagging.formats import FileSource, ReadOptions
+from padless.tagging.formats.raw_text import TextSplitter
 
 PIECES = [*"ab A.,!?'\"’“-@#(\n\t\xa0。😀\u0301", ". ", "\r\n", "\n\n", "n't", "Oslo", "www.a.no"]
 texts = st.text() | st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
@@ -53,7 +53,7 @@ def test_any_spans_become_tags_and_the_same_spans_again(document, unit, tokenize
 
     # For scoring, the spans make no difference to the tokens, and each is either tagged or lost.
     scored = Corpus.from_sentences(sentences).without_help()
-    raw = list(Splitter(tokenizer=tokenizer).split(text.splitlines(True)))
+    raw = list(TextSplitter(tokenizer=tokenizer).split(text.splitlines(True)))
     assert [s.tokens for s in scored] == [tokens for tokens, _ in raw]
     scored_sentences = list(scored)
     for sentence, (_, places) in zip(scored_sentences, raw, strict=True):
@@ -304,7 +304,7 @@ def test_pieces_on_many_cores_give_the_same_sentences_and_counts(form, tmp_path)
             for r in records
         ]
         path.write_text("\n".join(rows))
-    source, expected = Source(path), Corpus.from_sentences(read(path))
+    source, expected = FileSource(path), Corpus.from_sentences(read(path))
     shared = read_corpus(source, workers=2, piece_size=2000)
     assert (list(shared), shared.unaided) == (list(expected), expected.unaided)
     assert +source.counts == {"overlapping": 60, "lost": 20} and len(shared.unaided) == 20
@@ -344,7 +344,7 @@ def test_every_mention_of_the_ncbi_corpus_has_its_exact_offsets(real_data):
     total = 0
     for path in (real_data / "ncbi_disease").glob("NCBI*"):
         blocks = path.read_text().strip().split("\n\n")
-        documents = groupby(Source(path, ReadOptions()).sentences(), lambda s: s.line)
+        documents = groupby(FileSource(path, ReadOptions()).sentences(), lambda s: s.line)
         for block, (_, sentences) in zip(blocks, documents, strict=True):
             rows = [line.split("\t") for line in block.strip().split("\n")[2:]]
             expected = sorted([int(row[1]), int(row[2]), row[4]] for row in rows)

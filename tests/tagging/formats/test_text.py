@@ -11,8 +11,8 @@ from random import Random
 import pytest
 
 from padless import DataError
-from padless.tagging.formats import ReadOptions, Sentence, Source, read
-from padless.tagging.formats.decoding import BLOCK, Text
+from padless.tagging.formats import FileSource, ReadOptions, Sentence, read
+from padless.tagging.formats.decoding import BLOCK, TextFile
 
 TEXT = "Málaga\tB-LOC\n’s\tO\n\n€\tO\n"
 SENTENCES = [Sentence(["Málaga", "’s"], ["B-LOC", "O"]), Sentence(["€"], ["O"])]
@@ -25,7 +25,7 @@ SENTENCES = [Sentence(["Málaga", "’s"], ["B-LOC", "O"]), Sentence(["€"], ["
 )
 def test_any_encoding_and_line_end(write, encoding, end, pack):
     text = TEXT.replace("\n", end)
-    source = Source(write(pack(text.encode(encoding))))
+    source = FileSource(write(pack(text.encode(encoding))))
     assert list(source.sentences()) == SENTENCES
     assert [sentence.line for sentence in source.sentences()] == [1, 4]
     assert list(source.lines()) == [line + end for line in TEXT.split("\n")[:-1]]
@@ -33,7 +33,7 @@ def test_any_encoding_and_line_end(write, encoding, end, pack):
 
 
 def test_cp1252_is_found_far_down_a_file(write):
-    source = Source(write(b"a\tO\n\n" * BLOCK + TEXT.encode("cp1252")))
+    source = FileSource(write(b"a\tO\n\n" * BLOCK + TEXT.encode("cp1252")))
     assert source.encoding == "cp1252"
 
 
@@ -53,7 +53,7 @@ def test_text_that_looks_unnatural_is_decoded_all_the_same(write, words):
     for form, size in product(FORMS, (3, 20, 200)):
         text = "".join(map(form.format, random.choices(words.split(" "), k=size)))
         for encoding in encodings + ["cp1252"] * (words in WESTERN):
-            assert "".join(Text(write(text.encode(encoding)), None).lines()) == text
+            assert "".join(TextFile(write(text.encode(encoding)), None).lines()) == text
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -62,14 +62,14 @@ def test_other_scripts_and_damaged_utf8_are_not_taken_for_cp1252(write, form):
     damaged = b"\xe9" + "".join(map(form.format, WESTERN[1].split() * 50)).encode()
     for content in (russian, damaged):
         with pytest.raises(DataError, match="line 1: not valid utf-8"):
-            list(Text(write(content), None).lines())
+            list(TextFile(write(content), None).lines())
 
 
 @pytest.mark.parametrize("shift", range(4))
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
 def test_the_sample_may_end_inside_a_character(write, encoding, shift):
     text = "a" * shift + "😂😂😂\tO\n" * BLOCK
-    assert "".join(Text(write(text.encode(encoding)), None).lines()) == text
+    assert "".join(TextFile(write(text.encode(encoding)), None).lines()) == text
 
 
 def test_a_byte_order_mark_overrides_a_named_encoding(write):
@@ -85,7 +85,7 @@ def test_a_named_encoding_is_used(write):
 @pytest.mark.parametrize("shift", range(12))
 def test_blocks_may_end_inside_a_character_or_a_line_end(write, shift):
     text = "#" * (BLOCK - shift - 2) + "\r\n" + "€\tO\r\r\nb\tO\r\nc\tO"
-    source = Source(write(text))
+    source = FileSource(write(text))
     assert list(source.sentences()) == [Sentence(["€", "b", "c"], ["O", "O", "O"])]
     assert "".join(source.lines()) == text
 
@@ -109,6 +109,6 @@ def test_a_pipe_is_read_once():
 
 def test_conllu_can_be_rewritten_from_its_lines(write):
     text = "# a\r\n1\tHi" + "\t_" * 8 + "\r\n\r\n"
-    source = Source(write(text), ReadOptions(tag_column="xpos"), tagged=False)
+    source = FileSource(write(text), ReadOptions(tag_column="xpos"), tagged=False)
     assert (source.format, source.tag_index) == ("conllu", 4)
     assert "".join(source.lines()) == text

@@ -7,7 +7,7 @@ from taggers import collate_for, sample
 
 from padless.shell.config import CONF
 from padless.strategies import Mask, Pack
-from padless.tagging.saved.folder import Blueprint, save_weights
+from padless.tagging.saved.folder import ModelSpec, save_weights
 from padless.tagging.saved.load import load_model
 
 PARTS = sorted(CONF.glob("model/*/*.yaml"))
@@ -19,7 +19,7 @@ def blueprint(request):
     for path in (CONF / "model/encoder/lstm.yaml", CONF / "model/head/softmax.yaml", request.param):
         config[path.parent.name] = OmegaConf.to_container(OmegaConf.load(path))
     torch.manual_seed(0)
-    return Blueprint(config, collate_for(sample("val", "ner"), Pack())[1], {})
+    return ModelSpec(config, collate_for(sample("val", "ner"), Pack())[1], {})
 
 
 def batch_of(numbers, strategy=None):

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from padless.nn import crf, moves
+from padless.nn import crf
+from padless.nn import transitions as transitions_module
 from padless.nn.kernels import library
-from padless.nn.kernels.chain import Decoder
+from padless.nn.kernels.crf_decode import Decoder
 from padless.nn.packing import Packing
 from padless.tagging.corpus.schemes import PREFIXES, TagSet
 
@@ -23,7 +24,7 @@ def tagset_of(scheme, types, leave_out=()):
 def transitions_of(tagset, learned):
     size, legal = len(tagset) + 1, tagset.legal()
     scores = torch.randn(size, size) if learned else torch.zeros(size, size)
-    return crf.legal_moves(scores, None if legal is None else torch.from_numpy(legal))
+    return crf.masked_transitions(scores, None if legal is None else torch.from_numpy(legal))
 
 
 @st.composite
@@ -56,7 +57,7 @@ def everything(tagset, scores, transitions, packing):
 
 def by_definition(tagset, scores, transitions, packing):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(moves, "FEW_TAGS", torch.inf)
+        patch.setattr(transitions_module, "FEW_TAGS", torch.inf)
         return everything(tagset, scores.double(), transitions.double(), packing)
 
 
@@ -64,8 +65,8 @@ def by_definition(tagset, scores, transitions, packing):
 def test_products_links_and_parts_give_the_definitions_values_and_gradients(chain, most_pairs):
     (tagset, scores, transitions, packing), expected = chain, by_definition(*chain)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(moves, "FEW_TAGS", 0)
-        patch.setattr(moves, "MOST_PAIRS", most_pairs)
+        patch.setattr(transitions_module, "FEW_TAGS", 0)
+        patch.setattr(transitions_module, "MOST_PAIRS", most_pairs)
         found = everything(tagset, scores.double(), transitions.double(), packing)
     torch.testing.assert_close(found, expected)
 
@@ -73,9 +74,12 @@ def test_products_links_and_parts_give_the_definitions_values_and_gradients(chai
 @pytest.mark.parametrize("scheme", PREFIXES)
 def test_every_scheme_has_only_a_few_links_for_each_type(scheme):
     tagset = tagset_of(scheme, 30)
-    assert isinstance(moves.fastest_moves(transitions_of(tagset, False)), moves.Linked)
-    assert len(moves.links_of(transitions_of(tagset, False))) <= 4 * 30
-    assert moves.links_of(transitions_of(tagset, True)) is None
+    assert isinstance(
+        transitions_module.fastest_transitions(transitions_of(tagset, False)),
+        transitions_module.SparseTransitions,
+    )
+    assert len(transitions.within_entity_transitions(transitions_of(tagset, False))) <= 4 * 30
+    assert transitions.within_entity_transitions(transitions_of(tagset, True)) is None
 
 
 class Largest(TorchDispatchMode):
@@ -92,7 +96,7 @@ class Largest(TorchDispatchMode):
 @pytest.mark.parametrize("scale", [1, 400])
 def test_no_tensor_has_all_tokens_by_all_pairs_of_tags(learned, scale, monkeypatch):
     tagset, packing = tagset_of("bio", 50), Packing.from_lengths(torch.full((20,), 3))
-    monkeypatch.setattr(moves, "MOST_PAIRS", 2 * 101**2)
+    monkeypatch.setattr(transitions_module, "MOST_PAIRS", 2 * 101**2)
     torch.manual_seed(0)
     with Largest() as largest:
         everything(tagset, scale * torch.randn(60, 101), transitions_of(tagset, learned), packing)
@@ -124,7 +128,7 @@ def test_a_path_that_starts_far_behind_and_wins_is_never_lost(monkeypatch):
     scores = torch.tensor([[0.0, -900, 0], [0, 0, 2000]])  # O, B, I
     chain = tagset, scores, transitions_of(tagset, False), packing
     assert decoded(*chain)[1][0].isnan().any()
-    monkeypatch.setattr(moves, "FEW_TAGS", 0)
+    monkeypatch.setattr(transitions_module, "FEW_TAGS", 0)
     assert everything(*chain)["marginals"].tolist() == [[0, 1, 0], [0, 0, 1]]
 
 

@@ -16,7 +16,7 @@ from padless.model.embedder import Embedder
 from padless.model.encoder import BiGRU, BiLSTM
 from padless.model.heads import CRF, Softmax
 from padless.model.network import Network
-from padless.nn.kernels import layer, library
+from padless.nn.kernels import library, lstm_autograd
 from padless.strategies import Mask, Pack, Pad
 from padless.tagging.formats import Sentence
 
@@ -77,7 +77,9 @@ def test_exact_strategies_match_one_sentence_at_a_time(batch_of, layers, head, e
 @pytest.mark.parametrize("lengths", [[40, 1, 17, 17, 3, 80], [9] * 40, [5] * 40, [1] * 5, [300]])
 @pytest.mark.parametrize("strategy", [Mask(), Pack()])
 def test_fp32_at_full_size_matches_the_stock_kernel(strategy, lengths, monkeypatch):
-    monkeypatch.setattr("padless.nn.kernels.choice.FUSED_STEPS", 1000)  # or stock would meet itself
+    monkeypatch.setattr(
+        "padless.nn.kernels.dispatch.FUSED_STEPS", 1000
+    )  # or stock would meet itself
     torch.manual_seed(0)
     lstm, inputs = nn.LSTM(150, 200, bidirectional=True), torch.randn(60, 150, requires_grad=True)
     rows, slope = torch.randint(60, (sum(lengths),)), torch.randn(sum(lengths), 400)
@@ -104,7 +106,9 @@ def test_gradients_accumulate(strategy):
 
 def runs_ours(strategy, lengths):
     lstm, rows = padless.nn.LSTM(2, 2, bidirectional=True), torch.arange(sum(lengths))
-    with mock.patch.object(layer.Layer, "apply", wraps=layer.Layer.apply) as ours:
+    with mock.patch.object(
+        lstm_autograd.LSTMLayerFunction, "apply", wraps=lstm_autograd.LSTMLayerFunction.apply
+    ) as ours:
         strategy.plan(torch.tensor(lengths)).run(lstm, torch.ones(len(rows), 2), rows)
     return ours.called
 

@@ -21,18 +21,18 @@ from padless.model.encoder import BiGRU, BiLSTM
 from padless.model.heads import CRF, Softmax
 from padless.model.network import Network
 from padless.nn.crf import Posterior
-from padless.nn.kernels import frozen, library
+from padless.nn.kernels import inference, library
 from padless.tagging.corpus import features
 from padless.tagging.corpus import vocabulary as vocabularies
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import Sentence
 from padless.tagging.pretrained.vectors import WordVectors
-from padless.tagging.saved.folder import Blueprint
-from padless.tagging.serving import cache as caching
-from padless.tagging.serving import choice
-from padless.tagging.serving.general import GeneralPath
-from padless.tagging.serving.short import ShortPath
+from padless.tagging.saved.folder import ModelSpec
+from padless.tagging.serving import select_predictor
+from padless.tagging.serving import word_cache as caching
+from padless.tagging.serving.compiled_predictor import CompiledPredictor
+from padless.tagging.serving.torch_predictor import TorchPredictor
 
 pytestmark = pytest.mark.skipif(not library.instruction_set, reason="the kernels aren't built")
 TEXT = [sentence.tokens for sentence in sample("test")]
@@ -62,12 +62,12 @@ def tagger_of(kind="plain", head=Softmax, encoder=BiLSTM, hidden=5, layers=1, **
     for weight in head.parameters():
         torch.nn.init.normal_(weight)
     network = Network(embedder, encoder(embedder.output_size, hidden, layers), head, 0.5)
-    return padless.Tagger(Blueprint({}, vocabulary, {}), network)
+    return padless.Tagger(ModelSpec({}, vocabulary, {}), network)
 
 
 def general_twin(tagger):
     twin = padless.Tagger(tagger.blueprint, tagger.network)
-    twin._choice.path = GeneralPath(tagger.network, tagger.blueprint.vocabulary)
+    twin._choice.path = TorchPredictor(tagger.network, tagger.blueprint.vocabulary)
     return twin
 
 
@@ -97,7 +97,9 @@ def is_short(tagger):
 def test_it_gives_the_networks_tags_and_scores(instruction_set, model, sentences, more):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(library, "instruction_set", instruction_set)
-        patch.setattr(choice, "_agree", lambda *_: True)  # or a fault would only change the path
+        patch.setattr(
+            select_predictor, "_agree", lambda *_: True
+        )  # or a fault would only change the path
         tagger, sentences = tagger_of(**model), sentences + TEXT[:more]
         assert is_short(tagger)
         assert_alike(tagger.tag(sentences), general_twin(tagger).tag(sentences))
@@ -107,7 +109,7 @@ def test_it_gives_the_networks_tags_and_scores(instruction_set, model, sentences
 def test_a_trained_model_takes_it_and_makes_no_batch(fixture, request, monkeypatch):
     tagger = padless.load(request.getfixturevalue(fixture))
     expected = general_twin(tagger).tag(TEXT)
-    monkeypatch.delattr(GeneralPath, "batches")
+    monkeypatch.delattr(TorchPredictor, "batches")
     assert len(tagger._choice.path.cache) == 0
     assert_alike(tagger.tag(TEXT), expected)
 
@@ -122,7 +124,7 @@ def test_every_bit_is_the_same_in_any_company_and_threads(threads, instruction_s
     tagger = tagger_of("bio", CRF, **sizes)
     assert is_short(tagger)
     in_one_batch = tagger.tag(TEXT * 2)
-    monkeypatch.setattr(ShortPath, "batch_tokens", 300)
+    monkeypatch.setattr(CompiledPredictor, "batch_tokens", 300)
     assert tagger.tag(TEXT * 2) == in_one_batch and in_one_batch[:3] == alone
 
 
@@ -135,7 +137,7 @@ def test_tiny_and_saturated_gates(instruction_set, monkeypatch):
     lstm = torch.nn.LSTM(4, 1, bidirectional=True, batch_first=True).requires_grad_(False)
     for name, weight in lstm.named_parameters():
         weight.copy_(torch.eye(4) if name.startswith("weight_ih") else 0)
-    layer, steps = frozen.BiLSTM(lstm), np.arange(3 * len(gates) + 1)
+    layer, steps = inference.BiLSTM(lstm), np.arange(3 * len(gates) + 1)
     found = layer.recur(layer.project(gates.numpy(), 1), steps[:-1] // 3, steps[::3].copy(), 1)
     expected, _ = lstm.double()(gates.double().unsqueeze(1).expand(-1, 3, -1))
     np.testing.assert_allclose(found, expected.flatten(0, 1), rtol=2e-6, atol=1e-29)
@@ -145,16 +147,18 @@ def test_scores_too_far_apart_for_c_are_still_exact(monkeypatch):
     tagger, calls = tagger_of("bio"), []
     with torch.no_grad():
         tagger.network.head.linear.bias[0] = -1000
-    exact = ShortPath._in_logarithms
-    monkeypatch.setattr(ShortPath, "_in_logarithms", lambda *a: calls.append(1) or exact(*a))
+    exact = CompiledPredictor._in_logarithms
+    monkeypatch.setattr(
+        CompiledPredictor, "_in_logarithms", lambda *a: calls.append(1) or exact(*a)
+    )
     assert_alike(tagger.tag(TEXT), general_twin(tagger).tag(TEXT))
     assert calls
 
 
 def test_a_word_is_projected_once_across_calls(monkeypatch):
-    tagger, projected, project = tagger_of(), [], ShortPath._project
+    tagger, projected, project = tagger_of(), [], CompiledPredictor._project
     monkeypatch.setattr(
-        ShortPath,
+        CompiledPredictor,
         "_project",
         lambda self, *a, **k: projected.append(a[0]) or project(self, *a, **k),
     )
@@ -265,7 +269,7 @@ def test_a_forks_own_feature_counts_however_rare_it_is(monkeypatch):
     monkeypatch.setattr(vocabularies, "spelling_features", lambda w: [*spelled(w), f"is:{w}"])
     names = [*tagger.blueprint.vocabulary.features[:-1], "is:rare"]
     vocabulary = replace(tagger.blueprint.vocabulary, features=names)
-    forked = padless.Tagger(Blueprint({}, vocabulary, {}), tagger.network)
+    forked = padless.Tagger(ModelSpec({}, vocabulary, {}), tagger.network)
     assert forked.tag([["rare"]]) == general_twin(forked).tag([["rare"]]) != tagger.tag([["rare"]])
 
 
@@ -279,7 +283,7 @@ def test_an_edit_that_shows_only_on_sure_tokens_is_found(monkeypatch):
 
 def test_an_edit_to_the_probabilities_alone_is_found_and_a_fork_has_a_switch(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(choice, "SHORT_PATH", False)
+        patch.setattr(select_predictor, "SHORT_PATH", False)
         assert "general path, as SHORT_PATH is off" in repr(tagger_of("bio"))
     monkeypatch.setattr(Posterior, "span_probabilities", lambda _, starts, *__: starts * 0.0)
     assert "gave other answers" in repr(tagger_of("bio"))

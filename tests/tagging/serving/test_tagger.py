@@ -18,7 +18,7 @@ from taggers import sample
 import padless
 from padless.tagging import tagger as tagging
 from padless.tagging.corpus.download import SAMPLE
-from padless.tagging.formats.raw_text import Splitter
+from padless.tagging.formats.raw_text import TextSplitter
 
 
 def test_a_sentence_is_tagged_alike_in_any_company_and_order_is_kept(ner_run, monkeypatch):
@@ -136,7 +136,9 @@ def test_only_raw_text_needs_sentencex(pos_run, monkeypatch):
     ],
 )
 def test_raw_text_is_split_as_treebanks_split_it(text, expected):
-    assert [" ".join(tokens) for tokens, _ in Splitter().split(text.splitlines(True))] == expected
+    assert [
+        " ".join(tokens) for tokens, _ in TextSplitter().split(text.splitlines(True))
+    ] == expected
 
 
 @settings(max_examples=300)
@@ -150,7 +152,7 @@ def test_raw_text_is_split_as_treebanks_split_it(text, expected):
 def test_splitting_loses_nothing_and_offsets_are_true(text):
     found = [
         pair
-        for sentence in Splitter().split(text.splitlines(True))
+        for sentence in TextSplitter().split(text.splitlines(True))
         for pair in zip(*sentence, strict=True)
     ]
     assert all(token == text[start:end] != "" for token, (start, end) in found)

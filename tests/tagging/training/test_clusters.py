@@ -13,9 +13,9 @@ from taggers import TINY, best_weights, sample, scores, train
 
 import padless
 from padless.shell.cluster import cluster_rank, may_be_restart
-from padless.shell.folder import Job, RunFolder
-from padless.shell.rejoin import new_prefix
-from padless.shell.restart import is_restarted, launch_stamp
+from padless.shell.rendezvous import new_prefix
+from padless.shell.restart import is_restarted, launch_id
+from padless.shell.run_folder import Job, RunFolder
 
 SHORT = [*TINY, "trainer.max_epochs=2", "batching.max_sentences=60", DISTURB]  # 6 steps an epoch
 TWO_TASKS = {"SLURM_NTASKS": "2", "SLURM_PROCID": "0", "SLURM_STEP_ID": "0", "SLURM_JOB_ID": "7"}
@@ -162,7 +162,7 @@ def test_so_do_a_sweep_and_a_call_from_python(requeue, monkeypatch):
 def test_a_new_launch_of_torchrun_may_have_the_old_ones_id(tmp_path, monkeypatch):
     monkeypatch.setattr("padless.shell.restart.may_be_restart", lambda: True)
     monkeypatch.setenv("TORCHELASTIC_RUN_ID", "none")
-    stamp, other = (launch_stamp(OmegaConf.create({"lr": lr}), ["experiment=x"]) for lr in (1, 2))
+    stamp, other = (launch_id(OmegaConf.create({"lr": lr}), ["experiment=x"]) for lr in (1, 2))
     folder = RunFolder(tmp_path)
     folder.begin(Job(str(tmp_path), {}, ["experiment=x"], launch=stamp))
     assert is_restarted(folder, stamp) and not is_restarted(folder, other)

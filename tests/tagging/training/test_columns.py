@@ -22,7 +22,7 @@ from taggers import (
 
 import padless
 from padless.tagging.corpus.download import SAMPLE
-from padless.tagging.serving.general import GeneralPath
+from padless.tagging.serving.torch_predictor import TorchPredictor
 
 BOTH = ["upos", "ner"]
 TEXT = [sentence.tokens for sentence in sample("test")]
@@ -132,7 +132,7 @@ def test_predict_never_writes_over_an_input(tmp_path):
 
 def test_both_paths_give_each_column_also_in_documents(joint_run):
     tagger, general = padless.load(joint_run), padless.load(joint_run)
-    general._choice.path = GeneralPath(general.network, general.blueprint.vocabulary)
+    general._choice.path = TorchPredictor(general.network, general.blueprint.vocabulary)
     assert "17 + 7 tags, on the short path" in repr(tagger)
     tagged = tagger.tag([*TEXT, []])
     assert_alike(tagged, general.tag([*TEXT, []]))

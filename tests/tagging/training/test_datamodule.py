@@ -100,7 +100,7 @@ def test_prepare_data_fills_the_cache_and_setup_opens_it(tmp_path, monkeypatch):
     path = tmp_path / "train.gz"
     path.write_bytes(gzip.compress(b"once\tONLY\n\nhere\tONLY\n"))
     TaggingData(path).prepare_data()
-    monkeypatch.setattr("padless.tagging.corpus.splits.Source", None)
+    monkeypatch.setattr("padless.tagging.corpus.splits.FileSource", None)
     assert len(tagged(TaggingData(path).train_dataloader())) == 1
 
 

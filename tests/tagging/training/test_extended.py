@@ -32,7 +32,7 @@ from tiny_transformers import write_transformer
 from torch.utils.data import DataLoader
 
 import padless
-from padless.tagging.pretrained.live import Live
+from padless.tagging.pretrained.frozen_uncached import UncachedVectors
 from padless.tagging.saved.folder import TUNED
 
 COLUMNS = {"tag_column": ["upos", "ner"], "feature_columns": ["odd"]}
@@ -116,7 +116,7 @@ def test_the_saved_model_needs_nothing_else(lr, settings, tiny_bert, tmp_path, m
 def test_a_second_run_and_its_report_never_run_the_transformer(settings, tmp_path, monkeypatch):
     monkeypatch.setenv("PADLESS_CACHE", str(tmp_path / "cache"))
     assert train(tmp_path / "first", *settings).err.count("Their vectors take") == 2
-    monkeypatch.delattr(Live, "__call__")
+    monkeypatch.delattr(UncachedVectors, "__call__")
     assert "vectors take" not in train(tmp_path / "second", *settings).err
     assert_same_run(tmp_path / "second", tmp_path / "first")
     train(tmp_path / "fold", *settings, "data.tag_column=ner", "data.folds=2", "data.fold=1")

@@ -5,7 +5,7 @@ from omegaconf import OmegaConf
 from taggers import best_weights, sentences_of, train, write_columns
 
 import padless
-from padless.tagging.run.inherit import without_stale_heads
+from padless.tagging.run.init_from import without_stale_heads
 
 
 def test_fine_tuning_keeps_the_weights_and_adds_words_and_tags(ner_run, tmp_path):

@@ -15,8 +15,8 @@ from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.loggers import CSVLogger
 from taggers import sample_data, tiny_module
 
-from padless.shell import internals
-from padless.training.steps import is_logging_step
+from padless.shell import lightning_internals
+from padless.training.step_hooks import is_logging_step
 
 
 def fit(folder, callbacks, epochs=2, **source):
@@ -33,16 +33,18 @@ class Hooks(L.Callback):
         self.seen = []
 
     def on_train_epoch_start(self, trainer, module):
-        self.seen.append(("epoch", internals.position(trainer)))
+        self.seen.append(("epoch", lightning_internals.resume_position(trainer)))
 
     def on_train_batch_start(self, trainer, module, batch, index):
-        self.seen.append(((trainer.current_epoch, index), internals.position(trainer)))
+        self.seen.append(
+            ((trainer.current_epoch, index), lightning_internals.resume_position(trainer))
+        )
 
     def on_train_batch_end(self, trainer, module, *_):
-        self.seen.append(("done", internals.position(trainer)))
+        self.seen.append(("done", lightning_internals.resume_position(trainer)))
 
     def on_train_epoch_end(self, trainer, module):
-        self.seen.append(("end", internals.position(trainer)))
+        self.seen.append(("end", lightning_internals.resume_position(trainer)))
 
 
 def test_the_position_in_each_hook(tmp_path):
@@ -61,7 +63,7 @@ def test_the_position_in_each_hook(tmp_path):
 def test_rewritten_counters_start_the_epoch_anew_at_that_batch(position, tmp_path):
     fit(tmp_path, []).save_checkpoint(tmp_path / "a.ckpt", weights_only=False)
     stored = torch.load(tmp_path / "a.ckpt", weights_only=True)
-    internals.go_on_at(stored, *position, 3)
+    lightning_internals.set_resume_position(stored, *position, 3)
     torch.save(stored, tmp_path / "a.ckpt")
     fit(tmp_path, hooks := Hooks(), ckpt_path=tmp_path / "a.ckpt")
     steps = [(epoch, batch) for epoch in range(2) for batch in range(3)]
@@ -73,7 +75,7 @@ def test_rewritten_counters_start_the_epoch_anew_at_that_batch(position, tmp_pat
 def test_early_stopping_has_todays_patience(patience, epochs, tmp_path):
     class Patient(L.Callback):
         def on_load_checkpoint(self, trainer, module, checkpoint):
-            internals.keep_patience(trainer, checkpoint)
+            lightning_internals.restore_early_stopping(trainer, checkpoint)
 
     first = fit(tmp_path, EarlyStopping("val/loss", min_delta=99, patience=1), epochs=9)
     first.save_checkpoint(tmp_path / "a.ckpt", weights_only=False)
@@ -84,7 +86,7 @@ def test_early_stopping_has_todays_patience(patience, epochs, tmp_path):
 def test_the_step_loop_broadcasts_through_the_method_that_is_replaced(tmp_path):
     loop = (trainer := stock_trainer(tmp_path)).fit_loop.epoch_loop
     before = set(vars(loop))
-    internals.skip_sigterm_broadcast(trainer)
+    lightning_internals.skip_sigterm_broadcast(trainer)
     (name,) = set(vars(loop)) - before
     assert "distributed.broadcast(" in inspect.getsource(getattr(type(loop), name))
     assert f"self.{name}()" in inspect.getsource(type(loop).advance)
@@ -94,7 +96,7 @@ def test_claimed_threads_are_left_alone(monkeypatch):
     chosen = []
     monkeypatch.setattr(torch, "set_num_threads", chosen.append)
     monkeypatch.delenv("OMP_NUM_THREADS")
-    internals.claim_threads(7)
+    lightning_internals.reserve_thread_setting(7)
     _set_num_threads_if_needed(2)
     assert (chosen, os.environ.pop("OMP_NUM_THREADS")) == ([], "7")
     _set_num_threads_if_needed(2)
@@ -111,20 +113,20 @@ def test_swas_state_is_where_its_function_is_looked_for(tmp_path):
     states = [saved["callbacks"][swa.state_key]["scheduler_state"], *saved["lr_schedulers"]]
     for state in states:
         state["anneal_func"] = print  # as PyTorch 2.6 leaves it
-    internals.drop_swa_function(saved)
+    lightning_internals.drop_swa_function(saved)
     assert [("anneal_epochs" in s, "anneal_func" in s) for s in states] == [(True, False)] * 2
 
 
 def test_the_needless_advice_is_still_worded_so():
     source = "".join(path.read_text() for path in Path(L.__file__).parent.rglob("*.py"))
     joined = re.sub(r'"\n\s*f?"', "", source)
-    assert [advice for advice in internals.NEEDLESS_ADVICE if advice not in joined] == []
+    assert [advice for advice in lightning_internals.NEEDLESS_ADVICE if advice not in joined] == []
 
 
 def test_the_banners_come_from_the_loggers_that_are_quietened(tmp_path, monkeypatch):
     heard = []
     monkeypatch.setattr(logging.Logger, "callHandlers", lambda _, record: heard.append(record))
-    with internals.quiet():
+    with lightning_internals.hide_lightning_messages():
         fit(tmp_path, [])
     assert heard == []
     fit(tmp_path, [])
@@ -134,7 +136,7 @@ def test_the_banners_come_from_the_loggers_that_are_quietened(tmp_path, monkeypa
 def test_no_other_file_reaches_inside():
     inside = re.compile(r"fit_loop|\"loops\"|trainer(\.\w+)*\._[a-z]|from lightning.* import _")
     files = [path for path in (ROOT / "src").rglob("*.py") if inside.search(path.read_text())]
-    assert files == [Path(internals.__file__)]
+    assert files == [Path(lightning_internals.__file__)]
 
 
 def test_rows_are_written_at_the_logging_steps(tmp_path):
@@ -152,8 +154,8 @@ def test_rows_are_written_at_the_logging_steps(tmp_path):
 def test_a_rebuilt_scheduler_is_saved_but_never_stepped(tmp_path, monkeypatch):
     class Rebuild(L.Callback):
         def on_fit_start(self, trainer, module):
-            module.hparams.scheduler |= {"interval": "step", "frequency": internals.NEVER}
-            internals.rebuild_optimizers(trainer)
+            module.hparams.scheduler |= {"interval": "step", "frequency": lightning_internals.NEVER}
+            lightning_internals.rebuild_optimizers(trainer)
 
         def on_train_start(self, trainer, module):
             monkeypatch.setattr("padless.training.optimizers.step_on_plateau", lambda _: None)

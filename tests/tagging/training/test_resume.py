@@ -8,7 +8,7 @@ from spies import DISTURB
 from taggers import TINY, assert_same_run, sample, train, write_columns
 
 import padless
-from padless.shell import folder as runs
+from padless.shell import run_folder as runs
 
 
 @pytest.mark.parametrize("workers", [0, 1])

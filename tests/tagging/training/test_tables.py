@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn.utils import parametrizations, prune
 
 import padless
-from padless.nn.kernels.choice import kernel_name
+from padless.nn.kernels.dispatch import kernel_name
 
 
 def looking_in(hook):

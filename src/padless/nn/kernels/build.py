@@ -18,7 +18,13 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 FLAGS = ["-std=c11", "-O2", "-fPIC", "-pthread", "-Wall", "-Wextra", "-ffp-contract=fast"]
 FLAGS += ["-ftree-vectorize"]  # for the plain loops
-KERNELS = ["lstm", "windows", "frozen", "chain", "rows"]  # each is compiled for each of:
+KERNELS = [
+    "lstm",
+    "char_conv",
+    "inference",
+    "crf_decode",
+    "coo_rows",
+]  # each is compiled for each of:
 X86 = {"avx512": ["-mavx512f", "-mfma"], "avx2": ["-mavx2", "-mfma"], "sse2": []}
 ARM: dict[str, list[str]] = {"neon": []}
 INSTRUCTION_SETS = {"x86_64": X86, "amd64": X86, "aarch64": ARM, "arm64": ARM}
@@ -53,9 +59,7 @@ def build(folder: Path = HERE) -> Path:
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             objects = list(pool.map(lambda pair: object_of(*pair), product(KERNELS, sets)))
-        _compile(
-            *openmp, "-shared", HERE / "machine.c", *objects, "-lm", "-o", scratch / library.name
-        )
+        _compile(*openmp, "-shared", HERE / "cpu.c", *objects, "-lm", "-o", scratch / library.name)
         (scratch / library.name).replace(library)
     for older in set(folder.glob("kernels-*.so")) - {library}:
         older.unlink(missing_ok=True)

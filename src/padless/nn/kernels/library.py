@@ -9,17 +9,17 @@ import numpy as np
 
 from padless.nn.kernels.build import library_path
 
-LINE = 64  # bytes
+CACHE_LINE_BYTES = 64  # bytes
 
 functions: Any = None
 INSTRUCTION_SETS: list[str] = []  # those that this CPU can run, the best first
-WHY_ABSENT = None
+UNAVAILABLE_REASON = None
 try:
     functions = ctypes.CDLL(str(library_path()))  # ctypes lets go of the GIL during a call
     functions.instruction_sets.restype = ctypes.c_char_p
     INSTRUCTION_SETS = functions.instruction_sets().decode().split()
 except OSError as error:
-    WHY_ABSENT = f"doesn't load: {error}" if library_path().exists() else "isn't built"
+    UNAVAILABLE_REASON = f"doesn't load: {error}" if library_path().exists() else "isn't built"
 
 instruction_set = next(iter(INSTRUCTION_SETS), None)  # the one in use; None turns the library off
 
@@ -40,24 +40,24 @@ def _function(name: str, arguments: str, returns: Any) -> Any:
     return prototype((name, functions))
 
 
-def address(array: np.ndarray, dtype: type, *shape: int) -> int:
+def checked_address(array: np.ndarray, dtype: type, *shape: int) -> int:
     """Of an array that is what C will take it for."""
     if array.shape != shape or array.dtype.type is not dtype:
         found = f"{array.dtype} {list(array.shape)}"
         raise ValueError(f"expected {np.dtype(dtype)} {list(shape)}, not {found}")
-    return start_of(array)
+    return buffer_address(array)
 
 
-def aligned(*shape: int) -> np.ndarray:
+def aligned_empty(*shape: int) -> np.ndarray:
     """Empty floats that start a cache line. NumPy's own don't, so each vector would span two.
 
     `torch.empty` aligns too, but makes tagging a single sentence slower.
     """
-    spare = np.empty(math.prod(shape) + LINE // 4, np.float32)
-    return np.ndarray(shape, np.float32, spare, -start_of(spare) % LINE)
+    spare = np.empty(math.prod(shape) + CACHE_LINE_BYTES // 4, np.float32)
+    return np.ndarray(shape, np.float32, spare, -buffer_address(spare) % CACHE_LINE_BYTES)
 
 
-def start_of(array: Any) -> int:
+def buffer_address(array: Any) -> int:
     """Quicker than `array.ctypes.data`, and refuses an array that is empty or not contiguous."""
     return ctypes.addressof(ctypes.c_char.from_buffer(array))
 

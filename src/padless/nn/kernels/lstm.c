@@ -4,12 +4,12 @@
 //     c = f * last c + i * g
 //     h = o * tanh(c)
 //
-// `tuned.py` is the same in PyTorch. `compiled.py` owns all memory, and checks it before a call.
+// `lstm_torch.py` is the same in PyTorch. `lstm_c.py` owns all memory, and checks it before a call.
 // Tokens are in packed order: step after step, each with its sentences, the longest first.
 // Neither directions nor sentences depend on each other. So a thread takes one direction, and one
 // sentence in every `shares`, through all the steps without waiting for another thread.
-#include "machine.h"
-#include "product.h"
+#include "cpu.h"
+#include "matmul.h"
 
 typedef struct {
     int64_t width, steps, tokens, rows, directions;

@@ -1,5 +1,5 @@
 """From Hydra's overrides to a checked, plain config."""
 
-from padless.system.conf import CONF
+from padless.system.conf_path import CONF
 
 __all__ = ["CONF"]

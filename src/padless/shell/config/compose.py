@@ -15,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from padless.errors import ConfigError
 from padless.shell.config import CONF
-from padless.system.settings import flatten
+from padless.system.validation import flatten
 
 # Hydra's own `${hydra:runtime.cwd}` works only under its command line.
 OmegaConf.register_new_resolver("working_folder", os.getcwd, replace=True)
@@ -33,7 +33,7 @@ def compose(
     theirs = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:
-        with plain_hydra_errors(), hydra.initialize_config_dir(folder, version_base="1.3"):
+        with readable_hydra_errors(), hydra.initialize_config_dir(folder, version_base="1.3"):
             composed = hydra.compose(name, overrides, return_hydra_config=True)
     finally:
         GlobalHydra.instance().hydra = theirs
@@ -42,7 +42,7 @@ def compose(
 
 
 @contextmanager
-def plain_hydra_errors() -> Iterator[None]:
+def readable_hydra_errors() -> Iterator[None]:
     """Say what was wrong with a command line in our own terms."""
     try:
         yield

@@ -29,7 +29,7 @@ def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
 
 
-def for_hydra(override: str, sweeping: bool = False) -> str:
+def quote_override(override: str, sweeping: bool = False) -> str:
     key, equals, value = override.partition("=")
     name = key_of(override)
     if key.startswith(OPEN) or (name in TARGETS and key[0] != "~"):

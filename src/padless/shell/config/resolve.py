@@ -9,9 +9,9 @@ from annotated_types import Interval
 from omegaconf import DictConfig, OmegaConf
 
 from padless.errors import ConfigError
-from padless.shell.config.compose import ELSEWHERE, plain_hydra_errors, unknown_key
+from padless.shell.config.compose import ELSEWHERE, readable_hydra_errors, unknown_key
 from padless.shell.config.overrides import key_of
-from padless.system.settings import LARGEST, Count, Number, Seed, Whole, check_settings
+from padless.system.validation import LARGEST, Count, Number, Seed, Whole, check_settings
 
 Config = dict[str, Any]
 Limit = Annotated[int, Interval(ge=-1, le=LARGEST)]  # -1 is no limit.
@@ -43,7 +43,7 @@ TYPES: dict[str, Any] = {
 
 
 def resolve(composed: DictConfig) -> Config:
-    with plain_hydra_errors():
+    with readable_hydra_errors():
         config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     # A run's config.yaml can be the whole config, and an older one lacks these keys.
     config.setdefault("monitor", dict(MONITOR))
@@ -70,7 +70,7 @@ def assign(config: Config, key: str, value: Any) -> None:
     config[last] = value
 
 
-def carry_over(saved: Config, composed: Config, overrides: list[str]) -> Config:
+def copy_overridden_keys(saved: Config, composed: Config, overrides: list[str]) -> Config:
     """`saved`, with the keys and groups that `overrides` name taken from `composed`."""
     merged = copy.deepcopy(saved)
     for override in overrides:
@@ -85,6 +85,6 @@ def carry_over(saved: Config, composed: Config, overrides: list[str]) -> Config:
     return merged
 
 
-def entries(config: Config, group: str) -> dict[str, Config]:
+def group_entries(config: Config, group: str) -> dict[str, Config]:
     """Those of a group such as `callbacks` that aren't null, by their full keys."""
     return {f"{group}.{name}": node for name, node in (config.get(group) or {}).items() if node}

@@ -3,9 +3,9 @@
 from padless.errors import ConfigError
 from padless.shell.config.overrides import key_of
 from padless.shell.config.resolve import Config
-from padless.shell.config.task import TaskConfig
-from padless.system.settings import flatten
-from padless.system.targets import nodes_in
+from padless.shell.config.task_config import TaskConfig
+from padless.system.instantiate import nodes_in
+from padless.system.validation import flatten
 
 WHOLE_RECIPES = ("experiment", "debug", "sweep")
 FIXED = {

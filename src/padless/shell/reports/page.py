@@ -44,11 +44,11 @@ def logged_curves(steps: dict[int, float], epochs: list[dict[str, float]]) -> li
             split, _, name = key.partition("/")
             lines = curves.setdefault(name if name and split in LINES else key, {})
             lines.setdefault(LINES.get(split, "validation"), {})[number] = epoch[key]
-    by_step = Curve("Training loss, by step", "step", {"training": thinned(steps)})
+    by_step = Curve("Training loss, by step", "step", {"training": downsample(steps)})
     return [by_step, *(Curve(f"{name}, by epoch", "epoch", curves[name]) for name in curves)]
 
 
-def thinned(points: dict[int, float]) -> dict[int, float]:
+def downsample(points: dict[int, float]) -> dict[int, float]:
     """A long run's neighbouring points are averaged, so that the page stays small."""
     parts = np.array_split(np.array([*points.items()]), min(len(points), POINTS)) if points else []
     return {int(part[-1, 0]): float(part[:, 1].mean()) for part in parts}

@@ -8,7 +8,7 @@ from typing import Any
 
 from padless.commands.arguments import Arguments
 from padless.errors import ConfigError
-from padless.tagging.formats.files import File, files_of
+from padless.tagging.formats.files import InputFile, files_of
 from padless.tagging.formats.options import READER_KEYS
 
 READER_HELP = """
@@ -28,7 +28,7 @@ class FileArguments(Arguments):
         items = [item.strip(" '\"") for item in value[1:-1].split(",")] if is_list else [value]
         return [Path(item).expanduser() for item in items]
 
-    def files(self, key: str) -> list[File]:
+    def files(self, key: str) -> list[InputFile]:
         """With `tags_file`, if that is given."""
         return files_of(self.paths(key), self.paths("tags_file") if "tags_file" in self else None)
 

@@ -19,12 +19,12 @@ import time
 from typing import Any
 
 from padless.commands.arguments import Arguments
-from padless.commands.new import checked_job
+from padless.commands.new_run import validated_job
 from padless.errors import ConfigError
 from padless.shell.config.compose import compose
-from padless.shell.config.overrides import for_hydra, key_of
-from padless.shell.folder import Job
-from padless.shell.reports.bars import Bar, bar_chart
+from padless.shell.config.overrides import key_of, quote_override
+from padless.shell.reports.bar_chart import Bar, bar_chart
+from padless.shell.run_folder import Job
 from padless.system import atomic
 from padless.system.allocator import keep_freed_memory
 from padless.system.cores import threads_per_rank
@@ -39,8 +39,8 @@ def main(command_line: list[str]) -> None:
     folder = f"output=runs/benchmark_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
     arguments = Arguments([folder, "seconds=100", "repeats=5", *own], OWN_KEYS, __doc__)
     seconds, repeats = arguments.count("seconds"), arguments.count("repeats")
-    overrides = [for_hydra(argument) for argument in command_line if argument not in own]
-    job = checked_job(*compose(overrides), overrides)
+    overrides = [quote_override(argument) for argument in command_line if argument not in own]
+    job = validated_job(*compose(overrides), overrides)
     if job.task != "tagger":
         raise ConfigError(
             "benchmark times the tagger. For a model of your own, sweep the strategy."
@@ -60,9 +60,9 @@ def main(command_line: list[str]) -> None:
 def _measure(job: Job, seconds: int, repeats: int) -> dict[str, Any]:
     import torch
 
-    from padless.nn.devices import try_device
+    from padless.nn.device_check import check_device_works
     from padless.shell.devices import choose_devices
-    from padless.tagging.commands.timing import Stopwatch, all_ways
+    from padless.tagging.commands.benchmark_timing import StepTimer, all_cases
     from padless.tagging.run.task import TaggerTask
 
     config = job.config
@@ -72,7 +72,7 @@ def _measure(job: Job, seconds: int, repeats: int) -> dict[str, Any]:
     device = torch.device(devices.accelerator)
     if isinstance(devices.chosen, list):
         device = torch.device("cuda", devices.chosen[0])
-    try_device(device, f"the {device} device", "trainer.accelerator=cpu")
+    check_device_works(device, f"the {device} device", "trainer.accelerator=cpu")
     if device.index is not None:
         torch.cuda.set_device(device)
     torch.set_num_threads(threads_per_rank())
@@ -83,8 +83,8 @@ def _measure(job: Job, seconds: int, repeats: int) -> dict[str, Any]:
     task = TaggerTask(job)
     data = task.build_data(val=False, test=None)
     module = task.build_module(data)
-    corpus, ways = data.splits["train"].corpus, all_ways(config, data.splits["train"])
-    stopwatch = Stopwatch(config, module, device)
+    corpus, ways = data.splits["train"].corpus, all_cases(config, data.splits["train"])
+    stopwatch = StepTimer(config, module, device)
     stopwatch.race(ways, seconds, repeats)
     on_cpu = f"the CPU with {torch.get_num_threads()} threads"
     return {

@@ -26,20 +26,29 @@ from padless.errors import ConfigError, DataError
 from padless.system import atomic
 from padless.system.tables import printable, table
 from padless.tagging.commands.arguments import READER_HELP, READER_KEYS, FileArguments
-from padless.tagging.commands.models import open_tagger
+from padless.tagging.commands.open_model import open_tagger
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.schemes import SCHEMES, detect_scheme
-from padless.tagging.formats import Sentence, Source
-from padless.tagging.formats.decoding import Text
+from padless.tagging.formats import FileSource, Sentence
+from padless.tagging.formats.decoding import TextFile
 from padless.tagging.formats.files import (
-    announce,
+    count_notices,
     files_of,
+    log_notices,
     notices,
-    refuse_idle_splitting,
-    remarks,
+    refuse_unused_splitting_options,
 )
-from padless.tagging.formats.guess.like import Options, open_sources, source_like
-from padless.tagging.scoring.outputs import Pair, by_characters, by_position, tags_alone
+from padless.tagging.formats.guess.saved_options import (
+    Options,
+    open_sources,
+    open_with_saved_options,
+)
+from padless.tagging.scoring.alignment import (
+    Pair,
+    align_by_characters,
+    align_by_position,
+    read_tags_only_file,
+)
 
 MODEL_KEYS = {"model", "input", "device", "trust_code"}
 OUTPUT_KEYS = {"gold", "predicted", "predicted_tag_column", "scheme"}
@@ -73,7 +82,7 @@ def _of_output(arguments: FileArguments) -> dict[str, Any]:
     if "feature_columns" in arguments:
         raise ConfigError("feature_columns are a model's inputs, so they need model=")
     gold = open_sources(arguments.files("gold"), arguments.reader_options())
-    refuse_idle_splitting(arguments, gold[0].has_documents)
+    refuse_unused_splitting_options(arguments, gold[0].has_documents)
     corpus, output = map(Corpus.from_sentences, _aligned(gold, arguments))
     if not len(corpus):
         raise DataError(gold[0].path, None, "there are no sentences")
@@ -98,33 +107,33 @@ def _of_output(arguments: FileArguments) -> dict[str, Any]:
     return scores_of(columns)
 
 
-def _aligned(gold: list[Source], arguments: FileArguments) -> Pair:
+def _aligned(gold: list[FileSource], arguments: FileArguments) -> Pair:
     options, key = arguments.reader_options(), "predicted_tag_column"
     column = arguments.typed(key) if key in arguments else None
     files, own = files_of(arguments.paths("predicted")), {"tag_column": column} if column else {}
     like_gold = {**options, "input_format": gold[0].format}
-    texts = [Text(file.path) for file in files]  # once, since one may be a pipe
+    texts = [TextFile(file.path) for file in files]  # once, since one may be a pipe
     if gold[0].has_documents:
         predicted = [_with_spans(text, own, options) for text in texts]
-        pair = by_characters(gold, predicted)
-        announce(notices(predicted) + remarks(gold) + remarks(predicted))
+        pair = align_by_characters(gold, predicted)
+        log_notices(notices(predicted) + count_notices(gold) + count_notices(predicted))
         return pair
     wanted = _sentences(gold)
-    if column or len(texts) > 1 or not (found := tags_alone(texts[0], wanted)):
-        predicted = [source_like(text, own, like_gold) for text in texts]
-        announce(notices(predicted))
+    if column or len(texts) > 1 or not (found := read_tags_only_file(texts[0], wanted)):
+        predicted = [open_with_saved_options(text, own, like_gold) for text in texts]
+        log_notices(notices(predicted))
         found = _sentences(predicted)
-    return by_position(wanted, found, arguments["gold"], arguments["predicted"])
+    return align_by_position(wanted, found, arguments["gold"], arguments["predicted"])
 
 
-def _with_spans(text: Text, own: Options, of_gold: Options) -> Source:
+def _with_spans(text: TextFile, own: Options, of_gold: Options) -> FileSource:
     key = of_gold.get("token_column")  # its text may stand under the same key, or under a usual one
     if key and any(f'"{key}"' in line for line in islice(text.lines(), 100)):
         own = {**own, "token_column": key}
     try:
-        source = source_like(text, {**own, "offset_unit": of_gold.get("offset_unit")})
+        source = open_with_saved_options(text, {**own, "offset_unit": of_gold.get("offset_unit")})
         if source.format in ("json", "jsonl"):  # what `predict` writes has tokens and tags too
-            source = source_like(text, {**own, "input_format": "spans"})
+            source = open_with_saved_options(text, {**own, "input_format": "spans"})
     except DataError as error:
         cause = error.cause.replace("tag_column=", "predicted_tag_column=")
         raise DataError(error.path, error.line, cause) from None
@@ -133,7 +142,7 @@ def _with_spans(text: Text, own: Options, of_gold: Options) -> Source:
     return source
 
 
-def _sentences(sources: list[Source]) -> list[Sentence]:
+def _sentences(sources: list[FileSource]) -> list[Sentence]:
     return [sentence for source in sources for sentence in source.sentences()]
 
 

@@ -20,13 +20,18 @@ from padless.data.sampler import padding_shares
 from padless.system.notices import log
 from padless.system.tables import printable, table
 from padless.tagging.commands.arguments import READER_HELP, READER_KEYS, FileArguments
-from padless.tagging.corpus.checks import doubts
 from padless.tagging.corpus.corpus import Corpus
+from padless.tagging.corpus.data_warnings import corpus_warnings
 from padless.tagging.corpus.parallel import read_all
 from padless.tagging.corpus.schemes import detect_scheme
 from padless.tagging.formats import ReadOptions
-from padless.tagging.formats.files import announce, name_of, refuse_idle_splitting, remarks
-from padless.tagging.formats.guess.like import open_sources
+from padless.tagging.formats.files import (
+    count_notices,
+    log_notices,
+    name_of,
+    refuse_unused_splitting_options,
+)
+from padless.tagging.formats.guess.saved_options import open_sources
 
 SHOWN_TAGS, SHOWN_TOKENS, BAR = 24, 12, 40
 
@@ -36,7 +41,7 @@ def main(command_line: list[str]) -> None:
         command_line, ["input", "tags_file", *READER_KEYS], __doc__ + READER_HELP
     )
     sources = open_sources(arguments.files("input"), arguments.reader_options())
-    refuse_idle_splitting(arguments, any(source.has_documents for source in sources))
+    refuse_unused_splitting_options(arguments, any(source.has_documents for source in sources))
     name, corpus = name_of([source.path for source in sources]), read_all(sources)
     tagset = detect_scheme(corpus.tag_names, corpus.tags, corpus.offsets)
 
@@ -60,8 +65,8 @@ def main(command_line: list[str]) -> None:
     }
     print("\n\n".join(f"{title}\n{body}" for title, body in sections.items()), flush=True)
 
-    announce(remarks(sources))
-    for doubt in doubts(corpus):
+    log_notices(count_notices(sources))
+    for doubt in corpus_warnings(corpus):
         log.warning("%s", doubt)
     tagset.adopt(corpus.tag_names, corpus.tags, corpus.offsets).report(name)
 

@@ -30,22 +30,22 @@ from typing import TYPE_CHECKING
 from padless.errors import ConfigError
 from padless.system import atomic
 from padless.system.notices import log, progress_bar
-from padless.tagging.commands import tagging
+from padless.tagging.commands import predict_inputs
 from padless.tagging.commands.arguments import READER_HELP, READER_KEYS, FileArguments
-from padless.tagging.commands.models import open_tagger
-from padless.tagging.formats import ReadOptions, Source, record_writers, writers
-from padless.tagging.formats.column_names import is_number, paired
+from padless.tagging.commands.open_model import open_tagger
+from padless.tagging.formats import FileSource, ReadOptions, record_writers, writers
+from padless.tagging.formats.column_names import is_number, match_columns
 from padless.tagging.formats.conllu import FIELDS, field_and_key, fields_of
 from padless.tagging.formats.conllu_writers import (
-    Slot,
+    OutputField,
     conllu,
     conllu_rewritten,
-    misc_slot,
-    slots_for,
+    misc_field,
+    output_fields_for,
 )
-from padless.tagging.formats.files import File, refuse_idle_splitting
-from padless.tagging.formats.guess.like import open_sources
-from padless.tagging.formats.guess.raw import is_raw_text
+from padless.tagging.formats.files import InputFile, refuse_unused_splitting_options
+from padless.tagging.formats.guess.raw_or_tokenized import is_raw_text
+from padless.tagging.formats.guess.saved_options import open_sources
 from padless.tagging.formats.options import SPLITTING
 from padless.tagging.formats.tagged import Tagged
 
@@ -78,19 +78,19 @@ def main(command_line: list[str]) -> None:
     asked = options.get("input_format")
     if asked == "text":
         options["input_format"] = "lines"
-    file, blueprint = File(arguments.path("input")), tagger.blueprint
+    file, blueprint = InputFile(arguments.path("input")), tagger.blueprint
     _refuse_other_columns(ReadOptions(**options), tagger)
     (source,) = open_sources([file], options, blueprint.reading, tagged=False)
     tokenizer = blueprint.splitting.get("tokenizer")
     is_raw = asked == "text" or (asked is None and is_raw_text(source, tokenizer, bool(splitting)))
-    refuse_idle_splitting(splitting, is_raw or source.has_documents)
+    refuse_unused_splitting_options(splitting, is_raw or source.has_documents)
     _refuse_idle_columns(source, options)
     if source.has_documents:
-        records = tagging.of_documents(source, tagger, splitting)
+        records = predict_inputs.tag_documents(source, tagger, splitting)
     elif is_raw:
-        records = tagging.of_raw_text(source, tagger, splitting)
+        records = predict_inputs.tag_raw_text(source, tagger, splitting)
     else:
-        records = tagging.of_sentences(source, tagger)
+        records = predict_inputs.tag_sentences(source, tagger)
 
     to_terminal = output is None and sys.stdout.isatty()
     if not to_terminal:
@@ -117,21 +117,21 @@ def _refuse_other_columns(given: ReadOptions, tagger: "Tagger") -> None:
         raise ConfigError(f"tag_column must name as many columns as the model tags: {wanted}")
 
 
-def _refuse_idle_columns(source: Source, given: Container[str]) -> None:
+def _refuse_idle_columns(source: FileSource, given: Container[str]) -> None:
     if "token_column" in given and source.format == "lines":
         raise ConfigError("token_column needs a table; if the input is one, set input_format=csv")
     if "sentence_column" in given and source.has_documents:
         raise ConfigError("sentence_column is for a token in each row, and these are documents")
 
 
-def _default_format(source: Source, output: Path | None, to_terminal: bool) -> str:
+def _default_format(source: FileSource, output: Path | None, to_terminal: bool) -> str:
     named = output and SUFFIXES.get(output.suffix.lower())
     if source.format == "conllu" and named in (None, "columns"):
         return "conllu"
     return named or ("text" if to_terminal else "jsonl" if source.has_documents else "columns")
 
 
-def _columns(source: Source, is_raw: bool, tagger: "Tagger") -> tuple[list[str], Tagged]:
+def _columns(source: FileSource, is_raw: bool, tagger: "Tagger") -> tuple[list[str], Tagged]:
     """The input's fields, and an empty answer. Records may differ, so all of them are asked."""
     (empty,) = tagger.tag(
         [dict.fromkeys(["tokens", *tagger.blueprint.vocabulary.feature_columns], ())]
@@ -144,7 +144,7 @@ def _columns(source: Source, is_raw: bool, tagger: "Tagger") -> tuple[list[str],
 
 
 def _formatted(
-    sentences: Iterable[Tagged], form: str, source: Source, tagger: "Tagger", to_terminal: bool
+    sentences: Iterable[Tagged], form: str, source: FileSource, tagger: "Tagger", to_terminal: bool
 ) -> Iterator[str]:
     vocabulary = tagger.blueprint.vocabulary
     if form == "text":
@@ -158,7 +158,7 @@ def _formatted(
     return conllu(sentences, slots)
 
 
-def _slot(source: Source, tagger: "Tagger") -> Slot:
+def _slot(source: FileSource, tagger: "Tagger") -> OutputField:
     reading, has_entities = tagger.blueprint.reading, tagger.blueprint.vocabulary.tags.has_entities
     field, key = field_and_key(next(iter(source.options.tag_columns), reading.get("tag_column")))
     name = str(field).upper()
@@ -167,20 +167,20 @@ def _slot(source: Source, tagger: "Tagger") -> Slot:
     inputs = [str(name).upper() for name in source.options.feature_names]
     if not key and {str(column + 1), *FIELDS[column : column + 1]} & {*inputs}:
         usual = "NE" if has_entities else "Tag"  # not over its input, so in MISC
-        return misc_slot(field if field and not is_number(field) else usual, FIELDS)
+        return misc_field(field if field and not is_number(field) else usual, FIELDS)
     if has_entities and column == FIELDS.index("UPOS") and name != "UPOS":
         log.warning("the entity tags go in the UPOS field; tag_column=misc.NE puts them in MISC")
-    return Slot(column, key)
+    return OutputField(column, key)
 
 
-def _slots(source: Source, tagger: "Tagger") -> list[Slot]:
+def _slots(source: FileSource, tagger: "Tagger") -> list[OutputField]:
     own = ReadOptions(tag_column=list(tagger.blueprint.vocabulary.columns)).tag_columns
     given = source.options.tag_columns or own
-    places = paired(list(map(str, own)), list(map(str, given)))
+    places = match_columns(list(map(str, own)), list(map(str, given)))
     columns = tuple(given[places.index(place)] for place in range(len(own)))
     fields = fields_of([next(source.lines()).rstrip()]) if source.format == "conllu" else FIELDS
     by_number = given != own or tagger.blueprint.reading.get("input_format") == "conllu"
-    return slots_for(columns, fields, by_number)
+    return output_fields_for(columns, fields, by_number)
 
 
 def _write(parts: Iterable[str], output: Path | None) -> None:

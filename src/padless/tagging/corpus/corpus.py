@@ -16,7 +16,7 @@ from padless.errors import ConfigError
 from padless.tagging.corpus.schemes import TagSet
 from padless.tagging.formats import Sentence
 from padless.tagging.formats.options import SPAN_FORMATS
-from padless.tagging.formats.reader import Lost, Unaided
+from padless.tagging.formats.reader import MisalignedSpan, RawTokenization
 
 
 class Column(NamedTuple):
@@ -40,8 +40,10 @@ class Corpus:
     offsets: np.ndarray  # int64 [sentences + 1]
     input_format: str | None = None  # of the file it was read from
     # For text with spans. See `without_help`, which turns the first into the second.
-    unaided: dict[int, Unaided] = field(default_factory=dict)  # by sentence
-    lost: list[Lost] = field(default_factory=list)  # with their tokens counted through the corpus
+    unaided: dict[int, RawTokenization] = field(default_factory=dict)  # by sentence
+    lost: list[MisalignedSpan] = field(
+        default_factory=list
+    )  # with their tokens counted through the corpus
     columns: dict[str, Column] = field(default_factory=dict)  # as in a `Sentence`
     documents: dict[int, str] = field(default_factory=dict)  # by each one's first sentence
     file_starts: list[int] = field(default_factory=list)  # if several files were joined
@@ -50,7 +52,7 @@ class Corpus:
 
     @classmethod
     def from_sentences(cls, sentences: Iterable[Sentence]) -> "Corpus":
-        words, tag_names, unaided = _numbering(), _numbering(), dict[int, Unaided]()
+        words, tag_names, unaided = _numbering(), _numbering(), dict[int, RawTokenization]()
         tokens, tags, offsets = array("i"), array("i"), array("q", [0])
         columns, documents, document = _Columns(), dict[int, str](), None
         for number, sentence in enumerate(sentences):
@@ -70,7 +72,7 @@ class Corpus:
     @classmethod
     def concatenate(cls, parts: Iterable["Corpus"]) -> "Corpus":
         """The same as `from_sentences` on the sentences of all the parts."""
-        words, tag_names, unaided = _numbering(), _numbering(), dict[int, Unaided]()
+        words, tag_names, unaided = _numbering(), _numbering(), dict[int, RawTokenization]()
         tokens, tags, offsets = array("i"), array("i"), array("q", [0])
         columns, documents = _Columns(), dict[int, str]()
         for part in parts:

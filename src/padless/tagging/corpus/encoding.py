@@ -13,17 +13,17 @@ from padless.errors import DataError
 from padless.strategies import Strategy
 from padless.tagging.corpus.cache import cached
 from padless.tagging.corpus.corpus import Corpus
-from padless.tagging.corpus.lexicon import Lexicon, encode_words, joined
-from padless.tagging.corpus.parallel import on_all_cores
+from padless.tagging.corpus.lexicon import Lexicon, concatenate_encoded, encode_words
+from padless.tagging.corpus.parallel import map_over_cores
 from padless.tagging.corpus.token_inputs import TokenData, column_of, token_data_for
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import ReadOptions
-from padless.tagging.formats.memory import InMemory
-from padless.tagging.pretrained.context import Store
+from padless.tagging.formats.in_memory import InMemorySource
+from padless.tagging.pretrained.frozen_cache import FrozenVectorCache
 
 
 @dataclass
-class Encoded:
+class EncodedSplit:
     corpus: Corpus
     lexicon: Lexicon
     columns: list[TagColumn]
@@ -33,7 +33,7 @@ class Encoded:
         return Collate(self.corpus, self.lexicon, strategy, self.columns, self.token_data)
 
 
-def grow(vocabulary: Vocabulary, corpus: Corpus, **options: Any) -> Vocabulary:
+def extend_vocabulary(vocabulary: Vocabulary, corpus: Corpus, **options: Any) -> Vocabulary:
     """`vocabulary.grown(corpus, **options)`, cached."""
     key = ["vocabulary", vocabulary.to_json(), corpus.fingerprint, corpus.has_spans, options]
     saved = cached(key, lambda: vocabulary.grown(corpus, **options).to_json())
@@ -41,11 +41,11 @@ def grow(vocabulary: Vocabulary, corpus: Corpus, **options: Any) -> Vocabulary:
 
 
 def encode(
-    splits: Mapping[str, Corpus], vocabulary: Vocabulary, store: Store | None = None
-) -> dict[str, Encoded]:
+    splits: Mapping[str, Corpus], vocabulary: Vocabulary, store: FrozenVectorCache | None = None
+) -> dict[str, EncodedSplit]:
     """Encode each split. The words' ids, and a frozen transformer's vectors, are cached."""
     encoded = {name: _encode(name, corpus, vocabulary) for name, corpus in splits.items()}
-    transformer, store = vocabulary.transformer, store or Store()
+    transformer, store = vocabulary.transformer, store or FrozenVectorCache()
     for name, split in encoded.items():  # The transformer is slow, so all tags are checked first.
         is_frozen = transformer is not None and transformer.is_frozen
         context = store.vectors(name, split.corpus, transformer) if is_frozen else None  # type: ignore[arg-type]
@@ -53,7 +53,7 @@ def encode(
     return encoded
 
 
-def _encode(name: str, corpus: Corpus, vocabulary: Vocabulary) -> Encoded:
+def _encode(name: str, corpus: Corpus, vocabulary: Vocabulary) -> EncodedSplit:
     corpus = corpus.tagged_like(vocabulary.tags)
     if vocabulary.columns:
         tag_names, tags = column_of(next(iter(vocabulary.columns)), corpus, name)
@@ -61,9 +61,9 @@ def _encode(name: str, corpus: Corpus, vocabulary: Vocabulary) -> Encoded:
     light = replace(vocabulary, vectors=(), transformer=None)  # less to send to each process
     spell = partial(encode_words, vocabulary=light)
     key = ["encoded", vocabulary.to_json(), corpus.fingerprint]
-    words = cached(key, lambda: joined(on_all_cores(spell, corpus.words)))
+    words = cached(key, lambda: concatenate_encoded(map_over_cores(spell, corpus.words)))
     lexicon = Lexicon(corpus.words, vocabulary, words)
-    return Encoded(corpus, lexicon, encode_tags(corpus, vocabulary, name), None)
+    return EncodedSplit(corpus, lexicon, encode_tags(corpus, vocabulary, name), None)
 
 
 def encode_tags(corpus: Corpus, vocabulary: Vocabulary, name: str | None = None) -> list[TagColumn]:
@@ -84,7 +84,7 @@ def encode_tags(corpus: Corpus, vocabulary: Vocabulary, name: str | None = None)
 def collate_sentences(vocabulary: Vocabulary, strategy: Strategy, items: Sequence[Any]) -> Batch:
     """Make a batch straight from text. It encodes the words anew each time, so it is slower."""
     options = ReadOptions(tag_column=[*vocabulary.columns] or None)
-    corpus = Corpus.from_sentences(InMemory("batch", options, False).sentences(items))
+    corpus = Corpus.from_sentences(InMemorySource("batch", options, False).sentences(items))
     if len(corpus.tags) == len(corpus.tokens):
         columns = encode_tags(corpus, vocabulary)
     elif len(corpus.tags):

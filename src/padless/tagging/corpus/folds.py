@@ -25,7 +25,7 @@ def check_fold(folds: int | None, fold: int | None, splits: Collection[str]) -> 
         raise ConfigError("with data.folds, each fold is the test split, so leave out data.test")
 
 
-def cut_from_train(
+def split_training_data(
     corpus: Corpus, val_fraction: float, seed: int, folds: int | None, fold: int
 ) -> dict[str, Corpus]:
     """The splits that come out of the training sentences. A `val_fraction` of 0 holds none out."""

@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from padless.tagging.corpus.features import compose
-from padless.tagging.formats.names import read_names, tokens_of_name
-from padless.tagging.formats.reader import words
+from padless.tagging.formats.name_lists import read_names, tokens_of_name
+from padless.tagging.formats.reader import split_words
 
 PLACES = ("first", "last", "middle", "whole")
 FIRST, LAST, MIDDLE, WHOLE = 1, 2, 4, 8
@@ -17,7 +17,7 @@ def gazetteer_key(word: str) -> str:
     return compose(word).lower()
 
 
-def labelled(paths: Iterable[Path], known: Container[str] = ()) -> dict[str, Path]:
+def label_gazetteer_files(paths: Iterable[Path], known: Container[str] = ()) -> dict[str, Path]:
     """Each file by its name, with as many folders as set it apart, or as a `known` label has."""
     distinct = list(dict.fromkeys(path.absolute() for path in paths))
 
@@ -30,7 +30,7 @@ def labelled(paths: Iterable[Path], known: Container[str] = ()) -> dict[str, Pat
     return {label(path): path for path in distinct}
 
 
-def labels_in(features: Iterable[str]) -> set[str]:
+def gazetteer_labels(features: Iterable[str]) -> set[str]:
     """Those of the gazetteers that have any of these features."""
     return {found[1] for name in features if (found := re.match(r"gazetteer:(.*):", name))}
 
@@ -41,7 +41,7 @@ def read_gazetteers(files: Mapping[str, Path]) -> dict[str, list[str]]:
     bits: dict[str, int] = {}
     for number, path in enumerate(files.values()):
         for name in map(gazetteer_key, read_names(path)):
-            spaced, split = words(name), tokens_of_name(name)
+            spaced, split = split_words(name), tokens_of_name(name)
             # One corpus keeps `Winston-Salem` whole, and another has three tokens.
             for tokens in (split,) if split == spaced else (split, spaced):
                 places = [FIRST, *[MIDDLE] * (len(tokens) - 2), LAST] if tokens[1:] else [WHOLE]

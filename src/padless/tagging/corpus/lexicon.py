@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from padless.nn.ragged import Ragged, to_offsets
-from padless.nn.sparse import csr_matrix
+from padless.nn.sparse_rows import csr_matrix
 from padless.tagging.corpus.vocabulary import Vocabulary
 
 
@@ -28,7 +28,7 @@ def encode_words(words: Sequence[str], vocabulary: Vocabulary) -> dict[str, np.n
     }
 
 
-def joined(parts: Sequence[dict[str, np.ndarray]]) -> dict[str, Tensor]:
+def concatenate_encoded(parts: Sequence[dict[str, np.ndarray]]) -> dict[str, Tensor]:
     """One set of tensors, from what `encode_words` gave for each stretch of words."""
     return {name: torch.from_numpy(np.concatenate([p[name] for p in parts])) for name in parts[0]}
 
@@ -37,7 +37,7 @@ class Lexicon:
     def __init__(
         self, words: Sequence[str], vocabulary: Vocabulary, encoded: dict[str, Tensor] | None = None
     ) -> None:
-        encoded = encoded or joined([encode_words(words, vocabulary)])
+        encoded = encoded or concatenate_encoded([encode_words(words, vocabulary)])
         self.ids, self.counts = encoded["ids"], encoded["counts"]
         self.characters = Ragged(encoded["characters"], to_offsets(encoded["character_lengths"]))
         self._features = Ragged(encoded["features"], to_offsets(encoded["feature_lengths"]))

@@ -14,7 +14,7 @@ from padless.errors import DataError
 from padless.system.cores import available_cores
 from padless.system.notices import progress_bar
 from padless.tagging.corpus.corpus import Corpus
-from padless.tagging.formats import Piece, Source
+from padless.tagging.formats import FileChunk, FileSource
 from padless.tagging.formats.files import name_of
 
 PIECE_SIZE = 2_000_000  # characters
@@ -25,7 +25,9 @@ T = TypeVar("T")
 Part = tuple[Corpus, float, Counter[str]]  # with its piece's progress and counts
 
 
-def read_corpus(source: Source, workers: int | None = None, piece_size: int = PIECE_SIZE) -> Corpus:
+def read_corpus(
+    source: FileSource, workers: int | None = None, piece_size: int = PIECE_SIZE
+) -> Corpus:
     if callable(source.options.tokenizer):  # which may not be fit to send to a process
         workers = 1
     if source.has_documents:  # raw text takes far longer to split than a table
@@ -36,7 +38,7 @@ def read_corpus(source: Source, workers: int | None = None, piece_size: int = PI
     return corpus
 
 
-def read_all(sources: Sequence[Source]) -> Corpus:
+def read_all(sources: Sequence[FileSource]) -> Corpus:
     corpus = Corpus.joined(list(map(read_corpus, sources)))
     if not len(corpus):
         skipped = any(source.counts["unaccepted"] for source in sources)
@@ -45,7 +47,7 @@ def read_all(sources: Sequence[Source]) -> Corpus:
     return corpus
 
 
-def on_all_cores(work: Callable[[Sequence[str]], T], words: Sequence[str]) -> list[T]:
+def map_over_cores(work: Callable[[Sequence[str]], T], words: Sequence[str]) -> list[T]:
     """Give each core a stretch of the words, and return their results in order."""
     workers = available_cores()
     if len(words) < MANY_WORDS or not _can_share(workers):
@@ -59,7 +61,7 @@ def _can_share(workers: int) -> bool:
     return workers > 1 and not multiprocessing.current_process().daemon  # which can't have children
 
 
-def _parse_all(pieces: Iterator[Piece], workers: int) -> Iterator[Part]:
+def _parse_all(pieces: Iterator[FileChunk], workers: int) -> Iterator[Part]:
     first = list(islice(pieces, WORTH_A_POOL))
     if len(first) < WORTH_A_POOL or not _can_share(workers):
         yield from map(_parse, chain(first, pieces))
@@ -73,11 +75,11 @@ def _parse_all(pieces: Iterator[Piece], workers: int) -> Iterator[Part]:
         yield from (future.result() for future in waiting)
 
 
-def _parse(piece: Piece) -> Part:
+def _parse(piece: FileChunk) -> Part:
     return Corpus.from_sentences(piece.sentences()), piece.progress, piece.reader.counts
 
 
-def _with_progress(parts: Iterator[Part], source: Source) -> Iterator[Corpus]:
+def _with_progress(parts: Iterator[Part], source: FileSource) -> Iterator[Corpus]:
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"
     with progress_bar(f"reading {source.path.name}", total=100, bar_format=layout) as bar:
         for part, share, counts in parts:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from padless.system.notices import log
-from padless.tagging.formats.guess.clues import OUTSIDE_TAGS
+from padless.tagging.formats.guess.heuristics import OUTSIDE_TAGS
 
 OUTSIDE = "O"
 SPELLINGS = {  # where the letter stands, and in which case
@@ -41,7 +41,7 @@ class Spans(NamedTuple):
     types: np.ndarray
 
 
-class Adopted(NamedTuple):
+class ConvertedTags(NamedTuple):
     tagset: "TagSet"  # extended with any tags that it lacked
     tags: np.ndarray
     repairs: int
@@ -157,7 +157,7 @@ class TagSet:
         starts, ends = np.flatnonzero(opens & inside), np.flatnonzero(closes & inside) + 1
         return Spans(starts, ends, self.type_of[tags[starts]])
 
-    def adopt(self, names: Sequence[str], tags: np.ndarray, offsets: np.ndarray) -> "Adopted":
+    def adopt(self, names: Sequence[str], tags: np.ndarray, offsets: np.ndarray) -> "ConvertedTags":
         """Renumber a file's tags, `names[tags[i]]`, and repair any that break the scheme.
 
         Entities are read as conlleval reads them, and written again as the scheme demands.
@@ -170,7 +170,7 @@ class TagSet:
         numbers = np.zeros(len(spellings), dtype=np.int32)
         numbers[used] = tagset.numbers(spellings[i] for i in used)
         changed = np.array(spellings) != np.repeat(written.names, len(spellings) // len(written))
-        return Adopted(tagset, numbers[choice], int(changed[choice].sum()))
+        return ConvertedTags(tagset, numbers[choice], int(changed[choice].sum()))
 
     def from_bio(
         self, names: Sequence[str], tags: np.ndarray, offsets: np.ndarray

@@ -7,27 +7,27 @@ from typing import Any
 
 from padless.errors import ConfigError
 from padless.system.notices import log
-from padless.tagging.corpus.checks import warn_about
-from padless.tagging.corpus.columns import as_model_reads
+from padless.tagging.corpus.column_matching import match_model_columns
 from padless.tagging.corpus.corpus import Corpus
-from padless.tagging.corpus.encoding import Encoded, encode
-from padless.tagging.corpus.folds import check_fold, cut_from_train
+from padless.tagging.corpus.data_warnings import warn_about_splits
+from padless.tagging.corpus.encoding import EncodedSplit, encode
+from padless.tagging.corpus.folds import check_fold, split_training_data
 from padless.tagging.corpus.splits import (
     SPLITS,
     can_be_cached,
     load_split,
     load_training,
-    origin_of,
     read_cached,
-    refuse_idle_options,
+    refuse_unused_options,
+    split_source,
 )
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.corpus.vocabulary_config import VocabularyConfig
 from padless.tagging.formats import ReadOptions
-from padless.tagging.formats.files import Paths, name_of, refuse_idle_for_spans
-from padless.tagging.formats.guess.like import source_like
+from padless.tagging.formats.files import Paths, name_of, refuse_unused_span_options
+from padless.tagging.formats.guess.saved_options import open_with_saved_options
 from padless.tagging.formats.options import CUSTOM
-from padless.tagging.pretrained.context import Store
+from padless.tagging.pretrained.frozen_cache import FrozenVectorCache
 
 
 class SplitSources:
@@ -38,7 +38,7 @@ class SplitSources:
         splits: Mapping[str, Any],
         tags: Mapping[str, Paths | None],
         read_options: Mapping[str, Any],
-        cuts: Mapping[str, Any],  # the arguments of `cut_from_train`
+        cuts: Mapping[str, Any],  # the arguments of `split_training_data`
         config: VocabularyConfig,
         vocabulary: Vocabulary | None,
         grow: bool,
@@ -57,12 +57,12 @@ class SplitSources:
 
         self._cuts = {**cuts, "val_fraction": cuts["val_fraction"] if splits["val"] is None else 0}
         self._config, self._vocabulary, self._grow = config, vocabulary, grow
-        self._store = Store(transformer_device)
+        self._store = FrozenVectorCache(transformer_device)
         self._given, self.options = dict(read_options), ReadOptions.named(read_options)
         self._origins = {
-            n: origin_of(n, split, self.options, tags[n]) for n, split in given.items()
+            n: split_source(n, split, self.options, tags[n]) for n, split in given.items()
         }
-        refuse_idle_options(self._origins.values(), read_options)
+        refuse_unused_options(self._origins.values(), read_options)
         self._files = [origin for origin in self._origins.values() if isinstance(origin, list)]
 
     @cached_property
@@ -73,12 +73,14 @@ class SplitSources:
                 corpora[name], self.options = load_training(origin, self.options)
             else:
                 corpora[name] = load_split(origin, self.options)
-        refuse_idle_for_spans(self.options, [corpus.input_format for corpus in corpora.values()])
+        refuse_unused_span_options(
+            self.options, [corpus.input_format for corpus in corpora.values()]
+        )
         if "train" in corpora:
-            corpora |= cut_from_train(corpora["train"], **self._cuts)
+            corpora |= split_training_data(corpora["train"], **self._cuts)
         corpora = {name: corpora[name] for name in SPLITS if name in corpora}
         corpora = {name: c if name == "train" else c.without_help() for name, c in corpora.items()}
-        warn_about(corpora)
+        warn_about_splits(corpora)
         return corpora
 
     @property
@@ -93,10 +95,12 @@ class SplitSources:
             self._grow = False
         return self._vocabulary
 
-    def encode(self) -> dict[str, Encoded]:
+    def encode(self) -> dict[str, EncodedSplit]:
         vocabulary, corpora = self.vocabulary, self.corpora.items()
         self._store.refuse_if_idle(vocabulary.transformer)
-        named = {name: as_model_reads(name, c, vocabulary, self.options) for name, c in corpora}
+        named = {
+            name: match_model_columns(name, c, vocabulary, self.options) for name, c in corpora
+        }
         return encode(named, vocabulary, self._store)
 
     def fill_cache(self) -> None:
@@ -113,7 +117,7 @@ class SplitSources:
                 self._files[0][0],
             )
             if first.path.is_file():
-                self.options = source_like(first, self._given, reading).options
+                self.options = open_with_saved_options(first, self._given, reading).options
 
     def use_vocabulary_of(self, module: Any) -> bool:
         """Take over the module's vocabulary, if it has one. Return True if that is a change."""

@@ -13,23 +13,23 @@ from padless.errors import ConfigError, DataError
 from padless.tagging.corpus.cache import Entry, cached, file_digest
 from padless.tagging.corpus.corpus import Column, Corpus, are_characters
 from padless.tagging.corpus.parallel import read_all
-from padless.tagging.formats import ReadOptions, Source
-from padless.tagging.formats.decoding import Text
+from padless.tagging.formats import FileSource, ReadOptions
+from padless.tagging.formats.decoding import TextFile
 from padless.tagging.formats.files import (
-    File,
-    Findings,
+    InputFile,
     Paths,
-    announce,
+    ReadReport,
+    count_notices,
     files_of,
+    log_notices,
     notices,
-    remarks,
 )
-from padless.tagging.formats.memory import KEPT, InMemory
+from padless.tagging.formats.in_memory import KEPT, InMemorySource
 from padless.tagging.formats.options import SPLITTING
-from padless.tagging.formats.reader import Lost, Unaided
+from padless.tagging.formats.reader import MisalignedSpan, RawTokenization
 
 Split = str | PathLike | Iterable[Any]  # a path, or paths, or `Sentence`s, or (tokens, tags) pairs
-Origin = list[File] | Corpus  # files that are yet to be read, or the sentences themselves
+Origin = list[InputFile] | Corpus  # files that are yet to be read, or the sentences themselves
 
 SPLITS = ("train", "val", "test")
 ARRAYS = ("tokens", "tags", "offsets")
@@ -37,7 +37,9 @@ LIMITS = ("max_token_length", "max_sentence_length")
 NOT_ONLY_FOR_FILES = ("tag_names", "feature_columns", *LIMITS, *SPLITTING)
 
 
-def origin_of(name: str, split: Split, options: ReadOptions, tags: Paths | None = None) -> Origin:
+def split_source(
+    name: str, split: Split, options: ReadOptions, tags: Paths | None = None
+) -> Origin:
     if isinstance(split, Mapping) or not isinstance(split, PathLike | Iterable):
         wanted = "a path, a list of paths, or a list of (tokens, tags) pairs"
         raise ConfigError(f"{name} must be {wanted}, not a {type(split).__name__}")
@@ -49,16 +51,16 @@ def origin_of(name: str, split: Split, options: ReadOptions, tags: Paths | None 
             raise ConfigError(
                 f"the sentences of {name} are in memory, so they take no file of tags"
             )
-        return Corpus.from_sentences(InMemory(name, options).sentences(items))
+        return Corpus.from_sentences(InMemorySource(name, options).sentences(items))
     paths = [Path(item).expanduser() for item in items]
     if len(paths) == 1 and paths[0].name.endswith(KEPT):
         as_written = replace(options, tag_names=None)  # its tags have their names already
-        text = "".join(Text(paths[0], "utf-8").lines())
-        return Corpus.from_sentences(InMemory(str(paths[0]), as_written).parse(text))
+        text = "".join(TextFile(paths[0], "utf-8").lines())
+        return Corpus.from_sentences(InMemorySource(str(paths[0]), as_written).parse(text))
     return files_of(paths, tags)
 
 
-def refuse_idle_options(origins: Collection[Origin], options: Mapping[str, Any]) -> None:
+def refuse_unused_options(origins: Collection[Origin], options: Mapping[str, Any]) -> None:
     corpora = [origin for origin in origins if isinstance(origin, Corpus)]
     idle = [option for option in options if option not in NOT_ONLY_FOR_FILES]
     named = ReadOptions(tag_column=options.get("tag_column")).tag_columns
@@ -70,7 +72,7 @@ def refuse_idle_options(origins: Collection[Origin], options: Mapping[str, Any])
 
 def load_split(origin: Origin, options: ReadOptions) -> Corpus:
     corpus, to_say = _load_quietly(origin, options)
-    announce(to_say)
+    log_notices(to_say)
     return corpus
 
 
@@ -80,9 +82,11 @@ def _load_quietly(origin: Origin, options: ReadOptions) -> tuple[Corpus, list[st
         return origin, []
     entry = read_cached(origin, options)
     said = zip(origin, entry["findings"], strict=True)
-    findings = [Findings(file.path, told, Counter(counts)) for file, (told, counts) in said]
+    findings = [ReadReport(file.path, told, Counter(counts)) for file, (told, counts) in said]
     unaided = {
-        int(number): Unaided(tokens, tags, bounds, [Lost(*entity) for entity in lost])
+        int(number): RawTokenization(
+            tokens, tags, bounds, [MisalignedSpan(*entity) for entity in lost]
+        )
         for number, (tokens, tags, bounds, lost) in entry["unaided"].items()
     }
     tokens, tags, offsets = (entry[name].numpy() for name in ARRAYS)
@@ -92,7 +96,7 @@ def _load_quietly(origin: Origin, options: ReadOptions) -> tuple[Corpus, list[st
         corpus.columns[name] = Column(names, entry[f"column {name}"].numpy())
     corpus.documents = {int(number): name for number, name in entry["documents"].items()}
     corpus.file_starts = entry["file_starts"]
-    return corpus, notices(findings) + remarks(findings)
+    return corpus, notices(findings) + count_notices(findings)
 
 
 def load_training(origin: Origin, options: ReadOptions) -> tuple[Corpus, ReadOptions]:
@@ -102,15 +106,15 @@ def load_training(origin: Origin, options: ReadOptions) -> tuple[Corpus, ReadOpt
         options = replace(options, tokenizer="characters")
         if corpus.has_spans and isinstance(origin, list) and can_be_cached(origin, options):
             corpus, to_say = _load_quietly(origin, options)  # part of it may be held out
-    announce(to_say)
+    log_notices(to_say)
     return corpus, options
 
 
-def read_cached(files: Sequence[File], options: ReadOptions) -> Entry:
+def read_cached(files: Sequence[InputFile], options: ReadOptions) -> Entry:
     """Read tagged files, or open what was made of the same bytes and options before."""
 
     def build() -> Entry:
-        sources = [Source(file.path, options, tags_file=file.tags) for file in files]
+        sources = [FileSource(file.path, options, tags_file=file.tags) for file in files]
         corpus = read_all(sources)
         arrays = {name: torch.from_numpy(getattr(corpus, name)) for name in ARRAYS}
         arrays |= {f"column {n}": torch.from_numpy(c.values) for n, c in corpus.columns.items()}
@@ -124,7 +128,7 @@ def read_cached(files: Sequence[File], options: ReadOptions) -> Entry:
     return cached([contents, vars(options)], build)
 
 
-def can_be_cached(files: Sequence[File], options: ReadOptions) -> bool:
+def can_be_cached(files: Sequence[InputFile], options: ReadOptions) -> bool:
     """A pipe can be read only once, so it can't be hashed first. Nor can a function."""
     are_plain = all(part.is_file() for file in files for part in file.parts)
     return are_plain and not callable(options.tokenizer)

@@ -9,11 +9,11 @@ from torch import Tensor
 
 from padless.batch import UNKNOWN, Batch
 from padless.errors import DataError
-from padless.nn.transformer import WordReader
+from padless.nn.subword_pooling import SubwordPooler
 from padless.system.notices import log
 from padless.tagging.corpus.corpus import Column, Corpus
 from padless.tagging.corpus.vocabulary import Vocabulary
-from padless.tagging.pretrained.live import Live
+from padless.tagging.pretrained.frozen_uncached import UncachedVectors
 from padless.tagging.pretrained.subwords import Subwords
 
 Context = Callable[[np.ndarray], Tensor]  # from sentence numbers to their tokens' vectors
@@ -38,7 +38,7 @@ def token_data_for(
     corpus: Corpus,
     vocabulary: Vocabulary,
     context: Context | None = None,
-    reader: WordReader | None = None,
+    reader: SubwordPooler | None = None,
     name: str | None = None,
 ) -> TokenData | None:
     """With no `context`, a frozen transformer runs for each batch. A named corpus gets notices."""
@@ -53,7 +53,7 @@ def token_data_for(
         data.subwords = Subwords(corpus, transformer)
     elif transformer and context is None:
         reader = reader or transformer.reader(torch.device("cpu"))
-        data.context = Live(Subwords(corpus, transformer), reader)
+        data.context = UncachedVectors(Subwords(corpus, transformer), reader)
     return data
 
 

@@ -21,7 +21,7 @@ from padless.tagging.corpus.features import (
     word_key,
 )
 from padless.tagging.corpus.gazetteers import gazetteer_key
-from padless.tagging.corpus.parallel import on_all_cores
+from padless.tagging.corpus.parallel import map_over_cores
 from padless.tagging.corpus.schemes import TagSet, detect_scheme
 from padless.tagging.pretrained.transformer import Transformer
 from padless.tagging.pretrained.vectors import Vectors
@@ -65,7 +65,7 @@ class Vocabulary:
         keys = map(gazetteer_key, corpus.words if listed else ())
         features = [name for key in keys for name in listed.get(key, ())]
         if use_spelling:
-            spelled, *others = on_all_cores(count_spelling_features, corpus.words)
+            spelled, *others = map_over_cores(count_spelling_features, corpus.words)
             for other in others:
                 spelled.update(other)
             features += _seen_twice(spelled)

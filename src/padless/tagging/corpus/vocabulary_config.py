@@ -8,24 +8,28 @@ from typing import Any, Literal, TypeGuard
 
 from padless.errors import ConfigError
 from padless.system.notices import log
-from padless.system.settings import check
-from padless.tagging.corpus.columns import (
-    as_model_reads,
-    tags_read,
+from padless.system.validation import check
+from padless.tagging.corpus.column_matching import (
+    match_model_columns,
+    selected_tag_columns,
     with_feature_columns,
     with_tag_columns,
 )
 from padless.tagging.corpus.corpus import Corpus
-from padless.tagging.corpus.encoding import grow
-from padless.tagging.corpus.gazetteers import labelled, labels_in, read_gazetteers
+from padless.tagging.corpus.encoding import extend_vocabulary
+from padless.tagging.corpus.gazetteers import (
+    gazetteer_labels,
+    label_gazetteer_files,
+    read_gazetteers,
+)
 from padless.tagging.corpus.schemes import SCHEMES
 from padless.tagging.corpus.token_inputs import warn_of_new_values
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import ReadOptions
 from padless.tagging.formats.options import LEAK
-from padless.tagging.pretrained.choice import transformer_for, transformer_settings
-from padless.tagging.pretrained.context import Store
-from padless.tagging.pretrained.huggingface import load_subword_vectors
+from padless.tagging.pretrained.frozen_cache import FrozenVectorCache
+from padless.tagging.pretrained.hf_embeddings import load_subword_vectors
+from padless.tagging.pretrained.transformer_config import transformer_for, transformer_settings
 from padless.tagging.pretrained.vector_files import load_word_vectors
 from padless.tagging.pretrained.vectors import Vectors
 from padless.tagging.settings import check_tagger_settings
@@ -51,14 +55,18 @@ class VocabularyConfig:
         check_tagger_settings(vocabulary=vars(self), vectors=self.vectors)
 
     def build(
-        self, train: Corpus, options: ReadOptions, store: Store, start: Vocabulary | None = None
+        self,
+        train: Corpus,
+        options: ReadOptions,
+        store: FrozenVectorCache,
+        start: Vocabulary | None = None,
     ) -> Vocabulary:
         """With a `start`, its numbers and its vectors are kept, and what is new is added."""
-        tags = tags_read(train, options)
+        tags = selected_tag_columns(train, options)
         self._check_schemes(len(tags))
         ready = with_tag_columns(start or Vocabulary(vectors=self.tables()), tags)
         ready = with_feature_columns(ready, options)
-        train = as_model_reads("train", train, ready, options)
+        train = match_model_columns("train", train, ready, options)
         if start and start.feature_columns:
             warn_of_new_values("train", train, ready)
         for name in ready.feature_columns:
@@ -76,9 +84,9 @@ class VocabularyConfig:
             raise ConfigError(f"data.scheme must be {wanted}, not {self.scheme!r}")
 
     def _grown(self, train: Corpus, start: Vocabulary) -> Vocabulary:
-        known = labels_in(start.features)
-        files = labelled(self.gazetteers, known)
-        vocabulary = grow(
+        known = gazetteer_labels(start.features)
+        files = label_gazetteer_files(self.gazetteers, known)
+        vocabulary = extend_vocabulary(
             start,
             train,
             min_count=self.min_count,
@@ -86,7 +94,7 @@ class VocabularyConfig:
             gazetteers=read_gazetteers(files),
             scheme=list(self.scheme) if _is_list(self.scheme) else self.scheme,
         )
-        used = labels_in(vocabulary.features) if files else set()
+        used = gazetteer_labels(vocabulary.features) if files else set()
         for label, path in files.items():
             if label in known:
                 log.warning(

@@ -8,6 +8,6 @@ and `paired`; those of texts are in `spans` and `text_table`. `columns` joins se
 from padless.tagging.formats.files import read
 from padless.tagging.formats.options import ReadOptions
 from padless.tagging.formats.reader import Sentence
-from padless.tagging.formats.source import Piece, Source
+from padless.tagging.formats.source import FileChunk, FileSource
 
-__all__ = ["Piece", "ReadOptions", "Sentence", "Source", "read"]
+__all__ = ["FileChunk", "FileSource", "ReadOptions", "Sentence", "read"]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise, repeat
 from typing import Any
 
-from padless.tagging.formats.reader import words
+from padless.tagging.formats.reader import split_words
 
 QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
 Rows = Iterator[tuple[int, list[str]]]
@@ -32,7 +32,7 @@ class Dialect:
             return self._csv_rows(text, line, strict)
         lines = text.removesuffix("\n").split("\n")
         if self.separator == " ":
-            return enumerate(map(words, lines), line)
+            return enumerate(map(split_words, lines), line)
         rows: Iterator[list[str]] = map(str.split, lines, repeat(self.separator))
         if self.squeezed:
             rows = ([cell for cell in row if cell.strip(" ")] for row in rows)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from reprlib import repr as brief
 
-from padless.tagging.formats.guess.choice import Columns
-from padless.tagging.formats.guess.clues import NEW_DOCUMENT, NOT_A_WORD
-from padless.tagging.formats.reader import Request, RowGroup, RowReader, Sentence, words
+from padless.tagging.formats.guess.column_choice import ColumnChooser
+from padless.tagging.formats.guess.heuristics import NEW_DOCUMENT, NOT_A_WORD
+from padless.tagging.formats.reader import ReadRequest, RowGroup, RowReader, Sentence, split_words
 
 FIELDS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
 WORD_LINE = re.compile(r"[-.0-9]+ *(\t[^\t]*){5}\t *([0-9]+|_) *(\t[^\t]*){3}[\t ]*")
@@ -17,7 +17,7 @@ UP_TO_LAST_BLANK_LINE = re.compile(r".*\n[ \t]*\n", re.DOTALL)
 def is_conllu(lines: list[str]) -> bool:
     if _declared_fields(lines):
         return True
-    rows = [line for line in lines if words(line) and line[0] != "#"]
+    rows = [line for line in lines if split_words(line) and line[0] != "#"]
     fitting = sum(bool(WORD_LINE.fullmatch(row)) for row in rows)
     return fitting >= len(rows) / 2 > 0 and bool(re.match(r"1\b|0\.1\b", rows[0]))
 
@@ -25,12 +25,12 @@ def is_conllu(lines: list[str]) -> bool:
 class ConlluReader(RowReader):
     format = "conllu"
 
-    def __init__(self, request: Request, lines: list[str], all_lines: Iterable[str]) -> None:
+    def __init__(self, request: ReadRequest, lines: list[str], all_lines: Iterable[str]) -> None:
         super().__init__(request)
         self.names = fields_of(lines)
         field, self.key = field_and_key(request.tag_column)
         whole = replace(request, options=replace(self.options, tag_column=field))
-        columns = Columns(whole, 1, self.names, [])
+        columns = ColumnChooser(whole, 1, self.names, [])
         self.token = _column(columns, "token_column", "FORM")
         self.tag = _column(columns, "tag_column", "UPOS")
         self.adopt(columns.choice(self.token, self.tag))
@@ -125,10 +125,10 @@ def fields_of(lines: list[str]) -> list[str]:
 
 def _declared_fields(lines: list[str]) -> list[str]:
     """CoNLL-U Plus names its fields on the first line."""
-    return words(lines[0])[3:] if lines[0].startswith("# global.columns = ID ") else []
+    return split_words(lines[0])[3:] if lines[0].startswith("# global.columns = ID ") else []
 
 
-def _column(columns: Columns, option: str, default: str) -> int:
+def _column(columns: ColumnChooser, option: str, default: str) -> int:
     if (column := columns.chosen(option)) is not None:
         return column
     if default not in columns.names:

@@ -7,16 +7,21 @@ from itertools import chain, pairwise
 
 from padless.errors import ConfigError
 from padless.system.notices import log
-from padless.tagging.formats.column_names import as_written
+from padless.tagging.formats.column_names import output_name
 from padless.tagging.formats.conllu import FIELDS, field_and_key
-from padless.tagging.formats.guess.choice import locate
+from padless.tagging.formats.guess.column_choice import locate
 from padless.tagging.formats.options import Column
 from padless.tagging.formats.tagged import Tagged
-from padless.tagging.formats.writers import ESCAPES, NO_CELL, tags_by_token, watched
+from padless.tagging.formats.writers import (
+    ESCAPES,
+    NO_CELL,
+    tags_by_token,
+    warn_about_changed_tokens,
+)
 
 
 @dataclass
-class Slot:
+class OutputField:
     """Where a tag goes: a field, counted from 0, or one key of it."""
 
     column: int
@@ -32,41 +37,45 @@ class Slot:
         fields[self.column] = tag
 
 
-def slots_for(columns: Sequence[Column], fields: Sequence[str], by_number: bool) -> list[Slot]:
+def output_fields_for(
+    columns: Sequence[Column], fields: Sequence[str], by_number: bool
+) -> list[OutputField]:
     """For several tag columns. One that is none of the `fields` becomes a key of MISC."""
     slots = []
     for column in columns:
         field, key = field_and_key(column)
         place = locate(field, fields) if field and (by_number or isinstance(field, str)) else None
         if place is None or fields[place] in ("ID", "FORM"):
-            slot = misc_slot(column, fields)
+            slot = misc_field(column, fields)
         else:
-            slot = Slot(place, key)
+            slot = OutputField(place, key)
         if slot in slots:
             raise _no_field(column)
         slots.append(slot)
     return slots
 
 
-def misc_slot(column: Column, fields: Sequence[str]) -> Slot:
+def misc_field(column: Column, fields: Sequence[str]) -> OutputField:
     if (place := locate("MISC", fields)) is None:
         raise _no_field(column)
-    return Slot(place, re.sub(r"[\s=|]", "_", as_written(column)))
+    return OutputField(place, re.sub(r"[\s=|]", "_", output_name(column)))
 
 
 def _no_field(column: Column) -> ConfigError:
     return ConfigError(f"no field is free for the tags of {column}; choose with tag_column=")
 
 
-def _in_turn(slots: Sequence[Slot]) -> list[tuple[int, Slot]]:
+def _in_turn(slots: Sequence[OutputField]) -> list[tuple[int, OutputField]]:
     """Each with its tag column. Whole fields come first, or they would overwrite a key."""
     return sorted(enumerate(slots), key=lambda pair: bool(pair[1].key))
 
 
-def conllu(sentences: Iterable[Tagged], slots: Sequence[Slot]) -> Iterator[str]:
+def conllu(sentences: Iterable[Tagged], slots: Sequence[OutputField]) -> Iterator[str]:
     """Tokens with no offsets have a space between each two."""
     turns = _in_turn(slots)
-    ahead = pairwise(chain(watched(sentences, "conllu", NO_CELL.search), [Tagged([])]))
+    ahead = pairwise(
+        chain(warn_about_changed_tokens(sentences, "conllu", NO_CELL.search), [Tagged([])])
+    )
     for sentence_id, (sentence, following) in enumerate(ahead, 1):
         places = [*(sentence.offsets or ()), *(following.offsets or ())[:1]]
         glued = {n for n, (a, b) in enumerate(pairwise(places), 1) if a[1] == b[0]}
@@ -83,11 +92,11 @@ def conllu(sentences: Iterable[Tagged], slots: Sequence[Slot]) -> Iterator[str]:
 
 
 def conllu_rewritten(
-    lines: Iterable[str], sentences: Iterable[Tagged], slots: Sequence[Slot]
+    lines: Iterable[str], sentences: Iterable[Tagged], slots: Sequence[OutputField]
 ) -> Iterator[str]:
     """The `lines` of a CoNLL-U file, with only the words' `slots` changed."""
     tags, erased, misc = chain.from_iterable(map(tags_by_token, sentences)), 0, FIELDS.index("MISC")
-    turns, erases = _in_turn(slots), Slot(misc) in slots
+    turns, erases = _in_turn(slots), OutputField(misc) in slots
     for line in lines:
         content = line.rstrip("\r\n")
         fields = content.split("\t")

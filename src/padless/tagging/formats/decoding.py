@@ -35,7 +35,7 @@ NOT_TEXT = {
 }
 
 
-class Text:
+class TextFile:
     """A file's characters, which can be read any number of times.
 
     `remedy` is what to do about a wrong encoding, and `errors` is "strict" or "replace".

@@ -11,7 +11,7 @@ from padless.errors import ConfigError, DataError
 from padless.system.notices import log
 from padless.tagging.formats.options import SPAN_FORMATS, SPLITTING, ReadOptions
 from padless.tagging.formats.reader import Sentence
-from padless.tagging.formats.source import Source
+from padless.tagging.formats.source import FileSource
 from padless.tagging.formats.spans.standoff import brat_files
 
 Paths = str | PathLike | Iterable[str | PathLike]  # each a file, a folder or a pattern
@@ -34,7 +34,7 @@ REMARKS = {
 }
 
 
-class File(NamedTuple):
+class InputFile(NamedTuple):
     path: Path
     tags: Path | None = None  # the file of its tags, if they are apart
 
@@ -44,8 +44,8 @@ class File(NamedTuple):
         return [*(brat_files(self.path) or [self.path]), *filter(None, [self.tags])]
 
 
-class Findings(NamedTuple):
-    """What a `Source` had to say, for the cache to say again."""
+class ReadReport(NamedTuple):
+    """What a `FileSource` had to say, for the cache to say again."""
 
     path: Path
     notices: list[str]
@@ -64,34 +64,34 @@ def read(
     if tags_file is not None and not tagged:
         raise ConfigError("tags_file has no effect with tagged=False")
     settings = ReadOptions.named(options)
-    sources = [Source(f.path, settings, tagged, f.tags) for f in files_of(path, tags_file)]
-    refuse_idle_for_spans(settings, [source.format for source in sources])
+    sources = [FileSource(f.path, settings, tagged, f.tags) for f in files_of(path, tags_file)]
+    refuse_unused_span_options(settings, [source.format for source in sources])
     given = [option for option, value in options.items() if value is not None]
-    refuse_idle_splitting(given, any(source.has_documents for source in sources))
-    announce(notices(sources))
+    refuse_unused_splitting_options(given, any(source.has_documents for source in sources))
+    log_notices(notices(sources))
 
     def sentences() -> Iterator[Sentence]:
         for source in sources:
             yield from source.sentences()
-        announce(remarks(sources))
+        log_notices(count_notices(sources))
 
     return sentences()
 
 
-def files_of(paths: Paths, tags: Paths | None = None) -> list[File]:
+def files_of(paths: Paths, tags: Paths | None = None) -> list[InputFile]:
     found = _expanded(paths)
     if tags is None:
-        return list(map(File, found))
+        return list(map(InputFile, found))
     if len(tag_files := _expanded(tags)) != len(found):
         raise ConfigError(f"there are {len(found)} files of words, but {len(tag_files)} of tags")
-    return list(map(File, found, tag_files))
+    return list(map(InputFile, found, tag_files))
 
 
 def name_of(paths: Sequence[Path]) -> str:
     return str(paths[0]) + (f" and {len(paths) - 1} more" if paths[1:] else "")
 
 
-def notices(sources: Sequence[Source | Findings]) -> list[str]:
+def notices(sources: Sequence[FileSource | ReadReport]) -> list[str]:
     """What was guessed, once for all the files that share it."""
     sharing: dict[str, list[Path]] = {}
     for source in sources:
@@ -100,24 +100,24 @@ def notices(sources: Sequence[Source | Findings]) -> list[str]:
     return [f"{name_of(paths)}: {notice}" for notice, paths in sharing.items()]
 
 
-def remarks(sources: Sequence[Source | Findings]) -> list[str]:
+def count_notices(sources: Sequence[FileSource | ReadReport]) -> list[str]:
     """What was counted while they were read."""
     counts = sum((source.counts for source in sources), Counter[str]())
     name = name_of([source.path for source in sources])
     return [f"{name}: {counts[key]:,} {remark}" for key, remark in REMARKS.items() if counts[key]]
 
 
-def announce(lines: Iterable[str]) -> None:
+def log_notices(lines: Iterable[str]) -> None:
     for line in lines:
         log.warning("%s", line)
 
 
-def refuse_idle_for_spans(options: ReadOptions, formats: Iterable[str | None]) -> None:
+def refuse_unused_span_options(options: ReadOptions, formats: Iterable[str | None]) -> None:
     if options.offset_unit and not {*formats} & {*SPAN_FORMATS}:
         raise ConfigError("offset_unit is for text with spans, and there is none here")
 
 
-def refuse_idle_splitting(given: Iterable[str], is_split: bool) -> None:
+def refuse_unused_splitting_options(given: Iterable[str], is_split: bool) -> None:
     if (idle := [option for option in given if option in SPLITTING]) and not is_split:
         raise ConfigError(f"{idle[0]} says how raw text is split, and this input has its tokens")
 

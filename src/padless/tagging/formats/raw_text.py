@@ -7,16 +7,21 @@ from itertools import pairwise
 from typing import Any
 
 from padless.errors import PadlessError
-from padless.tagging.formats.guess.wrapping import paragraphs
+from padless.tagging.formats.guess.line_wrapping import paragraphs
 from padless.tagging.formats.options import SPLITTING
-from padless.tagging.formats.tokenizers import Place, Tokenizer, places_by, plain
+from padless.tagging.formats.tokenizers import (
+    Place,
+    Tokenizer,
+    normalize_characters,
+    resolve_tokenizer,
+)
 
 ENCLOSING = re.compile(r"""["“”„«»()\[\]]|(?<!\w)'|'(?!\w)""")
 FULL_STOP = re.compile(r"""\.(["'”“»«)\]]*) +(?=["'“„«»(\[]*([^\W\d]))""")  # to the next word
 
 
 @dataclass(frozen=True)
-class Splitter:
+class TextSplitter:
     """Its fields are the options of the same names."""
 
     language: str = "en"
@@ -24,13 +29,13 @@ class Splitter:
     line_breaks: str = "auto"
 
     @classmethod
-    def of(cls, *settings: Mapping[str, Any]) -> "Splitter":
+    def of(cls, *settings: Mapping[str, Any]) -> "TextSplitter":
         """A later one of the `settings` wins, except where it has None."""
         return cls(**{k: s[k] for s in settings for k in SPLITTING if s.get(k) is not None})
 
     def split(self, lines: Iterable[str]) -> Iterator[tuple[list[str], list[Place]]]:
         """Each sentence's tokens, and their places in the text. `lines` keep their line ends."""
-        offset, tokenize = 0, places_by(self.tokenizer)
+        offset, tokenize = 0, resolve_tokenizer(self.tokenizer)
         for paragraph in paragraphs(lines, self.line_breaks):
             for start, end in self._sentences(paragraph):
                 sentence = paragraph[start:end]
@@ -40,7 +45,7 @@ class Splitter:
             offset += len(paragraph)
 
     def _sentences(self, paragraph: str) -> Iterator[Place]:
-        text = plain(paragraph).encode(errors="replace").decode()
+        text = normalize_characters(paragraph).encode(errors="replace").decode()
         ends = self._ends(text)
         # sentencex leaves whatever is quoted or in brackets whole, so it gets a look without those.
         if (bare := ENCLOSING.sub(" ", text)) != text:

@@ -13,14 +13,14 @@ from reprlib import repr as brief
 from typing import NamedTuple
 
 from padless.errors import DataError
-from padless.tagging.formats.guess.clues import is_known_tag
+from padless.tagging.formats.guess.heuristics import is_known_tag
 from padless.tagging.formats.options import ReadOptions
 
 RowGroup = tuple[list[list[str]], list[int]]
 SEVERAL_TAGS = re.compile(r"(O|[BIESLUM]-[^,;|/]+)([,;|/ ] ?(O|[BIESLUM]-[^,;|/ ]+))+")
 
 
-class Lost(NamedTuple):
+class MisalignedSpan(NamedTuple):
     """An entity that tags can't give: it begins or ends inside the tokens `start:end`, or it spans
     two sentences."""
 
@@ -30,13 +30,13 @@ class Lost(NamedTuple):
     text: str
 
 
-class Unaided(NamedTuple):
+class RawTokenization(NamedTuple):
     """A sentence as raw text is split, with no help from its entities. It may then be several."""
 
     tokens: list[str]
     tags: list[str]  # with O for what is lost
     bounds: list[int]  # [sentences + 1]
-    lost: list[Lost]
+    lost: list[MisalignedSpan]
 
 
 @dataclass
@@ -52,13 +52,15 @@ class Sentence:
     tags: list[str] | None = None
     line: int = field(default=1, compare=False)
     offsets: list[tuple[int, int]] | None = field(default=None, compare=False, repr=False)
-    unaided: Unaided | None = field(default=None, compare=False, repr=False)  # if that differs
+    unaided: RawTokenization | None = field(
+        default=None, compare=False, repr=False
+    )  # if that differs
     columns: dict[str, list[str]] | None = None
     document: str | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     """Which file to read, and how."""
 
     path: Path
@@ -70,7 +72,7 @@ class Request:
 
     @property
     def tag_column(self) -> int | str | None:
-        """A reader takes one. For several, `columns.py` has a reader each."""
+        """A reader takes one. For several, `multi_column.py` has a reader each."""
         return next(iter(self.options.tag_columns), None)
 
     def may_lack_tags(self, tokens: int) -> bool:
@@ -89,7 +91,7 @@ class Request:
 
 
 @dataclass
-class Choice:
+class ColumnChoice:
     """The tag column, counted from 0, and what to tell the user about the columns."""
 
     tag: int | None
@@ -106,7 +108,7 @@ class Reader(ABC):
     key: str | None = None  # if the tag is only part of that column
     reads_for_itself = False  # so `parse` is called once, and is handed no text
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: ReadRequest) -> None:
         self.request = request
         self.options = request.options
         self.details: dict[str, str] = {}
@@ -121,7 +123,7 @@ class Reader(ABC):
         reader.counts, reader.openings = Counter(), deque()
         return reader
 
-    def adopt(self, choice: Choice) -> None:
+    def adopt(self, choice: ColumnChoice) -> None:
         self.tag_index = choice.tag
         self.details |= choice.details
         self.notices += choice.notices
@@ -189,7 +191,9 @@ class Reader(ABC):
             fault = "has no tag"
         elif not tag.isprintable():
             fault = f"has an invisible character in its tag {brief(tag)}"
-        elif SEVERAL_TAGS.fullmatch(tag) or (" " in tag and all(map(is_known_tag, words(tag)))):
+        elif SEVERAL_TAGS.fullmatch(tag) or (
+            " " in tag and all(map(is_known_tag, split_words(tag)))
+        ):
             fault = f"has several tags, {tag!r}, and needs exactly one"
         elif names and number and int(number[1]) < len(names):
             return names[int(number[1])]
@@ -214,12 +218,12 @@ class RowReader(Reader):
         return starmap(self.sentence_of, self.row_groups(text, line))
 
 
-def name_for(content: object) -> str:
+def document_id_for(content: object) -> str:
     """For a document that has no id. Two copies of a text are then one document."""
     return hashlib.sha256(ascii(content).encode()).hexdigest()[:16]
 
 
-def words(line: str) -> list[str]:
+def split_words(line: str) -> list[str]:
     """Split at ASCII spaces and tabs only: `str.split` also splits at no-break spaces."""
     parts = line.replace("\t", " ").split(" ")
     return [part for part in parts if part] if "" in parts else parts

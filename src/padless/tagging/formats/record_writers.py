@@ -8,8 +8,8 @@ from dataclasses import asdict
 from typing import Any
 
 from padless.system.notices import log
-from padless.system.tables import as_text
-from padless.tagging.formats.column_names import as_written
+from padless.system.tables import escape_formula
+from padless.tagging.formats.column_names import output_name
 from padless.tagging.formats.tagged import Tagged
 
 Fields = dict[str, Any]
@@ -33,9 +33,9 @@ def table(records: Records, names: Sequence[str], answer: Tagged) -> Iterator[st
     def row(values: Iterable[Any]) -> str:
         nonlocal guarded
         cells = [v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values]
-        guarded += sum(as_text(cell) != cell for cell in cells)
+        guarded += sum(escape_formula(cell) != cell for cell in cells)
         text.seek(text.truncate(0))
-        writer.writerow(map(as_text, cells))
+        writer.writerow(map(escape_formula, cells))
         return text.getvalue()
 
     yield row(header)
@@ -69,7 +69,7 @@ def _answer(tagged: Tagged) -> Fields:
     entities = [_present(asdict(entity)) for entity in tagged.entities]
     answer = _present({**vars(tagged), "entities": entities, "columns": None, "features": None})
     for name, column in (tagged.columns or {}).items():
-        own, name = _answer(column), as_written(name)
+        own, name = _answer(column), output_name(name)
         while {name, f"{name}_scores", f"{name}_entities"} & answer.keys():
             name = f"column_{name}"
         answer |= {name: own["tags"]} | {f"{name}_{k}": own[k] for k in ("scores", "entities")}

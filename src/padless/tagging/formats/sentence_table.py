@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from reprlib import repr as brief
 
 from padless.tagging.formats.cells import QuoteError, stripped
-from padless.tagging.formats.guess.sample import Sample
-from padless.tagging.formats.lists import is_list, parse_list
-from padless.tagging.formats.reader import Sentence, words
-from padless.tagging.formats.table import TableReader, cut
+from padless.tagging.formats.guess.table_sample import TableSample
+from padless.tagging.formats.list_cells import is_list, parse_list
+from padless.tagging.formats.reader import Sentence, split_words
+from padless.tagging.formats.table import TableReader, split_after_lines
 
 
-def holds_sentences(sample: Sample) -> bool:
+def holds_sentences(sample: TableSample) -> bool:
     """Whether each token cell is a sentence. A token may hold spaces too, but most don't."""
     token = sample.columns.token()
     cells = sample.columns.cells[token]
     if any(map(is_list, cells)) and sum(cell[:1] == "[" for cell in cells) >= len(cells) / 2:
         return True
-    lengths = [len(words(cell)) for cell in cells]
+    lengths = [len(split_words(cell)) for cell in cells]
     if not cells or sum(length > 1 for length in lengths) < len(cells) / 2:
         return False
     others = (other for c, other in enumerate(sample.columns.cells) if c != token)
@@ -28,7 +28,7 @@ def holds_sentences(sample: Sample) -> bool:
 
 
 class SentenceTableReader(TableReader):
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: TableSample) -> None:
         super().__init__(sample)
         self.adopt(sample.columns.choose(self.token))
         self.document = sample.columns.document(self.token, self.tag_index)
@@ -40,7 +40,7 @@ class SentenceTableReader(TableReader):
     def split(self, text: str, line: int) -> tuple[str, str]:
         for above, _ in self.dialect.rows_backwards(text):
             if above:
-                return cut(text, above)
+                return split_after_lines(text, above)
         self.refuse_if_endless(text, line)
         return "", text
 
@@ -55,7 +55,7 @@ class SentenceTableReader(TableReader):
 
     def _sentence(self, row: list[str], line: int) -> Sentence:
         cell = row[self.token]
-        tokens = self._list(cell, line) if self.bracketed else words(cell.replace("\n", " "))
+        tokens = self._list(cell, line) if self.bracketed else split_words(cell.replace("\n", " "))
         document = None if self.document is None else row[self.document]
         if self.tag_index is None or not self.request.tagged:
             return self.sentence(tokens, None, [line], document)
@@ -75,7 +75,7 @@ class SentenceTableReader(TableReader):
 
 def tags_in(cell: str) -> list[str]:
     """Tags separated by spaces, or else by commas. A comma may also be a tag."""
-    spaced = words(cell.replace("\n", " "))
+    spaced = split_words(cell.replace("\n", " "))
     if len(spaced) > 1 and not all(tag.endswith(",") and tag != "," for tag in spaced[:-1]):
         return spaced
     return spaced if cell in ("", ",") else cell.split(",")

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from padless.errors import DataError
-from padless.tagging.formats.columns import ColumnsReader
-from padless.tagging.formats.decoding import BLOCK, Text
+from padless.tagging.formats.decoding import BLOCK, TextFile
 from padless.tagging.formats.guess.detect import detect, detect_by_file
-from padless.tagging.formats.json_text import json_format
+from padless.tagging.formats.json_records import json_format
+from padless.tagging.formats.multi_column import MultiColumnReader
 from padless.tagging.formats.options import ReadOptions
-from padless.tagging.formats.reader import Reader, Request, Sentence
+from padless.tagging.formats.reader import Reader, ReadRequest, Sentence
 from padless.tagging.formats.spans.document import Document, DocumentReader
 
 Blocks = Iterator[tuple[str, float]]
 
 
 @dataclass
-class Piece:
+class FileChunk:
     """Whole sentences, not yet parsed, that can be sent to another process."""
 
     reader: Reader
@@ -42,29 +42,31 @@ class Piece:
         return self.reader
 
 
-class Source:
+class FileSource:
     """Opens a file and works out its form. `notices` says what the user should know about that."""
 
     def __init__(
         self,
-        file: str | Path | Text,
+        file: str | Path | TextFile,
         options: ReadOptions | None = None,
         tagged: bool = True,
         tags_file: Path | None = None,
         texts: bool = False,
     ) -> None:
         self.options = options or ReadOptions()
-        self._text = file if isinstance(file, Text) else Text(Path(file), self.options.encoding)
+        self._text = (
+            file if isinstance(file, TextFile) else TextFile(Path(file), self.options.encoding)
+        )
         self.path = self._text.path
         self.tagged = tagged
-        self._request = Request(self.path, self.options, tagged, texts)
+        self._request = ReadRequest(self.path, self.options, tagged, texts)
         self._has_lines = True
 
-        def reader_for(request: Request) -> Reader:
+        def reader_for(request: ReadRequest) -> Reader:
             return detect_by_file(request, self._text, tags_file) or self._detect(request)
 
         if self.options.feature_names or (tagged and self.options.column_names):
-            self._reader: Reader = ColumnsReader(self._request, reader_for)
+            self._reader: Reader = MultiColumnReader(self._request, reader_for)
         else:
             first = replace(self.options, tag_column=self._request.tag_column)
             self._reader = reader_for(replace(self._request, options=first))
@@ -78,7 +80,7 @@ class Source:
         if tagged and not self.has_documents:  # one of many texts may well be empty
             self._require_a_sentence()
 
-    def _detect(self, request: Request) -> Reader:
+    def _detect(self, request: ReadRequest) -> Reader:
         head = self._head(4 * BLOCK)
         form = request.options.input_format
         if form in (None, "json", "spans"):  # people say "json" of JSON Lines too
@@ -108,11 +110,11 @@ class Source:
             yield from piece.documents()
             self.counts += piece.reader.counts
 
-    def pieces(self, size: int) -> Iterator[Piece]:
+    def pieces(self, size: int) -> Iterator[FileChunk]:
         """Pieces of about `size` characters. A fault is raised when its piece is parsed."""
         reader = self._reader
         if reader.reads_for_itself:
-            yield Piece(reader, "", 1, 1.0)
+            yield FileChunk(reader, "", 1, 1.0)
             return
         line, pending, wanted = reader.skipped_lines + 1, "", size
         try:
@@ -122,22 +124,22 @@ class Source:
                     whole, pending = reader.split(pending, line)
                     wanted = max(size, 2 * len(pending))  # so a long sentence takes linear time
                     if whole:
-                        yield Piece(reader, whole, line, progress)
+                        yield FileChunk(reader, whole, line, progress)
                         line += whole.count("\n")
         except DataError as error:
             yield from self._last_pieces(pending, line, error)
         else:
-            yield Piece(reader, pending, line, 1.0)
+            yield FileChunk(reader, pending, line, 1.0)
 
-    def _last_pieces(self, pending: str, line: int, error: DataError) -> Iterator[Piece]:
+    def _last_pieces(self, pending: str, line: int, error: DataError) -> Iterator[FileChunk]:
         """The whole sentences before a fault in the text, and then the fault."""
         try:
             whole, _ = self._reader.split(pending, line)
         except DataError as earlier:
             whole, error = "", earlier
         if whole:
-            yield Piece(self._reader, whole, line, 1.0)
-        yield Piece(self._reader, "", line, 1.0, error)
+            yield FileChunk(self._reader, whole, line, 1.0)
+        yield FileChunk(self._reader, "", line, 1.0, error)
 
     def _require_a_sentence(self) -> None:
         try:

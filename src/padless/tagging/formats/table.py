@@ -4,15 +4,15 @@ from reprlib import repr as brief
 
 from padless.errors import DataError
 from padless.tagging.formats.cells import padded
-from padless.tagging.formats.guess import clues
-from padless.tagging.formats.guess.sample import Sample
+from padless.tagging.formats.guess import heuristics
+from padless.tagging.formats.guess.table_sample import TableSample
 from padless.tagging.formats.reader import Reader
 
 SEPARATOR_NAMES = {"\t": "tab", " ": "space", ",": "comma", ";": "semicolon"}
 
 
 class TableReader(Reader):
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: TableSample) -> None:
         super().__init__(sample.request)
         self.dialect, separator = sample.dialect, sample.dialect.separator
         self.format = "csv" if self.dialect.quoted else "columns"
@@ -28,13 +28,15 @@ class TableReader(Reader):
         if sample.header:
             self._check_header(sample)
 
-    def _check_header(self, sample: Sample) -> None:
+    def _check_header(self, sample: TableSample) -> None:
         if len(sample.header) < self.least_width and not sample.columns.names[-1]:
             cause = f"the header has {len(sample.header)} columns, but rows have {self.least_width}"
             raise self.request.error(sample.header_line, cause)
         for line, row in sample.title.items():
-            full = sum(map(bool, row)) == len(self.header) > 1 and not clues.COMMENT.match(row[0])
-            if self.options.header is None and (full or any(map(clues.is_known_tag, row[1:]))):
+            full = sum(map(bool, row)) == len(self.header) > 1 and not heuristics.COMMENT.match(
+                row[0]
+            )
+            if self.options.header is None and (full or any(map(heuristics.is_known_tag, row[1:]))):
                 cause = f"this looks like a header, yet line {line} above it may be data"
                 raise self.request.error(sample.header_line, f"{cause}; set header=true or false")
         if sample.title:
@@ -44,7 +46,7 @@ class TableReader(Reader):
     def refuse_if_endless(self, text: str, line: int) -> None:
         if len(text) <= self.options.max_line_length:  # an open quote may yet be closed
             above, _ = next(self.dialect.rows_backwards(text), (0, []))
-            text, _ = cut(text, above)
+            text, _ = split_after_lines(text, above)
         super().refuse_if_endless(text, line)
 
     def fitted(self, row: list[str], line: int) -> list[str]:
@@ -68,7 +70,7 @@ class TableReader(Reader):
         return self.request.error(line, f"{cause}. If nothing is quoted, set input_format=columns")
 
 
-def cut(text: str, lines: int) -> tuple[str, str]:
+def split_after_lines(text: str, lines: int) -> tuple[str, str]:
     """The first `lines` lines of `text`, and the rest."""
     end = len(text.rsplit("\n", text.count("\n") - lines + 1)[0]) + 1 if lines else 0
     return text[:end], text[end:]

@@ -7,8 +7,8 @@ from itertools import islice
 from reprlib import repr as brief
 
 from padless.tagging.formats.cells import padded, stripped
-from padless.tagging.formats.decoding import Text
-from padless.tagging.formats.guess.sample import Sample
+from padless.tagging.formats.decoding import TextFile
+from padless.tagging.formats.guess.table_sample import TableSample
 from padless.tagging.formats.spans.document import Document, DocumentReader
 
 ROW_IN_A_CELL = re.compile(r"\n[^\t\n]+\t")
@@ -17,7 +17,7 @@ ROW_IN_A_CELL = re.compile(r"\n[^\t\n]+\t")
 class TextTableReader(DocumentReader):
     reads_for_itself = True
 
-    def __init__(self, sample: Sample, file: Text) -> None:
+    def __init__(self, sample: TableSample, file: TextFile) -> None:
         super().__init__(sample.request)
         self.file, self.dialect = file, sample.dialect
         self.format = "csv" if self.dialect.quoted else "columns"

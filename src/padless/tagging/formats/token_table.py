@@ -6,10 +6,10 @@ from operator import itemgetter
 from reprlib import repr as brief
 
 from padless.tagging.formats.cells import QuoteError, Rows, is_escaped, stripped
-from padless.tagging.formats.guess import clues
-from padless.tagging.formats.guess.sample import Sample
+from padless.tagging.formats.guess import heuristics
+from padless.tagging.formats.guess.table_sample import TableSample
 from padless.tagging.formats.reader import RowGroup, RowReader, Sentence
-from padless.tagging.formats.table import TableReader, cut
+from padless.tagging.formats.table import TableReader, split_after_lines
 
 COMMON_MARKS = frozenset(".,!?:;()-")
 
@@ -17,7 +17,7 @@ COMMON_MARKS = frozenset(".,!?:;()-")
 class TokenTableReader(TableReader, RowReader):
     """A sentence ends where the sentence id changes or, without ids, at a blank row."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: TableSample) -> None:
         super().__init__(sample)
         columns = sample.columns
         self.ids = _id_columns(sample, self.token)
@@ -27,15 +27,21 @@ class TokenTableReader(TableReader, RowReader):
             f"where column {columns.label(self.ids[0])} changes" if self.ids else "at blank lines"
         )
         before = (c for c in range(self.token) if c not in self.ids)
-        self.index = next((c for c in before if clues.counts_up(columns.cells[c])), None)
+        self.index = next(
+            (c for c in before if heuristics.is_row_number_column(columns.cells[c])), None
+        )
         ids = columns.cells[self.ids[0]] if self.ids else ()
         self.id_in_every_row = sum(a == b != "" for a, b in pairwise(ids)) > ids.count("")
-        self.reserved = {*self.header, *clues.BARE_MARKERS}
+        self.reserved = {*self.header, *heuristics.BARE_MARKERS}
         self.may_be_quoted = '"' not in sample.text and self.options.input_format in (None, "tsv")
 
         tags = () if self.tag_index is None else columns.cells[self.tag_index]
-        self.tag_shapes = set(map(clues.shape, tags))
-        if not self.header and self.options.header is None and clues.starts_with_a_stranger(tags):
+        self.tag_shapes = set(map(heuristics.shape, tags))
+        if (
+            not self.header
+            and self.options.header is None
+            and heuristics.first_tag_looks_like_header(tags)
+        ):
             first = sample.body[sample.line]
             if len(first) == self.width:
                 cause = f"{brief(first)} may be a header or a token; set header=true or false"
@@ -55,10 +61,10 @@ class TokenTableReader(TableReader, RowReader):
                 below = None
             elif key := self._id(row):
                 if below and below[1] != key:
-                    return cut(text, below[0])
+                    return split_after_lines(text, below[0])
                 below = above, key
         if blank:
-            return cut(text, blank)
+            return split_after_lines(text, blank)
         self.refuse_if_endless(text, line)
         return "", text
 
@@ -111,7 +117,7 @@ class TokenTableReader(TableReader, RowReader):
         if not token or token[0] == '"' or "\n" in token or token in self.reserved:
             return False
         numbered = self.index is None or row[self.index].isdigit()
-        return numbered and not clues.DOCUMENT_MARKER.fullmatch(token)
+        return numbered and not heuristics.DOCUMENT_MARKER.fullmatch(token)
 
     def _unusual(self, row: list[str], line: int) -> list[str] | None:
         """A token's row, an empty row to end a sentence, or None if `row` is to be passed over."""
@@ -123,12 +129,12 @@ class TokenTableReader(TableReader, RowReader):
         if _opens_document(row):
             self.openings.append(line)
         first = row[self.token] if len(row) == self.width else filled[0]
-        if filled == self.header or clues.DOCUMENT_MARKER.fullmatch(first):
+        if filled == self.header or heuristics.DOCUMENT_MARKER.fullmatch(first):
             return []  # the header comes again where files were joined
         if self._is_comment(row):
             return None
         row = self.fitted(row, line)
-        if self.index is not None and clues.NOT_A_WORD.fullmatch(row[self.index]):
+        if self.index is not None and heuristics.NOT_A_WORD.fullmatch(row[self.index]):
             return None
         if "\n" in row[self.token]:
             raise self.bad_quotes(line)
@@ -142,14 +148,16 @@ class TokenTableReader(TableReader, RowReader):
         start = " ".join(row) if self.dialect.separator == " " else row[0]
         if start.startswith("#") and (self.index == 0 or " = " in start):
             return True
-        if not clues.COMMENT.match(start):
+        if not heuristics.COMMENT.match(start):
             return False
         if self.width == 1:
             return " " in start
         if len(row) != self.width or self.tag_index is None:
-            return not clues.is_known_tag(row[-1])
+            return not heuristics.is_known_tag(row[-1])
         tag = row[self.tag_index]
-        return not (tag and (clues.is_known_tag(tag) or clues.shape(tag) in self.tag_shapes))
+        return not (
+            tag and (heuristics.is_known_tag(tag) or heuristics.shape(tag) in self.tag_shapes)
+        )
 
     def _id(self, row: list[str]) -> list[str] | None:
         return [row[c].strip(" \t") for c in self.ids] if row[self.ids[0]].strip(" \t") else None
@@ -169,35 +177,41 @@ class TokenTableReader(TableReader, RowReader):
 
 
 def _opens_document(row: list[str]) -> bool:
-    is_marker = any(map(clues.DOCUMENT_MARKER.fullmatch, row))
-    return is_marker or bool(clues.NEW_DOCUMENT.match(" ".join(row)))
+    is_marker = any(map(heuristics.DOCUMENT_MARKER.fullmatch, row))
+    return is_marker or bool(heuristics.NEW_DOCUMENT.match(" ".join(row)))
 
 
-def _id_columns(sample: Sample, token: int) -> list[int]:
+def _id_columns(sample: TableSample, token: int) -> list[int]:
     """The column of sentence ids, if any, then that of documents, in which ids may start again."""
     columns = sample.columns
     names = [name if c != token else "" for c, name in enumerate(columns.names)]
     sentence = columns.chosen("sentence_column")
     if sentence is None:
-        sentence = clues.find_name(names, clues.SENTENCE_NAMES)
+        sentence = heuristics.find_name(names, heuristics.SENTENCE_NAMES)
     if sentence is None:
         return _guess_id_column(sample, token)
     if set(columns.cells[sentence]) == {""} and not sample.breaks:
         raise sample.request.error(sample.line, f"column {columns.label(sentence)} has no ids")
     if not any(columns.cells[sentence]):
         return []
-    document = clues.find_name(names, clues.DOCUMENT_NAMES)
+    document = heuristics.find_name(names, heuristics.DOCUMENT_NAMES)
     return [sentence] if document is None or "" in columns.cells[document] else [sentence, document]
 
 
-def _guess_id_column(sample: Sample, token: int) -> list[int]:
+def _guess_id_column(sample: TableSample, token: int) -> list[int]:
     """Ids repeat down a run of rows, and divide the file more finely than blank lines do."""
     found = []
     for c, (name, cells) in enumerate(zip(sample.columns.names, sample.columns.cells, strict=True)):
-        placed = c < token or (c > token and clues.is_named(name, clues.ID_NAMES))
-        if placed and clues.are_ids(cells) and not clues.is_named(name, clues.TAG_NAMES):
+        placed = c < token or (c > token and heuristics.is_named(name, heuristics.ID_NAMES))
+        if (
+            placed
+            and heuristics.are_ids(cells)
+            and not heuristics.is_named(name, heuristics.TAG_NAMES)
+        ):
             runs = sum(1 for _ in groupby(filter(None, cells)))
-            if sample.breaks + 1 <= runs < len(cells) and not clues.counts_up(cells):
+            if sample.breaks + 1 <= runs < len(cells) and not heuristics.is_row_number_column(
+                cells
+            ):
                 found.append((runs, c))
     if not found or (sample.breaks and max(found)[0] == sample.breaks + 1):
         return []

@@ -37,7 +37,7 @@ AS_THEY_STAND = regex.compile(
 )
 
 
-def places_by(tokenizer: Tokenizer) -> Callable[[str], list[Place]]:
+def resolve_tokenizer(tokenizer: Tokenizer) -> Callable[[str], list[Place]]:
     if callable(tokenizer):
         return partial(_by_function, tokenizer)
     if tokenizer == CUSTOM:
@@ -52,7 +52,7 @@ def places_by(tokenizer: Tokenizer) -> Callable[[str], list[Place]]:
 
 def treebank(sentence: str) -> list[Place]:
     """Much as English treebanks are split. NLTK is slow, so it sees each shape of word once."""
-    sentence = plain(sentence)
+    sentence = normalize_characters(sentence)
     places = [match.span() for match in AS_THEY_STAND.finditer(sentence)]
     rest = AS_THEY_STAND.sub(lambda match: " " * len(match[0]), sentence) if places else sentence
     # Only at the end is a full stop a token, so the last word goes with the marks after it.
@@ -85,7 +85,7 @@ def characters(sentence: str) -> list[Place]:
     return [match.span() for match in re.finditer(r"\S", sentence)]
 
 
-def plain(text: str) -> str:
+def normalize_characters(text: str) -> str:
     """With plain spaces and apostrophes, and of the same length."""
     return re.sub(r"\s", " ", text).replace("’", "'").replace("‘", "'")
 
@@ -97,7 +97,7 @@ def trimmed(text: str, start: int, end: int) -> Place:
     return start, start + len(part.strip())
 
 
-def completed(text: str, places: Iterable[Place]) -> list[Place]:
+def complete_token_offsets(text: str, places: Iterable[Place]) -> list[Place]:
     """Someone else's tokens, without those that are spaces, and with what they left out."""
     found, at = [], 0
     for start, end in [*places, (len(text), len(text))]:
@@ -114,7 +114,7 @@ def _by_function(split: Callable[[str], Iterable[Any]], sentence: str) -> list[P
             cause = f"tokenizer gave {brief(token)}, which doesn't follow in {brief(sentence)}"
             raise ConfigError(f"{cause}. It must return pieces of the text, unchanged and in order")
         places.append((start, end := start + len(token)))
-    return completed(sentence, places)
+    return complete_token_offsets(sentence, places)
 
 
 @cache

@@ -10,8 +10,8 @@ from reprlib import repr as brief
 from padless.system.notices import log
 from padless.system.tables import printable
 from padless.tagging.formats.cells import QUOTED_CELL
-from padless.tagging.formats.column_names import as_written
-from padless.tagging.formats.guess import clues
+from padless.tagging.formats.column_names import output_name
+from padless.tagging.formats.guess import heuristics
 from padless.tagging.formats.tagged import Tagged
 
 COLOURS = (31, 32, 33, 34, 35, 36)
@@ -50,8 +50,8 @@ def _each_column(sentence: Tagged) -> list[Tagged]:
 def columns(sentences: Iterable[Tagged], names: Sequence[str] = ()) -> Iterator[str]:
     """Several tag columns get a header with their `names`."""
     if names:
-        yield "\t".join(as_written(name).translate(ESCAPES) for name in ["token", *names]) + "\n"
-    for sentence in watched(sentences, "columns", _changes_in_columns):
+        yield "\t".join(output_name(name).translate(ESCAPES) for name in ["token", *names]) + "\n"
+    for sentence in warn_about_changed_tokens(sentences, "columns", _changes_in_columns):
         rows = zip(sentence.tokens, map("\t".join, tags_by_token(sentence)), strict=True)
         yield "".join(f"{token.translate(ESCAPES)}\t{tag}\n" for token, tag in rows) + "\n"
 
@@ -79,13 +79,13 @@ def text(sentences: Iterable[Tagged], has_entities: Sequence[bool], colour: bool
 
 def _changes_in_columns(token: str) -> bool:
     """A column file has no escapes, so its reader takes these for markers, comments or quoting."""
-    is_comment = token.startswith("#") and (" = " in token or clues.COMMENT.match(token))
+    is_comment = token.startswith("#") and (" = " in token or heuristics.COMMENT.match(token))
     is_quoted = QUOTED_CELL.fullmatch(token) or re.match(r"""\"?\[['"]|\{\s*\"|\[\s*[\[{]""", token)
-    is_marker = clues.DOCUMENT_MARKER.fullmatch(token)
+    is_marker = heuristics.DOCUMENT_MARKER.fullmatch(token)
     return bool(is_comment or is_quoted or is_marker or NO_CELL.search(token))
 
 
-def watched(
+def warn_about_changed_tokens(
     sentences: Iterable[Tagged], form: str, changes: Callable[[str], object]
 ) -> Iterator[Tagged]:
     """At the end, say which tokens wouldn't be read back as they are."""

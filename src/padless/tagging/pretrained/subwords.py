@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from padless.data.sampler import cut
-from padless.nn.ragged import gather_few_rows
-from padless.nn.transformer import Windows
+from padless.data.sampler import batch_boundaries
+from padless.nn.ragged import gather_rows_numpy
+from padless.nn.subword_pooling import SubwordBatch
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.pretrained.transformer import Transformer
 
 RECTANGLE = 1024  # subwords that the transformer reads at once
 
 
-class Stretch(NamedTuple):
+class Window(NamedTuple):
     """The subwords `start:end` are read together, and `first:last` get their vectors there."""
 
     start: int
@@ -25,12 +25,12 @@ class Stretch(NamedTuple):
     last: int
 
 
-def stretches(start: int, end: int, room: int) -> Iterator[Stretch]:
+def sliding_windows(start: int, end: int, room: int) -> Iterator[Window]:
     """Windows overlap by half, and a subword counts in the one where it is nearest the middle."""
     starts = [*range(start, end - room, max(1, room // 2)), max(start, end - room)]
     borders = [start, *((a + room + b) // 2 for a, b in pairwise(starts)), end]
     for at, (first, last) in zip(starts, pairwise(borders), strict=True):
-        yield Stretch(at, min(at + room, end), first, last)
+        yield Window(at, min(at + room, end), first, last)
 
 
 class Subwords:
@@ -46,19 +46,19 @@ class Subwords:
         """Of each sentence."""
         return np.add.reduceat(self.pieces.lengths.numpy()[self.tokens], self.offsets[:-1])
 
-    def windows(self, sentences: np.ndarray) -> list[Windows]:
+    def windows(self, sentences: np.ndarray) -> list[SubwordBatch]:
         """Bucketed by their subwords. Tokens are counted through these sentences."""
-        positions, bounds = gather_few_rows(self.offsets[sentences], self.offsets[sentences + 1])
+        positions, bounds = gather_rows_numpy(self.offsets[sentences], self.offsets[sentences + 1])
         if not len(positions):
             return []
         pieces = self.pieces.select(torch.from_numpy(self.tokens[positions]))
         spans = pairwise(pieces.offsets[bounds].tolist())
-        rows = [row for start, end in spans for row in stretches(start, end, self.room)]
+        rows = [row for start, end in spans for row in sliding_windows(start, end, self.room)]
         rows.sort(key=lambda row: row.end - row.start)
         lengths = np.array([row.end - row.start for row in rows]) + len(self.before + self.after)
         tokens, shares = pieces.row_of_value(), 1 / pieces.lengths
 
-        def rectangle(first_row: int, end_row: int) -> Windows:
+        def rectangle(first_row: int, end_row: int) -> SubwordBatch:
             sizes = torch.from_numpy(lengths[first_row:end_row])
             mask = (torch.arange(int(sizes[-1])) < sizes.unsqueeze(1)).long()
             ids, cells, kept = torch.zeros_like(mask), list[int](), list[int]()
@@ -68,6 +68,6 @@ class Subwords:
                 shift = number * mask.shape[1] + len(self.before) - start
                 cells += range(first + shift, last + shift)
                 kept += range(first, last)
-            return Windows(ids, mask, torch.tensor(cells), tokens[kept], shares[tokens[kept]])
+            return SubwordBatch(ids, mask, torch.tensor(cells), tokens[kept], shares[tokens[kept]])
 
-        return [rectangle(a, b) for a, b in pairwise(cut(lengths, RECTANGLE))]
+        return [rectangle(a, b) for a, b in pairwise(batch_boundaries(lengths, RECTANGLE))]

@@ -14,15 +14,15 @@ from torch import Tensor
 from padless.errors import ConfigError, PadlessError
 from padless.nn.checksum import checksum
 from padless.nn.ragged import Ragged
-from padless.nn.transformer import Windows, WordReader
-from padless.tagging.pretrained.encoders import (
-    Trainable,
+from padless.nn.subword_pooling import SubwordBatch, SubwordPooler
+from padless.tagging.pretrained.hf_embeddings import name_of, without_double_word_prefix
+from padless.tagging.pretrained.hf_encoder import (
+    PicklableEncoder,
     load_encoder,
     quiet_transformers,
     without_code,
 )
-from padless.tagging.pretrained.huggingface import marking_words_once, name_of
-from padless.tagging.pretrained.vectors import SCALE, pieces_of, tokenizer_of
+from padless.tagging.pretrained.vectors import SCALE, subword_ids, tokenizer_of
 
 LAYER_GROUPS = 3
 OF_THIS_MACHINE = ("_name_or_path", "transformers_version")
@@ -57,15 +57,17 @@ class Transformer:
 
     def pieces(self, words: Sequence[str]) -> Ragged:
         """Each word's subwords: at least one."""
-        return Ragged.from_lists(ids or [self.unknown] for ids in pieces_of(words, self._tokenizer))
+        return Ragged.from_lists(
+            ids or [self.unknown] for ids in subword_ids(words, self._tokenizer)
+        )
 
-    def reader(self, device: torch.device) -> WordReader:
+    def reader(self, device: torch.device) -> SubwordPooler:
         """A frozen one. On a CPU it shares `weights`."""
         return self._on_cpu if device.type == "cpu" else self._frozen().to(device)
 
-    def trainable(self) -> WordReader:
+    def trainable(self) -> SubwordPooler:
         weights = {name: weight.clone() for name, weight in self.weights.items()}
-        return Trainable(self._encoder(weights), self.layer_groups).train()
+        return PicklableEncoder(self._encoder(weights), self.layer_groups).train()
 
     def standardised(self, vectors: Tensor) -> "Transformer":
         """A few of a transformer's values are far larger than the rest."""
@@ -94,11 +96,11 @@ class Transformer:
         return tokenizer
 
     @cached_property
-    def _on_cpu(self) -> WordReader:
+    def _on_cpu(self) -> SubwordPooler:
         return self._frozen()
 
-    def _frozen(self) -> WordReader:
-        return WordReader(self._encoder(self.weights), self.layer_groups).eval()
+    def _frozen(self) -> SubwordPooler:
+        return SubwordPooler(self._encoder(self.weights), self.layer_groups).eval()
 
     def _encoder(self, weights: Mapping[str, Tensor]) -> Any:
         try:
@@ -156,7 +158,7 @@ def _reading(tokenizer: Any, encoder: Any) -> dict[str, Any]:
     if (padding := getattr(positions, "padding_idx", None)) is not None:
         limits[1] -= padding + 1  # RoBERTa counts positions from there
     return {
-        "tokenizer": marking_words_once(json.loads(tokenizer.backend_tokenizer.to_str())),
+        "tokenizer": without_double_word_prefix(json.loads(tokenizer.backend_tokenizer.to_str())),
         "before": ids[: inner[0]],
         "after": ids[inner[-1] + 1 :],
         "unknown": tokenizer.unk_token_id or 0,
@@ -168,11 +170,13 @@ def _reading(tokenizer: Any, encoder: Any) -> dict[str, Any]:
 def _try_out(transformer: Transformer, encoder: Any) -> None:
     if transformer.layer_groups > (layers := encoder.config.num_hidden_layers + 1):
         raise ConfigError(f"transformer.layer_groups can't be above the model's {layers} layers")
-    row, reader = [*transformer.before, 1, 2, *transformer.after], WordReader(encoder, 1)
+    row, reader = [*transformer.before, 1, 2, *transformer.after], SubwordPooler(encoder, 1)
     cells, vectors = torch.arange(len(row)), []
     for padding in (0, min(3, transformer.window - len(row))):
         ids, mask = torch.tensor([[row + [0] * padding], [[1] * len(row) + [0] * padding]])
-        vectors.append(reader([Windows(ids, mask, cells, cells, torch.ones(len(row)))], len(row)))
+        vectors.append(
+            reader([SubwordBatch(ids, mask, cells, cells, torch.ones(len(row)))], len(row))
+        )
     if not vectors[0].allclose(vectors[1], atol=1e-3):
         raise ValueError("padding changes its vectors, so they would depend on the batch")
 

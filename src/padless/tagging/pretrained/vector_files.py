@@ -12,7 +12,7 @@ import torch
 from padless.errors import DataError
 from padless.system.notices import log, progress_bar
 from padless.tagging.corpus.cache import Entry, cached_file
-from padless.tagging.formats.decoding import SAVE_AS_UTF8, Text
+from padless.tagging.formats.decoding import SAVE_AS_UTF8, TextFile
 from padless.tagging.pretrained.vectors import WordVectors
 
 Line = tuple[int, bytes]
@@ -27,7 +27,7 @@ def load_word_vectors(path: Path, max_words: int | None = None) -> WordVectors:
 
 def _read(path: Path, max_words: int | None) -> Entry:
     # word2vec cuts long words inside a character, and a few such mustn't spoil a large file.
-    text = Text(path, remedy=SAVE_AS_UTF8, errors="replace")
+    text = TextFile(path, remedy=SAVE_AS_UTF8, errors="replace")
     lines = _lines(text)
     first = list(islice(lines, 100))
     if not first:
@@ -66,7 +66,7 @@ def _read(path: Path, max_words: int | None) -> Entry:
     return {"words": words, "table": table, "notices": text.notices}
 
 
-def _lines(text: Text) -> Iterator[Line]:
+def _lines(text: TextFile) -> Iterator[Line]:
     """As UTF-8 bytes, which split at ASCII white space only."""
     for number, line in enumerate(text.bare_lines(), 1):
         if content := line.encode().rstrip():

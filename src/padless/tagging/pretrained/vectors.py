@@ -75,7 +75,7 @@ class SubwordVectors(Vectors):
         return tokenizer_of(self.index)
 
     def rows(self, words: Sequence[str]) -> Ragged:
-        return Ragged.from_lists(pieces_of(words, self._tokenizer))
+        return Ragged.from_lists(subword_ids(words, self._tokenizer))
 
     def __getstate__(self) -> dict[str, Any]:
         """Loader workers need no tokenizer."""
@@ -92,7 +92,7 @@ def tokenizer_of(settings: dict[str, Any]) -> Any:
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # 1.0 and later
 
 
-def pieces_of(words: Sequence[str], tokenizer: Any) -> list[list[int]]:
+def subword_ids(words: Sequence[str], tokenizer: Any) -> list[list[int]]:
     # The space makes byte-level tokenizers see the start of a word.
     texts = [f" {compose(word)}".encode(errors="replace").decode() for word in words]
     return [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]

@@ -6,8 +6,8 @@ from padless.errors import ConfigError
 from padless.model.build import model_config
 from padless.shell.config.compose import unknown_key
 from padless.shell.config.resolve import Config
+from padless.system.instantiate import accepts_argument, arguments_of, build, resolve_target
 from padless.system.notices import log
-from padless.system.targets import arguments_of, build, takes, target_of
 from padless.tagging.corpus.download import fetch
 from padless.tagging.corpus.splits import SPLITS
 from padless.tagging.run.config import CUT_KEYS, KNOWN_KEYS, TARGETS, read_options
@@ -62,10 +62,14 @@ def vocabulary_settings(config: Config) -> dict[str, Any]:
 def class_and_own_keys(config: Config, group: str) -> tuple[Any, dict[str, Any]]:
     """The class of `model` or `data`, and the arguments that only a subclass takes."""
     node = {"_target_": TARGETS[group], **config[group]}
-    kind, base = (target_of(group, each) for each in (node, {"_target_": TARGETS[group]}))
+    kind, base = (resolve_target(group, each) for each in (node, {"_target_": TARGETS[group]}))
     own = {key: value for key, value in node.items() if key not in (*KNOWN_KEYS[group], "_target_")}
     for key in own:
-        is_taken = takes(kind, key) or (group == "model" and takes(kind.for_data, key))
-        if not is_taken or takes(base, key):  # The base class gets those from other config keys.
+        is_taken = accepts_argument(kind, key) or (
+            group == "model" and accepts_argument(kind.for_data, key)
+        )
+        if not is_taken or accepts_argument(
+            base, key
+        ):  # The base class gets those from other config keys.
             raise unknown_key(f"{group}.{key}", [f"{group}.{name}" for name in KNOWN_KEYS[group]])
     return kind, arguments_of(group, own)[1]

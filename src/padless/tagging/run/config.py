@@ -6,18 +6,25 @@ from typing import Any
 from omegaconf import DictConfig
 
 from padless.errors import ConfigError
+from padless.shell.config.key_usage import asked_keys, overlaps
 from padless.shell.config.overrides import INPUT_LISTS, MODELS, SPLIT_KEYS, key_of, literal
-from padless.shell.config.resolve import MONITOR, Config, absolute, assign, carry_over, entries
-from padless.shell.config.task import TaskConfig
-from padless.shell.config.usage import asked_keys, overlaps
-from padless.shell.folder import RunFolder
+from padless.shell.config.resolve import (
+    MONITOR,
+    Config,
+    absolute,
+    assign,
+    copy_overridden_keys,
+    group_entries,
+)
+from padless.shell.config.task_config import TaskConfig
+from padless.shell.run_folder import RunFolder
+from padless.system.instantiate import accepts_argument, nodes_in, resolve_target
 from padless.system.notices import log
-from padless.system.settings import flatten
-from padless.system.targets import nodes_in, takes, target_of
+from padless.system.validation import flatten
 from padless.tagging.formats import ReadOptions
-from padless.tagging.formats.memory import KEPT, as_kept
+from padless.tagging.formats.in_memory import KEPT, as_json_records
 from padless.tagging.formats.options import READER_KEYS
-from padless.tagging.saved.score_names import check_direction, is_added, parts_of
+from padless.tagging.saved.score_names import check_direction, is_custom_metric, parse_score_name
 from padless.tagging.settings import check_tagger_settings
 
 CUT_KEYS = ("num_workers", "val_fraction", "split_seed", "folds", "fold")
@@ -90,13 +97,13 @@ class TaggingDataConfig(TaskConfig):
 
     def use_splits(self, splits: dict[str, Any], config: Config, run: RunFolder) -> Any:
         from padless.tagging.corpus.corpus import Corpus
-        from padless.tagging.corpus.splits import origin_of
+        from padless.tagging.corpus.splits import split_source
 
         options, overrides, files = ReadOptions(**read_options(config["data"])), [], {}
         for name, split in splits.items():
-            origin = origin_of(name, split, options)
+            origin = split_source(name, split, options)
             if isinstance(origin, Corpus):  # Ranks and resume= need the sentences too.
-                files[_kept(run, name)] = as_kept(origin)
+                files[_kept(run, name)] = as_json_records(origin)
             paths = [_kept(run, name)] if isinstance(origin, Corpus) else [f.path for f in origin]
             value = ",".join(literal(str(path)) for path in paths)
             overrides.append(f"data.{name}={value if len(paths) == 1 else f'[{value}]'}")
@@ -116,7 +123,7 @@ class TaggerConfig(TaggingDataConfig):
             raise ConfigError(
                 "trainer.precision: weights stay in fp32, so use bf16-mixed or 16-mixed"
             )
-        for key, node in entries(config, "callbacks").items():
+        for key, node in group_entries(config, "callbacks").items():
             rate, rates = config.get("transformer", {}).get("lr"), node.get("swa_lrs", [])
             if rate and not isinstance(rates, list):
                 raise ConfigError(
@@ -127,15 +134,17 @@ class TaggerConfig(TaggingDataConfig):
     def begin(self, config: Config, settings: DictConfig) -> None:
         """With `init_from`, `model` is that model's, but for the keys that the user has set."""
         if config["init_from"] is not None:
-            from padless.tagging.saved.load import load_blueprint  # PyTorch is slow to import.
+            from padless.tagging.saved.load import load_spec  # PyTorch is slow to import.
 
             old = {
                 "model": {
                     "_target_": TARGETS["model"],
-                    **load_blueprint(config["init_from"]).config,
+                    **load_spec(config["init_from"]).config,
                 }
             }
-            config["model"] = carry_over(old, config, asked_keys(settings, "model"))["model"]
+            config["model"] = copy_overridden_keys(old, config, asked_keys(settings, "model"))[
+                "model"
+            ]
 
     def upgrade(self, config: Config, overrides: list[str]) -> list[str]:
         """A run that names no task ignored unknown keys under `model` and `data`, so drop them."""
@@ -165,10 +174,13 @@ class TaggerConfig(TaggingDataConfig):
         but_the_rate = tuple(f"optimizer.{key}" for key in config["optimizer"] if key != "lr")
         fixed["the optimizer's saved state holds it"] = but_the_rate
         for node in nodes_in(config["scheduler"]):
-            kind = target_of("scheduler", node)
-            if takes(kind, "optimizer"):
+            kind = resolve_target("scheduler", node)
+            if accepts_argument(kind, "optimizer"):
                 fixed["the scheduler's saved state holds it"] = ("scheduler", "optimizer.lr")
-            if any(takes(kind, key) and node.get(key) is None for key in ("total_steps", "T_max")):
+            if any(
+                accepts_argument(kind, key) and node.get(key) is None
+                for key in ("total_steps", "T_max")
+            ):
                 fixed["the scheduler is laid out for it"] = (
                     "trainer.max_epochs",
                     "trainer.max_steps",
@@ -180,12 +192,12 @@ class TaggerConfig(TaggingDataConfig):
         columns = sorted(
             (key for key in others if key.endswith("/score")), key=lambda k: k[0] != "v"
         )
-        added = [key for key in others if is_added(key) or key.endswith("/loss")]
+        added = [key for key in others if is_custom_metric(key) or key.endswith("/loss")]
         return HEADINGS | {key: key.replace("/", " ") for key in [*columns, *added]}
 
     def format_of(self, metric: str) -> str:
         usual = {"train/tokens_per_second": ",.0f", "train/padding_share": ".1%"}
-        return usual.get(metric, ".2%" if parts_of(metric)[2] == "score" else ".4g")
+        return usual.get(metric, ".2%" if parse_score_name(metric)[2] == "score" else ".4g")
 
 
 def read_options(data: Config) -> dict[str, Any]:

@@ -9,22 +9,22 @@ import lightning as L
 import torch
 
 from padless.errors import ConfigError
-from padless.shell.folder import Job
 from padless.shell.reports.page import write_page
+from padless.shell.run_folder import Job
 from padless.shell.task import Task
 from padless.system.notices import log
-from padless.tagging.run import terminal
+from padless.tagging.run import console_output
 from padless.tagging.run.arguments import (
     class_and_own_keys,
     data_arguments,
     module_arguments,
     vocabulary_settings,
 )
-from padless.tagging.run.page import page_contents
-from padless.tagging.run.start import Start
+from padless.tagging.run.report_page import page_contents
+from padless.tagging.run.run_init import RunInit
 from padless.tagging.saved.folder import save_weights
 from padless.tagging.saved.score_names import check_direction
-from padless.training.steps import TokenProgress
+from padless.training.step_hooks import TokenProgress
 
 
 class TaggingDataTask(Task):
@@ -69,7 +69,7 @@ class TaggerTask(TaggingDataTask):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._class, self._own_keys = class_and_own_keys(self.config, "model")
-        self._start = Start(self.config, self.run, self.checkpoint)
+        self._start = RunInit(self.config, self.run, self.checkpoint)
 
     def vocabulary_arguments(self) -> dict[str, Any]:
         return self._start.vocabulary_arguments
@@ -113,11 +113,11 @@ class TaggerTask(TaggingDataTask):
             replace(module.card, scores={}).write(self.run.model, module.blueprint)
 
     def summary(self, trainer: Any, module: Any) -> list[tuple[str, str]]:
-        return terminal.summary(self.config, trainer, module)
+        return console_output.summary(self.config, trainer, module)
 
     def epoch_figures(self, epoch: dict[str, float]) -> Iterator[str]:
         yield f"{self.progress.metrics()['train/tokens_per_second']:,.0f} tokens/s"
-        yield from terminal.epoch_scores(epoch)
+        yield from console_output.epoch_scores(epoch)
 
     def save_best(self, trainer: L.Trainer, weights: dict[str, Any]) -> None:
         start = "network."
@@ -136,11 +136,11 @@ class TaggerTask(TaggingDataTask):
         # Losses are left to the logs: their last digits depend on the devices, unlike scores'.
         kept = {k: v for k, v in scores.items() if not k.endswith("/loss") or k == monitored}
         run.finish(metrics := kept | self.progress.metrics())
-        terminal.print_scores(metrics, self.config["keep"])
+        console_output.print_scores(metrics, self.config["keep"])
         contents = partial(page_contents, module, data, self.progress, metrics)
         write_page(run.page, contents, "tagging/run/page.html")
         _warn_unless_network_is_all(module, data)
-        terminal.print_next_steps(self.job, module.blueprint)
+        console_output.print_next_steps(self.job, module.blueprint)
 
 
 def _layout(network: torch.nn.Module) -> list[Any]:

@@ -18,8 +18,8 @@ from padless.tagging.saved.folder import (
     DESCRIPTION,
     FORMAT,
     TUNED,
-    Blueprint,
-    blaming_file,
+    ModelSpec,
+    as_model_error,
     check_format,
     format_for,
     refuse_nan,
@@ -32,7 +32,7 @@ def read_checkpoint(file: Any, weights_only: bool = True) -> dict[str, Any]:
     checkpoint = load_checkpoint(file, weights_only)
     if "format" not in checkpoint["padless"]:
         raise ModelError(f"{file} is a checkpoint of a task of your own, and not of a tagger")
-    with blaming_file(file):
+    with as_model_error(file):
         check_format(file, checkpoint["padless"]["format"], FORMAT)
         refuse_nan(checkpoint["state_dict"])
     return checkpoint
@@ -51,9 +51,9 @@ def add_vocabulary(checkpoint: dict[str, Any], vocabulary: Vocabulary) -> None:
     checkpoint.setdefault("padless", {}).update(format=format_for(vocabulary), **stored)
 
 
-def blueprint_of(checkpoint: Mapping[str, Any], path: Path) -> Blueprint:
+def spec_from_checkpoint(checkpoint: Mapping[str, Any], path: Path) -> ModelSpec:
     if "vocabulary" in (stored := checkpoint["padless"]):
-        with blaming_file(path):
+        with as_model_error(path):
             vectors = [
                 KINDS[v["kind"]](v["table"], json.loads(v["index"]), v.get("source", ""))
                 for v in stored["vectors"]
@@ -63,11 +63,11 @@ def blueprint_of(checkpoint: Mapping[str, Any], path: Path) -> Blueprint:
                 json.loads(stored["vocabulary"]), vectors, transformer
             )
             settings = checkpoint["hyper_parameters"]
-            return Blueprint(model_config(settings), vocabulary, settings["reading"])
+            return ModelSpec(model_config(settings), vocabulary, settings["reading"])
     folder = path.absolute().parent.parent / "model"  # the first release kept it only there
     if not (folder / DESCRIPTION).is_file():
         raise ModelError(f"{path} holds no vocabulary, so it opens only inside its run's folder")
-    return Blueprint.load(folder)
+    return ModelSpec.load(folder)
 
 
 def _transformer_of(checkpoint: Mapping[str, Any]) -> Transformer:
@@ -81,7 +81,7 @@ def has_other_vocabulary(checkpoint: Mapping[str, Any], vocabulary: Vocabulary) 
     if "vocabulary" not in checkpoint.get("padless", {}):
         return False
     return (
-        blueprint_of(checkpoint, Path("the checkpoint")).vocabulary.fingerprint
+        spec_from_checkpoint(checkpoint, Path("the checkpoint")).vocabulary.fingerprint
         != vocabulary.fingerprint
     )
 
@@ -91,7 +91,7 @@ def module_arguments(file: Any, weights_only: bool) -> dict[str, Any]:
     checkpoint = read_checkpoint(file, weights_only)
     if hasattr(file, "seek"):
         file.seek(0)  # Lightning reads it too
-    blueprint = blueprint_of(checkpoint, Path(str(file)))
+    blueprint = spec_from_checkpoint(checkpoint, Path(str(file)))
     if "hyper_parameters" in checkpoint:
         return {"vocabulary": blueprint.vocabulary}
     model = model_config(blueprint.config)

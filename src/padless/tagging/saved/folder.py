@@ -24,7 +24,7 @@ from padless.model.build import build_network
 from padless.model.network import Network
 from padless.nn.checksum import checksum
 from padless.system import atomic
-from padless.system.targets import nodes_in
+from padless.system.instantiate import nodes_in
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats.options import SPLITTING
 from padless.tagging.pretrained.transformer import Transformer
@@ -36,7 +36,7 @@ DESCRIPTION, VOCABULARY, WEIGHTS = "model.json", "vocabulary.json", "weights.saf
 
 
 @dataclass
-class Blueprint:
+class ModelSpec:
     """All of a model but its weights."""
 
     config: dict[str, Any]  # the `model` part of the training config
@@ -91,7 +91,7 @@ class Blueprint:
         _write_json(folder / DESCRIPTION, {"format": version, **description}, indent=2)
 
     @classmethod
-    def load(cls, folder: Path) -> "Blueprint":
+    def load(cls, folder: Path) -> "ModelSpec":
         with _reading(folder / DESCRIPTION) as path:
             description = json.loads(path.read_bytes())
             check_format(path, description["format"], FORMAT)
@@ -118,7 +118,7 @@ def with_weights(transformer: Transformer, state: Mapping[str, Tensor], start: s
     return replace(transformer, weights=own)
 
 
-def save_model(folder: Path, blueprint: Blueprint, weights: Mapping[str, Tensor]) -> None:
+def save_model(folder: Path, blueprint: ModelSpec, weights: Mapping[str, Tensor]) -> None:
     folder = folder.expanduser()
     if (folder / "model" / DESCRIPTION).exists():
         raise ModelError(f"{folder} has a model/ inside, which would be opened instead of this one")
@@ -195,12 +195,12 @@ def _write_json(path: Path, content: Any, indent: int | None = None) -> None:
 def _reading(path: Path) -> Iterator[Path]:
     if not path.is_file():
         raise ModelError(f"{path} is missing, so the model is incomplete")
-    with blaming_file(path):
+    with as_model_error(path):
         yield path
 
 
 @contextmanager
-def blaming_file(path: Path) -> Iterator[None]:
+def as_model_error(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:

@@ -14,16 +14,22 @@ import torch
 from padless.batch import UNKNOWN
 from padless.errors import ConfigError
 from padless.system.notices import log
-from padless.tagging.corpus.columns import as_model_reads
+from padless.tagging.corpus.column_matching import match_model_columns
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.parallel import read_all
 from padless.tagging.corpus.schemes import TagSet
-from padless.tagging.corpus.splits import Split, origin_of, refuse_idle_options
+from padless.tagging.corpus.splits import Split, refuse_unused_options, split_source
 from padless.tagging.corpus.token_inputs import warn_of_new_values
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import ReadOptions, Sentence
-from padless.tagging.formats.files import Paths, announce, name_of, refuse_idle_splitting, remarks
-from padless.tagging.formats.guess.like import open_sources
+from padless.tagging.formats.files import (
+    Paths,
+    count_notices,
+    log_notices,
+    name_of,
+    refuse_unused_splitting_options,
+)
+from padless.tagging.formats.guess.saved_options import open_sources
 from padless.tagging.formats.tagged import Tagged
 from padless.tagging.scoring.metrics import TagScores
 from padless.tagging.scoring.mistakes import KINDS, Mention, Mistake, find_mistakes
@@ -49,18 +55,18 @@ def evaluate(
     tagger = tagger if isinstance(tagger, Tagger) else load(Path(tagger))
     reading = tagger.blueprint.reading | tagger.blueprint.splitting
     options = ReadOptions.named({"tag_names": reading.get("tag_names"), **read_options})
-    origin = origin_of("sentences", sentences, _for_memory(options, reading), tags_file)
-    refuse_idle_options([origin], read_options)
+    origin = split_source("sentences", sentences, _for_memory(options, reading), tags_file)
+    refuse_unused_options([origin], read_options)
     if isinstance(origin, Corpus):
         name, corpus = "sentences", origin
     else:
         sources = open_sources(origin, read_options, reading)
         name, corpus = name_of([file.path for file in origin]), read_all(sources)
         options = sources[0].options
-        announce(remarks(sources))
-    refuse_idle_splitting(read_options, corpus.has_spans)
+        log_notices(count_notices(sources))
+    refuse_unused_splitting_options(read_options, corpus.has_spans)
     vocabulary = tagger.blueprint.vocabulary
-    corpus = as_model_reads(name, corpus.without_help(), vocabulary, options)
+    corpus = match_model_columns(name, corpus.without_help(), vocabulary, options)
     warn_of_new_values(name, corpus, vocabulary)
     lacking = [column for column in vocabulary.columns if column not in corpus.columns]
     if lacking and not read_options.get("tag_column"):

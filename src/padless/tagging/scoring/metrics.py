@@ -47,9 +47,11 @@ class TagScores(Metric):
 
     def compute(self) -> dict[str, Any]:
         """Plain numbers. `per_tag` always, and `per_type` with the overall three for entities."""
-        scores: dict[str, Any] = {"accuracy": rates(*self.tags.sum(1).tolist())["recall"]}
+        scores: dict[str, Any] = {
+            "accuracy": precision_recall_f1(*self.tags.sum(1).tolist())["recall"]
+        }
         if self.tagset.has_entities:
-            overall = rates(*self.entities.sum(1).tolist())
+            overall = precision_recall_f1(*self.entities.sum(1).tolist())
             scores |= {name: overall[name] for name in ("precision", "recall", "f1")}
             scores["per_type"] = _each(self.tagset.types, self.entities)
         return scores | {"per_tag": _each(list(self.tagset.names), self.tags)}
@@ -68,10 +70,10 @@ def count_entities(tagset: TagSet, predicted: Tensor, gold: Tensor, lengths: Ten
 
 def _each(names: list[str], counts: Tensor) -> dict[str, dict[str, float]]:
     rows = sorted(zip(names, counts.T[:-1].tolist(), strict=True))
-    return {name: rates(*row) for name, row in rows if any(row)}
+    return {name: precision_recall_f1(*row) for name, row in rows if any(row)}
 
 
-def rates(right: int, predicted: int, gold: int) -> dict[str, float]:
+def precision_recall_f1(right: int, predicted: int, gold: int) -> dict[str, float]:
     return {
         "precision": right / max(predicted, 1),
         "recall": right / max(gold, 1),

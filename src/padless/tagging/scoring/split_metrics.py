@@ -14,8 +14,8 @@ from padless.batch import Batch
 from padless.errors import ConfigError, DataError
 from padless.model.network import Network
 from padless.nn.packing import Packing
-from padless.system.blame import blaming
-from padless.system.targets import build, takes, target_of
+from padless.system.error_context import as_config_error
+from padless.system.instantiate import accepts_argument, build, resolve_target
 from padless.tagging.corpus.schemes import TagSet
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.saved.score_names import BUILT_IN, RATES
@@ -33,7 +33,9 @@ class SplitMetrics(nn.Module):
         added: list[dict[str, Metric]] = [{} for _ in vocabulary.tagsets]
         for name, node in metrics.items():
             key, node, column = f"metrics.{name}", dict(node), 0
-            if "tag_column" in node and not takes(target_of(key, node), "tag_column"):
+            if "tag_column" in node and not accepts_argument(
+                resolve_target(key, node), "tag_column"
+            ):
                 column = self._number_of(key, node.pop("tag_column"))
             tags = vocabulary.tagsets[column]
             # The last class is for all the gold tags that training never saw.
@@ -98,7 +100,7 @@ class ColumnMetrics(nn.Module):
         self.loss_tokens.update(loss_tokens)
         # A metric is handed those of these three that its `update` names.
         target = batch.written_tags.clamp(max=len(self.tagset))
-        with blaming("metrics, given the predicted and the gold tag numbers"):
+        with as_config_error("metrics, given the predicted and the gold tag numbers"):
             self.added.update(preds=predicted, target=target, batch=batch)
 
     def compute(self) -> dict[str, float]:

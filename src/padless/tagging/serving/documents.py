@@ -4,12 +4,14 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from padless.tagging.formats.raw_text import Splitter
+from padless.tagging.formats.raw_text import TextSplitter
 from padless.tagging.formats.tagged import Tagged
 
 
 def by_document(
-    texts: Iterator[str], splitter: Splitter, tag: Callable[[Iterator[Tagged]], Iterator[Tagged]]
+    texts: Iterator[str],
+    splitter: TextSplitter,
+    tag: Callable[[Iterator[Tagged]], Iterator[Tagged]],
 ) -> Iterator[Tagged]:
     """`tag` keeps the order of its sentences, so an empty one can mark a document's end."""
     waiting: deque[str] = deque()

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from padless.tagging.formats.cells import Dialect, uses_quotes
 from padless.tagging.formats.conllu import ConlluReader, is_conllu
-from padless.tagging.formats.decoding import Text
-from padless.tagging.formats.guess import clues
-from padless.tagging.formats.guess.foreign import refuse_foreign
-from padless.tagging.formats.guess.sample import Sample
-from padless.tagging.formats.guess.texts import find_text_table, holds_documents, is_prose
+from padless.tagging.formats.decoding import TextFile
+from padless.tagging.formats.guess import heuristics
+from padless.tagging.formats.guess.table_sample import TableSample
+from padless.tagging.formats.guess.text_tables import find_text_table, holds_documents, is_prose
+from padless.tagging.formats.guess.unsupported import refuse_unsupported_format
 from padless.tagging.formats.inline import LineReader, SlashReader, find_joiner
-from padless.tagging.formats.json_text import OBJECT, JsonText
-from padless.tagging.formats.paired import PairedReader
-from padless.tagging.formats.reader import Reader, Request, words
-from padless.tagging.formats.records import RecordReader
+from padless.tagging.formats.json_records import OBJECT, JsonRecords
+from padless.tagging.formats.json_sentences import JsonSentenceReader
+from padless.tagging.formats.parallel_files import ParallelFilesReader
+from padless.tagging.formats.reader import Reader, ReadRequest, split_words
 from padless.tagging.formats.sentence_table import SentenceTableReader, holds_sentences
 from padless.tagging.formats.spans.docbin import DocBinReader, is_docbin
 from padless.tagging.formats.spans.exports import ExportReader, first_records, holds_texts
@@ -34,18 +34,18 @@ TABLE_SEPARATORS = "\t,;| "
 ABOVE_JSON = rf'\s*(#|//|```).*\n\s*([\s\[]*{OBJECT}|\[\s*\[\s*".*"\s*,)'
 
 
-def detect_by_file(request: Request, file: Text, tags_file: Path | None) -> Reader | None:
+def detect_by_file(request: ReadRequest, file: TextFile, tags_file: Path | None) -> Reader | None:
     """The forms that aren't one file of text."""
     form = request.options.input_format
     if tags_file is not None:
-        return PairedReader(request, file, tags_file)
+        return ParallelFilesReader(request, file, tags_file)
     if form == "spacy" or (form is None and is_docbin(file.start)):
         return DocBinReader(request, file)
     in_pair = brat_files(request.path) and (request.tagged or request.path.suffix == ".ann")
     return BratReader(request) if form == "brat" or (form is None and in_pair) else None
 
 
-def detect(request: Request, file: Text, head: str, form: str | None) -> Reader:
+def detect(request: ReadRequest, file: TextFile, head: str, form: str | None) -> Reader:
     """`head` is the start of the file. `form` is its format, if that is known already."""
     options = request.options
     if not head.strip(" \t\n"):
@@ -53,12 +53,12 @@ def detect(request: Request, file: Text, head: str, form: str | None) -> Reader:
             raise request.no_sentences()
         return LineReader(request)
     if not (options.input_format or options.token_column):
-        refuse_foreign(request, head)
+        refuse_unsupported_format(request, head)
     if form in ("json", "jsonl"):
         return _of_json(request, head, form)
 
     lines = _first_lines(head)
-    first = next(number for number, line in enumerate(lines, 1) if words(line))
+    first = next(number for number, line in enumerate(lines, 1) if split_words(line))
     if form is None and re.match(ABOVE_JSON, head[:SAMPLE_SIZE]):
         raise request.error(first, "this line is not JSON, though what follows is; remove it")
     if form == "conllu" or (form is None and is_conllu(lines)):
@@ -86,13 +86,13 @@ def detect(request: Request, file: Text, head: str, form: str | None) -> Reader:
     return LineReader(request)
 
 
-def _of_json(request: Request, head: str, form: str) -> Reader:
+def _of_json(request: ReadRequest, head: str, form: str) -> Reader:
     bracketed = head.lstrip().startswith("[")
-    with_numbers = JsonText(request, form, bracketed, numbers=True)
+    with_numbers = JsonRecords(request, form, bracketed, numbers=True)
     records = first_records(with_numbers, head)
     if request.options.input_format == "spans" or holds_texts(request, records):
         return ExportReader(request, with_numbers, records)
-    return RecordReader(request, JsonText(request, form, bracketed), head)
+    return JsonSentenceReader(request, JsonRecords(request, form, bracketed), head)
 
 
 def _is_pubtator(lines: list[str]) -> bool:
@@ -106,13 +106,15 @@ def _no_tags(path: Path, lines: list[str]) -> str:
     """With advice only where something could divide a token from its tag."""
     if path.suffix == ".txt" and any(path.parent.glob("*.ann")):
         return f"no tags were found, and brat's {path.with_suffix('.ann').name} is missing"
-    filled = [line for line in lines if words(line)]
+    filled = [line for line in lines if split_words(line)]
     between = re.compile(r"(?<=\S)[^\w\s.'’\"-](?=\w)|\t")
     marks = set.intersection(*(set(between.findall(line)) for line in filled[:20]))
     if marks:
         mark = "tab" if "\t" in marks else repr(min(marks))
         return f"no tags were found; if {mark} stands before each, say so with separator="
-    is_even = len({len(words(line)) for line in filled}) == 1 and len(words(filled[0])) > 1
+    is_even = (
+        len({len(split_words(line)) for line in filled}) == 1 and len(split_words(filled[0])) > 1
+    )
     return (
         "no tags were found. If another file has them, name it with tags_file=, "
         "or in training with data.train_tags="
@@ -127,14 +129,14 @@ def _first_lines(head: str) -> list[str]:
 
 
 def _find_table(
-    request: Request, lines: list[str], form: str | None, joiner: str | None
-) -> Sample | None:
+    request: ReadRequest, lines: list[str], form: str | None, joiner: str | None
+) -> TableSample | None:
     """Try each separator, and keep the one that gives the most convincing table."""
     text = "\n".join(lines)
 
-    def sample_with(separator: str) -> Sample:
+    def sample_with(separator: str) -> TableSample:
         quoted = form == "csv" or (form != "columns" and uses_quotes(lines, separator))
-        return Sample(request, text, Dialect(separator, quoted)).squeezed()
+        return TableSample(request, text, Dialect(separator, quoted)).squeezed()
 
     if given := request.options.separator or (form == "tsv" and "\t"):
         return sample_with(given)
@@ -149,10 +151,14 @@ def _find_table(
     if form and wide:
         return max(wide, key=lambda sample: sample.regularity)
     if form or (not request.tagged and _has_one_word_a_line(lines) and not is_prose(lines)):
-        return Sample(request, text, Dialect("," if form == "csv" else "\t", form == "csv"))
+        return TableSample(request, text, Dialect("," if form == "csv" else "\t", form == "csv"))
     return None
 
 
 def _has_one_word_a_line(lines: list[str]) -> bool:
-    lengths = [len(words(line)) for line in lines if words(line) and not clues.COMMENT.match(line)]
+    lengths = [
+        len(split_words(line))
+        for line in lines
+        if split_words(line) and not heuristics.COMMENT.match(line)
+    ]
     return lengths.count(1) >= max(2, 0.95 * len(lengths))

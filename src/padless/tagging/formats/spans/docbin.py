@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from padless.tagging.formats.decoding import Text
-from padless.tagging.formats.reader import Request
+from padless.tagging.formats.decoding import TextFile
+from padless.tagging.formats.reader import ReadRequest
 from padless.tagging.formats.spans.document import Document, DocumentReader
-from padless.tagging.formats.spans.offsets import Mark
+from padless.tagging.formats.spans.offsets import Annotation
 from padless.tagging.formats.tokenizers import import_spacy
 
 
@@ -23,7 +23,7 @@ class DocBinReader(DocumentReader):
 
     format, reads_for_itself, takes = "spacy", True, ("tag_column",)
 
-    def __init__(self, request: Request, file: Text) -> None:
+    def __init__(self, request: ReadRequest, file: TextFile) -> None:
         super().__init__(request)
         self.file = file
         if self.options.offset_unit == "utf-16":
@@ -36,7 +36,9 @@ class DocBinReader(DocumentReader):
         for number, doc in enumerate(docs, 1):
             spans = doc.ents if group is None else doc.spans.get(group, ())
             marks = [
-                Mark([(s.start_char, s.end_char)], s.label_, s.text, number, f"document {number}")
+                Annotation(
+                    [(s.start_char, s.end_char)], s.label_, s.text, number, f"document {number}"
+                )
                 for s in (spans if self.request.tagged else ())
             ]
             self.counts["unannotated"] += 0 if group else sum(not token.ent_iob for token in doc)

@@ -9,13 +9,13 @@ from reprlib import repr as brief
 from typing import Any
 
 from padless.errors import DataError
-from padless.tagging.formats.guess import clues
-from padless.tagging.formats.guess.tokenised import has_token_list, is_tokenised
-from padless.tagging.formats.json_text import JsonText
-from padless.tagging.formats.reader import Request
-from padless.tagging.formats.records import is_prediction
+from padless.tagging.formats.guess import heuristics
+from padless.tagging.formats.guess.tokenized_json import has_token_list, is_tokenised
+from padless.tagging.formats.json_records import JsonRecords
+from padless.tagging.formats.json_sentences import is_prediction
+from padless.tagging.formats.reader import ReadRequest
 from padless.tagging.formats.spans.document import Document, DocumentReader
-from padless.tagging.formats.spans.offsets import Mark
+from padless.tagging.formats.spans.offsets import Annotation
 from padless.tagging.formats.tokenizers import Place
 
 Record = dict[str, Any]
@@ -32,7 +32,7 @@ PARTS = {
 SAMPLE = 1000  # records
 
 
-def first_records(json: JsonText, head: str) -> list[Record]:
+def first_records(json: JsonRecords, head: str) -> list[Record]:
     found = []
     with suppress(DataError):  # the head may end inside a record
         for _, record in islice(json.records(head, 1), SAMPLE):
@@ -40,7 +40,7 @@ def first_records(json: JsonText, head: str) -> list[Record]:
     return [record for record in found if isinstance(record, dict)]
 
 
-def holds_texts(request: Request, records: list[Record]) -> bool:
+def holds_texts(request: ReadRequest, records: list[Record]) -> bool:
     """Whether these are texts with spans or, if such are wanted, texts to tag."""
     if not records:
         return False
@@ -55,14 +55,14 @@ def holds_texts(request: Request, records: list[Record]) -> bool:
         return False
     if request.tagged:
         return any(map(_empty_lists, records))
-    named = request.options.token_column or clues.is_named(key, clues.TEXT_NAMES)
-    return request.texts and bool(named) and not clues.is_named(key, "token word")
+    named = request.options.token_column or heuristics.is_named(key, heuristics.TEXT_NAMES)
+    return request.texts and bool(named) and not heuristics.is_named(key, "token word")
 
 
 class ExportReader(DocumentReader):
     format, takes = "spans", ("token_column", "tag_column")
 
-    def __init__(self, request: Request, json: JsonText, records: list[Record]) -> None:
+    def __init__(self, request: ReadRequest, json: JsonRecords, records: list[Record]) -> None:
         super().__init__(request)
         self.json, first = json, records[0] if records else {}
         self.text_key = _text_key(request, first)
@@ -134,7 +134,7 @@ class ExportReader(DocumentReader):
 
     def _whole_of(self, record: Record) -> str | None:
         keys = [key for key, value in record.items() if isinstance(value, str | int)]
-        at = clues.find_name(keys, "docid documentid articleid")
+        at = heuristics.find_name(keys, "docid documentid articleid")
         return None if at is None else str(record[keys[at]])
 
     def _tokens(self, record: Record, text: str, line: int) -> list[Place] | None:
@@ -191,7 +191,7 @@ class ExportReader(DocumentReader):
             cause = "expected annotations as Label Studio exports them, each with a result"
             raise self.request.error(line, cause) from None
 
-    def _marks(self, item: Any, line: int, record: str) -> list[Mark]:
+    def _marks(self, item: Any, line: int, record: str) -> list[Annotation]:
         parts = _parts(item)
         place = [_whole(offset) for offset in parts.get("pair", ())]
         types = parts["type"] if isinstance(parts.get("type"), list) else [parts.get("type")]
@@ -199,7 +199,9 @@ class ExportReader(DocumentReader):
             cause = f"{record}: a span needs two offsets, in whole numbers, and a label"
             raise self.request.error(line, f"{cause}, unlike {brief(item)}")
         quote = parts["quote"] if isinstance(parts.get("quote"), str) else None
-        return [Mark([(place[0], place[1])], str(t), quote, line, record) for t in types or [""]]
+        return [
+            Annotation([(place[0], place[1])], str(t), quote, line, record) for t in types or [""]
+        ]
 
 
 def _unwrapped(record: Any) -> list:
@@ -229,11 +231,11 @@ def _holder(record: Record) -> Record:
     return record["data"] if _is_task(record) else record
 
 
-def _text_key(request: Request, record: Record) -> str | None:
+def _text_key(request: ReadRequest, record: Record) -> str | None:
     keys = [key for key, value in _holder(record).items() if isinstance(value, str | None)]
     if wanted := request.options.token_column:
         return next((key for key in keys if key.casefold() == str(wanted).casefold()), None)
-    named = clues.find_name(keys, clues.TEXT_NAMES)
+    named = heuristics.find_name(keys, heuristics.TEXT_NAMES)
     return keys[named] if named is not None else keys[0] if len(keys) == 1 else None
 
 
@@ -261,7 +263,7 @@ def _span_keys(record: Record) -> list[str]:
 
 @lru_cache(maxsize=1000)
 def _is_list(key: str) -> bool:
-    return clues.is_named(key, SPAN_LISTS)
+    return heuristics.is_named(key, SPAN_LISTS)
 
 
 def _parts(item: Any) -> dict[str, Any]:
@@ -279,7 +281,7 @@ def _parts(item: Any) -> dict[str, Any]:
 
 @lru_cache(maxsize=1000)
 def _keys_of_parts(keys: tuple[str, ...]) -> dict[str, str]:
-    found = {part: clues.find_name(keys, names) for part, names in PARTS.items()}
+    found = {part: heuristics.find_name(keys, names) for part, names in PARTS.items()}
     return {part: keys[at] for part, at in found.items() if at is not None}
 
 

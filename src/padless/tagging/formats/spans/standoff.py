@@ -7,10 +7,10 @@ from pathlib import Path
 from reprlib import repr as brief
 
 from padless.errors import DataError
-from padless.tagging.formats.decoding import Text
-from padless.tagging.formats.reader import Request
+from padless.tagging.formats.decoding import TextFile
+from padless.tagging.formats.reader import ReadRequest
 from padless.tagging.formats.spans.document import Document, DocumentReader
-from padless.tagging.formats.spans.offsets import Mark
+from padless.tagging.formats.spans.offsets import Annotation
 
 OFFSETS = "[0-9]{1,12} [0-9]{1,12}"
 BRAT_ENTITY = re.compile(rf"(T\S*)\t(.+?) ({OFFSETS}(?:;{OFFSETS})*)(?:\t(.*))?")
@@ -31,12 +31,12 @@ def brat_files(path: Path) -> tuple[Path, Path] | None:
 class BratReader(DocumentReader):
     format, reads_for_itself = "brat", True
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: ReadRequest) -> None:
         super().__init__(request)
         if not (paths := brat_files(request.path)):
             cause = "brat keeps a text in NAME.txt and its spans in NAME.ann, and one is missing"
             raise request.error(None, cause)
-        self.text, self.marks = (Text(path, self.options.encoding) for path in paths)
+        self.text, self.marks = (TextFile(path, self.options.encoding) for path in paths)
 
     def documents(self, text: str, line: int) -> Iterator[Document]:
         marks = list(self._marks()) if self.request.tagged else []
@@ -48,7 +48,7 @@ class BratReader(DocumentReader):
         document.fields = {"file": self.text.path.name, "text": document.text}
         yield document
 
-    def _as_saved_before(self, text: str, marks: list[Mark], error: DataError) -> Document:
+    def _as_saved_before(self, text: str, marks: list[Annotation], error: DataError) -> Document:
         """Git and editors change line ends and byte order marks, which brat has counted."""
         unix = re.sub("\r+\n?", "\n", text)
         for other in (unix, unix.replace("\n", "\r\n"), f" {text}"):
@@ -57,17 +57,17 @@ class BratReader(DocumentReader):
                     return self.document(other, 1, marks)
         raise error
 
-    def _marks(self) -> Iterator[Mark]:
+    def _marks(self) -> Iterator[Annotation]:
         for line, row in enumerate(self.marks.bare_lines(), 1):
             if entity := BRAT_ENTITY.fullmatch(row):
                 pairs = (pair.split() for pair in entity[3].split(";"))
                 places = [(int(start), int(end)) for start, end in pairs]
-                yield Mark(places, entity[2], entity[4] or None, line, entity[1])
+                yield Annotation(places, entity[2], entity[4] or None, line, entity[1])
             elif row.strip() and not BRAT_OTHER.match(row):
                 cause = f"expected an id, a tab, TYPE START END, a tab and a mention: {brief(row)}"
                 raise DataError(self.marks.path, line, cause)
 
-    def fault(self, mark: Mark, cause: str) -> DataError:
+    def fault(self, mark: Annotation, cause: str) -> DataError:
         return DataError(self.marks.path, mark.line, f"{mark.record}: {cause}")
 
 
@@ -102,7 +102,7 @@ class PubTatorReader(DocumentReader):
                 passages.append(passage[3])
             elif found := PUBTATOR_MENTION.fullmatch(row):
                 places = [(int(found[2]), int(found[3]))]
-                marks.append(Mark(places, found[5], found[4], line, f"document {name}"))
+                marks.append(Annotation(places, found[5], found[4], line, f"document {name}"))
             elif not PUBTATOR_RELATION.match(row):
                 cause = "expected ID|t|title, ID|a|abstract, or ID, start, end, mention and type"
                 raise self.request.error(line, f"{cause} between tabs")

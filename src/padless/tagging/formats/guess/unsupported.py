@@ -1,0 +1,40 @@
+"""Forms that aren't read, but could be taken for one that is. Each is refused by its name."""
+
+import re
+
+from padless.tagging.formats.guess.heuristics import KNOWN_TAG
+from padless.tagging.formats.reader import ReadRequest
+
+FEATURES = r"(?![0-9]+\t)[^\s#]+(\t[^\s=|]+=[^\t\n]*){2}(\t.*)?\n"  # after a tag
+FOREIGN = {
+    r"\s*#FORMAT=WebAnno": (
+        "WebAnno TSV. In INCEpTION or WebAnno, export CoNLL 2002 for entities, or CoNLL-U"
+    ),
+    rf"\s*(?=({KNOWN_TAG.pattern})\t|.*\[0\]=){FEATURES}{FEATURES}": (
+        "CRFsuite's features, which hold no column of tokens. Use the file that they were made "
+        "from, with a token and its tag on each line"
+    ),
+    r"(?s)\s*(\*x\*[^\n]*\n\s*)*\(([-A-Z0-9=]*\s*\()+[A-Z][-A-Z0-9$=]* [^\s()]+\)": (
+        "Penn Treebank trees. Write each sentence as word/TAG on one line: NLTK's "
+        "Tree.fromstring(tree).pos() gives the pairs"
+    ),
+    r"(?m)(?:.*\n){0,30}?\[ (\S+/[^\s/]+ +)+\] *$": (
+        "Penn Treebank text with chunks in brackets. Write each sentence as word/TAG on one line: "
+        "NLTK's ChunkedCorpusReader gives the pairs, with tagged_sents()"
+    ),
+    r'(?s)[\s\[]*\{[^\[]{0,200}"paragraphs"\s*:\s*\[\s*\{.*?"sentences"\s*:': (
+        "spaCy 2's JSON. `python -m spacy convert FILE FOLDER` makes a .spacy file of it"
+    ),
+}
+SPANS_IN_CELLS = re.compile(
+    r'(?!.*(?i:token|word))[^\n{\[]*\n[^{]*[,\t]"?\[\{"{1,2}(start|end)"{1,2}: ?[0-9]'
+)
+
+
+def refuse_unsupported_format(request: ReadRequest, head: str) -> None:
+    for pattern, form in FOREIGN.items():
+        if re.match(pattern, head[:20_000]):
+            raise request.error(1, f"padless doesn't read {form}")
+    if request.tagged and SPANS_IN_CELLS.match(head[:20_000]):
+        cause = "padless doesn't read spans in a table's cells, as in Label Studio's CSV"
+        raise request.error(1, f"{cause}. Export JSON or JSON-MIN")
