@@ -17,8 +17,8 @@ import torch
 
 from padless.cli import main
 
-ROOT = Path(__file__).parents[1]
-TESTS = f"{ROOT}/tests{os.pathsep}{ROOT}/tests/tagging"
+ROOT = Path(__file__).parents[2]
+TESTS = f"{ROOT}/tests/support{os.pathsep}{ROOT}/tests/support/tagger"
 IN_THE_CLONE = {"PYTHONPATH": f"{ROOT}/src{os.pathsep}{TESTS}"}
 ALL_PACKAGES = {"ALL_PACKAGES": "1"}  # see sitecustomize.py
 
