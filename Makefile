@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTHONS := 3.10 3.11 3.12 3.13
 version = $(shell $(1) -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null)
 IN_VENV := $(filter $(PYTHONS),$(call version,$(BIN)/python))
-# A PYTHON that is merely exported may be meant for other tools, so it replaces no sound .venv.
+# An exported PYTHON may be meant for other tools, so it is used only if there is no working .venv.
 PYTHON := $(if $(IN_VENV),$(BIN)/python,$(or $(PYTHON),python3))
 WANTED := $(call version,$(PYTHON))
 ifeq ($(filter $(PYTHONS),$(WANTED)),)
@@ -12,13 +12,20 @@ endif
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 BUILD := src/padless/nn/kernels/build.py
 
-.PHONY: train test test-gpu lint notebooks benchmark kernels built new-venv
+.PHONY: train test test-quick test-gpu lint notebooks benchmark kernels built new-venv
 
 train: .venv/core built
 	$(BIN)/python train.py $(ARGS)
 
 test: .venv/dev built
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+# The unit tests of everything but the file readers, serving and the C kernels, and a short training.
+QUICK := tests/unit --ignore tests/unit/tagging --ignore tests/unit/nn/kernels
+QUICK += tests/integration/test_fit.py  # tagger
+
+test-quick: .venv/dev built
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(QUICK) $(ARGS)
 
 test-gpu: .venv/dev built
 	$(BIN)/python -m pytest -m gpu
@@ -31,8 +38,9 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# ARGS=--inplace also saves their outputs.  # tagger
 notebooks: .venv/dev built  # tagger
-	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter execute notebooks/*.ipynb  # tagger
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter execute $(ARGS) notebooks/*.ipynb  # tagger
 
 benchmark: .venv/dev built benchmarks/.venv/installed  # tagger
 	$(BIN)/python benchmarks/compare.py $(ARGS)  # tagger
@@ -40,14 +48,14 @@ benchmark: .venv/dev built benchmarks/.venv/installed  # tagger
 kernels:
 	$(PYTHON) $(BUILD)
 
-# The library is named after its sources, so an edit makes it missing.
+# The library's name holds a checksum of the C sources, so this rebuilds it after an edit.
 built: .venv/core
 	@$(BIN)/python $(BUILD) --if-missing
 
 new-venv:
 	$(PYTHON) -m venv --clear .venv
 
-# An environment of another Python is replaced. Otherwise, what you installed in it stays.
+# A .venv of another Python version is replaced. Otherwise, what you installed in it stays.
 .venv/core: pyproject.toml constraints.txt $(if $(filter $(WANTED),$(IN_VENV)),,new-venv)
 	$(BIN)/python -m pip --version >/dev/null 2>&1 || $(BIN)/python -m ensurepip
 	$(INSTALL) --editable .

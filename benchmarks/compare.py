@@ -31,8 +31,8 @@ RECIPES = {
     "fast, one epoch": ["experiment=fast", "trainer.max_epochs=1"],
     **{name: [f"experiment={name}"] for name in ("fast", "small", "reference")},
 }
-PASSES, MOST_SECONDS = 10, 40  # 500,000 tokens, unless that takes a contestant too long
-TURN = 200  # sentences, when each is a call
+PASSES, MOST_SECONDS = 10, 40  # A contestant stops after ten passes, or once it has used 40 s.
+TURN = 200  # the sentences in one turn, when each sentence is tagged by a call of its own
 RATIOS = [
     ("padless small", "crfsuite"),
     ("padless small", "crfsuite/a process a core"),
@@ -51,11 +51,12 @@ def spread(values: object, style: str) -> str:
 
 
 def train(folder: Path, name: str) -> tuple[float, float]:
-    """The seconds of the whole command, and its dev accuracy."""
+    """Train a recipe. Return the seconds of the whole command, and its dev accuracy."""
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         overrides = *RECIPES[name], "trainer.accelerator=cpu", f"hydra.run.dir={scratch}/run"
         command, start = [OUR_PYTHON, ROOT / "train.py", *overrides], time.perf_counter()
-        environment = os.environ | {"PADLESS_CACHE": f"{scratch}/cache"}  # it reads its files anew
+        # With an empty cache, the time includes reading the corpus.
+        environment = os.environ | {"PADLESS_CACHE": f"{scratch}/cache"}
         subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
         seconds = time.perf_counter() - start
         if (folder / name).exists():
@@ -85,7 +86,7 @@ def training(folder: Path, _: Path | None) -> None:
 
 
 def taggers(folder: Path, against: Path | None) -> dict[str, Contestant]:
-    """By model, and after a slash how it runs."""
+    """Start each tagger in a process. A key is the model's name, then a slash and any variant."""
 
     def ours(recipe: str, *more: str, **variables: str) -> Contestant:
         return Contestant(
@@ -114,7 +115,7 @@ def taggers(folder: Path, against: Path | None) -> dict[str, Contestant]:
 
 
 def race(contestants: dict[str, Contestant], bounds: list[int], at_once: bool) -> dict[str, list]:
-    """The seconds of each pass over the text. Every pass starts with an empty cache."""
+    """Return the seconds of each pass over the text. Every pass starts with an empty cache."""
     seconds: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(PASSES):
         running = {n: c for n, c in contestants.items() if sum(seconds[n]) < MOST_SECONDS}
@@ -164,13 +165,13 @@ def tagging(folder: Path, against: Path | None) -> None:
 
 def layer(folder: Path, _: Path | None) -> None:
     ways = {
-        "the tagger's layer": Contestant(OUR_PYTHON, "layers.py", "short"),
+        "the tagger's layer": Contestant(OUR_PYTHON, "layers.py", "compiled"),
         "padless.nn.LSTM": Contestant(OUR_PYTHON, "layers.py", "padless"),
         "ONNX Runtime": Contestant(THEIR_PYTHON, "layers.py", "onnx"),
         "padded nn.LSTM": Contestant(OUR_PYTHON, "layers.py", "padded"),
     }
     for way in ways.values():
-        way("seconds_for", [[1]])  # all have started before any is timed
+        way("seconds_for", [[1]])  # Wait until all have started, before any is timed.
     lengths = np.array([len(words) for words, _ in load(folder, "val") + load(folder, "test")])
     rows = [["batches", "", "tokens a second", "times ONNX Runtime"]]
     for name, size in ("bucket", 32), ("random", 32), ("random", 1):

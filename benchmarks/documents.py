@@ -1,6 +1,6 @@
 """`padless predict` on a table of documents, and on ten times as many: documents.py RUN
 
-The documents are EWT's paragraphs, over and over, each with a new word. This runs on Linux only.
+The documents are EWT's paragraphs, repeated, and each ends in a new word. This runs on Linux only.
 """
 
 import csv
@@ -20,11 +20,11 @@ from padless.shell.config import CONF
 from padless.system.tables import table
 from padless.tagging.corpus.download import fetch
 
-SIZES, PASSES = (1, 10_000, 100_000), 3  # one document shows what starting costs
+SIZES, PASSES = (1, 10_000, 100_000), 3  # A single document shows the start-up time.
 
 
 def measure(model: str, path: Path) -> tuple[float, float]:
-    """The whole command's seconds, and its peak memory in MB."""
+    """Return the whole command's seconds, and its peak memory in MB."""
     arguments = "predict", f"model={model}", f"input={path}", f"output={path}.csv"
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, "-m", "padless", *arguments])

@@ -1,4 +1,4 @@
-"""Loading ever longer lists of names. In linear time, the last column stays level.
+"""Time the loading of ever longer gazetteers. If that is linear, the last column is constant.
 
 The names are made up: two words each, all distinct, and a fifth of them with a comma.
 """
@@ -27,7 +27,7 @@ def seconds_to_load(path: Path, count: int) -> float:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         path, rows = Path(scratch, "names.txt"), [["names", "seconds", "microseconds a name"]]
-        seconds_to_load(path, 10)  # imports the tokeniser
+        seconds_to_load(path, 10)  # This warm-up imports the tokenizer.
         for count in (10_000, 100_000, 1_000_000):
             seconds = seconds_to_load(path, count)
             rows.append([f"{count:,}", f"{seconds:.2f}", f"{1e6 * seconds / count:.1f}"])

@@ -1,7 +1,7 @@
-"""What do further tag columns cost? python benchmarks/joint.py [EPOCHS]
+"""What do extra tag columns cost? python benchmarks/joint.py [EPOCHS]
 
-`experiment=ewt_joint` and `experiment=ewt` take turns batch by batch, for two epochs or as many as
-you say. A whole recipe's time is that of a step, times its own epochs.
+`experiment=ewt_joint` and `experiment=ewt` take turns batch by batch, for EPOCHS epochs (2 by
+default). A whole recipe's time is estimated from its time for a step and its own number of epochs.
 """
 
 import sys

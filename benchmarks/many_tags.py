@@ -24,11 +24,13 @@ from padless.system.allocator import keep_freed_memory
 from padless.system.tables import table
 from padless.tagging.corpus.download import fetch
 
-MODELS = [(0, "softmax"), (4, "softmax"), (250, "softmax"), (4, "crf"), (250, "crf")]  # 0: UPOS
+# The number of entity types, and the head. With 0 types, the tags are parts of speech.
+MODELS = [(0, "softmax"), (4, "softmax"), (250, "softmax"), (4, "crf"), (250, "crf")]
 PASSES = 10
 
 
 def with_types(sentence: padless.Sentence, types: int) -> list[str]:
+    """Return BIO tags in which each run of proper nouns is an entity of one of `types` types."""
     tags: list[str] = []
     for is_name, run in groupby(sentence.tags, "PROPN".__eq__):
         kind, count = zlib.crc32(sentence.tokens[len(tags)].encode()) % types, len([*run])
@@ -47,7 +49,7 @@ def peak_megabytes(*arguments: str) -> str:
 
 
 def train(folder: Path, splits: dict[str, list], types: int, head: str) -> list[str]:
-    """The peak memory of training with its report, and of `predict`."""
+    """Train a model. Return the peak MB of training with its report, and of `predict`."""
     folder.mkdir()
     for split, sentences in splits.items():
         rows = [
@@ -84,7 +86,7 @@ def main(folder: Path) -> None:
             tagged = tagger.tag(text)
             found.append(sum(map(len, text)) / (time.perf_counter() - start))
             entities[number] = sum(len(sentence.entities) for sentence in tagged)
-            del tagged  # or the next tagger's garbage collections would search it
+            del tagged  # Otherwise garbage collection would scan it while the next tagger is timed.
 
     rows = [
         [

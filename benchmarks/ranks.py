@@ -1,6 +1,7 @@
 """Two CPU ranks against one, with a thread each: python benchmarks/ranks.py [overrides ...]
 
-Each trains for an epoch through `train.py`. They take turns: one step of the two, two of the one.
+Each trains for an epoch through `train.py`. They take turns: the two ranks take one step, and then
+the single rank takes two, which cover as many sentences.
 """
 
 import os

@@ -34,7 +34,7 @@ def write_corpus(path: Path, tokens: int) -> None:
 
 
 def measure(path: str, cores: str) -> None:
-    """All that training does between a file and its first batch. This is a process of its own."""
+    """Time everything between a file and its first batch. This runs in a process of its own."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(cores)])
     from padless.tagging.corpus.encoding import encode, extend_vocabulary
     from padless.tagging.corpus.splits import load_split

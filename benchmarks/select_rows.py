@@ -33,7 +33,7 @@ def main() -> None:
     for _ in range(REPEATS):
         for name, select in ways.items():
             for call in range(2 if "torch" in name else 20):
-                rows = torch.randint(SIZE, (ROWS,))  # new ones each time, so that no cache helps
+                rows = torch.randint(SIZE, (ROWS,))  # New rows, so the CPU's cache can't help.
                 start = time.perf_counter()
                 select(rows)
                 if call:  # the first call warms up

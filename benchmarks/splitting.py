@@ -15,7 +15,7 @@ from padless.system.tables import table
 from padless.tagging.corpus.download import fetch
 from padless.tagging.formats.raw_text import TextSplitter
 
-Places = list[list[tuple[int, int]]]  # of each sentence's tokens
+Places = list[list[tuple[int, int]]]  # for each sentence, its tokens' character offsets
 
 
 def paragraphs(path: Path) -> Iterator[tuple[str, Places]]:
@@ -34,7 +34,7 @@ def paragraphs(path: Path) -> Iterator[tuple[str, Places]]:
 
 
 def scores(path: Path, splitter: TextSplitter) -> list[float]:
-    """F1 over tokens, and over sentences."""
+    """Return the F1 over tokens, and over sentences."""
     right, total = [0, 0], [0, 0]
     for text, gold in paragraphs(path):
         found = [places for _, places in splitter.split([text])]

@@ -57,7 +57,7 @@ def contestants(data: Any) -> dict[str, Step]:
     def ours(strategy: Any, words: int | None = None, **settings: Any) -> Step:
         module = padless.TaggingModule.for_data(data, **module_arguments(config) | settings)
         sizes, spread = data.vocabulary.input_sizes, 1
-        if words:  # the corpus's words are spread over the whole table, to miss the cache
+        if words:  # Spread the corpus's words over the large table, so they miss the CPU's cache.
             options = {k: v for k, v in config["model"]["embedder"].items() if k != "_target_"}
             module.network.embedder = Embedder(**sizes | {"num_words": words}, **options)
             spread = words // sizes["num_words"]
@@ -91,6 +91,8 @@ def contestants(data: Any) -> dict[str, Step]:
 
 
 class Race(L.Callback):
+    """Times one step of every other contestant before each step of train.py."""
+
     takes_sparse_gradients = True
 
     def on_train_start(self, trainer: Any, module: Any) -> None:
@@ -114,7 +116,8 @@ class Race(L.Callback):
 
     def on_train_end(self, trainer: Any, module: Any) -> None:
         tokens, seconds = zip(*self.turns["train.py"], strict=True)
-        self.turns["train.py"] = list(zip(tokens, seconds[1:], strict=False))  # known a turn late
+        # The duration of a train.py step is recorded when the next step starts, so shift by one.
+        self.turns["train.py"] = list(zip(tokens, seconds[1:], strict=False))
         speeds = {}
         for name, turns in self.turns.items():
             parts = np.array_split(turns[WARM_UP : len(tokens) - 1], PARTS)
@@ -126,7 +129,7 @@ class Race(L.Callback):
                 [f"{ours} / {theirs}", f"{median(r):.2f}", f"({min(r):.2f} to {max(r):.2f})"]
             )
         print(f"\nReal tokens a second, and ratios: the median of an epoch's thirds\n{table(rows)}")
-        raise SystemExit  # the run's own figures would count the other contestants' time
+        raise SystemExit  # Skip the run's own report, whose speed would include the others' time.
 
 
 if __name__ == "__main__":

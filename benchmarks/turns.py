@@ -16,11 +16,11 @@ from typing import Any
 import lightning as L
 
 HERE = Path(__file__).resolve().parent
-WARM_UP = 5  # turns
+WARM_UP = 5  # The first turns are not counted.
 
 
 class TakeTurns(L.Callback):
-    """Two runs pass a byte to and fro, through named pipes. A turn is `steps` steps."""
+    """Makes two runs alternate, by passing a byte through named pipes. A turn is `steps` steps."""
 
     takes_sparse_gradients = True
 
@@ -53,7 +53,7 @@ class TakeTurns(L.Callback):
 
 
 def race(*sides: tuple[Path, list[str], int]) -> list[float]:
-    """The seconds of two runs, each given as its checkout, its overrides and its steps a turn."""
+    """Time two runs. Each is given as its checkout, its overrides and its steps per turn."""
     with tempfile.TemporaryDirectory() as folder:
         runs, environment = [], os.environ | {"PYTHONPATH": str(HERE)}
         for side in (0, 1):

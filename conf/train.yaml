@@ -24,7 +24,7 @@ monitor:  # the validation metric that chooses the best weights, stops early and
 keep: best  # the weights that are tested and saved: the best on validation, or the last
 
 resume: null  # a run folder to continue
-checkpoint_minutes: 5
+checkpoint_minutes: 5  # how often to save within an epoch
 
 paths:  # for the YAML file of a DataModule of your own: ${paths.data_dir}
   data_dir: ${working_folder:}/data
@@ -34,8 +34,8 @@ hydra:
     dir: runs/${now:%Y-%m-%d_%H-%M-%S_%f}
   sweep:
     dir: sweeps/${now:%Y-%m-%d_%H-%M-%S_%f}
-  output_subdir: null  # Hydra would write it before we could refuse an occupied folder
-  hydra_logging:  # Hydra's own news, without that of every library
+  output_subdir: null  # Hydra would write .hydra/ before padless could refuse a folder with results
+  hydra_logging:  # show Hydra's info messages, but only warnings from other libraries
     root: {level: WARNING}
     loggers: {hydra: {level: INFO}, hydra_plugins: {level: INFO}}
   callbacks:

@@ -1,5 +1,6 @@
 """Your own CNN-LSTM tagger, in a plain PyTorch loop: python examples/own_tagger.py"""
 
+from collections.abc import Iterable
 from importlib.resources import files
 
 import torch
@@ -10,20 +11,33 @@ import padless
 
 SAMPLE = files("padless") / "data" / "sample"
 sentences = list(padless.read(str(SAMPLE / "train.tsv"), tag_column="upos"))
-WORDS = {word: n for n, word in enumerate(sorted({w for s in sentences for w in s.tokens}))}
-TAGS = {tag: n for n, tag in enumerate(sorted({t for s in sentences for t in s.tags or ()}))}
-CHARS = {char: n for n, char in enumerate(sorted(set("".join(WORDS))), start=1)}  # 0 is padding
+
+
+def make_ids(items: Iterable[str], start: int = 0) -> dict[str, int]:
+    """Give each distinct item an id, counting from `start`."""
+    return {item: index for index, item in enumerate(sorted(set(items)), start)}
+
+
+WORDS = make_ids(word for sentence in sentences for word in sentence.tokens)
+TAGS = make_ids(tag for sentence in sentences for tag in sentence.tags or ())
+CHARS = make_ids("".join(WORDS), start=1)  # Id 0 is padding.
 
 
 def encode(i: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """One sentence. `chars` is `[words, longest word]`, and the others are `[words]`."""
+    """Return sentence `i` as word ids, tag ids, character ids and word lengths.
+
+    The character ids are `[words, longest word]`, and the other three are `[words]`.
+    """
     tokens, tags = sentences[i].tokens, sentences[i].tags or ()
-    words, labels = torch.tensor([WORDS[w] for w in tokens]), torch.tensor([TAGS[t] for t in tags])
+    words = torch.tensor([WORDS[word] for word in tokens])
+    labels = torch.tensor([TAGS[tag] for tag in tags])
     chars = pad_sequence([torch.tensor([CHARS[c] for c in w]) for w in tokens], batch_first=True)
     return words, labels, chars, torch.tensor([len(word) for word in tokens])
 
 
 class Tagger(nn.Module):
+    """Word embeddings and a character CNN, then a BiLSTM, then logits for each token."""
+
     def __init__(self) -> None:
         super().__init__()
         self.words = nn.Embedding(len(WORDS), 50)
@@ -46,12 +60,12 @@ if __name__ == "__main__":
     optimizer = torch.optim.Adam([*model.parameters(), *crf.parameters()], lr=0.005)
 
     for epoch in range(4):
-        right = []
+        correct = []
         for words, labels, chars, word_lengths in loader:  # each is a PackedSequence
-            scores = model(words, chars.data, word_lengths.data)
-            loss = crf(scores, labels) / len(labels.data)
+            logits = model(words, chars.data, word_lengths.data)
+            loss = crf(logits, labels) / len(labels.data)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
-            right.append(crf.decode(scores).data == labels.data)
-        print(f"epoch {epoch + 1}: training accuracy {torch.cat(right).float().mean():.1%}")
+            correct.append(crf.decode(logits).data == labels.data)
+        print(f"epoch {epoch + 1}: training accuracy {torch.cat(correct).float().mean():.1%}")

@@ -1,4 +1,4 @@
-"""The two classes under your own Trainer: python examples/own_trainer.py [DEVICES]
+"""The tagger under your own Lightning Trainer: python examples/own_trainer.py [DEVICES]
 
 It trains on the built-in sample. Give TaggingData your own paths, or lists of (tokens, tags).
 """
@@ -39,4 +39,4 @@ def main(devices: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1)

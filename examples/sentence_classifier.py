@@ -20,32 +20,38 @@ TRAIN, VAL = (
     for split in ("train", "val")
 )
 COUNTS = Counter(word.lower() for s in TRAIN for word in s.tokens)
-WORDS = {word: n for n, (word, _) in enumerate(COUNTS.most_common(100), start=1)}  # 0 is any other
+# The 100 commonest words get ids from 1. Id 0 stands for every other word.
+WORDS = {word: n for n, (word, _) in enumerate(COUNTS.most_common(100), start=1)}
 
 
 def loader_for(sentences: list[padless.Sentence], shuffle: bool) -> DataLoader:
     words = [torch.tensor([WORDS.get(word.lower(), 0) for word in s.tokens]) for s in sentences]
     labels = [int("PRON" in (s.tags or ())) for s in sentences]
-    dataset, lengths = list(zip(words, labels, strict=True)), list(map(len, words))
+    dataset = list(zip(words, labels, strict=True))
+    lengths = [len(ids) for ids in words]
     return padless.bucketed_loader(dataset, lengths, max_tokens=200, shuffle=shuffle)
 
 
 class Classifier(nn.Module):
+    """Classifies a sentence from the final hidden states of a BiLSTM."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.table = nn.Embedding(len(WORDS) + 1, 32)
+        self.embedding = nn.Embedding(len(WORDS) + 1, 32)
         self.lstm = padless.nn.LSTM(32, 32, bidirectional=True)
         self.output = nn.Linear(64, 2)
 
     def forward(self, words: PackedSequence) -> Tensor:
-        # Packed, each direction stops at its sentence's true end. Padded, h_n would be of padding.
-        _, (h_n, _) = self.lstm(words._replace(data=self.table(words.data)))
+        # With packed input, h_n is the state at each sentence's true end. With padded input, it
+        # would be the state after the padding.
+        _, (h_n, _) = self.lstm(words._replace(data=self.embedding(words.data)))
         return self.output(torch.cat([h_n[-2], h_n[-1]], dim=1))  # [sentences, classes]
 
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    model, training, validation = Classifier(), loader_for(TRAIN, True), loader_for(VAL, False)
+    model = Classifier()
+    training, validation = loader_for(TRAIN, shuffle=True), loader_for(VAL, shuffle=False)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
 
     for epoch in range(5):
@@ -54,5 +60,5 @@ if __name__ == "__main__":
             F.cross_entropy(model(words), labels).backward()
             optimizer.step()
         with torch.no_grad():
-            right = torch.cat([model(words).argmax(1) == labels for words, labels in validation])
-        print(f"epoch {epoch + 1}: validation accuracy {right.float().mean():.1%}")
+            correct = torch.cat([model(words).argmax(1) == labels for words, labels in validation])
+        print(f"epoch {epoch + 1}: validation accuracy {correct.float().mean():.1%}")

@@ -1,12 +1,17 @@
+"""Settings and checks that apply to every test."""
+
 import logging
 import os
 import sys
+from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
 
 pytest_plugins = ["tagger_fixtures"]  # tagger
+
+UNIT = Path(__file__).with_name("unit")
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -23,7 +28,7 @@ def _own_cache(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _plain_logger():
-    """Commands take the logger over; `caplog` needs it back."""
+    """Reset the logger, because commands replace its handlers and `caplog` would see nothing."""
     log = logging.getLogger("padless")
     log.handlers, log.propagate = [], True
     log.setLevel(logging.NOTSET)
@@ -34,20 +39,30 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a CUDA GPU")
 
 
-STARTED = []
+PROCESS_STARTS = []
 
 
-def _note_process(event, arguments):
+def _record_process_start(event, arguments):
     if event == "os.fork" or (event == "subprocess.Popen" and arguments[0] == sys.executable):
-        STARTED.append(event)
+        PROCESS_STARTS.append(event)
 
 
-sys.addaudithook(_note_process)
+sys.addaudithook(_record_process_start)
 
 
 @pytest.fixture(autouse=True)
-def _slow_is_marked(request):
-    """So that `-m "not slow"` stays quick."""
-    STARTED.clear()
+def _tests_that_start_processes_are_marked_slow(request):
+    PROCESS_STARTS.clear()
     yield
-    assert not STARTED or request.node.get_closest_marker("slow"), "it starts a process"
+    if PROCESS_STARTS:
+        assert request.node.get_closest_marker("slow"), "this test starts a process: mark it slow"
+        assert not request.path.is_relative_to(UNIT), "move this test to tests/integration"
+
+
+@pytest.fixture(autouse=True)
+def _unit_tests_do_not_train(request, monkeypatch):
+    def fail(*args, **kwargs):
+        pytest.fail("this test trains a model: move it to tests/integration")
+
+    if request.path.is_relative_to(UNIT):
+        monkeypatch.setattr("lightning.Trainer.fit", fail)

@@ -19,14 +19,14 @@ Tag = Callable[[list[list[str]]], list[list[str]]]
 
 HERE = Path(__file__).resolve().parent
 THEIR_PYTHON = HERE.parent / ".venv/bin/python"
-ANSWER = "answer: "  # libraries print other lines
-PAUSE = 0.03  # seconds, in which the last contestant's idle threads stop spinning
+ANSWER = "answer: "  # This marks a reply, since libraries print to standard output too.
+PAUSE = 0.03  # seconds to wait, so that the previous contestant's idle threads stop spinning
 # Every contestant gets the allocator setting that padless's commands make for themselves.
 ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 
 
 class Contestant:
-    """`contestant("name", ...)` calls the action of that name, which the script `serve`s."""
+    """A script in its own process. `contestant("name", ...)` runs that action of its `serve`."""
 
     def __init__(self, python: object, script: str, *arguments: object, **variables: str) -> None:
         command = map(str, [python, HERE / script, *arguments])
@@ -57,12 +57,12 @@ def serve(**actions: Callable[..., Any]) -> None:
 
 
 def load(folder: str | Path, split: str) -> list[Sentence]:
-    """`compare.py` writes the corpus there as JSON."""
+    """Read a split that `compare.py` has written to the folder as JSON."""
     return json.loads(Path(folder, f"{split}.json").read_text())
 
 
 def in_processes(tag: Callable[[list[list[str]]], list[tuple]], count: int) -> Tag:
-    """For a rival with one thread. The processes are started now, and share each large call."""
+    """Give a single-threaded tagger `count` processes, which share the work of a large call."""
     pool = Pool(count) if count > 1 else None
 
     def tags_of(sentences: list[list[str]]) -> list[list[str]]:
@@ -74,7 +74,7 @@ def in_processes(tag: Callable[[list[list[str]]], list[tuple]], count: int) -> T
 
 
 def serve_tagging(folder: str, open_tagger: Callable[[], Tag], **others: Any) -> None:
-    """Strings to tags, on the dev and test text, which no model was trained on."""
+    """Serve the actions that time and score a tagger on the dev and test text."""
     text = [words for split in ("val", "test") for words, _ in load(folder, split)]
     opened: list[Tag] = []
 
@@ -91,7 +91,7 @@ def serve_tagging(folder: str, open_tagger: Callable[[], Tag], **others: Any) ->
     def accuracy(split: str) -> float:
         words, gold = zip(*load(folder, split), strict=True)
         tag = open_tagger()
-        tag([words[0]])  # so that neither kind of call is first made when it is timed
+        tag([words[0]])  # Warm up the single-sentence call too, before anything is timed.
         sentences = zip(tag(list(words)), gold, strict=True)
         right = [a == b for both in sentences for a, b in zip(*both, strict=True)]
         return sum(right) / len(right)

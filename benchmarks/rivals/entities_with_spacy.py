@@ -16,7 +16,7 @@ FOLDER, SEED = sys.argv[1:]
 
 
 def annotated(nlp: spacy.Language, text: str, spans: list) -> Doc:
-    """Where an entity's edge lies inside one of spaCy's tokens, it is taught nothing wrong."""
+    """Make spaCy's document. An entity that cuts one of its tokens is marked as unknown."""
     doc = nlp(text)
     exact = [doc.char_span(*span) for span in spans]
     doc.set_ents(filter(None, exact), default="outside")

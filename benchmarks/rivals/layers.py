@@ -1,4 +1,4 @@
-"""One BiLSTM layer at the reference sizes, forwards only: layers.py onnx|padded|padless|short"""
+"""One BiLSTM layer at the reference sizes, forwards only: layers.py onnx|padded|padless|compiled"""
 
 import sys
 import time
@@ -12,16 +12,16 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_sequence, pad_sequence
 
 INPUT, HIDDEN = 150, 200
-# A way lays out a batch, which isn't timed, and returns the call that is.
-Way = Callable[[list[Tensor]], Callable[[], object]]
+# A `Prepare` arranges a batch's input, which isn't timed, and returns the function that is timed.
+Prepare = Callable[[list[Tensor]], Callable[[], object]]
 
 
-def onnx(lstm: nn.LSTM) -> Way:
-    """It is told each sentence's length, so it is exact."""
+def onnx(lstm: nn.LSTM) -> Prepare:
+    """ONNX Runtime's LSTM. It is told each sentence's length, so it is exact."""
     import onnxruntime
     from onnx import TensorProto, helper, numpy_helper
 
-    def reordered(weights: list[Tensor]) -> Tensor:  # its gates are i, o, f, g
+    def reordered(weights: list[Tensor]) -> Tensor:  # ONNX orders the gates i, o, f, g.
         return torch.stack(weights).unflatten(1, (4, -1))[:, [0, 3, 1, 2]].flatten(1, 2)
 
     w, r, *biases = map(reordered, zip(*lstm.all_weights, strict=True))
@@ -43,60 +43,60 @@ def onnx(lstm: nn.LSTM) -> Way:
     options.intra_op_num_threads = torch.get_num_threads()
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
 
-    def lay_out(batch: list[Tensor]) -> Callable[[], object]:
+    def prepare(batch: list[Tensor]) -> Callable[[], object]:
         inputs = {"x": pad_sequence(batch).numpy(), "lengths": np.int32([*map(len, batch)])}
         return lambda: session.run(None, inputs)[0]
 
-    return lay_out
+    return prepare
 
 
-def padded(lstm: nn.LSTM) -> Way:
+def padded(lstm: nn.LSTM) -> Prepare:
     """PyTorch's fused kernel. Its backward direction reads the padding, so it is inexact."""
 
-    def lay_out(batch: list[Tensor]) -> Callable[[], object]:
-        rectangle = pad_sequence(batch)
-        return lambda: lstm(rectangle)[0]
+    def prepare(batch: list[Tensor]) -> Callable[[], object]:
+        inputs = pad_sequence(batch)
+        return lambda: lstm(inputs)[0]
 
-    return lay_out
+    return prepare
 
 
-def padless(lstm: nn.LSTM) -> Way:
+def padless(lstm: nn.LSTM) -> Prepare:
     from padless.nn import LSTM
 
     ours = LSTM(INPUT, HIDDEN, bidirectional=True).eval()
     ours.load_state_dict(lstm.state_dict())
 
-    def lay_out(batch: list[Tensor]) -> Callable[[], object]:
+    def prepare(batch: list[Tensor]) -> Callable[[], object]:
         packed = pack_sequence(batch, enforce_sorted=False)
         return lambda: ours(packed)[0].data
 
-    return lay_out
+    return prepare
 
 
-def short(lstm: nn.LSTM) -> Way:
-    """The tagger's, with no cache: every token is projected."""
+def compiled(lstm: nn.LSTM) -> Prepare:
+    """The compiled predictor's LSTM, with no word cache, so every token is projected."""
     from padless.nn.kernels.inference import BiLSTM
 
     layer, threads = BiLSTM(lstm), torch.get_num_threads()
 
-    def lay_out(batch: list[Tensor]) -> Callable[[], object]:
+    def prepare(batch: list[Tensor]) -> Callable[[], object]:
         tokens, offsets = torch.cat(batch).numpy(), np.array([0, *accumulate(map(len, batch))])
         rows = np.arange(len(tokens))
         return lambda: layer.recur(layer.project(tokens, threads), rows, offsets, threads)
 
-    return lay_out
+    return prepare
 
 
 @torch.no_grad()
 def main(name: str) -> None:
     lstm, sentence = nn.LSTM(INPUT, HIDDEN, bidirectional=True).eval(), torch.randn(7, INPUT)
-    lay_out = {way.__name__: way for way in (onnx, padded, padless, short)}[name](lstm)
-    found = torch.as_tensor(lay_out([sentence])()).reshape(7, -1)
+    prepare = {way.__name__: way for way in (onnx, padded, padless, compiled)}[name](lstm)
+    found = torch.as_tensor(prepare([sentence])()).reshape(7, -1)
     torch.testing.assert_close(found, lstm(sentence)[0])
 
     def seconds_for(batches: list[list[int]]) -> float:
-        calls = [lay_out([torch.randn(n, INPUT) for n in lengths]) for lengths in batches]
-        calls[0]()  # wakes its threads
+        calls = [prepare([torch.randn(n, INPUT) for n in lengths]) for lengths in batches]
+        calls[0]()  # This untimed call wakes the threads.
         start = time.perf_counter()
         for call in calls:
             call()

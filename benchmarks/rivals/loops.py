@@ -1,6 +1,6 @@
 """Two plain PyTorch training loops at the reference sizes, for `steps.py`.
 
-textbook  random batches, characters padded to the longest word, stock packing, default Adam
+textbook  random batches, characters padded to the longest word, torch's packing, default Adam
 careful   sorted batches, words cut to 20 characters, the fused padded LSTM, fused Adam; inexact
 """
 
@@ -43,7 +43,7 @@ def training_step(train: list[Sentence], careful: bool) -> Callable[[list[Senten
     word_ids, character_ids, tag_ids = (defaultdict(count(1).__next__) for _ in range(3))
 
     def encode(words: list[str], tags: list[str]) -> tuple[Tensor, Tensor, Tensor]:
-        keys = [re.sub(r"\d", "0", word.lower()) for word in words]  # the table padless has
+        keys = [re.sub(r"\d", "0", word.lower()) for word in words]  # padless folds words so too.
         spelled = [[character_ids[c] for c in word[: 20 if careful else None]] for word in words]
         width = max(map(len, spelled))
         return (
@@ -52,7 +52,7 @@ def training_step(train: list[Sentence], careful: bool) -> Callable[[list[Senten
             torch.tensor([tag_ids[tag] - 1 for tag in tags]),
         )
 
-    encoded = {id(sentence): encode(*sentence) for sentence in train}  # once, and not timed
+    encoded = {id(sentence): encode(*sentence) for sentence in train}  # This is not timed.
     model = Tagger(len(word_ids) + 1, len(character_ids) + 1, len(tag_ids), packs=not careful)
     optimizer = torch.optim.Adam(model.parameters(), 3e-3, fused=careful or None)
 

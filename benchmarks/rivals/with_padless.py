@@ -1,4 +1,4 @@
-"""padless's tagging, timed as the others' is: with_padless.py FOLDER RUN [no-compiler]"""
+"""Time padless's tagging as the rivals' is timed: with_padless.py FOLDER RUN [no-compiler]"""
 
 import sys
 
@@ -9,7 +9,7 @@ from padless.tagging.corpus import features
 
 
 def open_tagger(run: str) -> Tag:
-    """A newly loaded tagger has an empty cache."""
+    """Load the tagger anew, so that its word cache is empty."""
     tagger = padless.load(run)
     features._shorten_runs.cache_clear()
     return lambda sentences: [tagged.tags for tagged in tagger.tag(sentences)]

@@ -1,3 +1,3 @@
-# Logs the rate of each parameter group.
+# Logs the learning rate of each parameter group.
 lr_monitor:
   _target_: lightning.pytorch.callbacks.LearningRateMonitor

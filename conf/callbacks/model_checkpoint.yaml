@@ -1,4 +1,4 @@
-# Further checkpoints, beside the run's own. Any of them works as model= or init_from=.
+# Extra checkpoints, beside the run's last.ckpt. Any of them works as model= or init_from=.
 model_checkpoint:
   _target_: lightning.pytorch.callbacks.ModelCheckpoint
   dirpath: checkpoints  # relative to the run folder

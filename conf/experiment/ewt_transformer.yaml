@@ -1,5 +1,5 @@
 # @package _global_
-# UPOS on EWT, above a frozen transformer. Needs: pip install ".[transformers]"
+# UPOS on EWT, on top of a frozen transformer. Needs: pip install ".[transformers]"
 defaults:
   - override /data: ud_ewt
 

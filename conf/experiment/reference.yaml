@@ -1,5 +1,5 @@
 # @package _global_
-# The sizes at which speed is compared.
+# The model and batch sizes that the speed benchmarks use.
 defaults:
   - override /data: ud_ewt
   - override /optimizer: adam

@@ -1,5 +1,5 @@
 # @package _global_
-# The quickest to tag with: a narrow EWT tagger, trained for longer.
+# The recipe that tags fastest: a small EWT tagger, trained for more epochs than `fast`.
 defaults:
   - override /data: ud_ewt
 

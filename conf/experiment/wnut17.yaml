@@ -14,7 +14,7 @@ batching:
 model:
   dropout: 0.5
   miss_cost: 3.0
-  # This corpus is about rare entities, so a model that learns words by heart does worse.
+  # This corpus is about rare entities, so a model that memorizes words does worse.
   embedder: {word_size: 0, pretrained_size: 256, pretrained_dropout: 0.4}
   encoder: {hidden_size: 128}
 trainer:

@@ -1,3 +1,3 @@
-# The common baseline. Inexact: the backward LSTM reads the padding.
+# The common baseline. The backward LSTM reads the padding, so results depend on the batch.
 _target_: padless.strategies.Pad
 length: null  # pad to this many tokens, not to the batch's longest sentence

@@ -1,6 +1,6 @@
 # Any other argument of Lightning's Trainer works too: trainer.max_time=00:00:10:00
 accelerator: auto
-devices: 1  # more runs DDP: on GPUs, or as CPU processes where there is no GPU
+devices: 1  # above 1, train with DDP: on GPUs, or as CPU processes where there is no GPU
 num_nodes: 1
 precision: 32-true
 max_epochs: 12

@@ -2,7 +2,7 @@
 
     python train.py --config-dir examples/frames experiment=frames
 
-These are plain Lightning classes. Of padless they use the toolkit alone: its loader, its LSTM, and
+These are plain Lightning classes. From padless they use only the loader, the LSTM, and
 the strategy (pad, mask or pack) that the config passes in.
 """
 
@@ -29,13 +29,14 @@ class Frames(NamedTuple):
 
 
 def collate(strategy: Any, items: list[tuple[Tensor, Tensor]]) -> Frames:
+    """Join the sequences end to end, and let the strategy plan how the LSTM will read them."""
     values, labels = zip(*items, strict=True)
     lengths = torch.tensor([len(sequence) for sequence in labels])
     return Frames(torch.cat(values), torch.cat(labels), strategy.plan(lengths))
 
 
 class FrameData(L.LightningDataModule):
-    """Each sequence is a few stretches of one class each. Noise hides the class of a lone frame."""
+    """Made-up sequences, each a few segments of one class. Noise hides a single frame's class."""
 
     num_features, num_classes = 8, 4
 
@@ -45,15 +46,18 @@ class FrameData(L.LightningDataModule):
         self.max_frames, self.num_workers = max_frames, num_workers
 
     def setup(self, stage: str) -> None:
-        random = torch.Generator().manual_seed(0)  # Every run and every rank gets the same data.
+        # A fixed seed gives every run and every rank the same data.
+        generator = torch.Generator().manual_seed(0)
         sizes = {"train": self.size, "val": self.size // 4, "test": self.size // 4}
-        self.splits = {name: [self._sequence(random) for _ in range(sizes[name])] for name in sizes}
+        self.splits = {
+            name: [self._sequence(generator) for _ in range(sizes[name])] for name in sizes
+        }
 
-    def _sequence(self, random: torch.Generator) -> tuple[Tensor, Tensor]:
-        stretches = int(torch.randint(1, 9, (), generator=random))
-        classes = torch.randint(self.num_classes, (stretches,), generator=random)
-        labels = classes.repeat_interleave(torch.randint(5, 20, (stretches,), generator=random))
-        noise = torch.randn(len(labels), self.num_features, generator=random)
+    def _sequence(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        segments = int(torch.randint(1, 9, (), generator=generator))
+        classes = torch.randint(self.num_classes, (segments,), generator=generator)
+        labels = classes.repeat_interleave(torch.randint(5, 20, (segments,), generator=generator))
+        noise = torch.randn(len(labels), self.num_features, generator=generator)
         return F.one_hot(labels, self.num_features) + noise, labels
 
     def _loader(self, split: str) -> DataLoader:
@@ -77,6 +81,8 @@ class FrameData(L.LightningDataModule):
 
 
 class FrameLabeller(L.LightningModule):
+    """A BiLSTM and a linear layer that predict the class of each frame."""
+
     def __init__(
         self, num_features: int, num_classes: int, hidden_size: int, optimizer: Callable[..., Any]
     ) -> None:
@@ -95,8 +101,8 @@ class FrameLabeller(L.LightningModule):
 
     def forward(self, batch: Frames) -> Tensor:
         """Return the logits, `[frames, num_classes]`."""
-        each_frame = torch.arange(len(batch.values), device=self.device)
-        return self.output(batch.plan.run(self.lstm, batch.values, each_frame))
+        rows = torch.arange(len(batch.values), device=self.device)  # Frame i reads values[i].
+        return self.output(batch.plan.run(self.lstm, batch.values, rows))
 
     def training_step(self, batch: Frames, batch_idx: int) -> Tensor:
         loss = F.cross_entropy(self(batch), batch.labels)

@@ -1,3 +1,5 @@
+"""The frames example learns, under each strategy."""
+
 from pathlib import Path
 
 import pytest
@@ -7,7 +9,7 @@ import padless
 FRAMES = [f"hydra.searchpath=['file://{Path(__file__).parent}']", "experiment=frames"]
 
 
-def test_context_beats_the_noise(tmp_path):
+def test_the_lstm_is_more_accurate_than_a_single_frame_allows(tmp_path):
     run = padless.train(overrides=FRAMES, folder=tmp_path)
     assert run.metrics["test/accuracy"] > 0.8  # A frame by itself gives about 0.55.
 

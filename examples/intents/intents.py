@@ -2,7 +2,8 @@
 
     python train.py --config-dir examples/intents experiment=intents
 
-It uses three seams: `network.encode`, `loss` and `batch.sentence_ids`.
+It overrides `loss`, reads the encoder's output with `network.encode`, and finds each sentence's
+label with `batch.sentence_ids`.
 """
 
 from pathlib import Path
@@ -25,10 +26,10 @@ class IntentData(padless.TaggingData):
     def __init__(self, folder: str | None = None, **settings: Any) -> None:
         root = Path(folder or SAMPLE).expanduser()
         for split, name in FOLDERS.items():
-            if settings.get(split) or not (root / name / "label").is_file():
-                raise padless.ConfigError(
-                    f"data.folder must have {name}/label, and no data.{split}"
-                )
+            if settings.get(split):
+                raise padless.ConfigError(f"data.{split} isn't used here. Set data.folder instead.")
+            if not (root / name / "label").is_file():
+                raise padless.ConfigError(f"data.folder must contain the file {name}/label")
             settings[split] = root / name / "seq.in"
             settings[f"{split}_tags"] = root / name / "seq.out"
         super().__init__(**settings)
@@ -38,7 +39,8 @@ class IntentData(padless.TaggingData):
         for split, file in files.items():
             sentences = list(padless.read(settings[split], tags_file=settings[f"{split}_tags"]))
             if len(labels[split]) != len(sentences):
-                raise padless.DataError(file, None, f"expected {len(sentences)} one-word labels")
+                cause = f"expected a one-word label for each sentence, {len(sentences)} in all"
+                raise padless.DataError(file, None, cause)
         self.intents = sorted(set(labels["train"]))
         ids = {intent: number for number, intent in enumerate(self.intents)}
         # An intent that training never saw gets -1, and so counts as a mistake.
@@ -46,9 +48,13 @@ class IntentData(padless.TaggingData):
 
 
 class IntentTagger(padless.TaggingModule):
-    """The encoder is shared. `intent_weight` is how many tokens a sentence's intent counts as."""
+    """Predicts tags and an intent from one encoder.
 
-    takes_sparse_gradients = True  # Nothing here reads a gradient, so the tables' can stay sparse.
+    In the loss, a sentence's intent counts as much as `intent_weight` tokens.
+    """
+
+    # Nothing in this class reads a gradient, so the embedding gradients can stay sparse.
+    takes_sparse_gradients = True
 
     def __init__(
         self,
@@ -105,7 +111,10 @@ class IntentTagger(padless.TaggingModule):
 
     @torch.no_grad()
     def predict_intents(self, sentences: list[list[str]]) -> list[str]:
-        """Use it on `IntentTagger.load_from_checkpoint("RUN/checkpoints/best.ckpt").eval()`."""
+        """Return the intent of each sentence.
+
+        Get the module with `IntentTagger.load_from_checkpoint("RUN/checkpoints/best.ckpt").eval()`.
+        """
         batch = self.collate(sentences).to(self.device)
         best = self.intent_logits(self.network.encode(batch), batch).argmax(1)
         return [self.intents[number] for number in best.tolist()]

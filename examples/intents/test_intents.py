@@ -1,3 +1,5 @@
+"""The intents example learns, and its results can be loaded."""
+
 from pathlib import Path
 
 import padless
@@ -5,7 +7,7 @@ import padless
 HERE = Path(__file__).parent
 
 
-def test_it_learns_intents_and_slots_and_both_can_be_loaded(tmp_path):
+def test_the_example_learns_intents_and_slots_and_both_can_be_loaded(tmp_path):
     overrides = [f"hydra.searchpath=['file://{HERE}']", "experiment=intents"]
     run = padless.train(overrides=overrides, folder=tmp_path)
     assert run.metrics["test/intent_accuracy"] > 0.8 and run.metrics["test/f1"] > 0.6

@@ -1,4 +1,4 @@
 defaults: [files, _self_]
 
 _target_: intents.IntentData
-folder: null  # one with train/, dev/ and test/, laid out as SNIPS is; null is the sample
+folder: null  # a folder with train/, dev/ and test/, laid out as SNIPS is; null is the sample

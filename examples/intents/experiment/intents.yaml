@@ -15,4 +15,4 @@ batching:
 optimizer:
   lr: 0.005
   weight_decay: 0.1
-keep: last  # The rate ends at 0, and val/score knows nothing of the intents.
+keep: last  # The learning rate ends at 0, and val/score ignores the intents.

@@ -1,4 +1,4 @@
-"""The forking guide's task of your own, and the frames example, run as the docs show them."""
+"""The task in docs/own-task.md, and the frames example, run as that page shows them."""
 
 import shlex
 import shutil
@@ -14,11 +14,11 @@ def test_the_guides_task_trains_resumes_and_is_swept(tmp_path):
     pytest.importorskip("optuna")
     for name in ("src", "conf"):
         shutil.copytree(ROOT / name, tmp_path / name)
-    for block in blocks("docs/forking.md", "(?:python|yaml)", "Your own task"):
+    for block in blocks("docs/own-task.md", "(?:python|yaml)"):
         name, _, content = block.removeprefix("# ").partition("\n")
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(content)
-    (lines,) = blocks("docs/forking.md", "bash", "Your own task")
+    (lines,) = blocks("docs/own-task.md", "bash")
     lines = lines.replace("python train.py", "padless train").splitlines()
     commands = [shlex.split(line)[1:] for line in lines]
     program = f"from padless.cli import main; assert not any(map(main, {commands}))"

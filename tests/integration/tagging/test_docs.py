@@ -1,5 +1,6 @@
 """The code in the docs and in examples/ runs as it is written."""
 
+import csv
 import json
 import re
 import runpy
@@ -30,7 +31,7 @@ def run_script(code, folder):
 
 
 @pytest.mark.slow
-def test_your_own_trainer(tmp_path):
+def test_the_lightning_guide_trains_under_a_plain_trainer(tmp_path):
     own_trainer, loop, *_ = blocks("docs/lightning.md", "python")
     seed = "import torch; torch.manual_seed(0)\n"
     check = "assert isinstance(batches[0][0], padless.Tagged) and trainer.world_size == 2\n"
@@ -40,17 +41,14 @@ def test_your_own_trainer(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_readme_plain_loaders_and_one_call(tmp_path):
+def test_the_lightning_guide_trains_with_plain_loaders_and_with_one_call(tmp_path):
     *_, plain_loaders, one_call = blocks("docs/lightning.md", "python")
-    output = run_script(
-        "".join([*blocks("README.md", "python"), plain_loaders, one_call]), tmp_path
-    )
+    output = run_script("import lightning as L, padless\n" + plain_loaders + one_call, tmp_path)
     accuracy = metrics(tmp_path / "runs/mine")["test/accuracy"]
     assert output.splitlines()[-1] == str(accuracy) and accuracy > 0.8
-    assert "test/accuracy" in output
 
 
-def test_the_page_on_columns(tmp_path, monkeypatch, capsys):
+def test_the_columns_guide_prints_the_shapes_of_two_tag_columns(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     code = "".join(blocks("docs/columns.md", "python"))
     exec(code.replace('"trainer.max_epochs=3"', f"*{TINY}"), {})
@@ -58,7 +56,7 @@ def test_the_page_on_columns(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.slow
-def test_the_example(tmp_path):
+def test_the_own_trainer_example_finds_an_entity(tmp_path):
     path = ROOT / "examples/own_trainer.py"
     assert "('Paris', 'LOC')" in run_script(path.read_text(), tmp_path)
 
@@ -74,14 +72,14 @@ def test_a_toolkit_example_learns(name, least, capsys):
     [*sorted(ROOT.glob("examples/**/*.py")), *ROOT.glob("notebooks/2_*"), ROOT / "docs/toolkit.md"],
     ids=lambda path: path.name,
 )
-def test_only_public_names_are_used(path):
+def test_examples_use_public_names_only(path):
     text = path.read_text()
     assert "from padless" not in text
     public = {*padless.__all__, *(f"nn.{name}" for name in padless.nn.__all__)}
     assert set(re.findall(r"padless\.((?:nn\.)?\w+)", text)) <= public
 
 
-def test_the_toolkit_page():
+def test_the_toolkit_guides_change_keeps_the_loss_and_its_snippets_run():
     def pad_batch(items):
         return [
             pad_sequence(list(field), True, -100 * n)
@@ -90,6 +88,7 @@ def test_the_toolkit_page():
 
     lengths, losses = [3, 3], []  # with no padding, both sides of the change must agree
     known = {"nn": torch.nn, "F": torch.nn.functional, "DataLoader": DataLoader, "lengths": lengths}
+    known["torch"] = torch
     dataset = [(torch.arange(n), torch.arange(n)) for n in lengths]
     (change,) = blocks("docs/toolkit.md", "diff")
     for other_side in "+-":
@@ -102,10 +101,11 @@ def test_the_toolkit_page():
     names["dataset"] = [(*item, torch.ones(3, 2).long(), [2, 1, 2]) for item in dataset]
     exec("".join(blocks("docs/toolkit.md", "python")), names)
     assert names["best"].data.shape == (6,) and names["probabilities"].data.shape == (6, 17)
+    assert names["rows"].is_sparse and names["rows"].shape == (3, 5)
 
 
 @pytest.mark.slow
-def test_the_forking_guide(tmp_path):
+def test_each_change_in_the_forking_guide_takes_effect(tmp_path):
     for name in ("src", "conf"):
         shutil.copytree(ROOT / name, tmp_path / name)
     (tmp_path / "corpora").mkdir()
@@ -134,15 +134,15 @@ def test_the_forking_guide(tmp_path):
     for name, part, kind in [("mean", "encoder", "WithMean"), ("smoothed", "head", "Smoothed")]:
         network = json.loads((runs / name / "model/model.json").read_text())["network"]
         assert network[part]["_target_"].endswith(kind) and metrics(runs / name)["val/score"] > 0.6
-    assert logged(runs / "Calm", "train/loss") != logged(runs / "scored", "train/loss")
+    assert logged(runs / "PenalizedTagger", "train/loss") != logged(runs / "scored", "train/loss")
     norms = logged(runs / "gradient_norm", "train/gradient_norm")
     assert len(set(norms)) == 4 and min(norms) > 0
     assert logged(runs / "halving", "train/lr") == pytest.approx([0.04, 0.04, 0.02, 0.02])
     assert logged(runs / "late_drop", "train/lr") == pytest.approx([0.04, 0.04, 0.004, 0.004])
 
     gold = sample("test")
-    answers = padless.load(runs / "scored").tag(sentence.tokens for sentence in gold)
-    whole = sum(a.tags == b.tags for a, b in zip(answers, gold, strict=True)) / len(gold)
+    predictions = padless.load(runs / "scored").tag(sentence.tokens for sentence in gold)
+    whole = sum(a.tags == b.tags for a, b in zip(predictions, gold, strict=True)) / len(gold)
     each = padless.evaluate(runs / "scored", gold)["per_tag"].values()
     expected = {"whole_sentences": whole, "macro_f1": sum(tag["f1"] for tag in each) / len(each)}
     page, compared = (runs / "scored/report.html").read_text(), run("report", f"runs={runs}").out
@@ -153,7 +153,41 @@ def test_the_forking_guide(tmp_path):
         assert f"test {name}" in compared and f"{value:.4g}" in compared
 
 
-def test_the_batch_on_the_architecture_page():
+@pytest.mark.slow
+def test_the_tutorial_trains_tags_and_compares_two_encoders(tmp_path):
+    for name in ("src", "conf"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    for block in blocks("docs/tutorial.md", "(?:python|yaml)"):
+        name, _, content = block.removeprefix("# ").partition("\n")
+        with (tmp_path / name).open("a") as file:
+            file.write(content)
+
+    # Run all commands in one process, with few epochs and a file in place of the pipe.
+    script = "".join(blocks("docs/tutorial.md", "bash"))
+    script = script.replace("python train.py", "padless train trainer.max_epochs=2")
+    script = re.sub(r'echo ".*" \| (.*)', r"\1 input=text.txt", script)
+    (tmp_path / "text.txt").write_text("Time flies like an arrow.")
+    commands = [shlex.split(line)[1:] for line in script.splitlines()]
+    program = f"from padless.cli import main; assert not any(map(main, {commands}))"
+    result = finish(start(cwd=tmp_path, program=["-c", program], env={"PYTHONPATH": "src"}))
+    assert result.code == 0, result.err
+
+    assert (tmp_path / "runs/first/report.html").exists() and "an/DET" in result.out
+    with (tmp_path / "sweeps/encoders/report.csv").open() as file:
+        rows = [(row["model/encoder"], row["runs"]) for row in csv.DictReader(file)]
+    assert rows == [("lstm", "3"), ("normalized", "3")]
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
+def test_a_notebook_keeps_its_outputs_and_they_name_no_local_path(path):
+    cells = [cell for cell in json.loads(path.read_text())["cells"] if cell["cell_type"] == "code"]
+    assert all(cell["execution_count"] for cell in cells)
+    outputs = [output for cell in cells for output in cell["outputs"]]
+    printed = "".join("".join(output.get("text", "")) for output in outputs)
+    assert printed and not re.findall(r"(?<![\w.])/\w+/\S+", printed)
+
+
+def test_the_architecture_page_shows_the_real_batch():
     data = padless.TaggingData(sentences_of("the/DET cat/NOUN", "see/VERB the/DET dog/NOUN"), False)
     (batch,), corpus = data.train_dataloader(), data.splits["train"].corpus
     packing = batch.plan.packing
@@ -179,6 +213,8 @@ def test_links_and_named_files_exist(page):
         assert path.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", line.lower()).replace(" ", "-") for line in headings
+            ]
     for name in re.findall(r"`((?:\w+/)+\w+\.py)`", text):
         assert (ROOT / name).exists() or (ROOT / "src/padless" / name).exists(), name

@@ -51,7 +51,7 @@ def test_a_fork_without_the_tagger_passes_its_lint_and_its_quick_tests(fork):
     assert not list(fork.glob("src/padless/tagging/**/*.py"))
     shell("ruff check . && ruff format --check . && lint-imports", fork)
     # All tests must import. Those of the toolkit's layers, which take the longest, needn't run.
-    quick = "-m 'not slow' --deselect tests/nn -k 'not resumes_exactly'"
+    quick = "-m 'not slow' --deselect tests/unit/nn -k 'not resumes_exactly'"
     assert " passed" in shell(f"pytest -q {quick}", fork)
     assert "test/accuracy" in shell("python train.py -cd examples/frames experiment=frames", fork)
 
@@ -61,5 +61,5 @@ def test_a_renamed_fork_passes_its_lint_and_trains(fork):
     assert shell("git grep -Ii padless || true", fork) == ""
     shell("ruff check . && ruff format --check . && lint-imports", fork)
     shell("python src/mypackage/nn/kernels/build.py --if-missing", fork)
-    tests = "examples tests/tagging/test_docs.py tests/tagging/training/test_card.py"
+    tests = "examples tests/integration/tagging/test_docs.py tests/integration/test_docstrings.py"
     assert " passed" in shell(f"pytest -q -m 'not slow' {tests}", fork)
