@@ -1,12 +1,13 @@
-"""Train a model: `python train.py strategy=pack trainer.devices=2`, or `padless train`.
+"""The training script: `python train.py strategy=pack trainer.devices=2`.
 
-Hydra turns the command line into a config, and `src/padless/fit.py` trains with it. Read that next.
+It does the same as the `padless train` command. Hydra turns the command line into a config, and
+`src/padless/fit.py` runs the training. Read that file next.
 """
 
 import sys
 from pathlib import Path
 
-# This clone's code, whether or not the package is installed.
+# Import padless from this clone, even if another copy of the package is installed.
 sys.path.insert(0, str(Path(__file__).resolve().parent / "src"))
 
 from padless.cli import main

@@ -1,10 +1,14 @@
-"""Variable-length sequences with no compute spent on padding. The names in `__all__` are public."""
+"""Training on variable-length sequences with no compute spent on padding.
+
+The public API is the names in `__all__` and the layers in `padless.nn`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from padless.errors import ConfigError, DataError, ModelError, PadlessError
 
+# These imports are for type checkers and editors. At run time, `__getattr__` does the importing.
 if TYPE_CHECKING:
     from padless import nn as nn
     from padless.batch import Batch as Batch  # tagger
@@ -29,7 +33,8 @@ if TYPE_CHECKING:
     from padless.tagging.tagger import Tagger as Tagger  # tagger
     from padless.tagging.tagger import load as load  # tagger
 
-_HOMES = {
+# The module that defines each public name.
+_LAZY_IMPORTS = {
     "Batch": ".batch",  # tagger
     "BucketSampler": ".data.sampler",
     "Entity": ".tagging.formats.tagged",  # tagger
@@ -53,15 +58,15 @@ _HOMES = {
     "train": ".commands.python_api",
 }
 __all__ = ["ConfigError", "DataError", "ModelError", "PadlessError"]
-__all__ += list(_HOMES)
+__all__ += list(_LAZY_IMPORTS)
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, so that `padless --help` needn't wait for PyTorch."""
+    """Import a public name on first use, so that `padless --help` doesn't have to load PyTorch."""
     if name == "nn":
         return import_module(".nn", __name__)
-    if name in _HOMES:
-        return getattr(import_module(_HOMES[name], __name__), name)
+    if name in _LAZY_IMPORTS:
+        return getattr(import_module(_LAZY_IMPORTS[name], __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -1,3 +1,5 @@
+"""The entry point of `python -m padless`, which is the same as the `padless` command."""
+
 import sys
 
 from padless.cli import main

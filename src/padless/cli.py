@@ -1,4 +1,4 @@
-"""The `padless` command. Each subcommand is imported only when it runs, so help is instant."""
+"""The `padless` command. A subcommand is imported only when it runs, to keep `--help` fast."""
 
 import os
 import signal
@@ -10,12 +10,13 @@ from padless.errors import PadlessError
 from padless.system.error_context import report_disk_errors
 from padless.system.signals import clean_exit_on_signals
 
-COMMANDS = {  # each one's package, and its line of help
+# For each subcommand: the package that has a module of that name, and its line in `--help`.
+COMMANDS = {
     "train": ("commands", "train a model, sweep, or resume a run"),
     "predict": ("tagging.commands", "tag a file or standard input"),  # tagger
-    "evaluate": ("tagging.commands", "score a model, or any system's output"),  # tagger
-    "inspect": ("tagging.commands", "show how a file is understood"),  # tagger
-    "benchmark": ("tagging.commands", "pad, mask or pack? time each on your data"),  # tagger
+    "evaluate": ("tagging.commands", "score a model, or another system's predictions"),  # tagger
+    "inspect": ("tagging.commands", "show how a data file is parsed"),  # tagger
+    "benchmark": ("tagging.commands", "time pad, mask and pack on your data"),  # tagger
     "report": ("commands", "compare the runs of a sweep"),
 }
 HELP = """usage: padless COMMAND [key=value ...]
@@ -26,10 +27,13 @@ HELP = """usage: padless COMMAND [key=value ...]
 
 
 def main(arguments: list[str] | None = None) -> int:
-    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    """Run a subcommand and return the exit status. A `PadlessError` is printed as one line."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+    name = arguments[0] if arguments else "--help"
     try:
         with report_disk_errors():
-            _run(name, rest)
+            _run_command(name, list(arguments[1:]))
             sys.stdout.flush()
     except PadlessError as error:
         _flush_or_drop_output()
@@ -39,30 +43,32 @@ def main(arguments: list[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except BrokenPipeError:  # as in `padless predict ... | head`
+    except BrokenPipeError:  # The reader closed the pipe, as in `padless predict ... | head`.
         _flush_or_drop_output()
-        return 141
+        return 141  # 128 + SIGPIPE, as a shell reports it
     return 0
 
 
-def _run(name: str, arguments: list[str]) -> None:
+def _run_command(name: str, arguments: list[str]) -> None:
+    """Import the subcommand's module and call its `main`, or print the help."""
     if name in ("-h", "--help", "help"):
-        print(
-            HELP.format(commands="\n".join(f"  {c:<11}{text}" for c, (_, text) in COMMANDS.items()))
-        )
+        lines = [f"  {command:<11}{summary}" for command, (_, summary) in COMMANDS.items()]
+        print(HELP.format(commands="\n".join(lines)))
         return
     if name not in COMMANDS:
         raise PadlessError(f"unknown command {name}. Choose from: {', '.join(COMMANDS)}.")
     from padless.system.notices import show_notices
 
     show_notices()
-    # Training has its own handlers. Before those, a rank that awaits its peers could run none.
+    package, _ = COMMANDS[name]
+    # Training installs its own signal handlers later. Until then it keeps the default ones, because
+    # a rank that is blocked waiting for the other ranks can't run a Python handler.
     with nullcontext() if name == "train" else clean_exit_on_signals():
-        import_module(f"{__package__}.{COMMANDS[name][0]}.{name}").main(arguments)
+        import_module(f"{__package__}.{package}.{name}").main(arguments)
 
 
 def _flush_or_drop_output() -> None:
-    """Or Python would complain at exit of what it can't write."""
+    """Flush stdout. If that fails, discard the output, so that Python reports no error at exit."""
     try:
         sys.stdout.flush()
     except OSError:

@@ -1,6 +1,6 @@
-"""One run, from its config to its results. Read this page first.
+"""One training run: build the data and the model, train, test, and write the results.
 
-`train.py` and `padless.train` both end up here, once for each device.
+Read this file first. `train.py` and `padless.train` both call `fit`, in one process per device.
 """
 
 import lightning as L
@@ -12,20 +12,25 @@ from padless.tasks import task_for
 
 
 def fit(job: Job) -> None:
+    """Train and test the model that `job.config` describes, and write to the job's run folder."""
+    # NumPy accepts only 32-bit seeds.
     L.seed_everything(job.config["seed"] % 2**32, workers=True, verbose=False)
 
-    task = task_for(job)  # the tagger, or else any LightningModule and LightningDataModule
-    data = task.build_data()  # what data._target_ names
-    module = task.build_module(data)  # what model._target_ names
+    # The task knows how to build and save this kind of model: the tagger, or a model of your own.
+    task = task_for(job)
+    data = task.build_data()  # the LightningDataModule that `data._target_` names
+    module = task.build_module(data)  # the LightningModule that `model._target_` names
 
-    best = KeepBest(task)
+    best = KeepBest(task)  # This callback keeps the weights with the best validation score.
+    # Inside this block, a setting that Lightning rejects is reported as a ConfigError.
     with trainer_for(task, module, [best]) as trainer, lightning_refusals:
+        # `task.checkpoint` is None unless the run is being resumed.
         trainer.fit(module, data, ckpt_path=task.checkpoint, weights_only=True)
-        best.restore(trainer, module, data)
+        best.restore(trainer, module, data)  # Test the best weights, not the last ones.
         scores = dict(best.scores)
         if task.has_test(module, data):
-            for each_loader in trainer.test(module, data, verbose=False):
-                scores.update(each_loader)
+            for loader_scores in trainer.test(module, data, verbose=False):
+                scores.update(loader_scores)
 
-    if trainer.is_global_zero:
-        task.finish(module, data, scores)  # metrics.json, the closing table and report.html
+    if trainer.is_global_zero:  # With several devices, only the first process writes the results.
+        task.finish(module, data, scores)  # metrics.json, the table of scores and report.html

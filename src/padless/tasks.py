@@ -1,10 +1,12 @@
-"""Which kind of run a config asks for. Only here does the shell meet the tagger.
+"""Chooses a run's task from its config: the built-in tagger, or a model of your own.
 
-The commands in docs/forking.md that delete the tagger also remove each line marked `# tagger`.
+A task tells the generic training code how to build, save and report on one kind of model. This
+file is the only link from that generic code to the tagger. The commands in docs/forking.md that
+delete the tagger also remove each line that ends in the `# tagger` marker.
 """
 
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from padless.errors import ConfigError
 from padless.shell.config.resolve import Config
@@ -15,15 +17,16 @@ from padless.system.instantiate import resolve_target
 if TYPE_CHECKING:
     from padless.shell.task import Task
 
-# A module or a DataModule chooses one of these by its `padless_task` attribute.
-# Each is imported only if it is chosen.
+# The config class of each task, which is imported only if the task is chosen. A LightningModule or
+# a DataModule names its task in a `padless_task` attribute. Without that attribute, it gets "own".
 TASKS = {
     "own": "padless.shell.config.task_config:TaskConfig",
     "tagging_data": "padless.tagging.run.config:TaggingDataConfig",  # tagger
     "tagger": "padless.tagging.run.config:TaggerConfig",  # tagger
 }
-# The answers for these targets are known without importing PyTorch, which takes seconds.
-BUILT_IN: dict[tuple[str, str | None], str] = {
+# The task for each (config group, `_target_`) of this package. Looking it up here avoids importing
+# the class, and with it PyTorch, which takes seconds.
+BUILT_IN_TARGETS: dict[tuple[str, str | None], str] = {
     ("model", None): "tagger",  # tagger
     ("model", "padless.TaggingModule"): "tagger",  # tagger
     ("data", None): "tagging_data",  # tagger
@@ -32,35 +35,47 @@ BUILT_IN: dict[tuple[str, str | None], str] = {
 
 
 def choose_task(config: Config) -> str:
-    """The name of the task that `model._target_` and `data._target_` add up to."""
-    model, data = (task_of(group, config.get(group)) for group in ("model", "data"))
-    if model == "own":
-        return data
-    if data == "own":
+    """Return the name of the task for the config's `model._target_` and `data._target_`."""
+    model_task = task_of("model", config.get("model"))
+    data_task = task_of("data", config.get("data"))
+    if model_task == "own":
+        return data_task
+    if data_task == "own":
         raise ConfigError(
             "data._target_ names a DataModule of your own, but the model is the tagger, which "
             "needs TaggingData or a subclass. Choose your own model too: model=NAME."
         )
-    return model
+    return model_task
 
 
 def task_of(group: str, node: Config | None) -> str:
+    """Return the task that the class in `node` asks for. `group` is "model" or "data"."""
     if not isinstance(node, dict):
         raise ConfigError(f"choose the {group}: {group}=NAME, for a file conf/{group}/NAME.yaml")
-    known = BUILT_IN.get((group, node.get("_target_") and str(node["_target_"])))
-    return known or getattr(resolve_target(group, node), "padless_task", "own")
+    target: Any = node.get("_target_")
+    if target:
+        target = str(target)
+    if (group, target) in BUILT_IN_TARGETS:
+        return BUILT_IN_TARGETS[group, target]
+    return getattr(resolve_target(group, node), "padless_task", "own")
 
 
 def task_config(name: str) -> TaskConfig:
+    """Import the named task's config class, and return an instance."""
     if name not in TASKS:
-        raise ConfigError(f"this run's task is {name}, which this package doesn't have")
+        raise ConfigError(
+            f"this run's task is {name}, which this package doesn't have. "
+            "Open the run with the code that trained it."
+        )
     return resolve_name(TASKS[name])()
 
 
 def task_name(record: Config) -> str:
-    """The task of a run, from its run.json. A run that names none is one of the tagger."""
+    """Return the task named in the contents of a run's run.json. The default is the tagger."""
     return record.get("task") or "tagger"
 
 
 def task_for(job: Job) -> "Task":
-    return resolve_name(task_config(job.task).task_class)(job)
+    """Create the `Task` object that builds the job's data and model, and saves its results."""
+    task_class = resolve_name(task_config(job.task).task_class)
+    return task_class(job)
