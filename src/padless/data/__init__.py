@@ -1,1 +1,1 @@
-"""Which sentences share a batch, and how a batch is put together."""
+"""Batch samplers, collate functions and DataLoaders for variable-length sequences."""

@@ -1,4 +1,4 @@
-"""A DataLoader of packed, bucketed batches, for anybody's dataset."""
+"""`bucketed_loader`: a DataLoader of packed, length-bucketed batches for any dataset."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -21,6 +21,7 @@ from padless.data.pack_collate import (
     pack_collate,
 )
 from padless.data.sampler import BucketSampler, seed_or_global
+from padless.system.plural import counted
 
 
 def bucketed_loader(
@@ -37,52 +38,102 @@ def bucketed_loader(
     collate_fn: Callable[[list[Any]], Any] | None = None,
     **options: Any,
 ) -> DataLoader:
-    """Batches of sentences of similar length, made by `pack_collate`. `options` are a DataLoader's.
+    """Make a DataLoader that batches sequences of similar length, and packs them with no padding.
 
-    `lengths[i]` is the number of tokens in `dataset[i]`. Each pass is mixed anew, unless `shuffle`
-    is off. Under DDP each rank gets its own share, unless `world_size=1`.
+    It works in a plain loop, under DDP and under a Lightning Trainer. Under DDP each rank gets its
+    own share of the sentences, and the same number of batches.
+
+    Args:
+        dataset: A map-style dataset of unpadded items: tuples, dicts, dataclasses or tensors.
+        lengths: `lengths[i]` is the number of tokens in `dataset[i]`.
+        max_tokens: The limit on a batch's padded size (sentences x longest sentence), per rank.
+            If neither limit is given, this one is chosen from the size of the dataset.
+        max_sentences: The limit on the number of sentences in a batch, per rank.
+        shuffle: Whether to reshuffle on every pass. `False` repeats one order of batches, which is
+            not the dataset's order.
+        seed: The seed for shuffling. The default is the seed of `L.seed_everything`, or else 0.
+        rank: This process's rank. The default comes from `torch.distributed`.
+        world_size: The number of ranks. The default comes from `torch.distributed`. Pass 1 to
+            give this process all the sentences.
+        per_sentence: The keys, or tuple positions, of fields that describe a whole sentence.
+            These fields are stacked instead of packed.
+        collate_fn: Your own function from a list of items to a batch, in place of `pack_collate`.
+        **options: Other arguments of `DataLoader`, such as `num_workers`.
+
+    Returns:
+        A DataLoader. Each batch has the structure of an item, with a `PackedSequence` for each
+        per-token field.
+
+    Raises:
+        ValueError: If the arguments conflict, or `lengths` doesn't match the dataset.
+
+    Example:
+        >>> import padless
+        >>> dataset = [([5], 0), ([6, 7, 8, 9], 1), ([5, 6], 2), ([7, 8, 9], 3)]  # word ids, label
+        >>> lengths = [len(word_ids) for word_ids, label in dataset]
+        >>> loader = padless.bucketed_loader(dataset, lengths, max_sentences=2)
+        >>> sorted((len(word_ids.data), labels.tolist()) for word_ids, labels in loader)
+        [(3, [0, 2]), (7, [3, 1])]
     """
-    if taken := options.keys() & {"batch_size", "sampler", "batch_sampler", "drop_last"}:
-        raise ValueError(f"{taken.pop()}= doesn't apply: give max_sentences= or max_tokens=")
+    unsupported = options.keys() & {"batch_size", "sampler", "batch_sampler", "drop_last"}
+    if unsupported:
+        raise ValueError(
+            f"{unsupported.pop()}= doesn't apply, because bucketed_loader forms the batches "
+            "itself. Set their size with max_sentences= or max_tokens=."
+        )
     if collate_fn and as_set(per_sentence):
-        raise ValueError("per_sentence= is for pack_collate, which your collate_fn replaces")
+        raise ValueError(
+            "per_sentence= is for pack_collate, which your collate_fn replaces. Pass only one of "
+            "the two options."
+        )
     if (rank is None) != (world_size is None) and world_size != 1:
         raise ValueError("give rank and world_size together, or neither")
-    place = None if world_size is None else (rank or 0, world_size)
+    rank_and_size = None if world_size is None else (rank or 0, world_size)
     make_sampler = partial(BucketSampler, lengths, max_tokens, max_sentences, seed_or_global(seed))
-    sampler = distributed_sampler(make_sampler, place, shuffle=shuffle)
+    sampler = distributed_sampler(make_sampler, rank_and_size, shuffle=shuffle)
     if collate_fn:
-        items = BatchDataset(dataset, sampler.batches.lengths)
+        batches = BatchDataset(dataset, sampler.batches.lengths)
     else:
-        items = PackedBatchDataset(dataset, sampler.batches.lengths, as_set(per_sentence))
-    collate_fn = collate_fn or _unchanged
-    return BucketedLoader(items, batch_size=None, sampler=sampler, collate_fn=collate_fn, **options)
+        batches = PackedBatchDataset(dataset, sampler.batches.lengths, as_set(per_sentence))
+        collate_fn = _identity  # PackedBatchDataset has already collated the batch.
+    return BucketedLoader(
+        batches, batch_size=None, sampler=sampler, collate_fn=collate_fn, **options
+    )
 
 
 class BucketedLoader(DataLoader):
+    """A DataLoader whose workers start at the first `next`, and not at `iter`.
+
+    Lightning restores a resumed run's epoch after it calls `iter`. Workers that had already started
+    would prefetch the batches of the wrong epoch.
+    """
+
     def __iter__(self) -> Any:
-        """Workers start with the first batch, since Lightning resumes the epoch after `iter`."""
         yield from super().__iter__()
 
 
 class BatchDataset(Dataset):
-    """The user's dataset, asked for a batch at a time."""
+    """Wraps the user's dataset, so that a list of indices returns the list of those items."""
 
     def __init__(self, dataset: Any, lengths: np.ndarray) -> None:
-        self._dataset, self._lengths = dataset, lengths
+        self._dataset = dataset
+        self._lengths = lengths
         if hasattr(dataset, "__len__") and len(dataset) != len(lengths):
-            raise ValueError(f"there are {len(dataset)} sentences, but {len(lengths)} lengths")
+            raise ValueError(
+                f"the dataset has {counted(len(dataset), 'sentence')}, but lengths has "
+                f"{counted(len(lengths), 'value')}. Give one length for each sentence."
+            )
         if not len(lengths):
             raise ValueError("the dataset is empty")
 
     def __getattr__(self, name: str) -> Any:
-        """So that `loader.dataset.vocabulary` is the user's."""
+        """Read public attributes, such as `loader.dataset.vocabulary`, from the user's dataset."""
         if name.startswith("_"):
             raise AttributeError(name)
         return getattr(self._dataset, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Likewise for what a `worker_init_fn` sets."""
+        """Set public attributes on the user's dataset, as a `worker_init_fn` expects."""
         if name.startswith("_"):
             super().__setattr__(name, value)
         else:
@@ -91,67 +142,87 @@ class BatchDataset(Dataset):
     def __len__(self) -> int:
         return len(self._lengths)
 
-    def __getitem__(self, numbers: Any) -> Any:
-        ids = [numbers] if isinstance(numbers, Integral) else list(numbers)
-        # If there are too few sentences for all ranks, the shortest is repeated.
-        return self._batch(ids or [int(self._lengths.argmin())])
+    def __getitem__(self, index: Any) -> Any:
+        indices = [index] if isinstance(index, Integral) else list(index)
+        # A rank's batch is empty if there are too few sentences for all ranks. That rank then
+        # repeats the shortest sentence.
+        return self._get_batch(indices or [int(self._lengths.argmin())])
 
-    def _batch(self, numbers: Sequence[Any]) -> Any:
-        if fetch_all := getattr(self._dataset, "__getitems__", None):  # as a DataLoader does
-            return fetch_all(numbers)
-        return [self._dataset[number] for number in numbers]
+    def _get_batch(self, indices: Sequence[Any]) -> Any:
+        """Fetch the items. Like a DataLoader, use the dataset's `__getitems__` if it has one."""
+        if get_items := getattr(self._dataset, "__getitems__", None):
+            return get_items(indices)
+        return [self._dataset[index] for index in indices]
 
 
 class PackedBatchDataset(BatchDataset):
-    """Also checks the items against their lengths, and collates them."""
+    """A `BatchDataset` that also applies `pack_collate`, and checks the items against `lengths`."""
 
     def __init__(self, dataset: Any, lengths: np.ndarray, per_sentence: set[FieldName]) -> None:
         super().__init__(dataset, lengths)
-        self._named = per_sentence
+        self._declared_per_sentence = per_sentence
         if not lengths.all():
-            raise ValueError(f"sentence {lengths.argmin()} has no tokens, and can't be packed")
+            raise ValueError(
+                f"sentence {lengths.argmin()} has no tokens, and can't be packed. "
+                "Remove empty sentences from the dataset."
+            )
 
-    def _batch(self, numbers: Sequence[Any]) -> Any:
-        items, per_sentence = super()._batch(numbers), self._per_sentence
-        batch = pack_collate(items, per_sentence)
-        packed = [
+    def _get_batch(self, indices: Sequence[Any]) -> Any:
+        items = super()._get_batch(indices)
+        batch = pack_collate(items, self._per_sentence)
+        packed_names = [
             name for name, field in fields_of(batch).items() if isinstance(field, PackedSequence)
         ]
-        if not packed:
+        if not packed_names:
             raise ValueError(
-                "the items have no numbers for each token. Encode them, or give collate_fn=."
+                "the items have no numeric field with a row for each token, so there is nothing "
+                "to pack. Convert the tokens to ids, or pass your own collate_fn=."
             )
-        for number, item in zip(numbers, items, strict=True):
-            if (count := len(fields_of(item)[packed[0]])) != self._lengths[number]:
+        for index, item in zip(indices, items, strict=True):
+            num_rows = len(fields_of(item)[packed_names[0]])
+            if num_rows != self._lengths[index]:
                 raise ValueError(
-                    f"dataset[{number}] has {count} rows in field {packed[0]!r}, but "
-                    f"lengths[{number}] is {self._lengths[number]}"
+                    f"dataset[{index}] has {counted(num_rows, 'row')} in field "
+                    f"{packed_names[0]!r}, but lengths[{index}] is {self._lengths[index]}"
                 )
         return batch
 
     @cached_property
     def _per_sentence(self) -> set[FieldName]:
-        """Those named, and vectors that have one size in the shortest and the longest sentence.
+        """The fields to stack instead of pack: the declared ones, plus any of a fixed size.
 
-        A single batch can't tell, as its sentences may all happen to have that size too.
+        A field has a fixed size if it has as many rows in the dataset's shortest sentence as in
+        the longest. One batch can't show that, because its sentences may all have the same length.
         """
-        extremes = int(self._lengths.argmin()), int(self._lengths.argmax())
-        least, most = self._lengths[list(extremes)]
-        short, long = (_row_counts(self._dataset[number]) for number in extremes)
-        fixed = {name for name, count in short.items() if count == long.get(name)} - self._named
-        fixed = {name for name in fixed if not least == most == short[name]}
-        if padded := [name for name in fixed if short[name] >= most]:
+        shortest, longest = int(self._lengths.argmin()), int(self._lengths.argmax())
+        min_length, max_length = self._lengths[shortest], self._lengths[longest]
+        short_rows = _row_counts(self._dataset[shortest])
+        long_rows = _row_counts(self._dataset[longest])
+        fixed_size = {name for name, count in short_rows.items() if count == long_rows.get(name)}
+        fixed_size = fixed_size - self._declared_per_sentence
+        # If all sentences have one length, a field with that many rows counts as per-token.
+        fixed_size = {
+            name for name in fixed_size if not min_length == max_length == short_rows[name]
+        }
+        padded = [name for name in fixed_size if short_rows[name] >= max_length]
+        if padded:
             raise ValueError(
-                f"field {padded[0]!r} has {short[padded[0]]} rows even in a sentence of {least} "
-                f"tokens. If that is padding, cut it off. {PER_SENTENCE_HINT}"
+                f"field {padded[0]!r} has {counted(short_rows[padded[0]], 'row')} even in a "
+                f"sentence of {counted(min_length, 'token')}. If the extra rows are padding, "
+                f"remove them. {PER_SENTENCE_HINT}"
             )
-        return fixed | self._named
+        return fixed_size | self._declared_per_sentence
 
 
 def _row_counts(item: Any) -> dict[FieldName, int]:
-    tensors = {name: as_tensor(value) for name, value in fields_of(item).items()}
-    return {name: len(each) for name, each in tensors.items() if each is not None and each.dim()}
+    """Return the length of each numeric field of `item` that is not a scalar."""
+    counts = {}
+    for name, value in fields_of(item).items():
+        tensor = as_tensor(value)
+        if tensor is not None and tensor.dim() > 0:
+            counts[name] = len(tensor)
+    return counts
 
 
-def _unchanged(batch: Any) -> Any:
+def _identity(batch: Any) -> Any:
     return batch

@@ -1,4 +1,8 @@
-"""From sentence ids to a `Batch`, by gathering rows, with no loop over tokens or characters."""
+"""The tagger's collate step, which turns a list of sentence ids into a `Batch`.
+
+The corpus is already encoded as flat arrays, so a batch is made by indexing those arrays, with no
+Python loop over tokens or characters.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,81 +21,95 @@ from padless.tagging.corpus.token_inputs import TokenData
 
 
 class TagColumn(NamedTuple):
-    """One tag column of a whole corpus. The fields are those of a batch's `Targets`."""
+    """The tag ids of one tag column, for a whole corpus. The fields match those of `Targets`."""
 
-    tags: np.ndarray | None = None  # None if the sentences have no tags
+    tags: np.ndarray | None = None  # [corpus tokens], or None if the sentences have no tags
     numbering: Numbering = UNNAMED
     unrepaired: np.ndarray | None = None
 
     def gather(self, positions: np.ndarray) -> Targets:
+        """Return the tags of the corpus tokens at `positions`. They are empty without gold tags."""
         tags = positions[:0] if self.tags is None else self.tags[positions]
-        unrepaired = None if self.unrepaired is None else _long(self.unrepaired[positions])
-        return Targets(_long(tags), self.numbering, unrepaired)
+        unrepaired = None if self.unrepaired is None else _long_tensor(self.unrepaired[positions])
+        return Targets(_long_tensor(tags), self.numbering, unrepaired)
 
 
 class Collate:
-    """A dataset whose index is a list of sentences, and whose item is their `Batch`."""
+    """Makes batches from an encoded corpus. As a dataset, `collate[[3, 0, 7]]` is a `Batch`."""
 
     def __init__(
         self,
         corpus: Corpus,
-        lexicon: Lexicon,
+        lexicon: Lexicon,  # the ids, characters and features of each distinct word of the corpus
         strategy: Strategy,
         columns: Sequence[TagColumn] = (TagColumn(),),
-        token_data: TokenData | None = None,
+        token_data: TokenData | None = None,  # feature columns and transformer inputs, if any
     ) -> None:
-        self.tokens, self.offsets, self.spellings = corpus.tokens, corpus.offsets, corpus.words
-        self.lexicon, self.strategy = lexicon, strategy
-        self.columns, self.token_data = columns, token_data
+        self.tokens = corpus.tokens  # [corpus tokens]: each token's index in `spellings`
+        self.offsets = corpus.offsets  # Sentence i is tokens[offsets[i] : offsets[i + 1]].
+        self.spellings = corpus.words
+        self.lexicon = lexicon
+        self.strategy = strategy
+        self.columns = columns
+        self.token_data = token_data
         # A held-out split keeps the ids that its sentences had in the training data.
         self.sentence_ids = corpus.whole[1] if corpus.whole else np.arange(len(corpus))
-        lost_starts = [entity.start for entity in corpus.lost]
-        self.lost = corpus.offsets.searchsorted(lost_starts, "right") - 1  # their sentences
+        # For each gold entity that starts or ends inside a token, the sentence that contains it.
+        misaligned_starts = [entity.start for entity in corpus.lost]
+        self.misaligned_sentences = corpus.offsets.searchsorted(misaligned_starts, "right") - 1
 
     def __len__(self) -> int:
         return len(self.sentence_ids)
 
     def __call__(self, sentences: Sequence[int]) -> Batch:
-        # This uses NumPy, whose calls on so few numbers take a third of PyTorch's time.
-        chosen = np.asarray(sentences, np.int64)
-        starts, ends = self.offsets[chosen], self.offsets[chosen + 1]
-        positions, _ = gather_rows_numpy(starts, ends)  # [tokens]: each one's place in the corpus
+        """Return the `Batch` of the sentences with these indices."""
+        # On arrays this small, a NumPy call takes a third of the time of a PyTorch call.
+        indices = np.asarray(sentences, np.int64)
+        starts, ends = self.offsets[indices], self.offsets[indices + 1]
+        positions, _ = gather_rows_numpy(starts, ends)  # [tokens]: each token's index in the corpus
+        # `words` lists the batch's distinct words, and token i is the word `words[rows[i]]`.
         words, rows = np.unique(self.tokens[positions], return_inverse=True)
-        first, *further = (column.gather(positions) for column in self.columns)
+        targets = [column.gather(positions) for column in self.columns]
+        num_misaligned = 0
+        if len(self.misaligned_sentences):
+            num_misaligned = int(np.isin(self.misaligned_sentences, indices).sum())
         batch = Batch(
-            words=gather_words(self.lexicon, _long(words)),
-            rows=_long(rows),
-            plan=self.strategy.plan(_long(ends - starts)),
+            words=gather_words(self.lexicon, _long_tensor(words)),
+            rows=_long_tensor(rows),
+            tags=targets[0].tags,
+            plan=self.strategy.plan(_long_tensor(ends - starts)),
             spellings=list(map(self.spellings.__getitem__, words.tolist())),
-            step=getattr(sentences, "training_step", None),
-            lost_entities=int(np.isin(self.lost, chosen).sum()) if len(self.lost) else 0,
-            sentence_ids=_long(self.sentence_ids[chosen]),
-            further=further,
-            **vars(first),
+            numbering=targets[0].numbering,
+            step=getattr(sentences, "training_step", None),  # set by DistributedBatchSampler
+            unrepaired=targets[0].unrepaired,
+            lost_entities=num_misaligned,
+            further=targets[1:],
+            sentence_ids=_long_tensor(self.sentence_ids[indices]),
         )
         if self.token_data:
-            self.token_data.add_to(batch, chosen, positions)
+            self.token_data.add_to(batch, indices, positions)
         return batch
 
     __getitem__ = __call__
 
 
 def gather_words(lexicon: Lexicon, words: Tensor) -> Words:
-    """Take the rows `words` from each of the lexicon's tables."""
+    """Return the embedder's inputs for the lexicon's words with the indices `words`."""
     if lexicon.num_features:
-        rows = select_rows(lexicon.features, words)
-        features = Ragged(rows.col_indices(), rows.crow_indices())
+        feature_rows = select_rows(lexicon.features, words)  # a sparse CSR matrix
+        features = Ragged(feature_rows.col_indices(), feature_rows.crow_indices())
     else:
-        features = Ragged(words[:0], words.new_zeros(len(words) + 1))
+        features = Ragged(words[:0], words.new_zeros(len(words) + 1))  # an empty row for each word
     vectors = [source.embed(rows.select(words)) for source, rows in lexicon.pretrained]
     return Words(
         ids=lexicon.ids[words],
         counts=lexicon.counts[words],
         characters=lexicon.characters.select(words),
         features=features,
+        # The empty tensor gives the shape [words, 0] if there are no pretrained vectors.
         vectors=torch.cat([torch.empty(len(words), 0), *vectors], dim=1),
     )
 
 
-def _long(numbers: np.ndarray) -> Tensor:
-    return torch.from_numpy(numbers.astype(np.int64, copy=False))
+def _long_tensor(array: np.ndarray) -> Tensor:
+    return torch.from_numpy(array.astype(np.int64, copy=False))

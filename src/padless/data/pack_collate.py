@@ -1,4 +1,4 @@
-"""A collate for anybody's dataset: it packs each field of the items, or stacks it."""
+"""`pack_collate`, a collate function for any dataset that packs sequences instead of padding."""
 
 import copy
 from collections.abc import Collection, Mapping, Sequence
@@ -13,125 +13,170 @@ from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence, pad_sequence
 
 from padless.nn.packing import Packing
+from padless.system.plural import counted
 
-FieldName = int | str  # a field's place in a plain tuple, or else its key
+FieldName = int | str  # A field's position in a plain tuple, or else its key or attribute name.
 FieldNames = FieldName | Collection[FieldName]
 PER_SENTENCE_HINT = "If a field describes the whole sentence, name it in per_sentence=."
 
 
 def pack_collate(items: Sequence[Any], per_sentence: FieldNames = ()) -> Any:
-    """A DataLoader's `collate_fn`, for items that are tuples, dicts, dataclasses or one tensor.
+    """Collate unpadded items into a batch of `PackedSequence`s. Use it as a `collate_fn`.
 
-    A field with a row for each token becomes a `PackedSequence`, and all are packed alike. Rows of
-    uneven width, such as a word's characters, are filled with zeros. Single numbers are stacked,
-    and so are the fields named in `per_sentence`, if they can be. Text stays a list.
+    Each field of the items is collated by itself:
+
+    - A field with a row for each token becomes a `PackedSequence`. All such fields have the same
+      token order. Rows of uneven width, such as each word's characters, are padded with zeros.
+    - Scalars are stacked into a `[sentences]` tensor.
+    - Text, and anything else that is not numeric, stays a list.
+
+    Args:
+        items: One item for each sentence: tuples, dicts, dataclasses or single tensors.
+        per_sentence: The keys, or tuple positions, of fields that describe a whole sentence. These
+            fields are stacked instead of packed, or stay a list if their shapes differ.
+
+    Returns:
+        A batch with the structure of one item: a tuple for tuples, a dict for dicts, and so on.
+
+    Raises:
+        ValueError: If a sentence is empty, its per-token fields differ in length, or a field has
+            tensors nested inside it.
+
+    Example:
+        >>> import padless
+        >>> word_ids, labels = padless.pack_collate([([5, 6], 0), ([7, 8, 9], 1)])
+        >>> word_ids.data  # time step by time step, with the longest sentence first
+        tensor([7, 5, 8, 6, 9])
+        >>> labels
+        tensor([0, 1])
     """
     if not items:
         raise ValueError("a batch needs at least one sentence")
-    rows, per_sentence = list(map(fields_of, items)), as_set(per_sentence)
-    if any(row.keys() != rows[0].keys() for row in rows):
+    records = list(map(fields_of, items))
+    per_sentence = as_set(per_sentence)
+    if any(record.keys() != records[0].keys() for record in records):
         raise ValueError("the items of a batch must all have the same fields")
-    if unknown := per_sentence - rows[0].keys():
-        raise ValueError(f"per_sentence names {unknown.pop()!r}, but the fields are {[*rows[0]]}")
+    if unknown := per_sentence - records[0].keys():
+        raise ValueError(
+            f"per_sentence names {unknown.pop()!r}, but the fields are {list(records[0])}"
+        )
 
-    batch: dict[FieldName, Any] = {name: [row[name] for row in rows] for name in rows[0]}
+    batch: dict[FieldName, Any] = {
+        name: [record[name] for record in records] for name in records[0]
+    }
     per_token: dict[FieldName, Any] = {}
     for name, values in batch.items():
         tensors: list[Any] = list(map(as_tensor, values))
+        # None stands for a value that is not numeric, and torch.Size() is the shape of a scalar.
         shapes: set[Any] = {None if tensor is None else tensor.shape for tensor in tensors}
         if name in per_sentence or shapes <= {None, torch.Size()}:
-            batch[name] = (
-                torch.stack(tensors) if len(shapes) == 1 and None not in shapes else values
-            )
-            if name not in per_sentence and any(map(_holds_arrays, values)):
-                raise ValueError(f"field {name!r} has tensors inside it: make each a field itself")
+            if len(shapes) == 1 and None not in shapes:
+                batch[name] = torch.stack(tensors)
+            if name not in per_sentence and any(map(_contains_arrays, values)):
+                raise ValueError(
+                    f"field {name!r} has tensors inside it, and nested fields can't be packed. "
+                    "Make each tensor a field of the item itself."
+                )
         elif (0,) in shapes:
             raise ValueError(f"a sentence has no tokens in field {name!r}. {PER_SENTENCE_HINT}")
         elif None in shapes or len(set(map(len, shapes))) > 1:
             raise ValueError(
-                f"field {name!r} must have as many dimensions in every item. {PER_SENTENCE_HINT}"
+                f"field {name!r} must be numeric, with the same number of dimensions in every "
+                f"item. {PER_SENTENCE_HINT}"
             )
         else:
             per_token[name] = tensors
-    return _shaped_like(items[0], batch | _pack(per_token))
+    return _with_structure_of(items[0], batch | _pack_fields(per_token))
 
 
 def as_set(names: FieldNames) -> set[FieldName]:
+    """Turn one field name, or a collection of names, into a set."""
     return {names} if isinstance(names, int | str) else set(names)
 
 
 def fields_of(item: Any) -> dict[FieldName, Any]:
+    """Return an item's fields as a dict. A plain tuple's fields are keyed by their positions."""
     if isinstance(item, Mapping):
         return dict(item)
     if is_dataclass(item):
         return {field.name: getattr(item, field.name) for field in fields(item)}
-    if _is_one_field(item):
+    if _is_single_field(item):
         return {0: item}
-    return dict(zip(getattr(item, "_fields", range(len(item))), item, strict=True))
+    names = getattr(item, "_fields", range(len(item)))  # Only a namedtuple has `_fields`.
+    return dict(zip(names, item, strict=True))
 
 
 def as_tensor(value: Any) -> Tensor | None:
-    """None, if it is anything but numbers."""
+    """Convert a number, an array or a nested list to a tensor. Return None for anything else."""
     if isinstance(value, Tensor):
         return value
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
-        return torch.from_numpy(np.array(value))  # a tensor can't share a reversed or frozen array
-    if isinstance(value, Number) or _is_row_of(Number, value):
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":  # numeric dtypes
+        # Copy it, because a tensor can't share memory with a reversed or read-only array.
+        return torch.from_numpy(np.array(value))
+    if isinstance(value, Number) or _is_sequence_of(Number, value):
         return torch.tensor(value)
     if not isinstance(value, list):
         return None
-    rows: list[Any] = list(map(as_tensor, value))  # such as each word's characters
+    rows: list[Any] = list(map(as_tensor, value))  # such as a list of character ids for each word
     if any(row is None for row in rows):
         return None
     if all(row.dim() == 0 for row in rows):
         return torch.stack(rows)
     if any(row.dim() != 1 for row in rows):
         return torch.stack(rows) if len({row.shape for row in rows}) == 1 else None
-    dtype = max(rows, key=len).dtype  # an empty list would be floats
+    dtype = max(rows, key=len).dtype  # Use the longest row's, as an empty list becomes float32.
     return pad_sequence([row.to(dtype) for row in rows], batch_first=True)
 
 
-def _is_row_of(kind: type, value: Any) -> bool:
-    return isinstance(value, tuple | list) and all(isinstance(each, kind) for each in value)
-
-
-def _is_one_field(item: Any) -> bool:
-    if isinstance(item, PackedSequence):
-        return True
-    is_plain_row = type(item) in (tuple, list) and (
-        _is_row_of(Number, item) or _is_row_of(str, item)
+def _is_sequence_of(element_type: type, value: Any) -> bool:
+    return isinstance(value, tuple | list) and all(
+        isinstance(element, element_type) for element in value
     )
-    return is_plain_row or not isinstance(item, tuple | list)
 
 
-def _holds_arrays(value: Any) -> bool:
-    is_nested = isinstance(value, Mapping | tuple | list) or is_dataclass(value)
-    inside = fields_of(value).values() if is_nested else ()
-    return any(isinstance(each, Tensor | np.ndarray) for each in inside)
+def _is_single_field(item: Any) -> bool:
+    """Return True if `item` is one value, such as a tensor or `[4, 8, 2]`, and has no fields."""
+    if isinstance(item, PackedSequence):  # It is a namedtuple, but counts as one value.
+        return True
+    is_flat_sequence = type(item) in (tuple, list) and (
+        _is_sequence_of(Number, item) or _is_sequence_of(str, item)
+    )
+    return is_flat_sequence or not isinstance(item, tuple | list)
 
 
-def _pack(per_token: dict[FieldName, list[Tensor]]) -> dict[FieldName, PackedSequence]:
+def _contains_arrays(value: Any) -> bool:
+    """Return True if `value` is a dict, tuple, list or dataclass with a tensor or array in it."""
+    is_container = isinstance(value, Mapping | tuple | list) or is_dataclass(value)
+    elements = fields_of(value).values() if is_container else ()
+    return any(isinstance(element, Tensor | np.ndarray) for element in elements)
+
+
+def _pack_fields(per_token: dict[FieldName, list[Tensor]]) -> dict[FieldName, PackedSequence]:
+    """Pack each field's tensors in the same order, after checking that their lengths agree."""
     if not per_token:
         return {}
-    first = next(iter(per_token))
-    lengths = list(map(len, per_token[first]))
+    first_name = next(iter(per_token))
+    lengths = list(map(len, per_token[first_name]))
     if not all(lengths):
-        raise ValueError(f"a sentence has no tokens in field {first!r}. {PER_SENTENCE_HINT}")
+        raise ValueError(f"a sentence has no tokens in field {first_name!r}. {PER_SENTENCE_HINT}")
     for name, values in per_token.items():
         for length, value in zip(lengths, values, strict=True):
             if len(value) != length:
                 raise ValueError(
-                    f"a sentence has {length} rows in field {first!r}, but {len(value)} in field "
-                    f"{name!r}. {PER_SENTENCE_HINT}"
+                    f"a sentence has {counted(length, 'row')} in field {first_name!r}, but "
+                    f"{len(value):,} in field {name!r}. {PER_SENTENCE_HINT}"
                 )
     packing = Packing.from_lengths(torch.tensor(lengths))
-    return {name: packing.pack(_end_to_end(values)) for name, values in per_token.items()}
+    return {name: packing.pack(_concatenate(values)) for name, values in per_token.items()}
 
 
-def _end_to_end(values: list[Tensor]) -> Tensor:
-    if len(shapes := {value.shape[1:] for value in values}) > 1:
-        widest = np.max(list(shapes), axis=0)
-        missing = [(widest - value.shape[1:])[::-1] for value in values]  # F.pad starts at the end
+def _concatenate(values: list[Tensor]) -> Tensor:
+    """Concatenate along dimension 0, after zero-padding the other dimensions to the same size."""
+    row_shapes = {value.shape[1:] for value in values}
+    if len(row_shapes) > 1:
+        widest = np.max(list(row_shapes), axis=0)
+        # F.pad takes a (before, after) pair for each dimension, starting from the last dimension.
+        missing = [(widest - value.shape[1:])[::-1] for value in values]
         values = [
             F.pad(value, [side for count in counts.tolist() for side in (0, count)])
             for value, counts in zip(values, missing, strict=True)
@@ -139,14 +184,16 @@ def _end_to_end(values: list[Tensor]) -> Tensor:
     return torch.cat(values)
 
 
-def _shaped_like(item: Any, batch: dict[Any, Any]) -> Any:
+def _with_structure_of(item: Any, batch: dict[Any, Any]) -> Any:
+    """Put the batch's fields in the same kind of container as `item`. This undoes `fields_of`."""
     if isinstance(item, Mapping):
         return batch
     if is_dataclass(item):
-        shaped = copy.copy(item)  # its own checks are for one sentence, and it may be frozen
+        # Skip `__init__`, whose checks are for one sentence, and allow for a frozen dataclass.
+        container = copy.copy(item)
         for name, value in batch.items():
-            object.__setattr__(shaped, name, value)
-        return shaped
-    if _is_one_field(item):
+            object.__setattr__(container, name, value)
+        return container
+    if _is_single_field(item):
         return batch[0]
     return type(item)(**batch) if hasattr(item, "_fields") else tuple(batch.values())

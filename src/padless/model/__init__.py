@@ -1,1 +1,1 @@
-"""The network and its parts."""
+"""The tagger's PyTorch network: its embedder, encoder and heads. Start with network.py."""

@@ -1,4 +1,4 @@
-"""Heads score each token's tags, and turn those scores into a loss or an answer."""
+"""Output heads, which compute each token's tag logits, the loss and the predicted tags."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,10 +12,29 @@ from padless.nn.packing import Packing
 
 
 class Softmax(nn.Module):
-    """Scores each token by itself. A new head extends this one.
+    """A linear layer with a cross-entropy loss for each token. Subclass it to write a new head.
 
-    `legal[a + 1, b + 1]` says that tag `b` may follow tag `a`, with 0 for the sentence's edge.
-    It is None when anything goes. A head whose `__init__` takes `tag_names` gets those too.
+    If a subclass's `__init__` has a `tag_names` parameter, it is given the name of each tag id.
+
+    Args:
+        input_size: The size of the encoder's output.
+        num_tags: The number of tags.
+        legal: A boolean `[num_tags + 1, num_tags + 1]` mask of the allowed transitions, or None to
+            allow all. `legal[a + 1, b + 1]` is True if tag `b` may follow tag `a`. Row 0 stands for
+            the start of the sentence, and column 0 for its end.
+
+    Example:
+        >>> import torch
+        >>> import padless
+        >>> head = padless.Softmax(input_size=8, num_tags=3, legal=None)
+        >>> logits = head(torch.randn(5, 8))  # 5 tokens, from sentences of 2 and 3 tokens
+        >>> packing = padless.Packing.from_lengths(torch.tensor([2, 3]))
+        >>> head.loss(logits, torch.tensor([0, 1, 2, 0, 0]), packing).shape
+        torch.Size([])
+        >>> head.decode(logits, packing).shape
+        torch.Size([5])
+        >>> head.transitions() is None
+        True
     """
 
     legal: Tensor | None
@@ -25,19 +44,51 @@ class Softmax(nn.Module):
         self.linear = nn.Linear(input_size, num_tags)
         self.register_buffer("legal", legal, persistent=False)
 
-    def forward(self, hidden: Tensor) -> Tensor:  # -> [tokens, tags]
-        scores = self.linear(hidden)
-        return scores.to(torch.promote_types(scores.dtype, torch.float32))  # never half precision
+    def forward(self, hidden: Tensor) -> Tensor:
+        """Compute the logits.
+
+        Args:
+            hidden: `[tokens, input_size]`: the encoder's output.
+
+        Returns:
+            `[tokens, num_tags]`, in at least float32, even under mixed precision.
+        """
+        logits = self.linear(hidden)
+        return logits.to(torch.promote_types(logits.dtype, torch.float32))
 
     def loss(self, scores: Tensor, tags: Tensor, packing: Packing) -> Tensor:
-        """The sum, not the mean: only the trainer knows how many tokens all the ranks have."""
+        """Compute the cross-entropy loss.
+
+        Args:
+            scores: `[tokens, num_tags]`: the logits.
+            tags: `[tokens]`: the gold tag ids.
+            packing: The sentence lengths, for heads that score whole sequences.
+
+        Returns:
+            The sum over tokens. An override must return a sum too, and not a mean, because the
+            training step divides by the number of tokens on all ranks.
+        """
         return F.cross_entropy(scores, tags, reduction="sum")
 
     def transitions(self) -> Tensor | None:
-        """The score of each move from tag to tag, or None if tags are independent."""
+        """Give the tag-to-tag transition scores that decoding uses.
+
+        Returns:
+            A matrix indexed like `legal`, with 0 for an allowed transition and -inf for a forbidden
+            one. It is None if `legal` is None, and each token is then decoded by itself.
+        """
         return None if self.legal is None else torch.where(self.legal, 0.0, -torch.inf)
 
-    def decode(self, scores: Tensor, packing: Packing) -> Tensor:  # -> [tokens]
+    def decode(self, scores: Tensor, packing: Packing) -> Tensor:
+        """Predict the best allowed tag sequences, by Viterbi decoding if there are transitions.
+
+        Args:
+            scores: `[tokens, num_tags]`: the logits.
+            packing: The sentence lengths, from `batch.plan.packing`.
+
+        Returns:
+            `[tokens]`: the predicted tag ids.
+        """
         transitions = self.transitions()
         if transitions is None:
             return scores.argmax(1)
@@ -45,26 +96,54 @@ class Softmax(nn.Module):
 
 
 class CRF(Softmax):
-    """Scores whole sequences, and so learns which tags follow which."""
+    """A linear-chain CRF head, which scores whole tag sequences and learns transition scores.
+
+    Args:
+        input_size: The size of the encoder's output.
+        num_tags: The number of tags.
+        legal: A mask of the allowed transitions, as for `Softmax`, or None to allow all.
+
+    Example:
+        >>> from padless.model.heads import CRF
+        >>> CRF(input_size=8, num_tags=3, legal=None).transitions().shape
+        torch.Size([4, 4])
+    """
 
     def __init__(self, input_size: int, num_tags: int, legal: Tensor | None) -> None:
         super().__init__(input_size, num_tags, legal)
+        # The learned transition scores, indexed like `legal`. Saved weights use this name.
         self.moves = nn.Parameter(torch.zeros(num_tags + 1, num_tags + 1))
 
     def loss(self, scores: Tensor, tags: Tensor, packing: Packing) -> Tensor:
+        """Compute the negative log-likelihood of the gold tag sequences.
+
+        Args:
+            scores: `[tokens, num_tags]`: the logits (emission scores).
+            tags: `[tokens]`: the gold tag ids.
+            packing: The sentence lengths, from `batch.plan.packing`.
+
+        Returns:
+            The sum over the batch's sentences.
+        """
         return crf.negative_log_likelihood(scores, self.transitions(), tags, packing)
 
     def transitions(self) -> Tensor:
+        """Give the learned transition scores.
+
+        Returns:
+            A matrix indexed like `legal`, with -inf for each forbidden transition.
+        """
         return crf.masked_transitions(self.moves, self.legal)
 
 
 class Heads(nn.ModuleList):
-    """A head for each of several tag columns. `tagsets` has each column's `TagSet`."""
+    """One head per tag column, for a model with several. `tagsets` has each column's `TagSet`."""
 
     def __init__(self, heads: Sequence[Softmax], tagsets: Sequence[Any]) -> None:
         super().__init__(heads)
-        self.num_tags = [len(tags) for tags in tagsets]
-        self.has_entities = [tags.has_entities for tags in tagsets]
+        self.num_tags = [len(tagset) for tagset in tagsets]
+        self.has_entities = [tagset.has_entities for tagset in tagsets]
 
-    def forward(self, hidden: Tensor) -> Tensor:  # -> [tokens, the tags of all columns]
+    def forward(self, hidden: Tensor) -> Tensor:
+        """Return the concatenated logits of all heads, `[tokens, sum(num_tags)]`."""
         return torch.cat([head(hidden) for head in self], dim=1)
