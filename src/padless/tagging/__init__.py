@@ -1,1 +1,4 @@
-"""All that only the tagger needs. The toolkit and the shell import nothing from here."""
+"""The code that only the tagger needs: file formats, corpora, scoring, saving and prediction.
+
+The reusable layers (nn/) and the generic training code (shell/) import nothing from here.
+"""

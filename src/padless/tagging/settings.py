@@ -1,4 +1,8 @@
-"""The allowed values of the tagger's settings. A part's own are in its class's annotations."""
+"""The allowed type and range of each of the tagger's config keys.
+
+The arguments of a network part, such as `hidden_size`, are not listed here. They are checked
+against the type annotations of that part's class.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -6,7 +10,7 @@ from annotated_types import Ge, Gt, MinLen
 
 from padless.system.validation import Count, Fraction, Number, Seed, Whole, check_settings
 
-TYPES: dict[str, Any] = {
+ALLOWED_TYPES: dict[str, Any] = {
     "seed": Seed,
     "lazy_adam": Literal["auto", True, False],
     "trust_code": bool,
@@ -33,4 +37,5 @@ TYPES: dict[str, Any] = {
 
 
 def check_tagger_settings(**config: Any) -> None:
-    check_settings(config, TYPES)
+    """Raise a ConfigError for any value that is not allowed, as in `data={"folds": 1}`."""
+    check_settings(config, ALLOWED_TYPES)

@@ -1,9 +1,12 @@
-"""Tagging with a saved model. This never imports Lightning, so it starts quickly."""
+"""`Tagger` and `load`, the Python API for tagging text with a trained model.
+
+This module never imports Lightning, so that a program that only tags starts quickly.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-from reprlib import repr as brief
+from reprlib import repr as short_repr
 from typing import Any
 
 import numpy as np
@@ -23,60 +26,134 @@ from padless.tagging.serving.documents import by_document
 from padless.tagging.serving.input_warnings import warn_about_unusual_tokens
 from padless.tagging.serving.select_predictor import PredictorSelection
 
-Untagged = Sequence[str] | Sentence | Tagged | Mapping[str, Any]
+Untagged = Sequence[str] | Sentence | Tagged | Mapping[str, Any]  # The forms of an input sentence.
 
-WINDOW = 50_000  # tokens that are held, and sorted by length, at a time
-BATCH_SENTENCES = 512
-BATCH_SCORES = 2**20  # tokens x tags: with many tags, memory sets a batch's size
+WINDOW = 50_000  # The input is read, sorted by length and tagged in chunks of this many tokens.
+BATCH_SENTENCES = 512  # The most sentences in a batch.
+BATCH_SCORES = 2**20  # The most logits (tokens x tags) in a batch, to limit memory with many tags.
 
 
 def load(path: str | Path, *, device: str = "cpu", trust_code: bool = False) -> "Tagger":
-    """Open a run folder, its `model/`, or a checkpoint.
+    """Load a trained model for tagging.
 
-    Only this package's own modules are built, unless `trust_code` allows any that the model names.
+    Args:
+        path: A run folder, a saved model folder such as a run's `model/`, or a checkpoint file.
+        device: The PyTorch device to run on, such as `"cpu"` or `"cuda"`.
+        trust_code: Whether to allow network classes from outside this package. Importing them can
+            run any code, so pass True only for a model that you trust.
+
+    Returns:
+        A `Tagger` with the model's weights.
+
+    Raises:
+        ModelError: If the model is missing or damaged, or needs `trust_code`.
+        ConfigError: If the device can't be used.
+
+    Example:
+        >>> import padless
+        >>> module = padless.TaggingModule.for_data([(["Ada", "sings"], ["B-PER", "O"])])
+        >>> module.save("model")
+        >>> tagger = padless.load("model")
+        >>> len(tagger.tag([["Ada", "sings"]])[0].tags)
+        2
     """
     check_device_works(device, f"device={device}", "device=cpu")
-    blueprint, network = load_model(path, trust_code)
-    return Tagger(blueprint, network.to(device))
+    spec, network = load_model(path, trust_code)
+    return Tagger(spec, network.to(device))
 
 
 class Tagger:
-    """Always packs, so a sentence's tags never depend on its neighbours. Threads may share one."""
+    """Tags sentences or raw text with a trained network. Get one from `padless.load`.
 
-    _choice: PredictorSelection | None = (
-        None  # it has a cache of words, and addresses, so no copy gets it
-    )
+    It always packs its batches, so a sentence's tags don't depend on the other sentences in the
+    batch. Several threads can share one `Tagger`.
+
+    Args:
+        blueprint: The model spec, from `module.blueprint`: the vocabulary, the network's config and
+            the options for splitting text.
+        network: The network, from `module.network`. It is put in eval mode, and is not copied.
+
+    Example:
+        >>> import padless
+        >>> module = padless.TaggingModule.for_data([(["Ada", "sings"], ["B-PER", "O"])])
+        >>> tagger = padless.Tagger(module.blueprint, module.network)
+        >>> sentence = tagger.tag([["Ada", "sings"]])[0]
+        >>> sentence.tokens, len(sentence.tags), len(sentence.scores)
+        (['Ada', 'sings'], 2, 2)
+        >>> [sentence.tokens for sentence in tagger.tag_text("Ada sings. She hums.")]
+        [['Ada', 'sings', '.'], ['She', 'hums', '.']]
+        >>> [document.sentences for document in tagger.tag_documents(["Ada sings. She hums."])]
+        [[(0, 3), (3, 6)]]
+        >>> next(tagger.stream([["Ada", "sings"]])).tokens
+        ['Ada', 'sings']
+        >>> next(tagger.stream_text(["Ada sings."])).offsets
+        [(0, 3), (4, 9), (9, 10)]
+    """
+
+    # The selected predictor. It holds a word cache and raw memory addresses, so `__getstate__`
+    # leaves it out of copies and pickles, which then select their own.
+    _choice: PredictorSelection | None = None
 
     def __init__(self, blueprint: ModelSpec, network: Network) -> None:
-        self.blueprint, self.network = blueprint, network.eval()
-        self._chosen()  # now, so that the first call is as quick as any
+        self.blueprint = blueprint
+        self.network = network.eval()
+        self._current_selection()  # Select a predictor now, so that the first call isn't slow.
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_choice"}
 
     def __repr__(self) -> str:
-        tags = " + ".join(str(len(tags)) for tags in self.blueprint.vocabulary.tagsets)
-        return f"<Tagger of {tags} tags, on the {self._chosen().description}>"
+        tag_counts = " + ".join(str(len(tagset)) for tagset in self.blueprint.vocabulary.tagsets)
+        return f"<Tagger of {tag_counts} tags, on the {self._current_selection().description}>"
 
     def tag(self, sentences: Iterable[Untagged]) -> list[Tagged]:
-        """Tag sentences: each a list of tokens, a `Sentence`, or a dict with `tokens`.
+        """Tag sentences that are already tokenized.
 
-        A model with feature columns needs them too: in the dict, or in the sentence's `columns`.
+        Args:
+            sentences: Each is a list of tokens, a `Sentence`, a `Tagged`, or a dict with a `tokens`
+                key. A model that was trained with feature columns needs those too: as more keys of
+                the dict, or in the sentence's `columns`.
+
+        Returns:
+            A `Tagged` for each sentence, in the same order.
+
+        Raises:
+            TypeError: If a sentence is a plain string. Use `tag_text` for raw text.
         """
         return list(self.stream(sentences))
 
     def tag_text(self, text: str, **splitting: Any) -> list[Tagged]:
         """Split raw text into sentences and tokens, and tag them.
 
-        `language`, `tokenizer` and `line_breaks` say how. By default it is split as in training.
+        Args:
+            text: The raw text.
+            **splitting: `language`, `tokenizer` and `line_breaks`, which control how the text is
+                split. They default to the options that the training data was read with.
+
+        Returns:
+            A `Tagged` for each sentence. Its `offsets` are character positions in `text`.
+
+        Raises:
+            ConfigError: If the model needs feature columns, which raw text doesn't have.
         """
         if not isinstance(text, str):
-            raise TypeError(f"tag_text takes one string, not {brief(text)}")
+            raise TypeError(f"tag_text takes one string, not {short_repr(text)}")
         return list(self.stream_text(text, **splitting))
 
     def tag_documents(self, texts: Iterable[str | None], **splitting: Any) -> Iterator[Tagged]:
-        """One `Tagged` for each text, in order and in bounded memory. A batch spans many texts."""
-        splitter, vocabulary = self._splitter(splitting), self.blueprint.vocabulary
+        """Tag many raw texts lazily, in bounded memory. Sentences of several texts share a batch.
+
+        Args:
+            texts: The raw texts. None or NaN counts as an empty text.
+            **splitting: `language`, `tokenizer` and `line_breaks`, which control how the text is
+                split. They default to the options that the training data was read with.
+
+        Yields:
+            One `Tagged` for each whole text, in the same order. Its `sentences` lists the token
+            range of each sentence.
+        """
+        splitter = self._splitter(splitting)
+        vocabulary = self.blueprint.vocabulary
         return by_document(
             texts_of(texts),
             splitter,
@@ -84,54 +161,82 @@ class Tagger:
         )
 
     def stream(self, sentences: Iterable[Untagged]) -> Iterator[Tagged]:
-        """Like `tag`, for any number of sentences, in bounded memory."""
+        """Tag any number of tokenized sentences lazily, in bounded memory.
+
+        Args:
+            sentences: The sentences, in any form that `tag` accepts.
+
+        Yields:
+            A `Tagged` for each sentence, in the same order.
+        """
         return self._stream(untagged(sentences, self.blueprint.vocabulary.feature_columns))
 
     def stream_text(self, lines: Iterable[str], **splitting: Any) -> Iterator[Tagged]:
-        """Like `tag_text`, for lines such as an open file's. A missing line end counts as one."""
-        split = self._splitter(splitting).split(lines_of(lines))
-        sentences = (Tagged(tokens, offsets=places) for tokens, places in split)
+        """Split and tag raw text of any size lazily, in bounded memory.
+
+        Args:
+            lines: The lines of the text, such as an open file. A newline is added to any line that
+                doesn't end in one.
+            **splitting: `language`, `tokenizer` and `line_breaks`, which control how the text is
+                split. They default to the options that the training data was read with.
+
+        Yields:
+            A `Tagged` for each sentence. Its `offsets` are character positions in the whole text.
+        """
+        tokenized = self._splitter(splitting).split(lines_of(lines))
+        sentences = (Tagged(tokens, offsets=offsets) for tokens, offsets in tokenized)
         return self._stream(warn_about_unusual_tokens(sentences, self.blueprint.vocabulary))
 
-    def _splitter(self, given: dict[str, Any]) -> TextSplitter:
-        if needed := ", ".join(self.blueprint.vocabulary.feature_columns):
-            raise ConfigError(f"raw text lacks the feature columns that the model needs: {needed}")
-        if unknown := sorted(given.keys() - {*SPLITTING}):
+    def _splitter(self, options: dict[str, Any]) -> TextSplitter:
+        """Return a text splitter with the model's saved options, overridden by `options`."""
+        feature_columns = ", ".join(self.blueprint.vocabulary.feature_columns)
+        if feature_columns:
+            raise ConfigError(
+                f"raw text lacks the feature columns that the model needs: {feature_columns}. "
+                "Give it tokenized sentences that have those columns."
+            )
+        unknown = sorted(options.keys() - set(SPLITTING))
+        if unknown:
             raise TypeError(
                 f"{unknown[0]} is not an option; the options are {', '.join(SPLITTING)}"
             )
-        return TextSplitter.of(self.blueprint.splitting, vars(ReadOptions(**given)))
+        return TextSplitter.of(self.blueprint.splitting, vars(ReadOptions(**options)))
 
     def _stream(self, sentences: Iterator[Tagged]) -> Iterator[Tagged]:
-        window, size = [], 0
+        """Tag the sentences in chunks of about `WINDOW` tokens, and yield them in order."""
+        chunk = []
+        chunk_size = 0
         for sentence in sentences:
-            window.append(sentence)
-            size += len(sentence.tokens) + 1
-            if size >= WINDOW:
-                yield from self._tag_window(window)
-                window, size = [], 0
-        yield from self._tag_window(window)
+            chunk.append(sentence)
+            chunk_size += len(sentence.tokens) + 1  # The 1 makes empty sentences count too.
+            if chunk_size >= WINDOW:
+                yield from self._tag_chunk(chunk)
+                chunk = []
+                chunk_size = 0
+        yield from self._tag_chunk(chunk)
 
-    def _chosen(self) -> PredictorSelection:
-        parts = self.network, self.blueprint.vocabulary
-        if self._choice is None or not self._choice.holds_for(*parts):
-            self._choice = PredictorSelection(*parts)
+    def _current_selection(self) -> PredictorSelection:
+        """Return the selected predictor. Select again if the network or vocabulary has changed."""
+        network, vocabulary = self.network, self.blueprint.vocabulary
+        if self._choice is None or not self._choice.holds_for(network, vocabulary):
+            self._choice = PredictorSelection(network, vocabulary)
         return self._choice
 
-    def _tag_window(self, window: list[Tagged]) -> list[Tagged]:
-        ordered = sorted((s for s in window if s.tokens), key=lambda s: len(s.tokens))
+    def _tag_chunk(self, chunk: list[Tagged]) -> list[Tagged]:
+        """Batch the sentences by length, fill in their predictions in place, and return `chunk`."""
+        non_empty = (sentence for sentence in chunk if sentence.tokens)
+        by_length = sorted(non_empty, key=lambda sentence: len(sentence.tokens))
         vocabulary = self.blueprint.vocabulary
-        if names := vocabulary.columns:
-            for empty in (sentence for sentence in window if not sentence.tokens):
-                empty.columns = {name: Tagged([], offsets=empty.offsets) for name in names}
-        if not ordered:
-            return window
-        path, lengths = self._chosen().path, np.array([len(s.tokens) for s in ordered])
-        most_tokens = min(path.batch_tokens, BATCH_SCORES // sum(map(len, vocabulary.tagsets)))
-        path.tag(
-            [
-                ordered[a:b]
-                for a, b in pairwise(batch_boundaries(lengths, most_tokens, BATCH_SENTENCES))
-            ]
-        )
-        return window
+        if column_names := vocabulary.columns:
+            # An empty sentence skips the network, but still needs an entry for each tag column.
+            for empty in (sentence for sentence in chunk if not sentence.tokens):
+                empty.columns = {name: Tagged([], offsets=empty.offsets) for name in column_names}
+        if not by_length:
+            return chunk
+        predictor = self._current_selection().path
+        lengths = np.array([len(sentence.tokens) for sentence in by_length])
+        num_tags = sum(map(len, vocabulary.tagsets))
+        max_tokens = min(predictor.batch_tokens, BATCH_SCORES // num_tags)
+        bounds = batch_boundaries(lengths, max_tokens, BATCH_SENTENCES)
+        predictor.tag([by_length[start:end] for start, end in pairwise(bounds)])
+        return chunk

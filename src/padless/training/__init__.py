@@ -1,1 +1,1 @@
-"""The machinery behind `TaggingModule`: saving, optimizers, schedules and sparse updates."""
+"""Support code for `TaggingModule`: saving, optimizers, schedules and sparse updates."""

@@ -1,6 +1,7 @@
-"""A module's settings as plain data, so that its checkpoints load with `weights_only=True`.
+"""Converts the arguments of `TaggingModule` to plain dicts, lists, strings and numbers.
 
-Each part becomes what its YAML file would hold: a `_target_`, and that class's arguments.
+A checkpoint that holds only plain data can be loaded with `weights_only=True`. Each part (encoder,
+optimizer and so on) becomes a config node, as in its YAML file: a `_target_` and its arguments.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -18,76 +19,99 @@ from padless.system.instantiate import PACKAGE, nodes_in, resolve_target
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.settings import check_tagger_settings
 
+# The ways to specify a part: a YAML file's name, a dict of changes, or a class or function.
 Part = str | Mapping[str, Any] | Callable[..., Any] | None
 
-GROUPS = {  # each part's folder in conf/, and its default
+CONFIG_GROUPS = {  # Each part's folder in conf/, and the name of its default YAML file.
     "encoder": ("model/encoder", "lstm"),
     "head": ("model/head", "softmax"),
     "optimizer": ("optimizer", "adamw"),
     "scheduler": ("scheduler", "linear"),
 }
-HOMES = {  # all that a stranger's checkpoint may name; the network has its own guard
+# Without `trust_code`, a `_target_` must start with one of these prefixes. The parts of the network
+# are checked separately, in model/build.py.
+TRUSTED_PREFIXES = {
     "optimizer": ("torch.optim.",),
     "scheduler": ("torch.optim.lr_scheduler.", f"{PACKAGE}.training.schedules."),
     "metrics": ("torchmetrics.classification.", f"{PACKAGE}.tagging.scoring."),
 }
 
 
-def to_hyperparameters(given: Mapping[str, Any], trust_code: bool) -> dict[str, Any]:
-    """`given` holds the arguments of `TaggingModule`. Names and defaults are spelled out."""
-    if not isinstance(given["vocabulary"], Vocabulary):
-        raise ConfigError("expected a Vocabulary. Did you mean TaggingModule.for_data(data)?")
-    settings: dict[str, Any] = {name: _node(name, given[name]) for name in ("embedder", *GROUPS)}
+def to_hyperparameters(arguments: Mapping[str, Any], trust_code: bool) -> dict[str, Any]:
+    """Validate the arguments of `TaggingModule`, and return them as plain data with defaults."""
+    vocabulary = arguments["vocabulary"]
+    if not isinstance(vocabulary, Vocabulary):
+        raise ConfigError(
+            "the first argument of TaggingModule must be a Vocabulary. "
+            "Did you mean TaggingModule.for_data(data)?"
+        )
+    settings: dict[str, Any] = {
+        name: _config_node(name, arguments[name]) for name in ("embedder", *CONFIG_GROUPS)
+    }
     settings["metrics"] = {
-        name: _node(f"metrics.{name}", part)
-        for name, part in (given["metrics"] or {}).items()
+        name: _config_node(f"metrics.{name}", part)
+        for name, part in (arguments["metrics"] or {}).items()
         if part is not None
     }
-    settings["inputs"] = _inputs(given["inputs"], given["vocabulary"])
-    own_rate = settings["optimizer"].pop("lr", None)
+    settings["inputs"] = _inputs_node(arguments["inputs"], vocabulary)
+    optimizer_lr = settings["optimizer"].pop("lr", None)
     settings |= {
-        "lr": own_rate if given["lr"] is None else given["lr"],
-        "seed": torch.initial_seed() if given["seed"] is None else given["seed"],
-        "reading": given["reading"] or {},
-        "lazy_adam": given["lazy_adam"],
-        "dropout": given["dropout"],
-        "miss_cost": given["miss_cost"],
+        "lr": optimizer_lr if arguments["lr"] is None else arguments["lr"],
+        "seed": torch.initial_seed() if arguments["seed"] is None else arguments["seed"],
+        "reading": arguments["reading"] or {},
+        "lazy_adam": arguments["lazy_adam"],
+        "dropout": arguments["dropout"],
+        "miss_cost": arguments["miss_cost"],
     }
-    settings = {name: _plain(name, value) for name, value in settings.items()}
+    settings = {name: _to_plain_data(name, value) for name, value in settings.items()}
     check_tagger_settings(**settings, model=model_config(settings))
     if settings["lr"] is not None:
         check_tagger_settings(optimizer={"lr": settings["lr"]})
-    if settings["miss_cost"] and not any(t.has_entities for t in given["vocabulary"].tagsets):
-        raise ConfigError("model.miss_cost is for entities, and this data has plain tags")
-    for name, homes in {} if trust_code else HOMES.items():
-        _refuse_foreign(name, settings[name], homes)
+    if settings["miss_cost"] and not any(tagset.has_entities for tagset in vocabulary.tagsets):
+        raise ConfigError(
+            "model.miss_cost is for entities, and this data has plain tags that mark no entities. "
+            "Set it to 0."
+        )
+    if not trust_code:
+        for name, prefixes in TRUSTED_PREFIXES.items():
+            _reject_untrusted_targets(name, settings[name], prefixes)
     return settings
 
 
-def _inputs(part: Part, vocabulary: Vocabulary) -> dict[str, Any] | None:
-    """None if the network has none. A size for an input that isn't there is refused."""
-    node, usual = _node("inputs", part), _node("inputs", None)
-    needs = {"column_": vocabulary.feature_columns, "transformer_": vocabulary.transformer}
-    for key in (key for key, value in node.items() if value != usual.get(key)):
-        is_idle = any(key.startswith(start) and not there for start, there in needs.items())
-        if is_idle or not vocabulary.has_token_inputs:
-            needed = (
+def _inputs_node(part: Part, vocabulary: Vocabulary) -> dict[str, Any] | None:
+    """Return the config of `model.inputs`, or None if there is no feature column or transformer.
+
+    Raise if the config changes a setting for an input that the data doesn't have.
+    """
+    node = _config_node("inputs", part)
+    defaults = _config_node("inputs", None)
+    for key, value in node.items():
+        if value == defaults.get(key):
+            continue
+        lacks_columns = key.startswith("column_") and not vocabulary.feature_columns
+        lacks_transformer = key.startswith("transformer_") and not vocabulary.transformer
+        if lacks_columns or lacks_transformer or not vocabulary.has_token_inputs:
+            needed_key = (
                 "transformer.model" if key.startswith("transformer_") else "data.feature_columns"
             )
-            raise ConfigError(f"model.inputs.{key} has no effect without {needed}")
+            raise ConfigError(f"model.inputs.{key} has no effect without {needed_key}")
     return node if vocabulary.has_token_inputs else None
 
 
-def _node(key: str, part: Part) -> dict[str, Any]:
+def _config_node(key: str, part: Part) -> dict[str, Any]:
+    """Convert a part to a config node: `"crf"` -> `{"_target_": "padless.model.heads.CRF"}`."""
     if isinstance(part, partial):
-        return {
-            **_node(key, part.func),
-            **({"_args_": part.args} if part.args else {}),
-            **part.keywords,
-        }
+        node = _config_node(key, part.func)
+        if part.args:
+            node["_args_"] = part.args
+        return {**node, **part.keywords}
+    # A lambda, a local class or an instance can't be imported by name. The qualified name of the
+    # first two contains "<lambda>" or "<locals>".
     if callable(part) and "<" not in getattr(part, "__qualname__", "<an instance>"):
-        name = f"{part.__module__}.{part.__qualname__}"
-        return {"_target_": name, **({} if isinstance(part, type) else {"_partial_": True})}
+        target = f"{part.__module__}.{part.__qualname__}"
+        if isinstance(part, type):
+            return {"_target_": target}
+        return {"_target_": target, "_partial_": True}
     if part is None and key == "scheduler":
         part = "constant"
     if not isinstance(part, str | Mapping | None):
@@ -95,39 +119,50 @@ def _node(key: str, part: Part) -> dict[str, Any]:
             f"{key} must be a name, a dict, or a class or function from the top level of a file, "
             "so that a checkpoint can name it. To give a class arguments, use functools.partial."
         )
-    changes = {"_target_": part} if isinstance(part, str) else dict(part or {})
-    if "." in str(changes.get("_target_")) or key.startswith("metrics."):
-        return changes
-    return _from_yaml(key, changes.pop("_target_", None)) | changes
+    overrides = {"_target_": part} if isinstance(part, str) else dict(part or {})
+    # A `_target_` with a dot is an import path. Any other is the name of a YAML file.
+    if "." in str(overrides.get("_target_")) or key.startswith("metrics."):
+        return overrides
+    yaml_name = overrides.pop("_target_", None)
+    return _load_yaml(key, yaml_name) | overrides
 
 
-def _from_yaml(key: str, option: str | None) -> Any:
-    if key in ("embedder", "inputs") and option is None:
+def _load_yaml(key: str, name: str | None) -> Any:
+    """Load the config of the part `key` from its YAML file in conf/. None means the default."""
+    if key in ("embedder", "inputs") and name is None:
         return OmegaConf.to_container(getattr(OmegaConf.load(CONF / "model/cnn_lstm.yaml"), key))
-    folder, default = GROUPS.get(key, (f"model/{key}", None))
+    folder, default = CONFIG_GROUPS.get(key, (f"model/{key}", None))
     files = {path.stem: path for path in sorted((CONF / folder).glob("*.yaml"))}
-    if (option or default) not in files:
+    if (name or default) not in files:
         choices = f" Choose from: {', '.join(files)}." if files else ""
-        raise ConfigError(f"there is no {key}={option}.{choices}")
-    return OmegaConf.to_container(OmegaConf.load(files[str(option or default)]), resolve=True)
+        raise ConfigError(f"there is no {key}={name}.{choices}")
+    return OmegaConf.to_container(OmegaConf.load(files[str(name or default)]), resolve=True)
 
 
-def _plain(key: str, value: Any) -> Any:
+def _to_plain_data(key: str, value: Any) -> Any:
+    """Convert `value` to nested dicts, lists and Python scalars, or raise if that is impossible."""
     if value is None or type(value) in (bool, int, float, str):
         return value
-    if isinstance(value, Mapping):  # OmegaConf's too
-        return {name: _plain(key, item) for name, item in value.items()}
+    if isinstance(value, Mapping):  # This includes OmegaConf's DictConfig.
+        return {name: _to_plain_data(key, item) for name, item in value.items()}
     if isinstance(value, Sequence) and not isinstance(value, str):
-        return [_plain(key, item) for item in value]
+        return [_to_plain_data(key, item) for item in value]
     if isinstance(value, np.generic):
         return value.item()
-    if callable(value):  # such as LambdaLR's function
-        return _plain(key, {**_node(key, value), "_partial_": True})
-    raise ConfigError(f"{key}: a checkpoint can hold plain values only, not {value!r}")
+    if callable(value):  # such as the `lr_lambda` function of LambdaLR
+        return _to_plain_data(key, {**_config_node(key, value), "_partial_": True})
+    raise ConfigError(
+        f"{key}: a checkpoint can hold plain values only (numbers, strings, lists and dicts), "
+        f"not {value!r}"
+    )
 
 
-def _refuse_foreign(key: str, value: Any, homes: tuple[str, ...]) -> None:
+def _reject_untrusted_targets(key: str, value: Any, prefixes: tuple[str, ...]) -> None:
+    """Raise unless each `_target_` is a class or a schedule function under one of `prefixes`."""
     for node in nodes_in(value):
-        found = resolve_target(key, node, homes)
-        if not (isinstance(found, type) or found.__module__.endswith(".schedules")):
-            raise ConfigError(f"{key}: {node['_target_']} needs trust_code=true")
+        target = resolve_target(key, node, prefixes)
+        if not (isinstance(target, type) or target.__module__.endswith(".schedules")):
+            raise ConfigError(
+                f"{key}: {node['_target_']} needs trust_code=true, because it is a function that "
+                "loading could call. Pass that only if you trust whoever made the model."
+            )

@@ -1,4 +1,4 @@
-"""The optimizer and the scheduler that a module's settings describe."""
+"""Builds the optimizer and the learning-rate scheduler from the hyperparameters of a module."""
 
 import inspect
 import math
@@ -21,97 +21,140 @@ from padless.system.validation import Count, Number, check, flatten
 from padless.tagging.saved.score_names import check_direction
 from padless.training.schedules import Schedule, constant
 
-FOR_LIGHTNING = {  # the keys of its `lr_scheduler` dict
+# The scheduler config keys that belong in Lightning's `lr_scheduler` dict, and their types.
+LIGHTNING_KEYS = {
     "interval": Literal["step", "epoch"],
     "frequency": Count,
     "monitor": str,
     "name": str,
 }
-TRANSFORMER_RATE = "inputs.transformer.lr"
+TRANSFORMER_LR_KEY = "inputs.transformer.lr"  # A fine-tuned transformer's key in optimizer.groups.
 
 
 def make_optimizer(module: Any, may_fuse: bool = True) -> Optimizer:
-    node, lr = module.hparams["optimizer"], module.hparams["lr"]
+    """Build the module's optimizer. With `may_fuse`, default to `fused=True` where supported."""
+    node = module.hparams["optimizer"]
     options = {key: value for key, value in node.items() if key != "groups"}
-    make = build("optimizer", {**options, "_partial_": True} | ({} if lr is None else {"lr": lr}))
-    accepted = inspect.signature(make).parameters
+    options["_partial_"] = True
+    if module.hparams["lr"] is not None:
+        options["lr"] = module.hparams["lr"]
+    factory = build("optimizer", options)
+    accepted = inspect.signature(factory).parameters
     if may_fuse and "fused" in accepted and module.device.type != "mps":
-        make = partial(make, **{"fused": True, **make.keywords})  # several times as fast
-    groups = flatten(node.get("groups") or {})
-    if (transformer := module.vocabulary.transformer) and not transformer.is_frozen:
-        if TRANSFORMER_RATE in groups:
-            raise ConfigError(f"optimizer.groups.{TRANSFORMER_RATE} is set by transformer.lr")
-        groups[TRANSFORMER_RATE] = transformer.lr
-    weights = _groups(module, groups, accepted) if groups else module.parameters()
+        # A fused step is several times as fast. A `fused` value in the config takes precedence.
+        factory = partial(factory, **{"fused": True, **factory.keywords})
+
+    group_settings = flatten(node.get("groups") or {})
+    transformer = module.vocabulary.transformer
+    if transformer and not transformer.is_frozen:
+        if TRANSFORMER_LR_KEY in group_settings:
+            raise ConfigError(
+                f"optimizer.groups.{TRANSFORMER_LR_KEY} is set by transformer.lr. "
+                "Remove it, and set transformer.lr instead."
+            )
+        group_settings[TRANSFORMER_LR_KEY] = transformer.lr
+    groups = _parameter_groups(module, group_settings, accepted) if group_settings else []
+    parameters = groups or module.parameters()
     with as_config_error("optimizer"):
-        for group in weights if isinstance(weights, list) else ():  # torch checks defaults only
-            make(group["params"], **{key: group[key] for key in group.keys() - {"name", "params"}})
-        return make(weights)
+        # torch validates an optimizer's defaults, but not the values of a parameter group. So
+        # validate each group by building a throwaway optimizer with its values as the defaults.
+        for group in groups:
+            group_options = {key: group[key] for key in group.keys() - {"name", "params"}}
+            factory(group["params"], **group_options)
+        return factory(parameters)
 
 
-def _groups(module: nn.Module, settings: Node, accepted: Mapping) -> list[dict[str, Any]]:
-    """`{"embedder": {"words": {"lr": 0.01}}}` gives the word table a rate of its own."""
+def _parameter_groups(module: nn.Module, settings: Node, accepted: Mapping) -> list[dict[str, Any]]:
+    """Turn `optimizer.groups` into torch's parameter groups. `accepted` has the valid options.
+
+    For example, `{"embedder.words.lr": 0.01}` gives the word embedding its own learning rate. Each
+    parameter joins the most specific group that contains it, or else the group "others".
+    """
     groups: dict[str, dict[str, Any]] = {"": {"name": "others", "params": []}}
     for key, value in flatten(settings).items():
         part, _, option = key.rpartition(".")
         if not part or option not in accepted:
-            raise ConfigError(f"optimizer.groups.{key} must end in an optimizer's key, such as .lr")
+            raise ConfigError(
+                f"optimizer.groups.{key} must name a part of the network, and must end in an "
+                "option of the optimizer, as in optimizer.groups.embedder.lr"
+            )
         if option in ("lr", "weight_decay"):
             check(f"optimizer.groups.{key}", value, Number)
         groups.setdefault(part, {"name": part, "params": []})[option] = value
 
     for name, weight in module.named_parameters():
         path = f"{name.removeprefix('network.')}."
-        closest = max((part for part in groups if path.startswith(f"{part}.")), key=len, default="")
-        groups[closest]["params"].append(weight)
-    if idle := [part for part, group in groups.items() if part and not group["params"]]:
+        matching_parts = [part for part in groups if path.startswith(f"{part}.")]
+        groups[max(matching_parts, key=len, default="")]["params"].append(weight)
+    empty_parts = [part for part, group in groups.items() if part and not group["params"]]
+    if empty_parts:
         raise ConfigError(
-            f"optimizer.groups.{idle[0]} has no weights. Name a part of the network, such as "
-            "embedder, embedder.words, encoder or head."
+            f"optimizer.groups.{empty_parts[0]} has no weights. Name a part of the network, such "
+            "as embedder, embedder.words, encoder or head."
         )
-    used = [group for group in groups.values() if group["params"]]
-    if all("lr" in group for group in used):
-        log.warning("every weight has its group's rate, so optimizer.lr and lr_find have no effect")
-    return used
+    used_groups = [group for group in groups.values() if group["params"]]
+    if all("lr" in group for group in used_groups):
+        log.warning(
+            "every weight is in a parameter group with its own learning rate, so optimizer.lr and "
+            "lr_find have no effect"
+        )
+    return used_groups
 
 
 def make_scheduler(optimizer: Optimizer, node: Node, trainer: L.Trainer) -> dict[str, Any]:
-    """Lightning's `lr_scheduler` dict, for a torch scheduler or for a function of the progress."""
-    kind = resolve_target("scheduler", node)
-    timing = {
-        key: node[key] for key in FOR_LIGHTNING if key in node and not accepts_argument(kind, key)
+    """Build the scheduler that `node` configures, and return Lightning's `lr_scheduler` dict.
+
+    The `_target_` is a torch scheduler class, or a function like those in schedules.py.
+    """
+    target = resolve_target("scheduler", node)
+    lightning_options = {
+        key: node[key]
+        for key in LIGHTNING_KEYS
+        if key in node and not accepts_argument(target, key)
     }
-    node = {key: value for key, value in node.items() if key not in timing}
-    for key, value in timing.items():
-        check(f"scheduler.{key}", value, FOR_LIGHTNING[key])
+    node = {key: value for key, value in node.items() if key not in lightning_options}
+    for key, value in lightning_options.items():
+        check(f"scheduler.{key}", value, LIGHTNING_KEYS[key])
     with as_config_error("trainer", (ValueError,), raised_in="lightning"):
-        steps = max(trainer.estimated_stepping_batches, 1)
+        total_steps = max(trainer.estimated_stepping_batches, 1)  # inf if the run has no limit
 
-    if not accepts_argument(kind, "optimizer"):
-        _refuse(timing, ("interval", "frequency", "monitor"), "it steps with each update")
-        return {"scheduler": _schedule(optimizer, node, steps), "interval": "step", **timing}
+    if not accepts_argument(target, "optimizer"):  # The target is a schedule function.
+        _reject_keys(
+            lightning_options,
+            ("interval", "frequency", "monitor"),
+            "it steps with each update of the weights",
+        )
+        schedule = _function_scheduler(optimizer, node, total_steps)
+        return {"scheduler": schedule, "interval": "step", **lightning_options}
+
     node = {**node, "_partial_": False}
-    if isinstance(kind, type) and issubclass(kind, ReduceLROnPlateau):
-        _refuse(timing, ("interval", "frequency"), "it steps after each validation")
-        plateau = _plateau(optimizer, node, timing.get("monitor"))
-        return {"scheduler": plateau, "frequency": lightning_internals.NEVER, **timing}
-    _refuse(timing, ("monitor",), "only a plateau scheduler watches a score")
-    timing.setdefault("interval", "step" if kind in (OneCycleLR, CyclicLR) else "epoch")
-    calls = _calls(trainer, steps, timing["interval"], timing.get("frequency", 1))
-    return {"scheduler": _torch_scheduler(optimizer, node, calls), **timing}
+    if isinstance(target, type) and issubclass(target, ReduceLROnPlateau):
+        _reject_keys(lightning_options, ("interval", "frequency"), "it steps after each validation")
+        plateau = _plateau_scheduler(optimizer, node, lightning_options.get("monitor"))
+        # With this frequency, Lightning never steps the scheduler. `step_on_plateau` does that.
+        return {"scheduler": plateau, "frequency": lightning_internals.NEVER, **lightning_options}
+
+    _reject_keys(lightning_options, ("monitor",), "only a plateau scheduler watches a score")
+    default_interval = "step" if target in (OneCycleLR, CyclicLR) else "epoch"
+    interval = lightning_options.setdefault("interval", default_interval)
+    frequency = lightning_options.get("frequency", 1)
+    num_calls = _count_scheduler_steps(trainer, total_steps, interval, frequency)
+    return {"scheduler": _torch_scheduler(optimizer, node, num_calls), **lightning_options}
 
 
-def _schedule(optimizer: Optimizer, node: Node, steps: float) -> Schedule:
-    share = build("scheduler", node)
+def _function_scheduler(optimizer: Optimizer, node: Node, total_steps: float) -> Schedule:
+    """Build a scheduler that follows a schedule function over `total_steps` optimizer steps."""
+    function = build("scheduler", node)
     with as_config_error("scheduler"):
-        inspect.signature(share).bind(0.0)
+        inspect.signature(function).bind(0.0)  # This fails if the config lacks an argument.
     if resolve_target("scheduler", node) is constant:
-        return Schedule(optimizer, constant, steps)
-    _refuse_endless(steps)
-    return Schedule(optimizer, share, steps)
+        return Schedule(optimizer, constant, total_steps)
+    _require_finite_run(total_steps)
+    return Schedule(optimizer, function, total_steps)
 
 
-def _plateau(optimizer: Optimizer, node: Node, monitor: str | None) -> ReduceLROnPlateau:
+def _plateau_scheduler(optimizer: Optimizer, node: Node, monitor: str | None) -> ReduceLROnPlateau:
+    """Build a `ReduceLROnPlateau`, and check that its `mode` suits the monitored score."""
     if not str(monitor).startswith("val/"):
         raise ConfigError("scheduler.monitor must name a validation score, such as val/loss")
     plateau = build("scheduler", node, {"optimizer": optimizer})
@@ -119,44 +162,62 @@ def _plateau(optimizer: Optimizer, node: Node, monitor: str | None) -> ReduceLRO
     return plateau
 
 
-def _torch_scheduler(optimizer: Optimizer, node: Node, calls: float) -> Any:
-    peaks = [group["lr"] for group in optimizer.param_groups]
-    if len(set(peaks)) > 1 and isinstance(node.get("max_lr"), int | float):
-        raise ConfigError("scheduler.max_lr would replace the rates of optimizer.groups")
-    offered: dict[str, Any] = {"optimizer": optimizer, "max_lr": peaks}
+def _torch_scheduler(optimizer: Optimizer, node: Node, num_calls: float) -> Any:
+    """Build a torch scheduler, with `max_lr`, `total_steps` and `T_max` defaulting to the run's."""
+    peak_lrs = [group["lr"] for group in optimizer.param_groups]
+    if len(set(peak_lrs)) > 1 and isinstance(node.get("max_lr"), int | float):
+        raise ConfigError(
+            "scheduler.max_lr would replace the learning rates of optimizer.groups. "
+            "Leave it out, and each group peaks at its own rate."
+        )
+    defaults: dict[str, Any] = {"optimizer": optimizer, "max_lr": peak_lrs}
     has_length = node.get("total_steps") or node.get("steps_per_epoch")
     if resolve_target("scheduler", node) is OneCycleLR and not has_length:
-        _refuse_endless(calls)
-    if calls < math.inf and not node.get("steps_per_epoch"):
-        offered |= {"total_steps": calls, "T_max": calls}
-    scheduler = build("scheduler", node, offered=offered)
-    if getattr(scheduler, "total_steps", calls) < calls < math.inf:
-        raise ConfigError(f"scheduler.total_steps is less than the run's {calls}. Leave it out.")
+        _require_finite_run(num_calls)
+    if num_calls < math.inf and not node.get("steps_per_epoch"):
+        defaults |= {"total_steps": num_calls, "T_max": num_calls}
+    scheduler = build("scheduler", node, offered=defaults)
+    if getattr(scheduler, "total_steps", num_calls) < num_calls < math.inf:
+        raise ConfigError(
+            f"scheduler.total_steps is less than the run's {num_calls}. "
+            "Leave it out, and it is set to the length of the run."
+        )
     return scheduler
 
 
-def _calls(trainer: L.Trainer, steps: float, interval: str, frequency: int) -> float:
-    """How often Lightning will step a scheduler, at most."""
-    if steps == math.inf:
-        return steps
-    each_epoch = math.ceil(
-        min(trainer.num_training_batches / trainer.accumulate_grad_batches, steps)
+def _count_scheduler_steps(
+    trainer: L.Trainer, total_steps: float, interval: str, frequency: int
+) -> float:
+    """Return the most times that Lightning will call the scheduler's `step`. It may be inf."""
+    if total_steps == math.inf:
+        return total_steps
+    steps_per_epoch = math.ceil(
+        min(trainer.num_training_batches / trainer.accumulate_grad_batches, total_steps)
     )
-    return math.ceil((steps if interval == "step" else steps / max(each_epoch, 1)) / frequency)
+    intervals = total_steps if interval == "step" else total_steps / max(steps_per_epoch, 1)
+    return math.ceil(intervals / frequency)
 
 
 def start_schedulers(trainer: L.Trainer) -> None:
+    """Move each `Schedule` to the current step, and check that a plateau scheduler can work."""
     for config in trainer.lr_scheduler_configs:
-        # A resumed checkpoint may be of another scheduler, or of the first release, which had none.
+        # Use the Trainer's step, because a resumed checkpoint may hold the state of a different
+        # scheduler, or no scheduler state at all if the first release of padless wrote it.
         if isinstance(config.scheduler, Schedule) and (trainer.ckpt_path or trainer.global_step):
             config.scheduler.seek(trainer.global_step)
-        validates = trainer.enable_validation and trainer.val_dataloaders != []
-        if config.frequency == lightning_internals.NEVER and not validates:
-            raise ConfigError(f"the scheduler watches {config.monitor}, but there is no validation")
+        has_validation = trainer.enable_validation and trainer.val_dataloaders != []
+        if config.frequency == lightning_internals.NEVER and not has_validation:
+            raise ConfigError(
+                f"the scheduler watches {config.monitor}, but there is no validation. "
+                "Turn validation on, or choose another scheduler."
+            )
 
 
 def step_on_plateau(trainer: L.Trainer) -> None:
-    """Lightning would do this after the epoch's checkpoint, so resuming would lose a step."""
+    """Step each `ReduceLROnPlateau` right after validation.
+
+    Lightning would step it after saving the epoch's checkpoint, so a resumed run would miss a step.
+    """
     if trainer.state.fn != TrainerFn.FITTING or trainer.sanity_checking:
         return
     for config in trainer.lr_scheduler_configs:
@@ -169,13 +230,17 @@ def step_on_plateau(trainer: L.Trainer) -> None:
                 config.scheduler.step(scores[str(config.monitor)])  # type: ignore[arg-type]
 
 
-def _refuse(timing: Node, keys: tuple[str, ...], reason: str) -> None:
-    if given := [key for key in keys if key in timing]:
-        raise ConfigError(f"scheduler.{given[0]} doesn't apply to this scheduler: {reason}")
+def _reject_keys(options: Node, keys: tuple[str, ...], reason: str) -> None:
+    """Raise if `options` sets any of `keys`, which this scheduler would ignore."""
+    for key in keys:
+        if key in options:
+            raise ConfigError(f"scheduler.{key} doesn't apply to this scheduler: {reason}")
 
 
-def _refuse_endless(steps: float) -> None:
+def _require_finite_run(steps: float) -> None:
+    """Raise if the run has no step or epoch limit, since a schedule needs the run's length."""
     if steps == math.inf:
         raise ConfigError(
-            "the schedule needs trainer.max_epochs or trainer.max_steps; or use scheduler=constant"
+            "the learning-rate schedule needs trainer.max_epochs or trainer.max_steps to know the "
+            "length of the run. Set one of them, or use scheduler=constant."
         )
