@@ -1,4 +1,9 @@
-"""A character CNN's convolution and maximum, with char_conv.c."""
+"""A character CNN's convolution and max-pooling, with the search for the maximum in char_conv.c.
+
+A convolution is linear, so a window's activation is a sum of one contribution for each of its
+characters. A contribution depends only on the character and its place in the window, so it is
+computed once, however often the character occurs.
+"""
 
 import ctypes
 
@@ -10,48 +15,74 @@ from padless.nn.kernels import library
 from padless.nn.kernels.dispatch import is_unmodified
 from padless.nn.ragged import Ragged
 
-SMALL_ALPHABET = 256  # filtering so many characters is quicker than finding those in use
+# For a table of up to this many characters, computing the contributions of all of them is faster
+# than finding the characters that a batch uses.
+SMALL_ALPHABET = 256
 
-Windows = library.struct(
-    "words width alphabet filters edge shares", "characters offsets terms winners"
+# This mirrors the struct `WindowSearch` in char_conv.c, which gives each field's shape and meaning.
+WindowSearch = library.struct(
+    "words width alphabet filters edge shards", "characters offsets contributions best_ids"
 )
 
 
 def conv_max_pool(table: nn.Embedding, filters: nn.Linear, words: Ragged, edge: int) -> Tensor:
-    """`[words, filters]`. A character is filtered once for each place, however often it occurs."""
-    characters, offsets = words.values.numpy(), np.ascontiguousarray(words.offsets, np.int64)
+    """Return `[words, filters]`: each filter's highest activation over each word's windows.
+
+    Each row of `words` is a word's character ids. Windows see the id `edge` beyond a word's ends.
+    """
+    characters = words.values.numpy()
+    offsets = np.ascontiguousarray(words.offsets, np.int64)
     lengths = np.diff(offsets)
     if offsets[0] < 0 or (offsets > len(characters)).any() or (lengths < 0).any():
-        raise ValueError(f"these offsets don't cut {len(characters)} characters into words")
-    vectors, numbers = _alphabet(
-        table, np.append(characters, edge).astype(np.int64, casting="safe")
+        raise ValueError(
+            "the words' offsets must never decrease, and must lie between 0 and the number of "
+            f"characters, {len(characters)}"
+        )
+    # The edge id goes last, so that it is checked and renumbered with the characters.
+    with_edge = np.append(characters, edge).astype(np.int64, casting="safe")
+    embeddings, ids = _alphabet(table, with_edge)
+    contributions = filter_contributions(embeddings, filters)
+
+    width, alphabet_size, num_filters = contributions.shape
+    best_ids = torch.empty(width, len(words), num_filters, dtype=torch.long, device="cpu")
+    search = WindowSearch(
+        len(words),
+        width,
+        alphabet_size,
+        num_filters,
+        int(ids[-1]),  # edge
+        torch.get_num_threads(),  # shards
+        ids.ctypes.data,
+        offsets.ctypes.data,
+        contributions.data_ptr(),
+        best_ids.data_ptr(),
     )
-    terms = filter_contributions(vectors, filters)
+    library.untyped_function("find_best_windows")(ctypes.byref(search))
 
-    width, _, count = terms.shape
-    winners = torch.empty(width, len(words), count, dtype=torch.long, device="cpu")
-    addresses = numbers.ctypes.data, offsets.ctypes.data, terms.data_ptr(), winners.data_ptr()
-    job = Windows(len(words), *terms.shape, int(numbers[-1]), torch.get_num_threads(), *addresses)
-    library.for_this_cpu("find_winners")(ctypes.byref(job))
-
-    highest = terms.gather(1, winners).sum(0) + filters.bias
+    # C only finds each best window. Summing its contributions here gives autograd the gradient.
+    pooled = contributions.gather(1, best_ids).sum(0) + filters.bias
     if lengths.all():
-        return highest
-    return highest.masked_fill(torch.from_numpy(lengths == 0).unsqueeze(1), 0)
+        return pooled
+    return pooled.masked_fill(torch.from_numpy(lengths == 0).unsqueeze(1), 0)
 
 
-def filter_contributions(vectors: Tensor, filters: nn.Linear) -> Tensor:
-    """`[width, alphabet, filters]`: what each character adds at each place of a window."""
-    by_place = filters.weight.unflatten(1, (-1, vectors.shape[1])).permute(1, 2, 0)
-    return vectors.expand(len(by_place), -1, -1).bmm(by_place).contiguous()
+def filter_contributions(embeddings: Tensor, filters: nn.Linear) -> Tensor:
+    """Return `[width, alphabet, filters]`: what each character adds at each place of a window."""
+    by_place = filters.weight.unflatten(1, (-1, embeddings.shape[1])).permute(1, 2, 0)
+    return embeddings.expand(len(by_place), -1, -1).bmm(by_place).contiguous()
 
 
 def _alphabet(table: nn.Embedding, characters: np.ndarray) -> tuple[Tensor, np.ndarray]:
-    """Vectors `[alphabet, size]`, and each character's row. A large table gives only those used."""
+    """Return embeddings `[alphabet, size]`, and the row in them of each id in `characters`.
+
+    A small, plain table is returned whole. Any other table is called on the distinct ids.
+    """
     is_plain = is_unmodified(table, nn.Embedding) and not (table.sparse or table.max_norm)
     if is_plain and table.padding_idx is None and len(table.weight) <= SMALL_ALPHABET:
         if characters.min() < 0 or characters.max() >= len(table.weight):
-            raise IndexError(f"a character is out of range for a table of {len(table.weight)}")
+            raise IndexError(
+                f"a character id is out of range for an embedding table of size {len(table.weight)}"
+            )
         return table.weight, characters
-    alphabet, numbers = np.unique(characters, return_inverse=True)
-    return table(torch.from_numpy(alphabet)), numbers.astype(np.int64, copy=False)
+    distinct_ids, rows = np.unique(characters, return_inverse=True)
+    return table(torch.from_numpy(distinct_ids)), rows.astype(np.int64, copy=False)

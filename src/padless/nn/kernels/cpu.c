@@ -1,9 +1,10 @@
-// The machine's instruction sets and threads. This file is compiled once, for any CPU.
+// Detecting the CPU's instruction sets, and running tasks on threads.
+// Unlike the kernels, this file is compiled only once, with flags that suit any CPU.
 #include "cpu.h"
 
 #include <pthread.h>
 
-// The names that `build.py` gives the instruction sets which this CPU can run, the best first.
+// Return the instruction sets that this CPU supports, fastest first, as build.py names them.
 const char *instruction_sets(void) {
 #if defined(__x86_64__)
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return "sse2";
@@ -16,35 +17,39 @@ const char *instruction_sets(void) {
 }
 
 #if defined(_OPENMP) || defined(__linux__)
-// A forked child has none of its parent's OpenMP threads, and it or PyTorch would wait for ever.
-// So they are let go before a fork, or, if OpenMP is too old for that, the child does without it.
+// A forked child has none of its parent's OpenMP threads, so a parallel loop in the child, here or
+// in PyTorch, would wait for them forever. To prevent that, the threads are released before a fork.
+// An old OpenMP lacks the function for this (the weak symbol is then NULL). In that case,
+// `in_parallel` uses plain pthreads in the child.
 extern int omp_pause_resource_all(int kind) __attribute__((weak));
-static _Thread_local int let_go;
+static _Thread_local int released;
 static int has_openmp = 1;
 
-static void before_fork(void) { let_go = omp_pause_resource_all && !omp_pause_resource_all(1); }
-static void in_child(void) { has_openmp &= let_go; }
-__attribute__((constructor)) static void watch_forks(void) {
+static void before_fork(void) { released = omp_pause_resource_all && !omp_pause_resource_all(1); }
+static void in_child(void) { has_openmp &= released; }
+__attribute__((constructor)) static void register_fork_handlers(void) {
     pthread_atfork(before_fork, NULL, in_child);
 }
 #endif
 
+// The tasks from `first` to `end` - 1, and the number of threads that may run them.
 typedef struct {
     Work *work;
     const void *job;
     int first, end, threads;
-} Share;
+} TaskRange;
 
-// Give half of the tasks to a new thread, which does likewise.
-static void *divide(void *argument) {
-    Share mine = *(Share *)argument, other = mine;
+// Run a TaskRange without OpenMP: give half of the tasks to a new thread, and recurse in both
+// threads. With only one thread, or if no thread can be created, run the tasks here.
+static void *run_range(void *argument) {
+    TaskRange mine = *(TaskRange *)argument, other = mine;
     other.threads = mine.threads / 2;
     other.first = mine.end - (mine.end - mine.first) * other.threads / mine.threads;
     pthread_t thread;
-    if (other.first < other.end && !pthread_create(&thread, NULL, divide, &other)) {
+    if (other.first < other.end && !pthread_create(&thread, NULL, run_range, &other)) {
         mine.end = other.first;
         mine.threads -= other.threads;
-        divide(&mine);
+        run_range(&mine);
         pthread_join(thread, NULL);
     } else {
         for (int task = mine.first; task < mine.end; task++) mine.work(mine.job, task);
@@ -54,12 +59,13 @@ static void *divide(void *argument) {
 
 void in_parallel(Work *work, const void *job, int tasks, int threads) {
 #ifdef _OPENMP
-    // These are PyTorch's own threads. Asking for fewer than it does would end the others.
+    // This loop shares PyTorch's OpenMP thread pool. It asks for all `threads` even when there are
+    // fewer tasks, because asking for fewer would make OpenMP end the pool's other threads.
     if (has_openmp && threads > 1 && tasks > 1) {
 #pragma omp parallel for num_threads(threads)
         for (int task = 0; task < tasks; task++) work(job, task);
         return;
     }
 #endif
-    divide(&(Share){work, job, 0, tasks, threads < tasks ? threads : tasks});
+    run_range(&(TaskRange){work, job, 0, tasks, threads < tasks ? threads : tasks});
 }

@@ -1,9 +1,10 @@
-// What the kernels need of the machine.
+// What every kernel needs: function names for each instruction set, and a parallel for loop.
 
-// `build.py` compiles a kernel once for each instruction set, as lstm_avx2, lstm_sse2 and so on.
+// `build.py` compiles each kernel once for each instruction set, with -DISA=avx2, -DISA=sse2 and so
+// on. FOR_ISA(lstm) then gives lstm_avx2 or lstm_sse2. The extra macro level expands ISA first.
 #define FOR_ISA(name) JOIN(name, ISA)
-#define JOIN(name, isa) JOIN_NOW(name, isa)
-#define JOIN_NOW(name, isa) name##_##isa
+#define JOIN(name, isa) JOIN_EXPANDED(name, isa)
+#define JOIN_EXPANDED(name, isa) name##_##isa
 
 typedef void Work(const void *job, int task);
 

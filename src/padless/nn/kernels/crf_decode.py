@@ -1,4 +1,4 @@
-"""Best tags and entities with their probabilities, on crf_decode.c."""
+"""Decoding logits into the best tags and entities and their probabilities, with crf_decode.c."""
 
 import ctypes
 from itertools import pairwise
@@ -11,39 +11,52 @@ from padless.nn.kernels import library
 from padless.nn.kernels.library import buffer_address, checked_address
 from padless.nn.transitions import within_entity_transitions
 
-LARGEST_MOVE = 60  # crf_decode.c keeps e to the power of a move's score in a float
+MAX_TRANSITION_SCORE = 60  # crf_decode.c needs exp(score) to fit in a float32.
 
-Chain = library.struct("tags count", "moves weights links type_of breaks")
+# These mirror the structs of the same names in crf_decode.c, which describes each field.
+Crf = library.struct("tags num_links", "transitions exp_transitions links type_of breaks")
 Job = library.struct(
-    "sentences tags longest shares", "chain offsets scores room best probabilities"
+    "sentences tags longest shards", "crf offsets scores scratch best probabilities"
 )
 
 
 class Decoder:
-    """`transitions` is as in `crf.py`, or None if tags are independent and spell no entities.
+    """Runs Viterbi and forward-backward in C, for one tag set. Threads may share a decoder.
 
-    `type_of` and `breaks` are a `TagSet`'s. Threads may share a decoder.
+    Args:
+        transitions: `[tags + 1, tags + 1]`, laid out as in `crf.py`. With None, each token gets the
+            argmax of its logits, and no entities are found.
+        type_of: `[tags]`: the id of each tag's entity type, or -1 for a tag outside any entity.
+        breaks: `[tags, tags]`: True at `[a, b]` unless tag `b` continues tag `a`'s entity.
     """
 
     def __init__(self, transitions: Tensor | None, type_of: np.ndarray, breaks: np.ndarray) -> None:
-        self._tags, self._chain = len(type_of), None
-        self._decode = library.function("decode", "pn")
+        self._num_tags = len(type_of)
+        self._crf: ctypes.Structure | None = None
+        self._decode = library.typed_function("decode", "pn")
         if transitions is None:
             return
-        if not (transitions.isneginf() | (transitions.abs() <= LARGEST_MOVE)).all():
-            raise ValueError("these transitions need logarithms")
-        tags, links = self._tags, within_entity_transitions(transitions)
-        moves = torch.stack([transitions, transitions.T]).detach().numpy()
-        # With a spare link, since the address of none at all could be NULL.
-        pairs = np.append([] if links is None else links, [0, 0]).astype(np.int64)
-        weights, type_of = np.exp(moves), type_of.astype(np.int64)
-        self._alive = moves, weights, pairs, type_of, breaks
-        self._chain = Chain(
+        if not (transitions.isneginf() | (transitions.abs() <= MAX_TRANSITION_SCORE)).all():
+            raise ValueError(
+                f"the C decoder needs transition scores between -{MAX_TRANSITION_SCORE} and "
+                f"{MAX_TRANSITION_SCORE}, since it doesn't work in log space"
+            )
+        tags = self._num_tags
+        links = within_entity_transitions(transitions)
+        by_direction = torch.stack([transitions, transitions.T]).detach().numpy()
+        exp_transitions = np.exp(by_direction)
+        # Append a dummy link, so that an empty list has an address too. To C, NULL means that the
+        # transitions can't be described by links.
+        flat_links = np.append([] if links is None else links, [0, 0]).astype(np.int64)
+        type_of = type_of.astype(np.int64)
+        # These references keep the arrays from being freed while C has their addresses.
+        self._alive = by_direction, exp_transitions, flat_links, type_of, breaks
+        self._crf = Crf(
             tags,
-            len(pairs) // 2 - 1,
-            checked_address(moves, np.float32, 2, tags + 1, tags + 1),
-            buffer_address(weights),
-            None if links is None else buffer_address(pairs),
+            len(flat_links) // 2 - 1,  # num_links, without the dummy
+            checked_address(by_direction, np.float32, 2, tags + 1, tags + 1),
+            buffer_address(exp_transitions),
+            None if links is None else buffer_address(flat_links),
             buffer_address(type_of),
             checked_address(breaks, np.bool_, tags, tags),
         )
@@ -51,23 +64,34 @@ class Decoder:
     def __call__(
         self, scores: np.ndarray, offsets: np.ndarray, threads: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Two arrays of `[2, tokens]`. The first has each token's tag, and the length of the entity
-        that it starts, or 0. The second has their probabilities, or NaN where `crf.py` is needed.
+        """Decode the logits `scores` `[tokens, tags]`, and return `best` and `probabilities`.
 
-        Sentence `i` is the tokens `offsets[i]:offsets[i + 1]`, and has at least one.
+        Sentence `i` is the tokens `offsets[i]:offsets[i + 1]`, and must not be empty. Both results
+        are `[2, tokens]`. `best[0]` has each token's tag, and `best[1]` the length of the entity
+        that starts at the token, or 0. `probabilities` has the probability of each of these. A NaN
+        in `probabilities[0]` means that the sentence must be decoded in log space, by `crf.py`.
         """
         tokens, sentences = int(offsets[-1]), len(offsets) - 1
-        shares, longest, chain, room = min(threads, sentences), 0, None, None
-        if self._chain is not None:
+        shards = min(threads, sentences)
+        longest = 0
+        crf_address: int | None = None
+        scratch_address: int | None = None
+        if self._crf is not None:
             longest = max(end - start for start, end in pairwise(offsets.tolist()))
-            paths = np.empty((shares, 3 * longest + 2, self._tags))
-            chain, room = ctypes.addressof(self._chain), buffer_address(paths)
+            scratch = np.empty((shards, 3 * longest + 2, self._num_tags))
+            crf_address, scratch_address = ctypes.addressof(self._crf), buffer_address(scratch)
         best, probabilities = np.zeros((2, tokens), np.int64), np.zeros((2, tokens), np.float32)
         job = Job(
-            *(sentences, self._tags, longest, shares, chain),
+            sentences,
+            self._num_tags,
+            longest,
+            shards,
+            crf_address,
             checked_address(offsets, np.int64, sentences + 1),
-            checked_address(scores, np.float32, tokens, self._tags),
-            *(room, buffer_address(best), buffer_address(probabilities)),
+            checked_address(scores, np.float32, tokens, self._num_tags),
+            scratch_address,
+            buffer_address(best),
+            buffer_address(probabilities),
         )
         self._decode(ctypes.byref(job), threads)
         return best, probabilities

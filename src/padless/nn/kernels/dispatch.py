@@ -1,4 +1,4 @@
-"""Which kernel runs an LSTM."""
+"""Choosing the kernel that runs an LSTM, and the checks for when a custom kernel is safe."""
 
 from collections.abc import Sequence
 from types import ModuleType
@@ -10,47 +10,70 @@ from torch.autograd import forward_ad
 from padless.nn.kernels import library, lstm_c, lstm_torch
 from padless.nn.kernels.lstm_reference import reference_kernel_requested
 
-FUSED_STEPS = 6  # the fused kernel first rearranges its weights, which fewer steps don't repay
+# The fewest time steps for which `nn.LSTM`'s fused CPU kernel beats `lstm_torch`. The fused kernel
+# first rearranges its weights, and that doesn't pay off over fewer steps.
+FUSED_STEPS = 6
 
 
 def select_lstm_kernel(
     lstm: nn.RNNBase, batch_sizes: Tensor, tensors: Sequence[Tensor]
 ) -> ModuleType | None:
-    """One of ours for these weights and inputs, or None if PyTorch's own is the one to use."""
-    # On a GPU the stock kernel is the fast one: cuDNN reads packed input itself.
+    """Return the module `lstm_c` or `lstm_torch`, or None for the reference kernel (`nn.LSTM`).
+
+    `tensors` has everything that the kernel would read: the inputs, the state and the weights.
+    """
+    # On a GPU the reference kernel is the fastest, because cuDNN reads packed input directly.
     if lstm.proj_size or not are_cpu_float32(tensors) or reference_kernel_requested():
         return None
     if library.instruction_set:
         return lstm_c
-    # Sentences of one length are a rectangle with no padding, which has a fused stock kernel.
-    fused = len(batch_sizes) >= FUSED_STEPS and batch_sizes[0] == batch_sizes[-1]
-    return None if fused else lstm_torch
+    # If all sentences have the same length, `nn.LSTM` can use its fused kernel.
+    prefers_fused = len(batch_sizes) >= FUSED_STEPS and batch_sizes[0] == batch_sizes[-1]
+    return None if prefers_fused else lstm_torch
 
 
 def kernel_name() -> str:
-    """What runs an LSTM on this machine's CPU."""
+    """Describe the kernel that runs `padless.nn.LSTM` on this machine's CPU.
+
+    Returns:
+        A string such as "compiled kernel (avx2)" if the C kernel is in use. Otherwise "PyTorch
+        kernel", followed by the reason that the C kernel is unavailable.
+
+    Example:
+        >>> import padless
+        >>> padless.nn.kernel_name().startswith(("compiled kernel", "PyTorch kernel"))
+        True
+    """
     if library.instruction_set:
         return f"compiled kernel ({library.instruction_set})"
     return f"PyTorch kernel, as the compiled one {library.UNAVAILABLE_REASON}"
 
 
 def are_cpu_float32(tensors: Sequence[Tensor]) -> bool:
-    """Are they just fp32 numbers in the CPU's memory, which C can read?"""
-    return not is_being_traced() and all(map(_is_plain, tensors))
+    """Return True if all are plain fp32 CPU tensors that C can read, and nothing is tracing."""
+    return not is_being_traced() and all(map(_is_plain_cpu_float32, tensors))
 
 
-def is_unmodified(module: nn.Module, *kinds: type) -> bool:
-    """May its weights be used without calling it? Not with hooks, such as pruning's."""
-    return type(module) in kinds and not has_hooks(module)
+def is_unmodified(module: nn.Module, *classes: type) -> bool:
+    """Return True if `module` is exactly one of `classes`, not a subclass, and has no hooks.
+
+    Only then may a kernel read the weights instead of calling the module. Pruning, for example,
+    works through a hook, which the kernel would skip.
+    """
+    return type(module) in classes and not has_hooks(module)
 
 
 def has_hooks(module: nn.Module) -> bool:
-    forward = module._forward_pre_hooks or module._forward_hooks
-    return bool(forward or module._backward_pre_hooks or module._backward_hooks)
+    """Return True if a forward or backward hook is registered on the module itself."""
+    forward_hooks = module._forward_pre_hooks or module._forward_hooks
+    return bool(forward_hooks or module._backward_pre_hooks or module._backward_hooks)
 
 
 def is_being_traced() -> bool:
-    """Is something tracing, exporting or transforming the model? It can't see into our kernels."""
+    """Return True under `torch.compile`, export, tracing, `torch.func` or a dispatch mode.
+
+    These tools must see every operation, and they can't see inside this package's kernels.
+    """
     return (
         torch.compiler.is_compiling()
         or torch.jit.is_tracing()
@@ -59,7 +82,8 @@ def is_being_traced() -> bool:
     )
 
 
-def _is_plain(tensor: Tensor) -> bool:
+def _is_plain_cpu_float32(tensor: Tensor) -> bool:
+    """Return True for a dense, non-empty fp32 CPU tensor outside `vmap` and forward-mode AD."""
     return (
         type(tensor) in (Tensor, nn.Parameter)
         and tensor.is_cpu

@@ -1,42 +1,47 @@
-// A trained network's layers, for tagging: weights are rearranged once, and nothing is kept.
+// Inference-only layers of a trained network: embeddings, linear layers and a bidirectional LSTM.
 //
-// `inference.py` owns all memory. No row's result depends on the other rows or on the threads, so a
-// word or a sentence gives the same bits in any company.
+// Weights are rearranged once, and nothing is saved for a backward pass. `inference.py` allocates
+// all memory. No row's result depends on the other rows or on the number of threads, so a word or a
+// sentence gives bit for bit the same result in any batch.
 #include "cpu.h"
 #include "matmul.h"
 #include "char_conv.h"
 
-// ---- A word's vector: its own, its characters' and its features', side by side.
+// ---- A word's vector: its embedding, its character CNN's output and its summed features.
 
 typedef struct {
-    int64_t word_size, filters, width, alphabet, edge, feature_size, size;
-    const float *words;     // [words][word_size]
-    const float *terms;     // [width][alphabet][filters]: what a character adds at each place
-    const float *bias;      // [filters]
-    const float *features;  // [features][feature_size]
+    int64_t word_size;                       // of a word embedding; 0 if the model has none
+    int64_t filters, width, alphabet, edge;  // as in `Filters`, in char_conv.h
+    int64_t feature_size;                    // of a feature embedding; 0 if the model has none
+    int64_t size;                            // word_size + filters + feature_size
+    const float *words;                      // [words][word_size]
+    const float *contributions;              // [width][alphabet][filters]: see char_conv.h
+    const float *bias;                       // [filters]
+    const float *features;                   // [features][feature_size]
 } Tables;
 
+// Write the character CNN's output for one word. An empty word leaves `out` unchanged.
 static void convolve(const Tables *t, const int64_t *word, int64_t length, float *out) {
-    const Filters filters = {t->width, t->alphabet, t->filters, t->edge, t->terms};
+    const Filters filters = {t->width, t->alphabet, t->filters, t->edge, t->contributions};
     for (int64_t next = 0; length && next < t->filters; next += LANES) {
-        const int64_t j = within(next, t->filters), left = t->filters - j;
-        mask centres;  // only training needs them
-        vec highest = highest_response(filters, word, length, j, &centres);
+        const int64_t j = vector_start(next, t->filters), left = t->filters - j;
+        mask centres;  // unused here, since only training needs the argmax
+        vec highest = max_activation(filters, word, length, j, &centres);
         store(out + j, highest + load(t->bias + j, left), left);
     }
 }
 
-// `numbers` has columns with one for each word: its own, its length, and then its features or -1.
-// The characters of all words follow.
-void FOR_ISA(embed)(const Tables *t, const int64_t *numbers, int64_t words, int64_t features,
+// Write [words][size] to `out`. `ids` has every word's id, then every word's length, then
+// `features` columns with a feature id (or -1) for every word, and then all words' character ids.
+void FOR_ISA(embed)(const Tables *t, const int64_t *ids, int64_t words, int64_t features,
                     float *out) {
-    const int64_t *lengths = numbers + words, *characters = numbers + (2 + features) * words;
+    const int64_t *lengths = ids + words, *characters = ids + (2 + features) * words;
     for (int64_t n = 0; n < words; characters += lengths[n++], out += t->size) {
         memset(out, 0, t->size * sizeof *out);
-        if (t->word_size) add(out, t->words + numbers[n] * t->word_size, t->word_size);
+        if (t->word_size) add(out, t->words + ids[n] * t->word_size, t->word_size);
         convolve(t, characters, lengths[n], out + t->word_size);
         for (int64_t column = 0; t->feature_size && column < features; column++) {
-            const int64_t feature = numbers[(2 + column) * words + n];
+            const int64_t feature = ids[(2 + column) * words + n];
             if (feature < 0) continue;
             add(out + t->word_size + t->filters, t->features + feature * t->feature_size,
                 t->feature_size);
@@ -44,152 +49,167 @@ void FOR_ISA(embed)(const Tables *t, const int64_t *numbers, int64_t words, int6
     }
 }
 
-// ---- Linear layers of one shape that read the same rows, such as an LSTM's two directions.
+// ---- Linear layers of equal shape with the same input, such as an LSTM's two directions.
 
-#define BLOCK (8 * ROWS)  // rows that stay in the cache while the weights pass by
+#define BLOCK (8 * ROWS)  // how many input rows to multiply at once, so that they stay in the cache
 
 typedef struct {
-    int64_t layers, depth, columns, room;
-    float *panels;      // [layers][room]
-    const float *bias;  // [layers][columns]
-} Stack;
+    int64_t layers, in_features, out_features, layer_size;
+    float *panels;      // [layers][layer_size]: the rearranged weights (see matmul.h)
+    const float *bias;  // [layers][out_features]
+} LinearStack;
 
-INLINE Weights weights_of(const Stack *s, int64_t layer) {
-    return (Weights){s->depth, s->columns, s->panels + layer * s->room};
+INLINE Weights weights_of(const LinearStack *s, int64_t layer) {
+    return (Weights){s->in_features, s->out_features, s->panels + layer * s->layer_size};
 }
 
-// `weights` is [layers][columns][depth], as PyTorch has them.
-void FOR_ISA(rearrange)(const Stack *s, const float *weights) {
+// Fill `panels` from `weights`, which has PyTorch's layout: [layers][out_features][in_features].
+void FOR_ISA(rearrange)(const LinearStack *s, const float *weights) {
     for (int64_t layer = 0; layer < s->layers; layer++)
-        rearrange(weights_of(s, layer), weights + layer * s->columns * s->depth, 1, s->depth, 0, 1);
+        rearrange(weights_of(s, layer), weights + layer * s->out_features * s->in_features, 1,
+                  s->in_features, 0, 1);
 }
 
 typedef struct {
-    const Stack *stack;
-    const float *in;  // [rows][depth]
-    float *out;       // [layers][apart][columns]
-    int64_t rows, apart, shares;
-} Product;
+    const LinearStack *stack;
+    const float *in;  // [rows][in_features]
+    float *out;       // [layers][out_rows][out_features]; each layer writes its first `rows` rows
+    int64_t rows, out_rows, shards;
+} LinearJob;
 
-static void apply(const void *job, int task) {
-    const Product *p = job;
-    const int64_t layer = task / p->shares, share = task % p->shares;
-    const int64_t end = p->rows * (share + 1) / p->shares;
+// Apply one layer to one shard of the rows.
+static void linear_task(const void *job, int task) {
+    const LinearJob *p = job;
+    const int64_t layer = task / p->shards, shard = task % p->shards;
+    const int64_t end = p->rows * (shard + 1) / p->shards;
     const Weights w = weights_of(p->stack, layer);
-    for (int64_t first = p->rows * share / p->shares; first < end; first += BLOCK) {
+    for (int64_t first = p->rows * shard / p->shards; first < end; first += BLOCK) {
         const int64_t rows = end - first < BLOCK ? end - first : BLOCK;
-        float *out = p->out + (layer * p->apart + first) * w.columns;
+        float *out = p->out + (layer * p->out_rows + first) * w.columns;
         multiply(w, p->in + first * w.depth, out, rows, 1, 0);
         for (int64_t row = 0; row < rows; row++)
             add(out + row * w.columns, p->stack->bias + layer * w.columns, w.columns);
     }
 }
 
-// Into how many shares to cut each layer's rows or sentences, so that every thread has some.
-INLINE int64_t shares_of(int64_t count, int64_t layers, int64_t threads) {
-    const int64_t shares = threads / layers < count / ROWS ? threads / layers : count / ROWS;
-    return shares ? shares : 1;
+// Return into how many shards to split each layer's `count` rows or sentences: one for each of the
+// layer's threads, as long as every shard can fill a tile of ROWS rows.
+INLINE int64_t num_shards(int64_t count, int64_t layers, int64_t threads) {
+    const int64_t shards = threads / layers < count / ROWS ? threads / layers : count / ROWS;
+    return shards ? shards : 1;
 }
 
-void FOR_ISA(linear)(const Stack *s, const float *in, int64_t rows, float *out, int64_t apart,
-                     int64_t threads) {
-    Product job = {s, in, out, rows, apart, shares_of(rows, s->layers, threads)};
-    in_parallel(apply, &job, (int)(s->layers * job.shares), (int)threads);
+// Apply every layer to `in`. `LinearJob` gives the shapes.
+void FOR_ISA(linear)(const LinearStack *s, const float *in, int64_t rows, float *out,
+                     int64_t out_rows, int64_t threads) {
+    LinearJob job = {s, in, out, rows, out_rows, num_shards(rows, s->layers, threads)};
+    in_parallel(linear_task, &job, (int)(s->layers * job.shards), (int)threads);
 }
 
-// ---- A bidirectional LSTM's loop, with the equations of lstm.c.
+// ---- A bidirectional LSTM's loop over time steps, with the equations of lstm.c.
 //
-// A thread reads a group of sentences in one direction, a token of each at a time. When one ends,
-// the next takes its seat. So sentences need no order and no plan, and no seat is padding.
+// A thread runs one shard of the sentences in one direction, with continuous batching: each step
+// advances the sentence in every slot by one token, and a finished sentence's slot is reused for
+// the next sentence. So the sentences need no sorting or packing, and no slot computes on padding.
 
-#define SEATS (8 * ROWS)
-
-typedef struct {
-    const Stack *stack;      // each direction's weight for h
-    const float *projected;  // [2][rows][4 * width], with the biases
-    const int64_t *reads;    // [tokens]: each one's row of `projected`
-    const int64_t *offsets;  // [sentences + 1]: where each starts; none is empty
-    float *room;             // [2][shares][seats][6 * width + LANES]
-    float *outputs;          // [tokens][2][width]
-    int64_t rows, sentences, seats, shares;
-} Loop;
+#define SLOTS (8 * ROWS)  // the most sentences that a thread has in progress
 
 typedef struct {
-    int64_t token, left;
-} Seat;
+    const LinearStack *stack;   // each direction's weight_hh
+    const float *projected;     // [2][rows][4 * hidden]: the inputs times weight_ih, plus biases
+    const int64_t *input_rows;  // [tokens]: each token's row of `projected`
+    const int64_t *offsets;     // [sentences + 1]: where each sentence starts; none is empty
+    float *scratch;             // [2][shards][slots * (6 * hidden + LANES)]: for sums, h and c
+    float *outputs;             // [tokens][2][hidden]
+    int64_t rows, sentences, slots, shards;
+} LstmJob;
 
-// Meanwhile `out` and the row that is `coming` next are fetched, since they are seldom in the cache.
-INLINE void step(int64_t width, int64_t left, const float *x, const float *coming,
+typedef struct {
+    int64_t token, left;  // the sentence's current token, and how many of its tokens remain
+} Slot;
+
+// Update one sentence's h and c, and copy h to `out`. `x` is the token's row of `projected`, and
+// `sums` is weight_hh @ h. `left` is how many floats to load for a vector. Meanwhile, prefetch
+// `out` and the next call's row, `next_x`, since these are seldom in the cache.
+INLINE void step(int64_t hidden, int64_t left, const float *x, const float *next_x,
                  const float *sums, float *h, float *c, float *out) {
-    for (int64_t next = 0; next < width; next += LANES) {
-        const int64_t j = within(next, width);
-        vec gate[3];
+    for (int64_t next = 0; next < hidden; next += LANES) {
+        const int64_t j = vector_start(next, hidden);
+        vec gate[3];  // i, f and g, before their activations
 #pragma GCC unroll 3
         for (int n = 0; n < 3; n++) {
-            gate[n] = load(x + n * width + j, left) + load(sums + n * width + j, left);
-            __builtin_prefetch(coming + n * width + j);
+            gate[n] = load(x + n * hidden + j, left) + load(sums + n * hidden + j, left);
+            __builtin_prefetch(next_x + n * hidden + j);
         }
         __builtin_prefetch(out + j, 1);
-        // Each vector has a place of its own in c, so one that has moved back finds the old values.
-        vec kept = load(c + next, LANES) / over_sigmoid(gate[1]);
-        store(c + next, kept + sigmoid_times_tanh(gate[0], gate[2]), LANES);
+        // The last vector's `j` may overlap the previous vector. Indexing c by `next` instead gives
+        // each vector its own memory, so that the overlapping lanes aren't updated twice.
+        vec retained = load(c + next, LANES) / sigmoid_divisor(gate[1]);
+        store(c + next, retained + sigmoid_times_tanh(gate[0], gate[2]), LANES);
     }
-    // In a loop of its own, since the CPU overlaps short turns better than long ones.
-    for (int64_t next = 0; next < width; next += LANES) {
-        const int64_t j = within(next, width);
-        vec o = load(x + 3 * width + j, left) + load(sums + 3 * width + j, left);
+    // h has a separate loop, since the CPU overlaps short iterations better than long ones.
+    for (int64_t next = 0; next < hidden; next += LANES) {
+        const int64_t j = vector_start(next, hidden);
+        vec o = load(x + 3 * hidden + j, left) + load(sums + 3 * hidden + j, left);
         vec new_h = sigmoid_times_tanh(o, load(c + next, LANES));
-        __builtin_prefetch(coming + 3 * width + j);
+        __builtin_prefetch(next_x + 3 * hidden + j);
         store(h + j, new_h, left);
         store(out + j, new_h, left);
     }
 }
 
-static void read_sentences(const void *job, int task) {
-    const Loop l = *(const Loop *)job;
-    const int64_t reverse = task / l.shares, width = l.stack->depth, wider = width + LANES;
-    const float *projected = l.projected + reverse * l.rows * 4 * width;
-    float *sums = l.room + task * l.seats * (5 * width + wider);
-    float *h = sums + l.seats * 4 * width, *c = h + l.seats * width;
-    Seat seats[SEATS];
+// Run one direction over one shard of the sentences: shard, shard + shards and so on.
+static void lstm_task(const void *job, int task) {
+    const LstmJob l = *(const LstmJob *)job;
+    const int64_t reverse = task / l.shards, hidden = l.stack->in_features, c_size = hidden + LANES;
+    const float *projected = l.projected + reverse * l.rows * 4 * hidden;
+    float *sums = l.scratch + task * l.slots * (5 * hidden + c_size);
+    float *h = sums + l.slots * 4 * hidden, *c = h + l.slots * hidden;
+    Slot slots[SLOTS];  // The first `active` of these are in use.
 
-    for (int64_t next = task % l.shares, taken = 0, turn = 0;; turn++) {
-        for (; taken < l.seats && next < l.sentences; taken++, next += l.shares) {
+    for (int64_t next = task % l.shards, active = 0, iteration = 0;; iteration++) {
+        // Fill the free slots with new sentences, which start from the zero state.
+        for (; active < l.slots && next < l.sentences; active++, next += l.shards) {
             const int64_t start = l.offsets[next], end = l.offsets[next + 1];
-            seats[taken] = (Seat){reverse ? end - 1 : start, end - start};
-            memset(sums + taken * 4 * width, 0, 4 * width * sizeof *sums);
-            memset(c + taken * wider, 0, wider * sizeof *c);
+            slots[active] = (Slot){reverse ? end - 1 : start, end - start};
+            memset(sums + active * 4 * hidden, 0, 4 * hidden * sizeof *sums);
+            memset(c + active * c_size, 0, c_size * sizeof *c);
         }
-        if (!taken) return;
-        for (int64_t s = taken - 1; s >= 0; s--) {
-            const int64_t token = seats[s].token, other = seats[s ? s - 1 : 0].token;
-            const float *x = projected + l.reads[token] * 4 * width, *sum = sums + s * 4 * width;
-            const float *coming = projected + l.reads[other] * 4 * width;
-            float *out = l.outputs + (token * 2 + reverse) * width;
-            // Told that every vector is whole, the compiler leaves out the checks.
-            if (width >= LANES) step(width, LANES, x, coming, sum, h + s * width, c + s * wider, out);
-            else step(width, width, x, coming, sum, h + s * width, c + s * wider, out);
-            seats[s].token += reverse ? -1 : 1;
-            if (--seats[s].left || s == --taken) continue;
-            seats[s] = seats[taken];  // the last one moves up
-            memcpy(h + s * width, h + taken * width, width * sizeof *h);
-            memcpy(c + s * wider, c + taken * wider, wider * sizeof *c);
+        if (!active) return;
+        for (int64_t s = active - 1; s >= 0; s--) {
+            const int64_t token = slots[s].token, next_token = slots[s ? s - 1 : 0].token;
+            const float *x = projected + l.input_rows[token] * 4 * hidden,
+                        *sum = sums + s * 4 * hidden;
+            const float *next_x = projected + l.input_rows[next_token] * 4 * hidden;
+            float *out = l.outputs + (token * 2 + reverse) * hidden;
+            // Passing the constant LANES lets the compiler drop the checks for partial vectors.
+            if (hidden >= LANES)
+                step(hidden, LANES, x, next_x, sum, h + s * hidden, c + s * c_size, out);
+            else step(hidden, hidden, x, next_x, sum, h + s * hidden, c + s * c_size, out);
+            slots[s].token += reverse ? -1 : 1;
+            // If the sentence has ended, free its slot by moving the last active sentence into it.
+            if (--slots[s].left || s == --active) continue;
+            slots[s] = slots[active];
+            memcpy(h + s * hidden, h + active * hidden, hidden * sizeof *h);
+            memcpy(c + s * c_size, c + active * c_size, c_size * sizeof *c);
         }
-        multiply(weights_of(l.stack, reverse), h, sums, taken, 1, turn % 2);
+        multiply(weights_of(l.stack, reverse), h, sums, active, 1, iteration % 2);
     }
 }
 
-// How many floats `recur` needs as its room.
-int64_t FOR_ISA(room)(const Stack *s, int64_t sentences, int64_t threads) {
-    const int64_t seats = sentences < SEATS ? sentences : SEATS;
-    return 2 * shares_of(sentences, 2, threads) * seats * (6 * s->depth + LANES);
+// Return how many floats of scratch space `recur` needs.
+int64_t FOR_ISA(scratch_size)(const LinearStack *s, int64_t sentences, int64_t threads) {
+    const int64_t slots = sentences < SLOTS ? sentences : SLOTS;
+    return 2 * num_shards(sentences, 2, threads) * slots * (6 * s->in_features + LANES);
 }
 
-void FOR_ISA(recur)(const Stack *s, const float *projected, int64_t rows, const int64_t *reads,
-                    const int64_t *offsets, int64_t sentences, float *room, float *outputs,
-                    int64_t threads) {
-    const int64_t seats = sentences < SEATS ? sentences : SEATS;
-    const int64_t shares = shares_of(sentences, 2, threads);
-    Loop job = {s, projected, reads, offsets, room, outputs, rows, sentences, seats, shares};
-    in_parallel(read_sentences, &job, (int)(2 * shares), (int)threads);
+// Run both directions over all sentences. `LstmJob` gives the shapes.
+void FOR_ISA(recur)(const LinearStack *s, const float *projected, int64_t rows,
+                    const int64_t *input_rows, const int64_t *offsets, int64_t sentences,
+                    float *scratch, float *outputs, int64_t threads) {
+    const int64_t slots = sentences < SLOTS ? sentences : SLOTS;
+    const int64_t shards = num_shards(sentences, 2, threads);
+    LstmJob job = {s, projected, input_rows, offsets, scratch, outputs,
+                   rows, sentences, slots, shards};
+    in_parallel(lstm_task, &job, (int)(2 * shards), (int)threads);
 }

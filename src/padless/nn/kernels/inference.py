@@ -1,9 +1,10 @@
-"""Trained layers on inference.c, for tagging. They take and give fp32 NumPy arrays.
+"""Inference-only versions of trained layers, which run in inference.c on fp32 NumPy arrays.
 
-None of them changes after it is made, so threads may share them.
+Each layer copies its weights, and never changes after it is created, so threads may share it.
 """
 
 import ctypes
+import math
 import struct
 from collections.abc import Sequence
 
@@ -17,111 +18,137 @@ from padless.nn.kernels.char_conv import filter_contributions
 from padless.nn.kernels.library import aligned_empty, buffer_address, checked_address
 from padless.nn.kernels.lstm_c import WIDEST_PANEL
 
+# These mirror the structs of the same names in inference.c, which describes each field.
 Tables = library.struct(
-    "word_size filters width alphabet edge feature_size size", "words terms bias features"
+    "word_size filters width alphabet edge feature_size size", "words contributions bias features"
 )
-Stack = library.struct("layers depth columns room", "panels bias")
+LinearStack = library.struct("layers in_features out_features layer_size", "panels bias")
 
 
 class Embeddings:
-    """A table of words, a character CNN and a bag of features, side by side. Any may be None."""
+    """Concatenates a word's embedding, its character CNN's output and its summed features.
+
+    Any of the three modules may be None.
+    """
 
     def __init__(
         self, words: nn.Embedding | None, cnn: CharCNN | None, features: nn.EmbeddingBag | None
     ) -> None:
-        nothing = torch.empty(0, 0, 0, device="cpu")
+        absent = torch.empty(0, 0, 0, device="cpu")
         tables = [
-            words.weight if words else nothing,
-            filter_contributions(cnn.table.weight, cnn.filters) if cnn else nothing,
-            cnn.filters.bias if cnn else nothing,
-            features.weight if features else nothing,
+            words.weight if words else absent,
+            filter_contributions(cnn.table.weight, cnn.filters) if cnn else absent,
+            cnn.filters.bias if cnn else absent,
+            features.weight if features else absent,
         ]
-        # Copies, since PyTorch moves a weight's memory when it shares it with another process.
+        # C keeps the addresses of these copies. The address of a weight itself can become invalid,
+        # because PyTorch moves a tensor's memory to share it with another process.
         self._alive = [t.detach().clone(memory_format=torch.contiguous_format) for t in tables]
         word_size, filters, _, feature_size = (table.shape[-1] for table in tables)
-        self.size, edge = word_size + filters + feature_size, cnn.edge if cnn else 0
+        width, alphabet = tables[1].shape[:2]
+        self.size = word_size + filters + feature_size
+        edge = cnn.edge if cnn else 0
         if cnn and not 0 <= edge < len(cnn.table.weight):
-            raise IndexError(f"the table of characters has no edge {edge}")
-        sizes = word_size, filters, *tables[1].shape[:2], edge, feature_size, self.size
-        self._tables = ctypes.byref(Tables(*sizes, *(table.data_ptr() for table in self._alive)))
-        self._embed = library.function("embed", "ppnnp")
+            raise IndexError(f"the CharCNN's edge id, {edge}, is outside its embedding table")
+        sizes = word_size, filters, width, alphabet, edge, feature_size, self.size
+        addresses = [table.data_ptr() for table in self._alive]
+        self._tables = ctypes.byref(Tables(*sizes, *addresses))
+        self._embed = library.typed_function("embed", "ppnnp")
 
-    def __call__(self, numbers: Sequence[int], words: int, features: int) -> np.ndarray:
-        """`numbers` is laid out as inference.c says, and each must be a row of its table."""
-        given = struct.pack(f"{len(numbers)}q", *numbers)
-        vectors = np.empty((words, self.size), np.float32)
-        self._embed(self._tables, given, words, features, buffer_address(vectors))
+    def __call__(self, ids: Sequence[int], num_words: int, num_features: int) -> np.ndarray:
+        """Return `[num_words, size]`. C doesn't check that the ids are inside their tables.
+
+        `ids` has every word's id, then every word's length, then `num_features` columns with a
+        feature id (or -1) for every word, and then the character ids of all words.
+        """
+        id_bytes = struct.pack(f"{len(ids)}q", *ids)
+        vectors = np.empty((num_words, self.size), np.float32)
+        self._embed(self._tables, id_bytes, num_words, num_features, buffer_address(vectors))
         return vectors
 
 
 class Linear:
-    """Layers of one shape that read the same rows."""
+    """One or more linear layers of equal shape with one input, such as an LSTM's two directions."""
 
     def __init__(self, weights: Sequence[Tensor], biases: Sequence[Tensor]) -> None:
-        stacked, self._bias = torch.stack([*weights]).detach(), torch.stack([*biases]).detach()
-        self.layers, self.columns, self.depth = stacked.shape
+        stacked = torch.stack([*weights]).detach()
+        self._bias = torch.stack([*biases]).detach()
+        self.layers, self.out_features, self.in_features = stacked.shape
         if self._bias.shape != stacked.shape[:2]:
-            raise ValueError(f"a bias of {self._bias.shape[1]} doesn't fit {self.columns} outputs")
-        room = -(-self.columns // WIDEST_PANEL) * WIDEST_PANEL * self.depth
-        self._panels = stacked.new_empty(self.layers, room)  # PyTorch aligns it for the vectors
+            raise ValueError(
+                f"a bias of size {self._bias.shape[1]} doesn't fit a linear layer with "
+                f"out_features={self.out_features}"
+            )
+        # C rearranges the weights into whole panels of columns (see matmul.h). PyTorch allocates
+        # the panels, because its memory is aligned for SIMD loads.
+        layer_size = math.ceil(self.out_features / WIDEST_PANEL) * WIDEST_PANEL * self.in_features
+        self._panels = stacked.new_empty(self.layers, layer_size)
+        sizes = self.layers, self.in_features, self.out_features, layer_size
         addresses = self._panels.data_ptr(), self._bias.data_ptr()
-        self.stack = ctypes.byref(Stack(self.layers, self.depth, self.columns, room, *addresses))
-        library.function("rearrange", "pp")(self.stack, stacked.data_ptr())
-        self._linear = library.function("linear", "ppnpnn")
+        self.c_struct = ctypes.byref(LinearStack(*sizes, *addresses))
+        library.typed_function("rearrange", "pp")(self.c_struct, stacked.data_ptr())
+        self._linear = library.typed_function("linear", "ppnpnn")
 
     @classmethod
-    def of(cls, layer: nn.Linear) -> "Linear":
+    def from_module(cls, layer: nn.Linear) -> "Linear":
         return cls([layer.weight], [layer.bias])
 
     def __call__(self, rows: np.ndarray, threads: int) -> np.ndarray:
-        """`[rows, depth]` gives `[layers, rows, columns]`."""
-        results = np.empty((self.layers, len(rows), self.columns), np.float32)
-        self.write(rows, results, 0, threads)
+        """Apply each layer to `[rows, in_features]`, and return `[layers, rows, out_features]`."""
+        results = np.empty((self.layers, len(rows), self.out_features), np.float32)
+        self.write_into(rows, results, 0, threads)
         return results
 
-    def write(self, rows: np.ndarray, table: np.ndarray, first: int, threads: int) -> None:
-        """Put the results into `table[:, first : first + len(rows)]`."""
-        count, room = len(rows), table.shape[1]
-        if not 0 <= first <= room - count:
-            raise IndexError(f"{count} rows from {first} on don't fit a table of {room}")
-        given = checked_address(rows, np.float32, count, self.depth)
-        into = checked_address(table, np.float32, self.layers, room, self.columns)
-        into += first * self.columns * table.itemsize
-        self._linear(self.stack, given, count, into, room, threads)
+    def write_into(self, rows: np.ndarray, table: np.ndarray, first: int, threads: int) -> None:
+        """Apply each layer to `rows`, and write to `table[:, first : first + len(rows)]`."""
+        count, table_rows = len(rows), table.shape[1]
+        if not 0 <= first <= table_rows - count:
+            raise IndexError(
+                f"the output rows {first}:{first + count} don't fit a table of length {table_rows}"
+            )
+        source = checked_address(rows, np.float32, count, self.in_features)
+        target = checked_address(table, np.float32, self.layers, table_rows, self.out_features)
+        target += first * self.out_features * table.itemsize
+        self._linear(self.c_struct, source, count, target, table_rows, threads)
 
 
 class BiLSTM:
-    """One layer, in two halves: `project` needs a token alone, and `recur` its sentence."""
+    """One bidirectional LSTM layer, in two stages.
+
+    `project` applies the input weights and both biases. It needs no context, so its result for a
+    word can be cached. `recur` then runs the recurrence over each sentence.
+    """
 
     def __init__(self, lstm: nn.LSTM) -> None:
         w_input, w_hidden, b_input, b_hidden = zip(*lstm.all_weights, strict=True)
         self.project = Linear(w_input, [*map(torch.add, b_input, b_hidden)])
-        self._hidden = Linear(w_hidden, b_hidden)  # only its weights are used
-        self.width = self._hidden.depth
-        if (self._hidden.layers, self._hidden.columns) != (2, 4 * self.width):
-            raise ValueError("this is not a plain bidirectional LSTM of one layer")
-        self._room = library.function("room", "pnn", returns=ctypes.c_int64)
-        self._recur = library.function("recur", "ppnppnppn")
+        self._recurrent = Linear(w_hidden, b_hidden)  # `recur` uses its weights, not its bias.
+        self.hidden_size = self._recurrent.in_features
+        if (self._recurrent.layers, self._recurrent.out_features) != (2, 4 * self.hidden_size):
+            raise ValueError("the C kernel needs a bidirectional LSTM of one layer")
+        self._scratch_size = library.typed_function("scratch_size", "pnn", returns=ctypes.c_int64)
+        self._recur = library.typed_function("recur", "ppnppnppn")
 
     def recur(
-        self, projected: np.ndarray, reads: np.ndarray, offsets: np.ndarray, threads: int
+        self, projected: np.ndarray, input_rows: np.ndarray, offsets: np.ndarray, threads: int
     ) -> np.ndarray:
-        """`[tokens, 2 * width]`. Token `i` reads `projected[:, reads[i]]`, which must exist.
+        """Run the recurrence, and return the hidden states `[tokens, 2 * hidden_size]`.
 
-        Sentence `i` is the tokens `offsets[i]:offsets[i + 1]`, and has at least one.
+        Token `i` has the input `projected[:, input_rows[i]]`, and C doesn't check that this row
+        exists. Sentence `i` is the tokens `offsets[i]:offsets[i + 1]`, and must not be empty.
         """
         rows, tokens, sentences = projected.shape[1], int(offsets[-1]), len(offsets) - 1
-        stack = self._hidden.stack
-        room = aligned_empty(self._room(stack, sentences, threads))
-        outputs = np.empty((tokens, 2 * self.width), np.float32)
+        weights = self._recurrent.c_struct
+        scratch = aligned_empty(self._scratch_size(weights, sentences, threads))
+        outputs = np.empty((tokens, 2 * self.hidden_size), np.float32)
         self._recur(
-            stack,
-            checked_address(projected, np.float32, 2, rows, 4 * self.width),
+            weights,
+            checked_address(projected, np.float32, 2, rows, 4 * self.hidden_size),
             rows,
-            checked_address(reads, np.int64, tokens),
+            checked_address(input_rows, np.int64, tokens),
             checked_address(offsets, np.int64, sentences + 1),
             sentences,
-            buffer_address(room),
+            buffer_address(scratch),
             buffer_address(outputs),
             threads,
         )

@@ -1,4 +1,7 @@
-"""The compiled library, if there is one."""
+"""Loading the compiled C library with ctypes, and helpers for passing arrays to its functions.
+
+The library is optional. If it is missing, `instruction_set` is None, and callers use PyTorch.
+"""
 
 import ctypes
 import math
@@ -9,61 +12,72 @@ import numpy as np
 
 from padless.nn.kernels.build import library_path
 
-CACHE_LINE_BYTES = 64  # bytes
+CACHE_LINE_BYTES = 64
 
-functions: Any = None
-INSTRUCTION_SETS: list[str] = []  # those that this CPU can run, the best first
-UNAVAILABLE_REASON = None
+functions: Any = None  # the loaded library, whose attributes are its C functions
+INSTRUCTION_SETS: list[str] = []  # the instruction sets that this CPU supports, the fastest first
+UNAVAILABLE_REASON = None  # completes the sentence "the compiled library ..."
 try:
-    functions = ctypes.CDLL(str(library_path()))  # ctypes lets go of the GIL during a call
+    functions = ctypes.CDLL(str(library_path()))  # ctypes releases the GIL during each call.
     functions.instruction_sets.restype = ctypes.c_char_p
     INSTRUCTION_SETS = functions.instruction_sets().decode().split()
 except OSError as error:
     UNAVAILABLE_REASON = f"doesn't load: {error}" if library_path().exists() else "isn't built"
 
-instruction_set = next(iter(INSTRUCTION_SETS), None)  # the one in use; None turns the library off
+# The instruction set in use, such as "avx2". Setting this to None turns the library off.
+instruction_set = INSTRUCTION_SETS[0] if INSTRUCTION_SETS else None
 
 
-def for_this_cpu(name: str) -> Any:
+def untyped_function(name: str) -> Any:
+    """Return the C function `name` for the instruction set in use. Integers go as C `int`s."""
     return getattr(functions, f"{name}_{instruction_set}")
 
 
-def function(name: str, arguments: str, returns: Any = None) -> Any:
-    """One for this CPU. Each of its arguments is a `p`ointer or an `int64_t` `n`umber."""
-    return _function(f"{name}_{instruction_set}", arguments, returns)
+def typed_function(name: str, signature: str, returns: Any = None) -> Any:
+    """Return the C function `name` for the instruction set in use, with declared argument types.
+
+    `signature` has a letter for each argument: "p" for a pointer, or "n" for an `int64_t`.
+    """
+    return _bind(f"{name}_{instruction_set}", signature, returns)
 
 
 @cache
-def _function(name: str, arguments: str, returns: Any) -> Any:
-    kinds = {"p": ctypes.c_void_p, "n": ctypes.c_int64}
-    prototype = ctypes.CFUNCTYPE(returns, *(kinds[letter] for letter in arguments))
-    return prototype((name, functions))
+def _bind(symbol: str, signature: str, returns: Any) -> Any:
+    c_types = {"p": ctypes.c_void_p, "n": ctypes.c_int64}
+    prototype = ctypes.CFUNCTYPE(returns, *(c_types[letter] for letter in signature))
+    return prototype((symbol, functions))
 
 
 def checked_address(array: np.ndarray, dtype: type, *shape: int) -> int:
-    """Of an array that is what C will take it for."""
+    """Return the array's address, after checking that it has the dtype and shape that C expects."""
     if array.shape != shape or array.dtype.type is not dtype:
-        found = f"{array.dtype} {list(array.shape)}"
-        raise ValueError(f"expected {np.dtype(dtype)} {list(shape)}, not {found}")
+        actual = f"{array.dtype} {list(array.shape)}"
+        raise ValueError(
+            f"a C kernel expected an array of {np.dtype(dtype)} {list(shape)}, not {actual}"
+        )
     return buffer_address(array)
 
 
 def aligned_empty(*shape: int) -> np.ndarray:
-    """Empty floats that start a cache line. NumPy's own don't, so each vector would span two.
+    """Return an uninitialized fp32 array that starts at the start of a CPU cache line.
 
-    `torch.empty` aligns too, but makes tagging a single sentence slower.
+    `np.empty` doesn't align that far, so SIMD loads would span two cache lines. `torch.empty` does,
+    but its overhead makes tagging a single sentence slower.
     """
-    spare = np.empty(math.prod(shape) + CACHE_LINE_BYTES // 4, np.float32)
-    return np.ndarray(shape, np.float32, spare, -buffer_address(spare) % CACHE_LINE_BYTES)
+    buffer = np.empty(math.prod(shape) + CACHE_LINE_BYTES // 4, np.float32)
+    return np.ndarray(shape, np.float32, buffer, -buffer_address(buffer) % CACHE_LINE_BYTES)
 
 
 def buffer_address(array: Any) -> int:
-    """Quicker than `array.ctypes.data`, and refuses an array that is empty or not contiguous."""
+    """Return the array's address, faster than `.ctypes.data`. Raise if empty or not contiguous."""
     return ctypes.addressof(ctypes.c_char.from_buffer(array))
 
 
-def struct(numbers: str, pointers: str) -> type[ctypes.Structure]:
-    """A C struct of `int64_t`s and then pointers, from their names."""
-    fields = [(name, ctypes.c_int64) for name in numbers.split()]
-    addresses = [(name, ctypes.c_void_p) for name in pointers.split()]
-    return type("Struct", (ctypes.Structure,), {"_fields_": [*fields, *addresses]})
+def struct(integers: str, pointers: str) -> type[ctypes.Structure]:
+    """Return a ctypes struct of `int64_t` fields followed by pointer fields.
+
+    Each argument lists field names, separated by spaces, in the order of the C declaration.
+    """
+    integer_fields = [(name, ctypes.c_int64) for name in integers.split()]
+    pointer_fields = [(name, ctypes.c_void_p) for name in pointers.split()]
+    return type("Struct", (ctypes.Structure,), {"_fields_": [*integer_fields, *pointer_fields]})

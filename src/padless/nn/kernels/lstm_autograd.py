@@ -1,10 +1,14 @@
-"""One LSTM layer over packed tokens, in one or two directions.
+"""The forward and backward pass of one LSTM layer over packed tokens, in one or two directions.
 
-On a CPU, `nn.LSTM` has a fused kernel for rectangles only, and a slow loop for the rest. Here:
+On a CPU, `nn.LSTM` has a fused kernel only for sequences of equal length, and a slow loop for other
+packed input. This layer is faster because:
 
-- the inputs are projected before the loop, in one large product, and a shared row only once;
-- a kernel runs the loop, and nothing else;
-- the weights' gradients are large products after the loop.
+- the inputs are multiplied by the input weights ("projected") before the loop over time steps, in
+  one large matrix product, and a row that several tokens share is projected only once;
+- a kernel (`lstm_c.py` or `lstm_torch.py`) runs the loop, and nothing else;
+- the weights' gradients are large matrix products after the loop.
+
+A name such as `d_x` means the gradient of the loss with respect to `x`.
 """
 
 from collections.abc import Sequence
@@ -25,93 +29,122 @@ def lstm_layer(
     weights: Sequence[Sequence[Tensor]],
     state: Sequence[Tensor] = (),
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the outputs `[tokens, directions * hidden]`, and the last `h` and `c`.
+    """Run one layer. Return the outputs `[tokens, directions * hidden]` and the final `h` and `c`.
 
-    `weights` has each direction's, as in `nn.LSTM.all_weights`. States are
-    `[directions, sentences, hidden]`, the longest sentence first. The first state defaults to 0.
+    `weights` has a list for each direction, as in `nn.LSTM.all_weights`. `state` is the initial
+    `(h, c)`, or empty for zeros. States are `[directions, sentences, hidden]`, with the longest
+    sentence first.
     """
-    kinds = [weight for kind in zip(*weights, strict=True) for weight in kind]
-    setting = LayerOptions(kernel, len(weights), bool(state), torch.is_grad_enabled())
-    return LSTMLayerFunction.apply(setting, layout, inputs, *state, *kinds)
+    # Group the weights by role: `weight_ih` of each direction, then each `weight_hh`, and so on.
+    flat_weights = [weight for group in zip(*weights, strict=True) for weight in group]
+    options = LayerOptions(kernel, len(weights), bool(state), torch.is_grad_enabled())
+    return LSTMLayerFunction.apply(options, layout, inputs, *state, *flat_weights)
 
 
 class LayerOptions(NamedTuple):
+    """The arguments of `LSTMLayerFunction` that aren't tensors."""
+
     kernel: ModuleType
     directions: int
-    has_state: bool
-    trains: bool
+    has_state: bool  # True if the caller gave an initial `(h, c)`
+    grad_enabled: bool  # recorded by the caller, since grad mode is always off inside `forward`
 
-    def sort(self, given: Sequence[Tensor]) -> tuple[Tensor, Sequence[Tensor], list[Any]]:
-        """Autograd takes one flat list. This is its inputs, state and each kind of weight."""
-        first, size = 3 if self.has_state else 1, self.directions
-        kinds = [given[at : at + size] for at in range(first, len(given), size)]
-        return given[0], given[1:first], kinds
+    def split(self, tensors: Sequence[Tensor]) -> tuple[Tensor, Sequence[Tensor], list[Any]]:
+        """Split autograd's flat list of tensors into the inputs, the state and the weight groups.
+
+        The groups are `weight_ih`, `weight_hh` and any biases, each with a tensor per direction.
+        """
+        first_weight = 3 if self.has_state else 1
+        size = self.directions
+        groups = [tensors[i : i + size] for i in range(first_weight, len(tensors), size)]
+        return tensors[0], tensors[1:first_weight], groups
 
 
 class LSTMLayerFunction(torch.autograd.Function):
+    """The autograd function behind `lstm_layer`."""
+
     @staticmethod
-    @torch.amp.custom_fwd(device_type="cpu")  # autocast reaches the large products of both passes
-    def forward(ctx: Any, setting: LayerOptions, layout: Layout, *given: Tensor) -> Any:
-        inputs, state, (w_inputs, w_hiddens, *biases) = setting.sort(given)
+    # With `custom_fwd` and `custom_bwd`, autocast applies to the matrix products of both passes.
+    @torch.amp.custom_fwd(device_type="cpu")
+    def forward(ctx: Any, options: LayerOptions, layout: Layout, *tensors: Tensor) -> Any:
+        inputs, state, (w_inputs, w_hiddens, *biases) = options.split(tensors)
         w_input = torch.stack(w_inputs)  # [directions, 4 * hidden, input]
         projected = inputs.expand(len(w_input), -1, -1).bmm(w_input.mT).to(w_input.dtype)
+        # `bias_ih + bias_hh`, or zeros for an LSTM without biases: [directions, 4 * hidden]
         bias = sum(map(torch.stack, biases), w_input.new_zeros(w_input.shape[:2]))
-        keep = setting.trains and any(ctx.needs_input_grad)
-        *results, kept = setting.kernel.forward(layout, projected, w_hiddens, bias, state, keep)
-        ctx.setting, ctx.count = setting, len(given)
-        ctx.save_for_backward(*layout, *given, w_input, *kept)
+        needs_backward = options.grad_enabled and any(ctx.needs_input_grad)
+        *results, activations = options.kernel.forward(
+            layout, projected, w_hiddens, bias, state, needs_backward
+        )
+        ctx.options = options
+        ctx.num_tensors = len(tensors)
+        ctx.save_for_backward(*layout, *tensors, w_input, *activations)
         return tuple(results)
 
     @staticmethod
     @torch.amp.custom_bwd(device_type="cpu")
     def backward(ctx: Any, *d_results: Tensor) -> Any:
-        setting, saved, needed = ctx.setting, ctx.saved_tensors, ctx.needs_input_grad[2:]
-        layout, given = Layout(*saved[:3]), saved[3 : 3 + ctx.count]
-        # With `create_graph` the gradient is to have a gradient, and under `vmap` it is a batch.
+        options = ctx.options
+        saved = ctx.saved_tensors
+        needs_grad = ctx.needs_input_grad[2:]  # for each of `tensors`
+        layout = Layout(*saved[:3])
+        tensors = saved[3 : 3 + ctx.num_tensors]
+        # The kernels support neither a gradient of a gradient (`create_graph=True`, which enables
+        # grad mode here) nor the batched gradients of `vmap`.
         if torch.is_grad_enabled() or not are_cpu_float32(d_results):
-            return None, None, *_stock_gradients(setting, layout, given, needed, d_results)
+            gradients = _reference_gradients(options, layout, tensors, needs_grad, d_results)
+            return None, None, *gradients
 
-        inputs, _, (_, w_hiddens, *biases) = setting.sort(given)
-        w_input, *kept = saved[3 + ctx.count :]
-        d_projected, d_w_hidden, d_state = setting.kernel.backward(
-            layout, len(inputs), w_hiddens, kept, d_results, setting.has_state
+        inputs, _, (_, w_hiddens, *biases) = options.split(tensors)
+        w_input, *activations = saved[3 + ctx.num_tensors :]
+        d_projected, d_w_hidden, d_state = options.kernel.backward(
+            layout, len(inputs), w_hiddens, activations, d_results, options.has_state
         )
-        d_inputs = d_projected.bmm(w_input).sum(0) if needed[0] else None
+        d_inputs = d_projected.bmm(w_input).sum(0) if needs_grad[0] else None
         d_w_input = d_projected.mT.bmm(inputs.expand(len(w_input), -1, -1))
-        # Each bias gets memory of its own, or clipping would scale one gradient twice.
+        # Both biases have the same gradient. `repeat` copies it, because gradient clipping works in
+        # place and would scale shared memory twice.
         d_biases = d_projected.sum(1).repeat(len(biases), 1)
         return None, None, d_inputs, *d_state, *d_w_input, *d_w_hidden, *d_biases
 
 
-def _stock_gradients(
-    setting: LayerOptions,
+def _reference_gradients(
+    options: LayerOptions,
     layout: Layout,
-    given: Sequence[Tensor],
-    needed: Sequence[bool],
+    tensors: Sequence[Tensor],
+    needs_grad: Sequence[bool],
     d_results: Sequence[Tensor],
 ) -> list[Tensor | None]:
-    """Run the layer again as PyTorch does, and leave the rest to autograd."""
+    """Return the gradients of `tensors`, by running the layer again with `torch.lstm`."""
     create_graph = torch.is_grad_enabled()
     with torch.enable_grad():
-        given = [each.view_as(each) for each in given]  # a tensor given twice gets each share once
-        results = _stock_layer(setting, layout, given)
-    wanted = [each for each, is_needed in zip(given, needed, strict=True) if is_needed]
-    found = iter(torch.autograd.grad(results, wanted, d_results, create_graph=create_graph))
-    return [next(found) if is_needed else None for is_needed in needed]
+        # A tensor may be passed twice, as tied weights are. With a view for each use, its gradient
+        # isn't counted twice.
+        tensors = [tensor.view_as(tensor) for tensor in tensors]
+        results = _reference_layer(options, layout, tensors)
+    leaves = [tensor for tensor, is_needed in zip(tensors, needs_grad, strict=True) if is_needed]
+    gradients = iter(torch.autograd.grad(results, leaves, d_results, create_graph=create_graph))
+    return [next(gradients) if is_needed else None for is_needed in needs_grad]
 
 
-def _stock_layer(setting: LayerOptions, layout: Layout, given: Sequence[Tensor]) -> list[Tensor]:
-    inputs, state, kinds = setting.sort(given)
-    shape = setting.directions, int(layout.batch_sizes[0]), kinds[1][0].shape[1]
-    outputs, *last = torch.lstm(
-        inputs if layout.reads is None else inputs[layout.reads],
+def _reference_layer(
+    options: LayerOptions, layout: Layout, tensors: Sequence[Tensor]
+) -> list[Tensor]:
+    """Return the layer's outputs and final `h` and `c`, computed by PyTorch's own `torch.lstm`."""
+    inputs, state, weight_groups = options.split(tensors)
+    w_hiddens = weight_groups[1]
+    state_shape = options.directions, int(layout.batch_sizes[0]), w_hiddens[0].shape[1]
+    outputs, *final_state = torch.lstm(
+        inputs if layout.input_rows is None else inputs[layout.input_rows],
         layout.batch_sizes,
-        list(state) or [inputs.new_zeros(shape)] * 2,
-        [weight for direction in zip(*kinds, strict=True) for weight in direction],
-        has_biases=len(kinds) == 4,
+        list(state) if state else [inputs.new_zeros(state_shape)] * 2,
+        [weight for direction in zip(*weight_groups, strict=True) for weight in direction],
+        has_biases=len(weight_groups) == 4,
         num_layers=1,
         dropout=0.0,
         train=True,
-        bidirectional=setting.directions == 2,
+        bidirectional=options.directions == 2,
     )
-    return [outputs if layout.writes is None else outputs[layout.writes.argsort()], *last]
+    if layout.output_rows is not None:
+        outputs = outputs[layout.output_rows.argsort()]
+    return [outputs, *final_state]

@@ -1,6 +1,8 @@
-"""The loop over steps in C: this file makes lstm.c's memory, and checks all that it is handed.
+"""The LSTM's C kernel: allocates and checks the memory for lstm.c, which loops over time steps.
 
-Dimension 0 is the direction. `projected` is `[directions, rows, 4 * hidden]`.
+Dimension 0 of most tensors is the direction. `projected` is the inputs times the input weights,
+`[directions, rows, 4 * hidden]`, and `weights` has each direction's `weight_hh`. A name such as
+`d_x` means the gradient of the loss with respect to `x`.
 """
 
 from collections.abc import Sequence
@@ -12,13 +14,14 @@ from padless.nn.kernels import library
 from padless.nn.kernels.layout import Layout
 
 FLOAT = torch.float32
-WIDEST_PANEL = 64  # PANEL in matmul.h, under AVX-512
-FEWEST_SENTENCES = 4  # for a thread; with fewer it would only wait for the weights to load
+WIDEST_PANEL = 64  # The largest value of PANEL in matmul.h, which it has under AVX-512.
+MIN_SENTENCES_PER_THREAD = 4  # With fewer, a thread would spend its time loading the weights.
 
+# This mirrors the struct `Direction` in lstm.c, which gives each field's shape and meaning.
 Direction = library.struct(
-    "width steps tokens rows directions has_state",
-    "sizes reads writes weight panels projected bias sums h c outputs gates last_h last_c "
-    "d_outputs d_h d_c d_gates d_projected",
+    "hidden steps tokens rows directions has_state",
+    "batch_sizes input_rows output_rows weight panels projected bias sums h c outputs "
+    "gates prev_h prev_c d_outputs d_h d_c d_gates d_projected",
 )
 
 
@@ -28,106 +31,140 @@ def forward(
     weights: Sequence[Tensor],
     bias: Tensor,
     state: Sequence[Tensor],
-    keep: bool,
+    needs_backward: bool,
 ) -> tuple[Tensor, Tensor, Tensor, list[Tensor]]:
-    """Return the outputs, the last `h` and `c`, and with `keep` what `backward` needs.
+    """Return the outputs, the final `h` and `c`, and the activations that `backward` needs.
 
-    An empty `state` stands for zeros. `projected` may be written over.
+    The activations are saved only if `needs_backward` is set. An empty `state` stands for zeros.
+    `projected` may be overwritten.
     """
     rows = projected.shape[1]
-    call = _Call(layout, rows, weights, has_state=bool(state))
-    tokens, sentences, width = call.tokens, call.sentences, call.width
-    projected = call.give("projected", projected, rows, 4 * width)
-    call.give("bias", bias, 4 * width)
-    call.new("sums", sentences, 4 * width)
-    h, c = call.new("h", sentences, width), call.new("c", sentences, width)
+    call = _KernelCall(layout, rows, weights, has_state=bool(state))
+    tokens, sentences, hidden = call.tokens, call.sentences, call.hidden
+    projected = call.bind("projected", projected, rows, 4 * hidden)
+    call.bind("bias", bias, 4 * hidden)
+    call.allocate("sums", sentences, 4 * hidden)
+    h = call.allocate("h", sentences, hidden)
+    c = call.allocate("c", sentences, hidden)
     h[:], c[:] = state or (0, 0)
-    outputs = h.new_empty(tokens, len(h) * width)
-    call.share("outputs", outputs, *outputs.shape)
-    kept = []
-    if keep:
-        if layout.reads is None:
-            gates = call.give("gates", projected, tokens, 4 * width)
+    outputs = h.new_empty(tokens, len(h) * hidden)
+    call.bind_shared("outputs", outputs, *outputs.shape)
+    activations = []
+    if needs_backward:
+        if layout.input_rows is None:  # No row is shared, so the gates can overwrite `projected`.
+            gates = call.bind("gates", projected, tokens, 4 * hidden)
         else:
-            gates = call.new("gates", tokens, 4 * width)
-        kept = [gates, call.new("last_h", tokens, width), call.new("last_c", tokens, width)]
+            gates = call.allocate("gates", tokens, 4 * hidden)
+        prev_h = call.allocate("prev_h", tokens, hidden)
+        prev_c = call.allocate("prev_c", tokens, hidden)
+        activations = [gates, prev_h, prev_c]
     call.run(is_backward=False)
-    return outputs, h, c, kept
+    return outputs, h, c, activations
 
 
 def backward(
     layout: Layout,
     rows: int,
     weights: Sequence[Tensor],
-    kept: Sequence[Tensor],
+    activations: Sequence[Tensor],
     d_results: Sequence[Tensor],
     has_state: bool,
 ) -> tuple[Tensor, Tensor, list[Tensor]]:
-    """From the gradients of `forward`'s results, those of `projected`, `weights` and `state`."""
-    call, (gates, last_h, last_c) = _Call(layout, rows, weights, has_state), kept
-    tokens, sentences, width, directions = call.tokens, call.sentences, call.width, len(weights)
+    """Return the gradients of `projected`, `weights` and `state`.
+
+    `d_results` has the gradients of the outputs and of the final `h` and `c`.
+    """
+    call = _KernelCall(layout, rows, weights, has_state)
+    tokens, sentences, hidden = call.tokens, call.sentences, call.hidden
+    gates, prev_h, prev_c = activations
     d_outputs, d_h, d_c = d_results
-    call.give("gates", gates, tokens, 4 * width)
-    call.give("last_c", last_c, tokens, width)
-    call.share("d_outputs", d_outputs, tokens, directions * width)
-    d_h = call.new("d_h", sentences, width).copy_(d_h)
-    d_c = call.new("d_c", sentences, width).copy_(d_c)
-    # Unless another backward pass is to come, the gates' gradient takes their place in the cache.
-    is_last = not torch._C._autograd._get_current_graph_task_keep_graph()
-    d_gates = call.give("d_gates", gates if is_last else torch.empty_like(gates), tokens, 4 * width)
-    d_projected = d_gates if layout.reads is None else call.new("d_projected", rows, 4 * width)
+    call.bind("gates", gates, tokens, 4 * hidden)
+    call.bind("prev_c", prev_c, tokens, hidden)
+    call.bind_shared("d_outputs", d_outputs, tokens, len(weights) * hidden)
+    d_h = call.allocate("d_h", sentences, hidden).copy_(d_h)
+    d_c = call.allocate("d_c", sentences, hidden).copy_(d_c)
+    # Writing the gates' gradient over the gates reuses memory that is already in the CPU cache.
+    # With `retain_graph=True`, though, a later backward pass needs the gates again.
+    retain_graph = torch._C._autograd._get_current_graph_task_keep_graph()
+    d_gates = torch.empty_like(gates) if retain_graph else gates
+    d_gates = call.bind("d_gates", d_gates, tokens, 4 * hidden)
+    if layout.input_rows is None:
+        d_projected = d_gates
+    else:
+        d_projected = call.allocate("d_projected", rows, 4 * hidden)
     call.run(is_backward=True)
-    return d_projected, d_gates.mT.bmm(last_h), [d_h, d_c] if has_state else []
+    d_state = [d_h, d_c] if has_state else []
+    return d_projected, d_gates.mT.bmm(prev_h), d_state
 
 
-class _Call:
-    """C would read or write anywhere, so no address gets into the structs unchecked."""
+class _KernelCall:
+    """The arguments of one call to lstm.c: a `Direction` struct for each direction.
+
+    C has no bounds checks, so each tensor's shape, dtype and device are checked before its address
+    goes into a struct.
+    """
 
     def __init__(
         self, layout: Layout, rows: int, weights: Sequence[Tensor], has_state: bool
     ) -> None:
         layout.check(rows)
-        sizes, self.width, count = layout.batch_sizes.tolist(), weights[0].shape[-1], len(weights)
-        self.sentences, self.tokens = sizes[0], sum(sizes)
-        numbers = self.width, len(sizes), self.tokens, rows, count, has_state
-        self._structs = (Direction * count)(*[Direction(*numbers)] * count)
-        self._alive: list[Tensor] = []
+        sizes = layout.batch_sizes.tolist()
+        directions = len(weights)
+        self.hidden = weights[0].shape[-1]
+        self.sentences = sizes[0]
+        self.tokens = sum(sizes)
+        template = Direction(self.hidden, len(sizes), self.tokens, rows, directions, has_state)
+        self._structs = (Direction * directions)(*[template] * directions)  # a C array of copies
+        self._alive: list[Tensor] = []  # keeps each tensor from being freed while C has its address
 
-        self.share("sizes", layout.batch_sizes, len(sizes), dtype=torch.long)
-        for name, index in ("reads", layout.reads), ("writes", layout.writes):
+        self.bind_shared("batch_sizes", layout.batch_sizes, len(sizes), dtype=torch.long)
+        for name, index in ("input_rows", layout.input_rows), ("output_rows", layout.output_rows):
             if index is not None:
-                self.share(name, index, self.tokens, dtype=torch.long)
+                self.bind_shared(name, index, self.tokens, dtype=torch.long)
         for struct, weight in zip(self._structs, weights, strict=True):
-            struct.weight = self._checked("weight", weight, 4 * self.width, self.width).data_ptr()
-        self.new("panels", 4 * self.width, self.width + WIDEST_PANEL)
+            struct.weight = self._checked("weight", weight, 4 * self.hidden, self.hidden).data_ptr()
+        self.allocate("panels", 4 * self.hidden, self.hidden + WIDEST_PANEL)
 
-    def new(self, name: str, *shape: int) -> Tensor:
-        """Memory for C to write."""
-        whole = torch.empty(len(self._structs), *shape, dtype=FLOAT, device="cpu")
-        return self.give(name, whole, *shape)
+    def allocate(self, name: str, *shape: int) -> Tensor:
+        """Bind a new, uninitialized `[directions, *shape]` tensor to the field `name`."""
+        tensor = torch.empty(len(self._structs), *shape, dtype=FLOAT, device="cpu")
+        return self.bind(name, tensor, *shape)
 
-    def give(self, name: str, whole: Tensor, *shape: int) -> Tensor:
-        """Each direction gets its own part, of this shape."""
-        whole = self._checked(name, whole, len(self._structs), *shape)
-        first, size = whole.data_ptr(), whole.nbytes // len(self._structs)
+    def bind(self, name: str, tensor: Tensor, *shape: int) -> Tensor:
+        """Point each direction's field `name` at its own slice of `tensor` `[directions, *shape]`.
+
+        Return the contiguous tensor that C will use, which may be a copy.
+        """
+        tensor = self._checked(name, tensor, len(self._structs), *shape)
+        address = tensor.data_ptr()
+        bytes_per_direction = tensor.nbytes // len(self._structs)
         for direction, struct in enumerate(self._structs):
-            setattr(struct, name, first + direction * size)
-        return whole
+            setattr(struct, name, address + direction * bytes_per_direction)
+        return tensor
 
-    def share(self, name: str, tensor: Tensor, *shape: int, dtype: torch.dtype = FLOAT) -> None:
-        """All directions get the same."""
+    def bind_shared(
+        self, name: str, tensor: Tensor, *shape: int, dtype: torch.dtype = FLOAT
+    ) -> None:
+        """Point the field `name` of every direction at the same `tensor`."""
         address = self._checked(name, tensor, *shape, dtype=dtype).data_ptr()
         for struct in self._structs:
             setattr(struct, name, address)
 
-    def _checked(self, name: str, given: Tensor, *shape: int, dtype: torch.dtype = FLOAT) -> Tensor:
-        if not (given.shape == shape and given.dtype == dtype and given.is_cpu):
-            found = f"{given.dtype} {list(given.shape)} on {given.device}"
-            raise ValueError(f"the LSTM's {name} must be {dtype} {list(shape)}, not {found}")
-        self._alive.append(given.contiguous())
+    def _checked(
+        self, name: str, tensor: Tensor, *shape: int, dtype: torch.dtype = FLOAT
+    ) -> Tensor:
+        """Return `tensor`, made contiguous and kept alive. Raise if C would misread it."""
+        if not (tensor.shape == shape and tensor.dtype == dtype and tensor.is_cpu):
+            actual = f"{tensor.dtype} {list(tensor.shape)} on {tensor.device}"
+            raise ValueError(
+                f"the LSTM's {name} must be {dtype} {list(shape)} on the CPU, not {actual}"
+            )
+        self._alive.append(tensor.contiguous())
         return self._alive[-1]
 
     def run(self, is_backward: bool) -> None:
+        """Call lstm.c. Each direction's sentences are split into shards, one for each thread."""
         threads = torch.get_num_threads()
-        shares = max(1, min(threads // len(self._structs), self.sentences // FEWEST_SENTENCES))
-        library.for_this_cpu("lstm")(self._structs, is_backward, shares, threads)
+        threads_per_direction = threads // len(self._structs)
+        shards = max(1, min(threads_per_direction, self.sentences // MIN_SENTENCES_PER_THREAD))
+        library.untyped_function("lstm")(self._structs, is_backward, shards, threads)

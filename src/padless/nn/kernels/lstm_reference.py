@@ -1,4 +1,4 @@
-"""PyTorch's own packed kernel. It is the reference for the others."""
+"""The reference kernel: torch's own RNN on packed input, whose results the other kernels match."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,24 +9,27 @@ from torch import Tensor, nn
 
 from padless.nn.packing import Packing
 
-_WANTS_STOCK = ContextVar("reference_kernel_requested", default=False)
-reference_kernel_requested = _WANTS_STOCK.get
+_USE_REFERENCE = ContextVar("reference_kernel_requested", default=False)
+reference_kernel_requested = _USE_REFERENCE.get  # returns True inside `use_reference_kernel()`
 
 
 @contextmanager
 def use_reference_kernel() -> Iterator[None]:
-    """Meanwhile, and in this thread, a `padless.nn.LSTM` runs as an `nn.LSTM` does."""
-    # The compiler can't follow the variable, and gets PyTorch's kernel in any case.
-    before = None if torch.compiler.is_compiling() else _WANTS_STOCK.set(True)
+    """Make a `padless.nn.LSTM` run as a plain `nn.LSTM`, in this block and this thread."""
+    # `torch.compile` can't trace a ContextVar, and always gets the reference kernel anyway.
+    reset_token = None if torch.compiler.is_compiling() else _USE_REFERENCE.set(True)
     try:
         yield
     finally:
-        if before is not None:
-            _WANTS_STOCK.reset(before)
+        if reset_token is not None:
+            _USE_REFERENCE.reset(reset_token)
 
 
 def packed_rnn(rnn: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing) -> Tensor:
-    """The reference. Token `i` reads `inputs[rows[i]]`; returns `[tokens, 2 * hidden]`."""
+    """Call `rnn` on a `PackedSequence`, and return `[tokens, directions * hidden]` in token order.
+
+    Token `i` has the input `inputs[rows[i]]`.
+    """
     with rnn_precision(inputs) as inputs:
         packed = inputs.index_select(0, rows[packing.order[0]])
         outputs, _ = rnn(nn.utils.rnn.PackedSequence(packed, packing.batch_sizes))
@@ -35,17 +38,22 @@ def packed_rnn(rnn: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing) 
 
 @contextmanager
 def rnn_precision(inputs: Tensor) -> Iterator[Tensor]:
-    """Yield the inputs for one of PyTorch's RNNs, and correct what autocast would do to it."""
+    """Yield `inputs` in a dtype that is safe for torch's RNNs under autocast.
+
+    Call the RNN inside the block, since on CUDA the block may also turn autocast off.
+    """
     if inputs.is_cpu and torch.is_autocast_enabled("cpu"):
-        # Left to autocast, PyTorch picks a fused bf16 kernel even on a CPU that lacks one.
+        # If autocast did this cast, PyTorch would pick a fused bf16 kernel even on a CPU that
+        # doesn't support one.
         yield inputs.to(torch.get_autocast_dtype("cpu"))
-    elif inputs.is_cuda and _asks_for_bf16("cuda"):
-        # cuDNN would run in fp16 instead, and small gradients vanish there without a loss scaler.
+    elif inputs.is_cuda and _is_bf16_autocast("cuda"):
+        # Use fp32. Under bf16 autocast, cuDNN's RNNs run in fp16, where small gradients underflow
+        # without a loss scaler.
         with torch.autocast("cuda", enabled=False):
             yield inputs.float()
     else:
         yield inputs
 
 
-def _asks_for_bf16(device: str) -> bool:
+def _is_bf16_autocast(device: str) -> bool:
     return torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) == torch.bfloat16

@@ -1,5 +1,7 @@
-// Vectors of floats, as wide as the instruction set that this file is compiled for.
-// GCC and Clang give them the operators of a float, and turn those into SIMD instructions.
+// SIMD vectors of floats, and the LSTM's activation functions on them.
+//
+// A vector has LANES floats: as many as a register holds in the instruction set being compiled for.
+// GCC and Clang let vectors use the operators of a float, and turn those into SIMD instructions.
 #include <stdint.h>
 #include <string.h>
 #if defined(__AVX2__)
@@ -18,39 +20,47 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+// Comparing two `vec`s gives a `mask`, with all bits set in the lanes where the comparison is true.
+// A cast between these three types keeps the bits unchanged.
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t mask __attribute__((vector_size(4 * LANES)));
 typedef uint32_t bits __attribute__((vector_size(4 * LANES)));
 
-// `left` floats remain in the row. A row's last vector may be short, and is filled with zeros.
+// Load a vector from a row in which `left` floats remain. Lanes past the row's end are zero.
 INLINE vec load(const float *from, int64_t left) {
-    vec whole, part = {0};
+    vec full, partial = {0};
     if (left >= LANES) {
-        memcpy(&whole, from, sizeof whole);
-        return whole;
+        memcpy(&full, from, sizeof full);
+        return full;
     }
-    for (int lane = 0; lane < left; lane++) part[lane] = from[lane];
-    return part;
+    for (int lane = 0; lane < left; lane++) partial[lane] = from[lane];
+    return partial;
 }
 
+// Store a vector in a row in which `left` floats remain. Lanes past the row's end are dropped.
 INLINE void store(float *to, vec values, int64_t left) {
     if (left >= LANES) memcpy(to, &values, sizeof values);
     else for (int lane = 0; lane < left; lane++) to[lane] = values[lane];
 }
 
-// A short last vector is slow to load, so it moves back over the one before it.
-INLINE int64_t within(int64_t j, int64_t size) { return j && j + LANES > size ? size - LANES : j; }
+// Return where to load the vector for offset `j` of a row of `size` floats. A partial vector is
+// slow to load, so the row's last vector is shifted back to overlap the previous one, if any.
+INLINE int64_t vector_start(int64_t j, int64_t size) {
+    return j && j + LANES > size ? size - LANES : j;
+}
 
 INLINE void add(float *restrict to, const float *restrict from, int64_t size) {
     for (int64_t j = 0; j < size; j++) to[j] += from[j];
 }
 
-// A comparison with NaN is false, so a NaN is never replaced.
+// Return `values`, with `by` in the lanes where the mask is set. A comparison with NaN is false, so
+// the callers' masks never replace a NaN.
 INLINE vec replace(vec values, mask where, float by) {
     return (vec)(((mask)values & ~where) | ((mask)(by + (vec){0}) & where));
 }
 
-// The instructions answer their second argument if it is NaN.
+// Clamp to [-limit, limit], but keep NaN. The order of the arguments matters, since the min and max
+// instructions return their second argument if it is NaN.
 INLINE vec clamp(vec x, float limit) {
 #if defined(__AVX512F__) && LANES == 16
     return _mm512_min_ps(_mm512_set1_ps(limit), _mm512_max_ps(_mm512_set1_ps(-limit), x));
@@ -61,30 +71,33 @@ INLINE vec clamp(vec x, float limit) {
 #endif
 }
 
-// e^x - 1, which unlike e^x keeps its precision near 0. With x = n ln 2 + r, e^x is 2^n e^r.
+// Return e^x - 1, which keeps its precision near x = 0. With x = n ln 2 + r, e^x is 2^n e^r: 2^n is
+// written directly into a float's exponent bits, and e^r comes from a short Taylor series.
 INLINE vec exp_minus_1(vec x, float limit) {
-    x = clamp(x, limit);  // at most 87, for 2^n must fit a float
-    const float shift = 0x1.8p23f;  // adding it rounds to a whole number, kept in the low bits
-    vec shifted = x * 1.44269504f + shift, n = shifted - shift;
-    vec power = (vec)(((bits)shifted + 127) << 23);
-    vec r = x - n * 0x1.62e4p-1f - n * 0x1.7f7d1cp-20f;  // ln 2 in two parts: the first is exact
+    x = clamp(x, limit);  // `limit` must be at most 87, so that 2^n fits in a float.
+    const float shift = 0x1.8p23f;  // Adding this rounds to an integer, left in the low bits.
+    vec shifted = x * 1.44269504f + shift, n = shifted - shift;  // n = round(x / ln 2)
+    vec power = (vec)(((bits)shifted + 127) << 23);              // 2^n
+    vec r = x - n * 0x1.62e4p-1f - n * 0x1.7f7d1cp-20f;  // ln 2 in two parts, for precision
     vec tail = 1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720 + r * (1.0f / 5040)));
-    vec series = r + r * r * (1.0f / 2 + r * (1.0f / 6 + r * tail));  // Taylor's, of e^r - 1
+    vec series = r + r * r * (1.0f / 2 + r * (1.0f / 6 + r * tail));  // e^r - 1
     return power * series + (power - 1.0f);
 }
 
-INLINE vec over_sigmoid(vec x) { return 2.0f + exp_minus_1(-x, 87.0f); }
+// Return 1 + e^-x, which is 1 / sigmoid(x).
+INLINE vec sigmoid_divisor(vec x) { return 2.0f + exp_minus_1(-x, 87.0f); }
 
-INLINE vec sigmoid(vec x) { return replace(1.0f / over_sigmoid(x), x < -87.0f, 0.0f); }
+INLINE vec sigmoid(vec x) { return replace(1.0f / sigmoid_divisor(x), x < -87.0f, 0.0f); }
 
 INLINE vec tanh_of(vec x) {
     vec e = exp_minus_1(x + x, 87.0f);
     return e / (e + 2.0f);
 }
 
-// With one division, as those are slow. Beyond 10, tanh rounds to 1; the limit keeps e small, so
-// the divisor overflows only where the answer is next to 0.
+// Return sigmoid(gate) * tanh(x) with a single division, since divisions are slow. Clamping 2x to
+// 20 loses nothing, as tanh rounds to 1 beyond x = 10. It keeps `e` small, so that the divisor
+// overflows only where the result is nearly 0.
 INLINE vec sigmoid_times_tanh(vec gate, vec x) {
     vec e = exp_minus_1(x + x, 20.0f);
-    return e / ((e + 2.0f) * over_sigmoid(gate));
+    return e / ((e + 2.0f) * sigmoid_divisor(gate));
 }
