@@ -1,4 +1,4 @@
-"""Tensors in, tensors out, for your own models too. Only the names in `__all__` are public."""
+"""Layers for packed sequences, usable in any PyTorch model. The names in `__all__` are public."""
 
 from padless.nn.char_cnn import CharCNN
 from padless.nn.crf import CRF

@@ -1,4 +1,4 @@
-"""A checksum of tensors, for files that must come back exactly as they were written."""
+"""A checksum of tensors, to detect a saved file that was corrupted or changed."""
 
 import zlib
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from torch import Tensor
 
 
 def checksum(tensors: Mapping[str, Tensor]) -> int:
+    """Return a CRC-32 of the names, shapes, element sizes and bytes of these CPU tensors."""
     crc = 0
     for name, tensor in sorted(tensors.items()):
         crc = zlib.crc32(f"{name} {list(tensor.shape)} {tensor.element_size()}".encode(), crc)

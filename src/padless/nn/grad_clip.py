@@ -1,4 +1,4 @@
-"""Gradient clipping that takes sparse gradients too, and on a CPU usually writes nothing."""
+"""Gradient clipping that supports sparse gradients, and on a CPU skips needless rescaling."""
 
 from collections.abc import Iterable
 
@@ -8,11 +8,12 @@ from torch import Tensor
 
 @torch.no_grad()
 def clip_norm(weights: Iterable[Tensor], limit: float) -> None:
-    """The same as `torch.nn.utils.clip_grad_norm_`."""
-    gradients, limit = _gradients(weights), float(limit)
+    """Clip the gradients' total L2 norm to `limit`, as `torch.nn.utils.clip_grad_norm_` does."""
+    gradients = _gradient_values(weights)
+    limit = float(limit)
     if gradients[0].is_cpu:
-        norm = torch.stack([each.dot(each) for each in map(torch.flatten, gradients)]).sum().sqrt()
-        if norm <= limit:  # this test would stall a GPU
+        norm = torch.stack([flat.dot(flat) for flat in map(torch.flatten, gradients)]).sum().sqrt()
+        if norm <= limit:  # CPU only: on a GPU, reading the norm would force a synchronization.
             return
     else:
         norm = torch.nn.utils.get_total_norm(gradients)
@@ -21,13 +22,16 @@ def clip_norm(weights: Iterable[Tensor], limit: float) -> None:
 
 @torch.no_grad()
 def clip_value(weights: Iterable[Tensor], limit: float) -> None:
-    """The same as `torch.nn.utils.clip_grad_value_`."""
-    for gradient in _gradients(weights):
+    """Clamp each gradient to `[-limit, limit]`, as `torch.nn.utils.clip_grad_value_` does."""
+    for gradient in _gradient_values(weights):
         gradient.clamp_(-limit, limit)
 
 
-def _gradients(weights: Iterable[Tensor]) -> list[Tensor]:
-    """Of a sparse gradient, its rows, after those that stand in it twice are added up."""
+def _gradient_values(weights: Iterable[Tensor]) -> list[Tensor]:
+    """Return the gradients as dense tensors that can be changed in place.
+
+    A sparse gradient is coalesced, which sums its duplicate rows, and gives its `values()`.
+    """
     gradients = []
     for weight in weights:
         if weight.grad is not None and weight.grad.is_sparse:

@@ -1,4 +1,4 @@
-"""`nn.LSTM`, on a faster kernel."""
+"""A drop-in replacement for `nn.LSTM` that runs on a faster CPU kernel."""
 
 from typing import Any
 
@@ -13,97 +13,155 @@ from padless.nn.kernels.lstm_autograd import lstm_layer
 from padless.nn.kernels.lstm_reference import packed_rnn
 from padless.nn.packing import Packing
 
-State = tuple[Tensor, Tensor]
+State = tuple[Tensor, Tensor]  # (h, c): the hidden state and the cell state
 
 
 class LSTM(nn.LSTM):
-    """An `nn.LSTM` in its arguments, state dict, inputs and results, but faster on a CPU.
+    """An `nn.LSTM` with the same arguments, state dict, inputs and outputs, but faster on a CPU.
 
-    Our kernel takes packed and rectangular fp32 input. All else goes to `nn.LSTM` itself: other
-    devices and dtypes, autocast, projections, tracing, export and `torch.compile`.
+    This package's kernel handles packed and padded fp32 input on a CPU, and its results differ
+    from `nn.LSTM`'s by rounding only. Everything else falls back to `nn.LSTM` itself: other
+    devices and dtypes, autocast, `proj_size`, tracing, export and `torch.compile`.
+
+    Args:
+        *args: The positional arguments of `torch.nn.LSTM`: `input_size`, `hidden_size` and so on.
+        **kwargs: The keyword arguments of `torch.nn.LSTM`, such as `num_layers`, `batch_first`,
+            `dropout` and `bidirectional`.
+
+    Example:
+        >>> import padless
+        >>> import torch
+        >>> from torch.nn.utils.rnn import pack_sequence
+        >>> lstm = padless.nn.LSTM(4, 8, bidirectional=True)
+        >>> sentences = [torch.randn(2, 4), torch.randn(3, 4)]
+        >>> outputs, (h_n, c_n) = lstm(pack_sequence(sentences, enforce_sorted=False))
+        >>> outputs.data.shape  # one row for each of the 5 tokens
+        torch.Size([5, 16])
+        >>> h_n.shape
+        torch.Size([2, 2, 8])
     """
 
     def forward(self, input: Any, hx: State | None = None) -> Any:
-        if isinstance(input, fx.Proxy):  # torch.fx would step into any module that isn't torch's
+        """Run the LSTM, as `nn.LSTM.forward` does.
+
+        Args:
+            input: A `PackedSequence` whose data is `[tokens, input_size]`, a padded tensor
+                `[steps, batch, input_size]` (`[batch, steps, input_size]` with `batch_first`), or
+                one sequence `[steps, input_size]`. Padding is computed on like any other token.
+            hx: The initial `(h_0, c_0)`, each `[num_layers * directions, batch, hidden_size]`,
+                without the batch dimension for one sequence. Defaults to zeros.
+
+        Returns:
+            `(output, (h_n, c_n))`. `output` is laid out like `input`, with
+            `directions * hidden_size` features. `h_n` and `c_n` are shaped like `h_0` and `c_0`.
+        """
+        if isinstance(input, fx.Proxy):
+            # Record a single call, since torch.fx traces inside any module outside torch.nn.
             tracer: Any = input.tracer
             return tracer.create_proxy("call_module", tracer.path_of_module(self), (input, hx), {})
-        is_pair = isinstance(hx, (tuple, list)) and len(hx) == 2
-        is_ours = (hx is None or is_pair) and not (
-            is_being_traced() or torch.is_autocast_enabled("cpu")
-        )
-        run = self._packed if isinstance(input, PackedSequence) else self._rectangular
-        return (is_ours and run(input, hx)) or super().forward(input, hx)
+        is_valid_state = hx is None or (isinstance(hx, (tuple, list)) and len(hx) == 2)
+        if is_valid_state and not (is_being_traced() or torch.is_autocast_enabled("cpu")):
+            if isinstance(input, PackedSequence):
+                result = self._forward_packed(input, hx)
+            else:
+                result = self._forward_padded(input, hx)
+            if result is not None:
+                return result
+        return super().forward(input, hx)
 
-    def _packed(self, input: PackedSequence, hx: State | None) -> Any:
-        tokens, batch_sizes, longest_first, as_given = input
-        if results := self._layers(tokens, batch_sizes, hx, longest_first):
-            outputs, state = results
-            return PackedSequence(outputs, *input[1:]), self.permute_hidden(state, as_given)
-        return None
+    def _forward_packed(self, input: PackedSequence, hx: State | None) -> Any:
+        """Return `forward`'s result for packed input, or None to fall back to `nn.LSTM`."""
+        tokens, batch_sizes, sorted_indices, unsorted_indices = input
+        result = self._run_layers(tokens, batch_sizes, hx, sorted_indices)
+        if result is None:
+            return None
+        outputs, state = result
+        return PackedSequence(outputs, *input[1:]), self.permute_hidden(state, unsorted_indices)
 
-    def _rectangular(self, input: Tensor, hx: State | None) -> Any:
-        """A rectangle is packed already: all of its steps have one size."""
+    def _forward_padded(self, input: Tensor, hx: State | None) -> Any:
+        """Return `forward`'s result for a plain tensor, or None to fall back to `nn.LSTM`."""
         if input.dim() not in (2, 3) or not input.is_cpu or input.is_nested:
             return None
-        if input.dim() == 2:  # one sentence, with no dimension for the batch
-            steps, hx = input.unsqueeze(1), hx and (hx[0].unsqueeze(1), hx[1].unsqueeze(1))
+        if input.dim() == 2:  # one sequence, with no batch dimension
+            time_major = input.unsqueeze(1)
+            if hx is not None:
+                hx = hx[0].unsqueeze(1), hx[1].unsqueeze(1)
         else:
-            steps = input.transpose(0, 1) if self.batch_first else input
-        batch_sizes = torch.full(steps.shape[:1], steps.shape[1], device="cpu")
-        if not (results := self._layers(steps.flatten(0, 1), batch_sizes, hx)):
+            time_major = input.transpose(0, 1) if self.batch_first else input
+        # A time-major tensor is already in packed order, with the same batch size at every step.
+        batch_sizes = torch.full(time_major.shape[:1], time_major.shape[1], device="cpu")
+        result = self._run_layers(time_major.flatten(0, 1), batch_sizes, hx)
+        if result is None:
             return None
-        outputs, (h, c) = results
+        outputs, (h, c) = result
         if input.dim() == 2:
             return outputs, (h.squeeze(1), c.squeeze(1))
-        outputs = outputs.unflatten(0, steps.shape[:2])
-        return outputs.transpose(0, 1) if self.batch_first else outputs, (h, c)
+        outputs = outputs.unflatten(0, time_major.shape[:2])
+        if self.batch_first:
+            outputs = outputs.transpose(0, 1)
+        return outputs, (h, c)
 
-    def _layers(
-        self, tokens: Tensor, batch_sizes: Tensor, hx: State | None, order: Tensor | None = None
+    def _run_layers(
+        self,
+        tokens: Tensor,
+        batch_sizes: Tensor,
+        hx: State | None,
+        sorted_indices: Tensor | None = None,
     ) -> tuple[Tensor, State] | None:
-        """None leaves it to PyTorch, which also has the words for input of a wrong shape."""
-        weights, directions = self.all_weights, 1 + self.bidirectional
-        flat = [weight for each in weights for weight in each]
-        kernel = select_lstm_kernel(self, batch_sizes, [tokens, *(hx or ()), *flat])
+        """Run all layers on packed `tokens`, and return the outputs and the final `(h, c)`.
+
+        Return None if no fast kernel applies, and also if a shape is wrong, so that `nn.LSTM`
+        raises its usual error.
+        """
+        weights = self.all_weights  # one list for each direction of each layer
+        directions = 2 if self.bidirectional else 1
+        flat_weights = [weight for direction in weights for weight in direction]
+        kernel = select_lstm_kernel(self, batch_sizes, [tokens, *(hx or ()), *flat_weights])
         if kernel is None or tokens.shape[1:] != (self.input_size,):
             return None
         if hx is not None:
             shape = len(weights), int(batch_sizes[0]), self.hidden_size
             if [part.shape for part in hx] != [shape, shape]:
                 return None
-            hx = self.permute_hidden(hx, order)
+            hx = self.permute_hidden(hx, sorted_indices)
 
-        last_h, last_c = [], []
-        for first in range(0, len(weights), directions):
-            layer = slice(first, first + directions)
-            if first:
+        final_h, final_c = [], []
+        for start in range(0, len(weights), directions):
+            layer = slice(start, start + directions)
+            if start > 0:  # As in `nn.LSTM`, dropout applies only between layers.
                 tokens = F.dropout(tokens, self.dropout, self.training)
             state = [part[layer] for part in hx or ()]
             tokens, h, c = lstm_layer(kernel, Layout(batch_sizes), tokens, weights[layer], state)
-            last_h.append(h)
-            last_c.append(c)
-        return tokens, (torch.cat(last_h), torch.cat(last_c))
+            final_h.append(h)
+            final_c.append(c)
+        return tokens, (torch.cat(final_h), torch.cat(final_c))
 
     def __prepare_scriptable__(self) -> nn.LSTM:
-        """`torch.jit.script` gets a plain `nn.LSTM` with the same parameters."""
-        if type(self).forward is not LSTM.forward:  # which would lose a subclass's work
-            return self
+        """Give `torch.jit.script` a plain `nn.LSTM` that shares this module's parameters."""
+        if type(self).forward is not LSTM.forward:
+            return self  # A plain `nn.LSTM` would silently drop the subclass's own `forward`.
         plain = nn.LSTM.__new__(nn.LSTM)
         vars(plain).update(vars(self))
         return plain
 
 
 def is_single_layer_lstm(rnn: Any) -> bool:
+    """Return True for a one-layer `LSTM` or `nn.LSTM` that isn't subclassed and has no hooks."""
     return is_unmodified(rnn, LSTM, nn.LSTM) and rnn.num_layers == 1
 
 
 def fastest_rnn(rnn: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing) -> Tensor:
-    """The same as `packed_rnn`. Where tokens share a row of `inputs`, they share its projection."""
+    """Run `rnn` on the fastest kernel that applies, and return `[tokens, directions * hidden]`.
+
+    Token `i` has the input `inputs[rows[i]]`. The result equals `packed_rnn`'s, but the fast
+    kernels multiply each row of `inputs` by the input weights once, however many tokens share it.
+    """
     if is_single_layer_lstm(rnn):
         weights, order = rnn.all_weights, packing.order[0]
-        given = inputs.float() if torch.is_autocast_enabled("cpu") else inputs
-        flat = [weight for each in weights for weight in each]
-        if kernel := select_lstm_kernel(rnn, packing.batch_sizes, [given, *flat]):
+        kernel_inputs = inputs.float() if torch.is_autocast_enabled("cpu") else inputs
+        flat_weights = [weight for direction in weights for weight in direction]
+        kernel = select_lstm_kernel(rnn, packing.batch_sizes, [kernel_inputs, *flat_weights])
+        if kernel is not None:
             layout = Layout(packing.batch_sizes, rows[order].long(), order)
-            return lstm_layer(kernel, layout, given, weights)[0]
+            return lstm_layer(kernel, layout, kernel_inputs, weights)[0]
     return packed_rnn(rnn, inputs, rows, packing)

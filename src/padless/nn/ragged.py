@@ -1,4 +1,7 @@
-"""Rows of uneven length, stored flat. Sentences, spellings and sparse rows are all such rows."""
+"""Ragged arrays: rows of different lengths, stored as one flat tensor and the rows' offsets.
+
+Sentences of tokens, words of characters and the rows of a sparse matrix all use this layout.
+"""
 
 from array import array
 from collections.abc import Iterable
@@ -13,7 +16,7 @@ from padless.nn.tensor_dataclass import TensorDataclass
 
 
 def to_offsets(lengths: Tensor) -> Tensor:
-    """Where each row starts, then where the last one ends: [2, 0, 3] -> [0, 2, 2, 5]."""
+    """Return where each row starts, then where the last row ends: [2, 0, 3] -> [0, 2, 2, 5]."""
     return F.pad(lengths.cumsum(0), (1, 0))
 
 
@@ -21,7 +24,7 @@ def gather_rows(starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
     """Return every position of the ranges `starts[i]:ends[i]`, and the offsets of the result.
 
     Starts [5, 0] and ends [8, 2] give positions [5, 6, 7, 0, 1] and offsets [0, 3, 5].
-    The cost follows the positions returned, not the array they point into.
+    The cost is proportional to the number of positions, however large the array that they index.
     """
     lengths = ends - starts
     offsets = to_offsets(lengths)
@@ -30,7 +33,7 @@ def gather_rows(starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def gather_rows_numpy(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The same for the collate, in NumPy, where a call on few rows costs a third as much."""
+    """Do `gather_rows` in NumPy, which takes a third of the time on the few rows of one batch."""
     lengths = ends - starts
     offsets = np.concatenate([[0], lengths.cumsum()])
     positions = (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
@@ -39,14 +42,14 @@ def gather_rows_numpy(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray,
 
 @dataclass
 class Ragged(TensorDataclass):
-    """Row `i` is `values[offsets[i]:offsets[i + 1]]`. This layout is known as CSR."""
+    """Rows of different lengths, in CSR layout: row `i` is `values[offsets[i]:offsets[i + 1]]`."""
 
     values: Tensor
-    offsets: Tensor
+    offsets: Tensor  # [rows + 1]
 
     @classmethod
     def from_lists(cls, rows: Iterable[Iterable[int]]) -> "Ragged":
-        values, offsets = array("q"), array("q", [0])
+        values, offsets = array("q"), array("q", [0])  # "q" is int64
         for row in rows:
             values.extend(row)
             offsets.append(len(values))
@@ -54,18 +57,22 @@ class Ragged(TensorDataclass):
 
     @classmethod
     def from_padded(cls, rows: Tensor, lengths: Tensor) -> "Ragged":
-        """From `[..., longest]`, of which each row's first `lengths[...]` values count."""
+        """Drop the padding from `rows` `[..., longest]`, given each row's length `[...]`."""
         longest = rows.shape[-1]
         if lengths.shape != rows.shape[:-1] or lengths.is_floating_point():
-            found = f"{lengths.dtype} {list(lengths.shape)}"
+            actual = f"{lengths.dtype} {list(lengths.shape)}"
             raise ValueError(
-                f"expected whole lengths of shape {list(rows.shape[:-1])}, not {found}"
+                f"expected integer lengths of shape {list(rows.shape[:-1])}, not {actual}"
             )
         lengths = lengths.long()
-        if len(wrong := lengths[(lengths < 0) | (lengths > longest)]):
-            raise ValueError(f"a length of {int(wrong[0])} doesn't fit rows of {longest}")
-        is_real = torch.arange(longest, device=rows.device) < lengths.unsqueeze(-1)
-        return cls(rows.masked_select(is_real), to_offsets(lengths.flatten()))
+        bad_lengths = lengths[(lengths < 0) | (lengths > longest)]
+        if len(bad_lengths):
+            raise ValueError(
+                f"a length of {int(bad_lengths[0])} doesn't fit the padded rows: "
+                f"each length must be between 0 and their width, {longest}"
+            )
+        mask = torch.arange(longest, device=rows.device) < lengths.unsqueeze(-1)
+        return cls(rows.masked_select(mask), to_offsets(lengths.flatten()))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -75,11 +82,11 @@ class Ragged(TensorDataclass):
         return self.offsets.diff()
 
     def row_of_value(self) -> Tensor:
-        """The row that each value is in: offsets [0, 2, 2, 5] -> [0, 0, 2, 2, 2]."""
+        """Return the row that each value is in: offsets [0, 2, 2, 5] -> [0, 0, 2, 2, 2]."""
         return torch.repeat_interleave(self.lengths, output_size=len(self.values))
 
     def select(self, rows: Tensor) -> "Ragged":
-        """For the collate, so on the CPU."""
-        bounds, chosen = self.offsets.numpy(), rows.numpy()
-        positions, offsets = gather_rows_numpy(bounds[chosen], bounds[chosen + 1])
+        """Return the rows with these indices. Works on the CPU only, where batches are collated."""
+        bounds, indices = self.offsets.numpy(), rows.numpy()
+        positions, offsets = gather_rows_numpy(bounds[indices], bounds[indices + 1])
         return Ragged(torch.from_numpy(self.values.numpy()[positions]), torch.from_numpy(offsets))

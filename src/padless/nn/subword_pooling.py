@@ -1,4 +1,4 @@
-"""From the subwords that a Hugging Face encoder reads to a vector for each token."""
+"""Running a Hugging Face encoder on subwords, and pooling its states into one vector per token."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,38 +13,49 @@ from padless.nn.tensor_dataclass import TensorDataclass
 
 @dataclass
 class SubwordBatch(TensorDataclass):
-    """A rectangle of subwords. A row is a sentence, or a stretch of one that is too long."""
+    """A padded batch of subword ids. A row is a sentence, or a sliding window over a long one.
+
+    The last three fields list the subwords to pool. They leave out padding, special tokens, and
+    subwords that take their vector from an overlapping window.
+    """
 
     ids: Tensor  # [rows, longest]
-    mask: Tensor  # [rows, longest]: 0 for padding
-    cells: Tensor  # [subwords]: the cells that count, in the flattened rectangle
-    tokens: Tensor  # [subwords]: the token that each is part of
-    shares: Tensor  # [subwords]: 1 / that token's subwords
+    mask: Tensor  # [rows, longest]: the attention mask, with 0 for padding
+    cells: Tensor  # [subwords]: each subword's position in `ids.flatten()`
+    tokens: Tensor  # [subwords]: the index of the token that each subword belongs to
+    pooling_weights: Tensor  # [subwords]: 1 / the number of subwords in that token
 
 
 class SubwordPooler(nn.Module):
-    """A token's vector is the mean of its subwords, in each of a few groups of layers."""
+    """Wraps a Hugging Face encoder, and gives each token the mean of its subwords' vectors.
+
+    The encoder's layers are split into `layer_groups` consecutive groups. A subword's vector is
+    the mean hidden state of each group, concatenated.
+    """
 
     def __init__(self, model: Any, layer_groups: int) -> None:
         super().__init__()
-        self.model, self.layer_groups = model, layer_groups
+        self.model = model
+        self.layer_groups = layer_groups
         self.output_size = layer_groups * model.config.hidden_size
 
-    def forward(self, rectangles: Sequence[SubwordBatch], num_tokens: int) -> Tensor:
+    def forward(self, batches: Sequence[SubwordBatch], num_tokens: int) -> Tensor:
+        """Return `[num_tokens, output_size]`. A token's subwords may be in several batches."""
         vectors = torch.zeros(num_tokens, self.output_size, device=self.model.device)
-        for windows in rectangles:
-            subwords = self._subwords(windows) * windows.shares.unsqueeze(1)
-            vectors.index_add_(0, windows.tokens, subwords.to(vectors.dtype))
-        return vectors  # [tokens, output_size]
+        for batch in batches:
+            weighted = self._subword_vectors(batch) * batch.pooling_weights.unsqueeze(1)
+            vectors.index_add_(0, batch.tokens, weighted.to(vectors.dtype))
+        return vectors
 
-    def _subwords(self, windows: SubwordBatch) -> Tensor:
+    def _subword_vectors(self, batch: SubwordBatch) -> Tensor:  # -> [subwords, output_size]
         layers = self.model(
-            input_ids=windows.ids,
-            attention_mask=windows.mask,
+            input_ids=batch.ids,
+            attention_mask=batch.mask,
             output_hidden_states=True,
             return_dict=True,
         ).hidden_states
-        kept = [layer.flatten(0, 1).index_select(0, windows.cells) for layer in layers]
-        # In some models the upper layers would drown out the others, and overflow fp16.
-        states = F.layer_norm(torch.stack(kept, 1), kept[0].shape[1:])  # [subwords, layers, width]
+        by_layer = [layer.flatten(0, 1).index_select(0, batch.cells) for layer in layers]
+        # Normalize each layer's states: in some models the upper layers are so large that they
+        # would dominate the mean, and overflow fp16. `states` is [subwords, layers, hidden].
+        states = F.layer_norm(torch.stack(by_layer, 1), by_layer[0].shape[1:])
         return torch.cat([group.mean(1) for group in states.tensor_split(self.layer_groups, 1)], 1)

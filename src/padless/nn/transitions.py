@@ -1,7 +1,11 @@
-"""One step of a CRF: how the scores of paths pass from a token's tags to the next token's.
+"""One time step of a CRF: how path scores pass from one token's tags to the next token's tags.
 
-`Transitions` is the definition, and takes a `[tags, tags]` tensor for every token. Its subclasses give
-the same answers without one. `transitions` is laid out as in `crf.py`.
+`Transitions` is the textbook definition, which builds a `[tags, tags]` tensor for every token. Its
+subclasses compute the same sums without that tensor.
+
+The `transitions` matrix is `[tags + 1, tags + 1]`, as in `crf.py`: `transitions[a + 1, b + 1]`
+scores tag `b` after tag `a`, row 0 scores a sentence's first tag, and column 0 its last tag. Path
+scores (`paths`, `alpha`, `beta`) are in log space, with one score for each tag.
 """
 
 from functools import cached_property
@@ -9,125 +13,150 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-FEW_TAGS = 24  # up to here, the definition's few operations are the quickest
-MOST_PAIRS = 2**22  # the numbers in a [tokens, tags, tags] tensor; more tokens go in parts
-SAFE_SPREAD = 600  # e^-600 is still a precise float64
+# Up to this many tags, plain `Transitions` is the fastest, because it makes the fewest calls.
+FEW_TAGS = 24
+# The most elements in a [tokens, tags, tags] tensor. More tokens are processed in chunks.
+MOST_PAIRS = 2**22
+MAX_SAFE_SPREAD = 600  # exp(-600) still has full precision in float64.
 
 
 def split_transitions(transitions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Views of the scores for starting with a tag, ending with one, and moving between two."""
+    """Return views of the start scores `[tags]`, end scores `[tags]` and the rest `[from, to]`."""
     return transitions[0, 1:], transitions[1:, 0], transitions[1:, 1:]
 
 
 def within_entity_transitions(transitions: Tensor) -> Tensor | None:
-    """`[links, 2]`: the moves that a scheme allows only inside a type, such as B-PER to I-PER.
+    """Return the `(from, to)` tag pairs `[links, 2]` that are legal only inside an entity.
 
-    Besides those, any tag that may end a sentence may be followed by any that may start one.
-    None if these transitions say more than that, as learned ones do.
+    In a tagging scheme such as BIO, any tag that may end a sentence may be followed by any tag that
+    may start one. The few other legal transitions, such as B-PER to I-PER, are called links here.
+    Return None unless `transitions` is a mask of 0 and -inf with that structure. Learned
+    transition scores are not.
     """
     legal = transitions == 0
     may_start, may_end, may_follow = split_transitions(legal)
-    free = may_end.unsqueeze(1) & may_start
-    if (legal | transitions.isneginf()).all() and (may_follow >= free).all():
-        return (may_follow > free).nonzero()
+    end_then_start = may_end.unsqueeze(1) & may_start
+    if (legal | transitions.isneginf()).all() and (may_follow >= end_then_start).all():
+        return (may_follow > end_then_start).nonzero()
     return None
 
 
 def fastest_transitions(transitions: Tensor) -> "Transitions":
-    if len(transitions) - 1 <= FEW_TAGS or transitions.is_mps:  # which has no float64
+    """Wrap the matrix in the fastest class for its size, structure and device."""
+    # The subclasses compute in float64, which Apple's MPS device lacks.
+    if len(transitions) - 1 <= FEW_TAGS or transitions.is_mps:
         return Transitions(transitions)
     links = within_entity_transitions(transitions)
-    return (
-        MatmulTransitions(transitions) if links is None else SparseTransitions(transitions, links)
-    )
+    if links is None:
+        return MatmulTransitions(transitions)
+    return SparseTransitions(transitions, links)
 
 
 class Transitions:
+    """A CRF's transition scores, with the steps of Viterbi and forward-backward in log space."""
+
     def __init__(self, transitions: Tensor) -> None:
         self.start, self.end, self.between = split_transitions(transitions)
-        self.both_ways = torch.stack([self.between, self.between.T])  # [2, from, to]
-        self._rows = max(1, MOST_PAIRS // self.between.numel())
+        # [2, from, to]: for reading a sentence forwards, and for reading it backwards.
+        self.by_direction = torch.stack([self.between, self.between.T])
+        self._chunk_rows = max(1, MOST_PAIRS // self.between.numel())
 
-    def best(self, paths: Tensor) -> Tensor:
-        """The best score with which `[sentences, tags]` can move to each tag."""
-        found = [(part.unsqueeze(2) + self.between).amax(1) for part in paths.split(self._rows)]
-        return torch.cat(found)
+    def max_step(self, paths: Tensor) -> Tensor:
+        """Take a Viterbi step: return the best score into each next tag, `[sentences, tags]`."""
+        chunks = paths.split(self._chunk_rows)
+        return torch.cat([(chunk.unsqueeze(2) + self.between).amax(1) for chunk in chunks])
 
-    def total(self, paths: Tensor) -> Tensor:
-        """The same for the log of the sum, forwards and backwards: `[2, sentences, tags]`."""
-        moves, pieces = self.both_ways.unsqueeze(1), paths.split(self._rows, dim=1)
-        return torch.cat([(part.unsqueeze(3) + moves).logsumexp(2) for part in pieces], dim=1)
+    def sum_step(self, paths: Tensor) -> Tensor:
+        """Take a forward-backward step: return the logsumexp of the scores into each next tag.
 
-    def expected(self, before: Tensor, after: Tensor) -> Tensor:
-        """`[tags, tags]`: the probability of each move, summed over the rows of these paths."""
+        `paths` and the result are `[2, sentences, tags]`, for the forward and backward directions.
+        """
+        between = self.by_direction.unsqueeze(1)
+        chunks = paths.split(self._chunk_rows, dim=1)
+        return torch.cat([(chunk.unsqueeze(3) + between).logsumexp(2) for chunk in chunks], dim=1)
+
+    def expected_counts(self, alpha: Tensor, beta: Tensor) -> Tensor:
+        """Return `[from, to]`: each transition's probability, summed over pairs of adjacent tokens.
+
+        `alpha` `[pairs, tags]` scores the paths that end at each pair's first token, and `beta` the
+        paths that start at its second token.
+        """
         counts = self.between.new_zeros(self.between.numel())
-        for left, right in zip(before.split(self._rows), after.split(self._rows), strict=True):
+        rows = self._chunk_rows
+        for left, right in zip(alpha.split(rows), beta.split(rows), strict=True):
             pairs = left.unsqueeze(2) + self.between + right.unsqueeze(1)
             counts += pairs.flatten(1).softmax(1).sum(0)
         return counts.view_as(self.between)
 
-    def is_exact(self, before: Tensor, after: Tensor) -> bool:
-        """Were `total` and `expected` right for these paths?"""
+    def is_exact(self, alpha: Tensor, beta: Tensor) -> bool:
+        """Return True if `sum_step` and `expected_counts` can't underflow on these path scores."""
         return True
 
 
 class MatmulTransitions(Transitions):
-    """Outside the logarithm, a sum over moves is a matrix product."""
+    """Transitions whose sums are float64 matrix products of probabilities, outside log space."""
 
     @cached_property
-    def _highest(self) -> Tensor:
+    def _max_score(self) -> Tensor:
         return self.between.max()
 
     @cached_property
-    def _weights(self) -> Tensor:
-        return (self.both_ways.double() - self._highest).exp()
+    def _exp_scores(self) -> Tensor:  # [2, from, to], scaled so that the largest is 1
+        return (self.by_direction.double() - self._max_score).exp()
 
-    def total(self, paths: Tensor) -> Tensor:
-        sums = self._multiply(_relative(paths))
-        return sums.log().to(paths.dtype) + (paths.amax(2, keepdim=True) + self._highest)
+    def sum_step(self, paths: Tensor) -> Tensor:
+        sums = self._multiply(_scaled_exp(paths))
+        return sums.log().to(paths.dtype) + (paths.amax(2, keepdim=True) + self._max_score)
 
-    def _multiply(self, paths: Tensor) -> Tensor:
-        return paths.bmm(self._weights)
+    def _multiply(self, probabilities: Tensor) -> Tensor:
+        """Multiply `[2, sentences, tags]` by the exponentiated transition scores."""
+        return probabilities.bmm(self._exp_scores)
 
-    def expected(self, before: Tensor, after: Tensor) -> Tensor:
-        left, right, weights = _relative(before), _relative(after), self._weights[0]
-        sums = (left @ weights * right).sum(1, keepdim=True)
-        return ((left / sums).T @ right * weights).to(before.dtype)
+    def expected_counts(self, alpha: Tensor, beta: Tensor) -> Tensor:
+        left, right = _scaled_exp(alpha), _scaled_exp(beta)
+        exp_scores = self._exp_scores[0]
+        sums = (left @ exp_scores * right).sum(1, keepdim=True)
+        return ((left / sums).T @ right * exp_scores).to(alpha.dtype)
 
-    def is_exact(self, before: Tensor, after: Tensor) -> bool:
-        """Not if a path was so far behind that it was rounded to 0, for it may yet win."""
-        return bool(sum(map(_spread, (before, self.between.flatten(), after))) < SAFE_SPREAD)
+    def is_exact(self, alpha: Tensor, beta: Tensor) -> bool:
+        """Return False if a path's probability may have underflowed to 0. It might yet have won."""
+        return bool(sum(map(_spread, (alpha, self.between.flatten(), beta))) < MAX_SAFE_SPREAD)
 
 
 class SparseTransitions(MatmulTransitions):
-    """Linear in the tags. A move is a link, or as good as ending a sentence and starting one."""
+    """The constraints of a tagging scheme, with steps that take time linear in the number of tags.
+
+    A legal transition either is one of the few `links` (see `within_entity_transitions`), or joins
+    a tag that may end a sentence to a tag that may start one. One sum or max covers all the latter.
+    """
 
     def __init__(self, transitions: Tensor, links: Tensor) -> None:
         super().__init__(transitions)
-        # [2, 1, links] and [2, 1, tags]: forwards, and then backwards, where the ends swap.
-        self._sources = links.T.unsqueeze(1)
+        # Dimension 0 is the direction. Going backwards, a link's source and target swap, and so do
+        # a sentence's start and end.
+        self._sources = links.T.unsqueeze(1)  # [2, 1, links]
         self._targets = self._sources.flip(0)
         self._may_start = torch.stack([self.start, self.end]).double().exp().unsqueeze(1)
-        self._may_end = self._may_start.flip(0)
+        self._may_end = self._may_start.flip(0)  # [2, 1, tags], each 0 or 1
 
-    def best(self, paths: Tensor) -> Tensor:
+    def max_step(self, paths: Tensor) -> Tensor:
         sources, targets = self._sources.expand(-1, len(paths), -1)
-        free = (paths + self.end).amax(1, keepdim=True) + self.start
-        return free.scatter_reduce_(1, targets, paths.gather(1, sources), "amax")
+        end_then_start = (paths + self.end).amax(1, keepdim=True) + self.start
+        return end_then_start.scatter_reduce_(1, targets, paths.gather(1, sources), "amax")
 
-    def _multiply(self, paths: Tensor) -> Tensor:
-        shape = 2, paths.shape[1], -1
-        free = (paths * self._may_end).sum(2, keepdim=True) * self._may_start
-        linked = paths.gather(2, self._sources.expand(shape))
-        return free.scatter_add_(2, self._targets.expand(shape), linked)
+    def _multiply(self, probabilities: Tensor) -> Tensor:
+        shape = 2, probabilities.shape[1], -1
+        end_then_start = (probabilities * self._may_end).sum(2, keepdim=True) * self._may_start
+        through_links = probabilities.gather(2, self._sources.expand(shape))
+        return end_then_start.scatter_add_(2, self._targets.expand(shape), through_links)
 
 
-def _relative(paths: Tensor) -> Tensor:
-    """Each path's probability, as a share of the likeliest in its row."""
+def _scaled_exp(paths: Tensor) -> Tensor:
+    """Return `exp(paths)` in float64, scaled so that the largest value in each row is 1."""
     return (paths.double() - paths.amax(-1, keepdim=True)).exp()
 
 
 def _spread(scores: Tensor) -> Tensor:
-    """The most that a possible score lies below the highest in its row."""
-    behind = scores.amax(-1, keepdim=True) - scores
-    return behind.masked_fill(scores.isneginf(), 0).max()
+    """Return the largest gap between a score and its row's maximum, ignoring scores of -inf."""
+    gaps = scores.amax(-1, keepdim=True) - scores
+    return gaps.masked_fill(scores.isneginf(), 0).max()
