@@ -1,4 +1,6 @@
-"""Sentences to answers, by two paths. `general` runs any network, and is the reference.
+"""The two predictors that turn sentences into tags, and the code that chooses between them.
 
-`short` runs the built-in one on a CPU, in the compiled library and with a `cache` of words.
+The PyTorch predictor (`torch_predictor.py`) runs any network, and is the reference. The compiled
+predictor (`compiled_predictor.py`) is faster: it runs the built-in network on a CPU, in the C
+library and with a cache of words.
 """

@@ -1,7 +1,8 @@
-"""The short path: `Network.forward` and the head's answer, for the built-in parts on a CPU.
+"""The compiled predictor: the built-in network's forward pass and decoding, in C on a CPU.
 
-All that follows from a word's spelling, up to the first LSTM's gates, is worked out once and
-cached. The rest is a few calls into C. There is no corpus, no batch and no plan.
+Everything that depends only on a word's spelling, from its embeddings to the input projection of
+the first LSTM layer, is computed once for each word and cached. The rest takes a few calls into C.
+No `Corpus`, `Batch` or `Plan` is built, and the network's own `forward` isn't called.
 """
 
 import math
@@ -28,88 +29,113 @@ from padless.tagging.serving.predictions import (
 from padless.tagging.serving.word_cache import WordCache
 from padless.tagging.serving.word_encoder import WordEncoder
 
-Scores = list[np.ndarray]  # for each tag column, [tokens, tags]
+Logits = list[np.ndarray]  # one array [tokens, tags] for each tag column
 
 
 class CompiledPredictor:
-    """For a network that `select_predictor.py` has found to suit it. It has a copy of the weights."""
+    """Tags sentences in the C library, with its own copy of the network's weights.
 
-    batch_tokens = 4_096
+    It supports only the built-in modules. `select_predictor.py` checks that the network qualifies.
+    """
+
+    batch_tokens = 4_096  # the most tokens that the caller should put in one batch
 
     def __init__(self, network: Any, vocabulary: Vocabulary) -> None:
-        self.vocabulary, self._network = vocabulary, network
+        self.vocabulary = vocabulary
+        self._network = network
         embedder, heads = network.embedder, network.heads
-        self._spell = WordEncoder(vocabulary)
+        self._encode_words = WordEncoder(vocabulary)
         self._embed = inference.Embeddings(embedder.words, embedder.characters, embedder.features)
-        self._pretrained = embedder.pretrained and inference.Linear.of(embedder.pretrained)
-        self._first, *self._others = map(inference.BiLSTM, network.encoder.layers)
-        self._outputs = [inference.Linear.of(head.linear) for head in heads]
+        self._project_pretrained: inference.Linear | None = None
+        if embedder.pretrained:
+            self._project_pretrained = inference.Linear.from_module(embedder.pretrained)
+        self._first_lstm, *self._later_lstms = map(inference.BiLSTM, network.encoder.layers)
+        self._output_layers = [inference.Linear.from_module(head.linear) for head in heads]
         self._decoders = [
             Decoder(transitions_of(head, tagset), tagset.type_of, tagset.breaks)
             for head, tagset in zip(heads, vocabulary.tagsets, strict=True)
         ]
-        self.forget()
+        self.clear_cache()
 
-    def forget(self) -> None:
-        self.cache = WordCache(2, 4 * self._first.width)
+    def clear_cache(self) -> None:
+        """Start an empty cache. A word's entry has the four LSTM gates of both directions."""
+        self.cache = WordCache(2, 4 * self._first_lstm.hidden_size)
 
-    def tag(self, groups: Sequence[Sequence[Tagged]]) -> None:
-        """As `GeneralPath.tag`. With a group each, one thread's Python runs beside another's C."""
+    def tag(self, batches: Sequence[Sequence[Tagged]]) -> None:
+        """Write predictions into the sentences, none of which may be empty.
+
+        Threads take whole batches, so that one thread can run Python while another is in C.
+        """
         threads = torch.get_num_threads()
-        at_once = min(threads, len(groups))
-        work = partial(self._tag_group, threads=threads // at_once)
-        for_each(groups[::-1], work, at_once)  # the smallest last, so that threads end together
+        workers = min(threads, len(batches))
+        work = partial(self._tag_batch, threads=threads // workers)
+        # The batches arrive sorted by sentence length. Reversing them puts the smallest batches
+        # last, so that the threads finish at about the same time.
+        for_each(batches[::-1], work, workers)
 
-    def _tag_group(self, group: Sequence[Tagged], threads: int) -> None:
-        scores, offsets = self.scores([sentence.tokens for sentence in group], threads)
-        answers = self.answers(scores, offsets, threads)
-        if answers is None and len(group) > 1:  # so that the others' answers keep every bit
-            for sentence in group:
-                self._tag_group([sentence], threads)
+    def _tag_batch(self, batch: Sequence[Tagged], threads: int) -> None:
+        logits, offsets = self.logits([sentence.tokens for sentence in batch], threads)
+        predictions = self.decode(logits, offsets, threads)
+        if predictions is not None:
+            add_predictions(batch, predictions, self.vocabulary)
+        elif len(batch) > 1:
+            # Retry one sentence at a time, so that only those that need it are decoded in log
+            # space. The others then get bit for bit the results that they get in any other batch.
+            for sentence in batch:
+                self._tag_batch([sentence], threads)
         else:
-            add_predictions(group, answers or self._in_logarithms(scores), self.vocabulary)
+            add_predictions(batch, self._in_logarithms(logits), self.vocabulary)
 
-    def scores(self, sentences: list[list[str]], threads: int) -> tuple[Scores, np.ndarray]:
-        """Each column's scores, and where each sentence starts."""
+    def logits(self, sentences: list[list[str]], threads: int) -> tuple[Logits, np.ndarray]:
+        """Return each tag column's logits, and the sentences' token offsets `[sentences + 1]`."""
         offsets = np.array([0, *accumulate(map(len, sentences))], np.int64)
-        tokens, project = [*chain.from_iterable(sentences)], partial(self._project, threads=threads)
-        projected, rows = self.cache.look_up(tokens, project)
-        hidden = self._first.recur(projected, rows, offsets, threads)
-        for layer in self._others:
-            projected, rows = layer.project(hidden, threads), np.arange(len(tokens))
-            hidden = layer.recur(projected, rows, offsets, threads)
-        return [output(hidden, threads)[0] for output in self._outputs], offsets
+        tokens = [*chain.from_iterable(sentences)]
+        projected, rows = self.cache.look_up(tokens, partial(self._project, threads=threads))
+        hidden = self._first_lstm.recur(projected, rows, offsets, threads)
+        for lstm in self._later_lstms:
+            projected = lstm.project(hidden, threads)
+            hidden = lstm.recur(projected, np.arange(len(tokens)), offsets, threads)
+        return [layer(hidden, threads)[0] for layer in self._output_layers], offsets
 
-    def answers(
-        self, scores: Scores, offsets: np.ndarray, threads: int
-    ) -> list[Predictions] | None:
-        """None if some scores lie hundreds apart, or are NaN."""
-        answers = []
-        for decode, its_scores in zip(self._decoders, scores, strict=True):
-            best, found = decode(its_scores, offsets, threads)
-            tags, lengths, of_tags, of_entities = best[0], best[1], found[0].tolist(), found[1]
-            if math.isnan(sum(of_tags)):
+    def decode(self, logits: Logits, offsets: np.ndarray, threads: int) -> list[Predictions] | None:
+        """Return each tag column's predictions, or None if the C decoder can't compute them.
+
+        That happens if the logits have a NaN, or differ by hundreds, so that `exp` underflows.
+        """
+        predictions = []
+        for decoder, column_logits in zip(self._decoders, logits, strict=True):
+            best, probabilities = decoder(column_logits, offsets, threads)
+            tags, entity_lengths = best[0], best[1]
+            tag_probabilities = probabilities[0].tolist()
+            if math.isnan(sum(tag_probabilities)):
                 return None
             entities = []
-            if len(starts := lengths.nonzero()[0]):
-                columns = starts, starts + lengths[starts], of_entities[starts]
-                entities = list(zip(*(column.tolist() for column in columns), strict=True))
-            answers.append(Predictions(offsets.tolist(), tags.tolist(), of_tags, entities))
-        return answers
+            starts = entity_lengths.nonzero()[0]
+            if len(starts):
+                fields = starts, starts + entity_lengths[starts], probabilities[1][starts]
+                entities = list(zip(*(field.tolist() for field in fields), strict=True))
+            predictions.append(
+                Predictions(offsets.tolist(), tags.tolist(), tag_probabilities, entities)
+            )
+        return predictions
 
     @torch.inference_mode()
-    def _in_logarithms(self, scores: Scores) -> list[Predictions]:
-        packing = Packing.from_lengths(torch.tensor([len(scores[0])], device="cpu"))
-        columns = map(torch.from_numpy, scores), self._network.heads, self.vocabulary.tagsets
+    def _in_logarithms(self, logits: Logits) -> list[Predictions]:
+        """Decode one sentence with the network's own heads, which can work in log space."""
+        packing = Packing.from_lengths(torch.tensor([len(logits[0])], device="cpu"))
+        tensors = map(torch.from_numpy, logits)
+        columns = zip(tensors, self._network.heads, self.vocabulary.tagsets, strict=True)
         return [
-            predictions_for_column(own, head.decode(own, packing), packing, head, tagset)
-            for own, head, tagset in zip(*columns, strict=True)
+            predictions_for_column(scores, head.decode(scores, packing), packing, head, tagset)
+            for scores, head, tagset in columns
         ]
 
     def _project(self, words: list[str], table: np.ndarray, first: int, threads: int) -> None:
-        numbers, features = self._spell(words)
-        vectors = self._embed(numbers, len(words), features)
-        if self._pretrained:
-            given = [source.embed(source.rows(words)).numpy() for source in self.vocabulary.vectors]
-            vectors = np.hstack([vectors, self._pretrained(np.hstack(given), threads)[0]])
-        self._first.project.write(vectors, table, first, threads)
+        """Embed new words, and write their LSTM input projections to `table`, from row `first`."""
+        ids, num_features = self._encode_words(words)
+        vectors = self._embed(ids, len(words), num_features)
+        if self._project_pretrained is not None:
+            sources = self.vocabulary.vectors
+            pretrained = np.hstack([source.embed(source.rows(words)).numpy() for source in sources])
+            vectors = np.hstack([vectors, self._project_pretrained(pretrained, threads)[0]])
+        self._first_lstm.project.write_into(vectors, table, first, threads)

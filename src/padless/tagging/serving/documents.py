@@ -1,4 +1,4 @@
-"""Documents are cut into sentences, tagged among those of others, and put together again."""
+"""Tagging whole documents: split into sentences, tag in shared batches, and join the results."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -13,43 +13,51 @@ def by_document(
     splitter: TextSplitter,
     tag: Callable[[Iterator[Tagged]], Iterator[Tagged]],
 ) -> Iterator[Tagged]:
-    """`tag` keeps the order of its sentences, so an empty one can mark a document's end."""
-    waiting: deque[str] = deque()
+    """Yield one `Tagged` for each text. `tag` tags a stream of sentences, and keeps their order."""
+    pending_texts: deque[str] = deque()  # texts that were split, but not yet yielded
 
     def sentences() -> Iterator[Tagged]:
         for text in texts:
-            waiting.append(text)
-            for tokens, places in splitter.split(text.splitlines(True)):
-                yield Tagged(tokens, offsets=places)
-            yield Tagged([])
+            pending_texts.append(text)
+            for tokens, offsets in splitter.split(text.splitlines(True)):
+                yield Tagged(tokens, offsets=offsets)
+            yield Tagged([])  # An empty sentence marks the end of a document.
 
-    parts: list[Tagged] = []
+    parts: list[Tagged] = []  # the current document's tagged sentences
     for sentence in tag(sentences()):
         if sentence.tokens:
             parts.append(sentence)
         else:
-            text = waiting.popleft()
-            whole = _joined(text, parts)
-            if sentence.columns:
-                whole.columns = {
-                    name: _joined(text, [(part.columns or {})[name] for part in parts])
+            text = pending_texts.popleft()
+            document = _join_sentences(text, parts)
+            if sentence.columns:  # The model predicts several tag columns.
+                document.columns = {
+                    name: _join_sentences(text, [(part.columns or {})[name] for part in parts])
                     for name in sentence.columns
                 }
-            yield whole
+            yield document
             parts = []
 
 
-def _joined(text: str, sentences: list[Tagged]) -> Tagged:
-    whole, offsets, ranges = Tagged([]), list[tuple[int, int]](), []
+def _join_sentences(text: str, sentences: list[Tagged]) -> Tagged:
+    """Concatenate the sentences of `text`, with token indices counted from the document's start."""
+    document = Tagged([])
+    offsets: list[tuple[int, int]] = []
+    sentence_ranges = []
     for sentence in sentences:
-        at = len(whole.tokens)
-        whole.tokens += sentence.tokens
-        whole.tags += sentence.tags
-        whole.scores += sentence.scores
-        whole.entities += [
-            replace(e, start=at + e.start, end=at + e.end, text=text[e.start_char : e.end_char])
-            for e in sentence.entities
+        first = len(document.tokens)
+        document.tokens += sentence.tokens
+        document.tags += sentence.tags
+        document.scores += sentence.scores
+        document.entities += [
+            replace(
+                entity,
+                start=first + entity.start,
+                end=first + entity.end,
+                text=text[entity.start_char : entity.end_char],
+            )
+            for entity in sentence.entities
         ]
         offsets += sentence.offsets or []
-        ranges.append((at, len(whole.tokens)))
-    return replace(whole, offsets=offsets, sentences=ranges)
+        sentence_ranges.append((first, len(document.tokens)))
+    return replace(document, offsets=offsets, sentences=sentence_ranges)

@@ -1,8 +1,8 @@
-"""Warnings for input that is unlike any in training, as unsplit Chinese or a wrong column is."""
+"""Warnings for input that is unlike the training data, such as untokenized Chinese."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
-from reprlib import repr as brief
+from reprlib import repr as short_repr
 from typing import TypeVar
 
 from padless.system.notices import log
@@ -13,26 +13,29 @@ from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import Sentence
 from padless.tagging.formats.tagged import Tagged
 
-SAMPLE = 2000  # tokens
+# The checks look only at the start of the input, so they cost almost nothing.
+SAMPLE_TOKENS = 2000
+SAMPLE_SENTENCES = 200
 
 T = TypeVar("T", Sentence, Tagged)
 
 
 def warn_about_unusual_tokens(sentences: Iterator[T], vocabulary: Vocabulary) -> Iterator[T]:
-    """The `sentences` as they are. Only the first are looked at, so this costs next to nothing."""
+    """Yield `sentences` unchanged. Warn if unusual tokens make up most of the opening text."""
     sample: list[str] = []
     for sentence in sentences:
-        sample += sentence.tokens[:SAMPLE]
+        sample += sentence.tokens[:SAMPLE_TOKENS]
         yield sentence
-        if len(sample) >= SAMPLE:
+        if len(sample) >= SAMPLE_TOKENS:
             break
-    unlike = [token for token in sample if _is_unlike(token, vocabulary)]
-    if (share := len("".join(unlike)) / max(len("".join(sample)), 1)) > 0.5:
+    unusual = [token for token in sample if _is_unusual(token, vocabulary)]
+    fraction = len("".join(unusual)) / max(len("".join(sample)), 1)  # of the characters
+    if fraction > 0.5:
         log.warning(
             "%.0f%% of the text is in tokens unlike any that the model was trained on, such as %s. "
-            "Is it in another language, or does it need another tokenizer=?",
-            100 * share,
-            brief(max(unlike, key=len)),
+            "Is the text in another language, or does it need a different tokenizer= option?",
+            100 * fraction,
+            short_repr(max(unusual, key=len)),
         )
     yield from sentences
 
@@ -40,14 +43,20 @@ def warn_about_unusual_tokens(sentences: Iterator[T], vocabulary: Vocabulary) ->
 def warn_about_unseen_features(
     name: str, sentences: Iterator[Tagged], vocabulary: Vocabulary
 ) -> Iterator[Tagged]:
-    first = list(islice(sentences, SAMPLE // 10))
-    if sample := [Sentence(s.tokens, columns=s.features) for s in first]:
+    """Yield `sentences` unchanged. Warn if most values in a feature column are new to the model.
+
+    That usually means that the wrong column was read. `name` names the input in the warning.
+    """
+    first = list(islice(sentences, SAMPLE_SENTENCES))
+    if first:
+        sample = [Sentence(sentence.tokens, columns=sentence.features) for sentence in first]
         warn_of_new_values(name, Corpus.from_sentences(sample), vocabulary)
     yield from chain(first, sentences)
 
 
-def _is_unlike(token: str, vocabulary: Vocabulary) -> bool:
-    """A word in another script, or one far too long. An address is long in any language."""
+def _is_unusual(token: str, vocabulary: Vocabulary) -> bool:
+    """Return True for an unknown word that is far too long, or has no known character."""
+    # Skip numbers, punctuation, URLs and email addresses, which can be long in any language.
     if not token[:1].isalpha() or "/" in token or "@" in token:
         return False
     is_foreign = vocabulary.number_of_character.keys().isdisjoint(token)

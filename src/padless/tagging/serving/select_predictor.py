@@ -1,4 +1,8 @@
-"""Which path a network takes. The short one must never answer for a network that it isn't."""
+"""Choosing between the compiled predictor and the PyTorch predictor for a network.
+
+The compiled predictor reimplements the built-in network in C, and never calls its `forward`. So it
+is chosen only after checks that the network has no custom module, hook or edit that C would miss.
+"""
 
 import re
 from itertools import chain
@@ -22,8 +26,10 @@ from padless.tagging.serving.compiled_predictor import CompiledPredictor
 from padless.tagging.serving.predictions import predictions_for_all_columns
 from padless.tagging.serving.torch_predictor import TorchPredictor
 
-SHORT_PATH = True  # a fork may turn it off here
-BUILT_IN: dict[str, tuple[type, ...]] = {  # by each module's name, without its number
+SHORT_PATH = True  # Set this to False to turn the compiled predictor off, and always use PyTorch.
+# The classes that the compiled predictor supports, by the module's name in `named_modules()` with
+# its digits removed: "encoder.layers.0" is looked up as "encoder.layers.".
+SUPPORTED_MODULES: dict[str, tuple[type, ...]] = {
     "": (Network,),
     "embedder": (Embedder,),
     "embedder.words": (nn.Embedding,),
@@ -40,7 +46,8 @@ BUILT_IN: dict[str, tuple[type, ...]] = {  # by each module's name, without its 
     "head.": (Softmax, CRF),
     "head..linear": (nn.Linear,),
 }
-ODD_WORDS = [
+# Unusual words for the trial in which the two predictors must agree.
+EDGE_CASE_WORDS = [
     "",
     "Qzxv",
     "unheard-of",
@@ -53,82 +60,115 @@ ODD_WORDS = [
 
 
 class PredictorSelection:
-    """The path for a network as it is now."""
+    """The predictor that was chosen for a network. The choice is valid until the network changes.
+
+    Attributes:
+        path: The chosen predictor.
+        description: Which predictor that is and, for the PyTorch predictor, why.
+    """
 
     def __init__(self, network: Network, vocabulary: Vocabulary) -> None:
-        general = TorchPredictor(network, vocabulary)
-        found = _short_path(general)
-        self.path = general if isinstance(found, str) else found
-        self.description = f"general path, as {found}" if isinstance(found, str) else "short path"
-        self._network, self._isa = network, library.instruction_set
-        self._watch = ChangeDetector(network, weights_too=self.path is not general)
+        torch_predictor = TorchPredictor(network, vocabulary)
+        compiled_or_reason = _try_compiled_predictor(torch_predictor)
+        self.path: CompiledPredictor | TorchPredictor
+        if isinstance(compiled_or_reason, str):
+            self.path = torch_predictor
+            self.description = f"PyTorch predictor, as {compiled_or_reason}"
+        else:
+            self.path = compiled_or_reason
+            self.description = "compiled predictor"
+        self._network = network
+        self._instruction_set = library.instruction_set
+        # Only the compiled predictor has a copy of the weights, which could become stale.
+        self._detector = ChangeDetector(network, check_weights=self.path is not torch_predictor)
 
     def holds_for(self, network: Network, vocabulary: Vocabulary) -> bool:
-        is_same = network is self._network and vocabulary is self.path.vocabulary
-        return is_same and self._isa == library.instruction_set and not self._watch.has_changed()
+        """Return True if the choice was made for these objects, and nothing has changed since."""
+        return (
+            network is self._network
+            and vocabulary is self.path.vocabulary
+            and self._instruction_set == library.instruction_set
+            and not self._detector.has_changed()
+        )
 
 
 @torch.inference_mode()
-def _short_path(general: TorchPredictor) -> CompiledPredictor | str:
-    """Or else why there is none."""
-    network, vocabulary = general.network, general.vocabulary
-    if not (SHORT_PATH and library.instruction_set):
-        return (
-            f"the compiled library {library.UNAVAILABLE_REASON}"
-            if SHORT_PATH
-            else "SHORT_PATH is off"
-        )
+def _try_compiled_predictor(reference: TorchPredictor) -> CompiledPredictor | str:
+    """Return the compiled predictor, or the reason that it is unavailable."""
+    network, vocabulary = reference.network, reference.vocabulary
+    if not SHORT_PATH:
+        return "SHORT_PATH is off in select_predictor.py"
+    if not library.instruction_set:
+        return f"the compiled library {library.UNAVAILABLE_REASON}"
     if vocabulary.has_token_inputs:
-        return "it reads more of a token than its spelling"
+        return "the model uses a transformer or feature columns"
     if not are_cpu_float32([*network.parameters()]):
-        return "its weights aren't plain fp32 on a CPU"
-    if any(GLOBAL_HOOKS) or not all(_is_built_in(*named) for named in network.named_modules()):
-        return "a part of it is not built in, or is hooked or in training"
+        return "the weights aren't plain fp32 tensors on a CPU"
+    modules = network.named_modules()
+    if any(GLOBAL_HOOKS) or not all(_is_supported(name, module) for name, module in modules):
+        return "a module has a hook, is in training mode, or has no compiled version"
     try:
-        _check_tables(network.embedder, vocabulary)
+        _check_embedding_tables(network.embedder, vocabulary)
         with torch.autocast("cpu", enabled=False):
-            short = CompiledPredictor(network, vocabulary)
-            if not _agree(short, general):
-                return "the short one gave other answers"
-    except Exception as error:  # from a fork's edits; a bug in them shows on the general path
-        return f"the short one doesn't fit: {error}"
-    short.forget()
-    return short
+            compiled = CompiledPredictor(network, vocabulary)
+            if not _agree(compiled, reference):
+                return "the compiled predictor gave different predictions on trial sentences"
+    except Exception as error:
+        # Edits to the built-in classes can cause any error here. Catching it hides no bug in those
+        # edits, since the PyTorch predictor will run them.
+        return f"the compiled predictor doesn't support this network: {error}"
+    compiled.clear_cache()  # Drop the trial's words.
+    return compiled
 
 
-def _is_built_in(name: str, module: nn.Module) -> bool:
-    kinds = BUILT_IN.get(re.sub(r"\d", "", name), ())
-    is_patched = any(map(callable, vars(module).values()))
-    return is_unmodified(module, *kinds) and not (module.training or is_patched)
+def _is_supported(name: str, module: nn.Module) -> bool:
+    """Return True for a module of exactly the expected class, in eval mode and with no hooks."""
+    classes = SUPPORTED_MODULES.get(re.sub(r"\d", "", name), ())
+    is_patched = any(map(callable, vars(module).values()))  # as by `module.forward = ...`
+    return is_unmodified(module, *classes) and not (module.training or is_patched)
 
 
-def _check_tables(embedder: Any, vocabulary: Vocabulary) -> None:
-    """C takes the vocabulary's numbers on trust."""
-    sizes, cnn = vocabulary.input_sizes, embedder.characters
-    tables = {"words": embedder.words, "characters": cnn and cnn.table}
-    for name, table in (tables | {"features": embedder.features}).items():
+def _check_embedding_tables(embedder: Any, vocabulary: Vocabulary) -> None:
+    """Raise if a table is too small for the vocabulary, or has `max_norm`. C checks neither."""
+    sizes = vocabulary.input_sizes
+    cnn = embedder.characters
+    tables = {
+        "words": embedder.words,
+        "characters": cnn.table if cnn else None,
+        "features": embedder.features,
+    }
+    for name, table in tables.items():
         if table and (len(table.weight) < sizes[f"num_{name}"] or table.max_norm):
-            raise ValueError(f"its table of {name} isn't the vocabulary's")
+            raise ValueError(
+                f"the embedding table of {name} is smaller than the vocabulary, or uses max_norm"
+            )
 
 
-def _agree(short: CompiledPredictor, general: TorchPredictor) -> bool:
-    """A fork may edit the built-in classes themselves. So both paths try a few sentences."""
-    vocabulary, network = general.vocabulary, general.network
-    known = list(vocabulary.words)
-    known = known[:12] + known[:: len(known) // 12 + 1]
-    sentences = [[*known, *ODD_WORDS, *map(str.title, known)], ODD_WORDS[1:4], ["."]]
-    (batch,) = general.batches([[*map(Tagged, sentences)]])
-    scores, offsets = short.scores(sentences, threads=1)
-    expected = network(batch).numpy()
-    if not _are_close(np.hstack(scores), expected):
+def _agree(compiled: CompiledPredictor, reference: TorchPredictor) -> bool:
+    """Return True if both predictors give the same logits and predictions on trial sentences.
+
+    This catches an edit to the source of a built-in class, which a check of types can't see.
+    """
+    vocabulary, network = reference.vocabulary, reference.network
+    words = list(vocabulary.words)
+    known = words[:12] + words[:: len(words) // 12 + 1]  # the first few, and a few from throughout
+    sentences = [[*known, *EDGE_CASE_WORDS, *map(str.title, known)], EDGE_CASE_WORDS[1:4], ["."]]
+    (batch,) = reference.batches([[Tagged(tokens) for tokens in sentences]])
+    logits, offsets = compiled.logits(sentences, threads=1)
+    expected_logits = network(batch).numpy()
+    if not _are_close(np.hstack(logits), expected_logits):
         return False
-    # From unsure to sure, so that any change to the head's decoding shows.
-    noise = np.random.default_rng(0).standard_normal(expected.shape, np.float32)
+
+    # Compare the decoding on random logits. Their scale grows from token to token, so that an edit
+    # shows even if it affects only uncertain predictions, or only confident ones.
+    noise = np.random.default_rng(0).standard_normal(expected_logits.shape, np.float32)
     noise *= np.geomspace(0.1, 20, len(noise))[:, None]
-    columns = np.hsplit(noise, np.cumsum([column.shape[1] for column in scores[:-1]], dtype=int))
-    ours = short.answers([column.copy() for column in columns], offsets, threads=1)
-    theirs = predictions_for_all_columns(batch, torch.from_numpy(noise), network, vocabulary)
-    return ours is not None and all(map(_are_close, chain(*ours), chain(*theirs)))
+    column_ends = np.cumsum([column.shape[1] for column in logits[:-1]], dtype=int)
+    noise_by_column = [column.copy() for column in np.hsplit(noise, column_ends)]
+    actual = compiled.decode(noise_by_column, offsets, threads=1)
+    expected = predictions_for_all_columns(batch, torch.from_numpy(noise), network, vocabulary)
+    # `chain` goes through every field of every column's `Predictions`.
+    return actual is not None and all(map(_are_close, chain(*actual), chain(*expected)))
 
 
 def _are_close(one: Any, other: Any) -> bool:

@@ -1,8 +1,8 @@
-"""A row of numbers for each word met lately.
+"""A thread-safe cache of bounded size, with a row of floats for each recently seen word.
 
-A row never changes once it is written, so threads read it with no lock. When the table is full, a
-new one takes its place, and the old one lasts until its last reader is done. The common words are
-back within a few sentences, so choosing which words to keep would gain little.
+A row never changes once it is written, so threads read it without a lock. When the table is full,
+an empty one replaces it, and the old one is freed once no thread is reading it. Frequent words are
+back within a few sentences, so an eviction policy such as LRU would gain little.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,52 +12,69 @@ import numpy as np
 
 from padless.nn.kernels.library import aligned_empty
 
-BYTES = 64 << 20  # of a table; memory is taken only as its rows are written
-MOST_WORDS = 50_000  # or the words themselves would outweigh narrow rows
-CHARACTERS = 32  # for each row, on average; or very long words would
+MAX_TABLE_BYTES = 64 << 20  # 64 MiB. The system commits this memory only as rows are written.
+# These two limits bound the memory of the keys: the number of words, which matters when rows are
+# small, and the characters per row on average, which matters when words are very long.
+MOST_WORDS = 50_000
+CHARACTERS = 32
 
-Fill = Callable[[list[str], np.ndarray, int], None]  # words, a table, and the first one's row
+# `fill(words, table, first)` computes the words' rows, and writes them to `table` from row `first`.
+Fill = Callable[[list[str], np.ndarray, int], None]
 
 
 class WordCache:
-    """Its tables are `[layers, rows, width]`, and `fill` writes new words' rows."""
+    """Maps words to rows of an fp32 table `[layers, rows, width]`."""
 
     def __init__(self, layers: int, width: int) -> None:
-        self._layers, self._width = layers, width
-        self._rows = max(1, min(MOST_WORDS, BYTES // (4 * layers * width)))
-        self._page = _Page(layers, self._rows, width)
+        self._layers = layers
+        self._width = width
+        self._capacity = max(1, min(MOST_WORDS, MAX_TABLE_BYTES // (4 * layers * width)))  # rows
+        self._page = _Page(layers, self._capacity, width)
 
     def __len__(self) -> int:
         return len(self._page.row_of)
 
     def look_up(self, tokens: Sequence[str], fill: Fill) -> tuple[np.ndarray, np.ndarray]:
-        """A table, and each token's row in it."""
-        page, words = self._page, dict.fromkeys(tokens)
-        known = page.row_of
-        new = [word for word in words if word not in known]
-        if new and not page.add(new, fill):
-            needed = max(len(words), sum(map(len, words)) // CHARACTERS + 1)
-            page = _Page(self._layers, max(self._rows, needed), self._width)
+        """Return a table, and each token's row in it. `fill` computes uncached words' rows."""
+        page = self._page  # Read this once, since another thread may replace it.
+        words = dict.fromkeys(tokens)  # the distinct tokens, in order
+        cached = page.row_of
+        new_words = [word for word in words if word not in cached]
+        if new_words and not page.add(new_words, fill):
+            # The page is full, so start a new one that can hold all the words of this call.
+            rows_needed = max(len(words), sum(map(len, words)) // CHARACTERS + 1)
+            page = _Page(self._layers, max(self._capacity, rows_needed), self._width)
             page.add(list(words), fill)
-            if needed <= self._rows:  # a larger table serves this call alone
+            if rows_needed <= self._capacity:  # An oversized page is used for this call only.
                 self._page = page
         return page.table, np.fromiter(map(page.row_of.__getitem__, tokens), np.int64, len(tokens))
 
 
 class _Page:
+    """One append-only table, and the mapping from words to its rows."""
+
     def __init__(self, layers: int, rows: int, width: int) -> None:
         self.table = aligned_empty(layers, rows, width)
         self.row_of: dict[str, int] = {}
-        self._rows, self._taken, self._characters, self._lock = rows, 0, 0, Lock()
+        self._capacity = rows
+        self._used_rows = 0
+        self._used_characters = 0
+        self._lock = Lock()
 
     def add(self, words: list[str], fill: Fill) -> bool:
-        """False if there is no room. Two threads may add one word, and then write equal rows."""
+        """Reserve and fill rows for `words`. Return False, and add nothing, if they don't fit.
+
+        Two threads may add the same word. That is harmless, since they write equal rows.
+        """
         count, characters = len(words), sum(map(len, words))
         with self._lock:
-            first, end = self._taken, self._taken + count
-            if end > self._rows or self._characters + characters > self._rows * CHARACTERS:
+            first, end = self._used_rows, self._used_rows + count
+            total_characters = self._used_characters + characters
+            if end > self._capacity or total_characters > self._capacity * CHARACTERS:
                 return False
-            self._taken, self._characters = end, self._characters + characters
+            self._used_rows = end
+            self._used_characters = total_characters
         fill(words, self.table, first)
-        self.row_of.update(zip(words, range(first, end), strict=True))  # only now are they found
+        # Publish the words last, so that no other thread finds a row that isn't filled yet.
+        self.row_of.update(zip(words, range(first, end), strict=True))
         return True
