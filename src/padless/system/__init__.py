@@ -1,1 +1,1 @@
-"""What any program needs of its machine: safe writes, cores, memory, signals and the console."""
+"""General utilities: atomic writes, CPU cores, memory, signals, validation and console output."""

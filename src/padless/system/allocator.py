@@ -1,4 +1,4 @@
-"""Settings of memory management that make a whole process faster."""
+"""Settings of malloc and of the garbage collector that make the whole process faster."""
 
 import atexit
 import ctypes
@@ -7,33 +7,36 @@ import platform
 import sys
 from importlib import import_module
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+# Parameter numbers for mallopt(), from glibc's malloc.h.
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from handing each step's tensors back to the kernel, only to fault them in again.
+    """Make glibc's malloc keep freed memory for reuse, instead of returning it to the OS.
 
-    This affects the whole process, so the commands call it and the library doesn't.
+    Otherwise every training step pays page faults to allocate its tensors again. The setting
+    affects the whole process, so only the commands call this function, and library code doesn't.
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_TRIM_THRESHOLD, 256 << 20)
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc allows
+        mallopt(M_TRIM_THRESHOLD, 256 << 20)  # 256 MiB
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)  # 32 MiB, the most that glibc allows
 
 
 def import_and_freeze_gc(module: str) -> None:
-    """Import a large library, and keep the garbage collector from searching it again and again."""
+    """Import a large library, and exclude its long-lived objects from garbage collection scans."""
     if module not in sys.modules:
         gc.disable()
         try:
             import_module(module)
             gc.freeze()
-            atexit.register(_thaw)
+            atexit.register(_unfreeze_for_triton)
         finally:
             gc.enable()
 
 
-def _thaw() -> None:
-    """Triton, in CUDA builds of PyTorch, lists its frozen objects as leaks at exit."""
-    if "triton" in sys.modules:  # else the collection would only slow the exit
+def _unfreeze_for_triton() -> None:
+    """Undo `gc.freeze` at exit, or Triton (in CUDA builds of PyTorch) reports leaked objects."""
+    if "triton" in sys.modules:  # Without Triton, unfreezing would only slow down the exit.
         gc.unfreeze()

@@ -1,4 +1,4 @@
-"""Files that are whole or absent, whenever the process is killed or the disk fills up."""
+"""Atomic file writes: a killed process or a full disk never leaves a half-written file."""
 
 import os
 import re
@@ -10,28 +10,30 @@ from pathlib import Path
 
 from padless.errors import PadlessError
 
-SCRATCH = re.compile(r"\.(.+)\.[0-9a-f]{8}\.partial")  # the group is the name of its target
+# The name of a temporary file, such as `.run.json.1a2b3c4d.partial`. Group 1 is the final name.
+SCRATCH = re.compile(r"\.(.+)\.[0-9a-f]{8}\.partial")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once the block has finished.
+    """Yield a temporary path to write to, and rename it to `path` if the block succeeds.
 
-    As with `open`, a symbolic link is followed, and a file keeps its mode and its owner.
+    As with `open`, a symbolic link is followed, and an existing file keeps its mode and owner.
     """
     target = Path(os.path.realpath(path))
-    # A sibling, because a rename is atomic only within one file system.
+    # Write in the same folder, because a rename is atomic only within one file system.
     scratch = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            if existed := os.path.lexists(target):
-                scratch.touch(0o600)  # what will be private is so from the start
+            existed = os.path.lexists(target)
+            if existed:
+                scratch.touch(0o600)  # The old file may be private, so start as owner-only.
             yield scratch
             with scratch.open("r+b") as written:
                 os.fsync(written.fileno())
             if existed:
-                _copy_access(target, scratch)
+                _copy_mode_and_owner(target, scratch)
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
@@ -39,25 +41,31 @@ def replacing(path: Path) -> Iterator[Path]:
         raise PadlessError(f"can't write {path}: {error.strerror or error}") from error
 
 
-def _copy_access(old: Path, new: Path) -> None:
+def _copy_mode_and_owner(old: Path, new: Path) -> None:
     status = old.stat()
-    with suppress(OSError):  # only root may give a file away, and some disks know no modes
+    # Only root may change a file's owner, and some file systems have no permissions.
+    with suppress(OSError):
         shutil.copymode(old, new)
         os.chown(new, -1, status.st_gid)
         os.chown(new, status.st_uid, -1)
 
 
 def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    """Write the file atomically, and create its folder if needed."""
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write the file atomically as UTF-8, and create its folder if needed."""
     write_bytes(path, text.encode())
 
 
 def remove_leftovers(*folders: Path) -> None:
-    """Delete the scratch files that a killed process left. Nobody may be writing there now."""
+    """Delete the temporary files that a killed process has left in these folders.
+
+    The caller must make sure that no other process is writing to the folders.
+    """
     for folder in folders:
         for path in folder.glob(".*.partial"):
             if SCRATCH.fullmatch(path.name):

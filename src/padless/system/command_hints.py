@@ -1,4 +1,4 @@
-"""Commands for the user to type next, spelled so that they work in the user's shell."""
+"""Formatting the command lines and paths that are printed as suggestions for the user."""
 
 import os
 import shlex
@@ -9,11 +9,15 @@ from pathlib import Path
 
 
 def command_line_for(name: str, imports: Sequence[str] = ()) -> str:
-    """`imports` are further folders from which the command must import."""
-    script, folders = Path(sys.executable).with_name("padless"), [*map(Path, imports)]
+    """Return a form of `padless NAME` that works in the user's shell, even if it isn't on PATH.
+
+    `imports` are extra folders to put on the command's PYTHONPATH.
+    """
+    script = Path(sys.executable).with_name("padless")
+    folders = [Path(folder) for folder in imports]
     if shutil.which("padless") == str(script):
         program = "padless"
-    elif script.exists():  # It is installed, but the environment isn't activated.
+    elif script.exists():  # The package is installed, but its environment isn't activated.
         program = shlex.quote(short_path(script))
     else:
         program = f"{shlex.quote(short_path(Path(sys.executable)))} -m padless"
@@ -23,4 +27,5 @@ def command_line_for(name: str, imports: Sequence[str] = ()) -> str:
 
 
 def short_path(path: Path) -> str:
+    """Return the path relative to the working folder if it is inside, and otherwise unchanged."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,44 +1,56 @@
-"""How many cores this process may really use. More threads than that make PyTorch crawl."""
+"""Counting the CPU cores that this process may use, as more threads than cores slow PyTorch."""
 
 import os
 from pathlib import Path
 
 
 def available_cores() -> int:
-    """The smaller of the CPU affinity and the container's quota."""
-    has_affinity = hasattr(os, "sched_getaffinity")
-    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    """Return the number of usable cores: the smaller of the CPU affinity and the cgroup quota."""
+    if hasattr(os, "sched_getaffinity"):
+        cores = len(os.sched_getaffinity(0))
+    else:
+        cores = os.cpu_count() or 1
     return max(1, int(min([cores, *cgroup_quotas()])))
 
 
 def cgroup_quotas(
     root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
 ) -> list[float]:
-    """The quota, in cores, of each control group that limits this process."""
+    """Return the CPU quota, in cores, of each Linux control group that limits this process.
+
+    Containers limit CPU use in this way. Both cgroup v1 and cgroup v2 are read.
+    """
     folders = {root, root / "cpu"}
-    for line in _read(membership).splitlines():
+    for line in _read_or_empty(membership).splitlines():
         _, controllers, group = line.split(":", 2)
-        if not controllers or "cpu" in controllers.split(","):
-            own = Path(group.lstrip("/"))
-            folders.update(root / controllers / part for part in (own, *own.parents))
+        if not controllers or "cpu" in controllers.split(","):  # v2 lists no controllers.
+            group_path = Path(group.lstrip("/"))
+            folders.update(root / controllers / path for path in (group_path, *group_path.parents))
 
     quotas = []
     for folder in folders:
-        version_1 = f"{_read(folder / 'cpu.cfs_quota_us')} {_read(folder / 'cpu.cfs_period_us')}"
-        match (_read(folder / "cpu.max") or version_1).split():
-            case [quota, period] if quota.isdigit():  # "max" and -1 mean no limit
+        v1_quota = _read_or_empty(folder / "cpu.cfs_quota_us")
+        v1_period = _read_or_empty(folder / "cpu.cfs_period_us")
+        limit = _read_or_empty(folder / "cpu.max") or f"{v1_quota} {v1_period}"
+        match limit.split():
+            case [quota, period] if quota.isdigit():  # "max" and -1 mean no limit.
                 quotas.append(int(quota) / int(period))
     return quotas
 
 
 def threads_per_rank(ranks: int = 1, loader_workers: int = 0) -> int:
-    """Share this machine's cores between its ranks, and leave one for each loader worker."""
+    """Return how many PyTorch threads each of this machine's ranks (processes) should use.
+
+    Each DataLoader worker is left one core, and OMP_NUM_THREADS is an upper limit if it is set.
+    """
     threads = max(1, available_cores() // ranks - loader_workers)
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return min(threads, int(asked)) if asked.isdigit() and int(asked) > 0 else threads
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    if limit.isdigit() and int(limit) > 0:
+        return min(threads, int(limit))
+    return threads
 
 
-def _read(path: Path) -> str:
+def _read_or_empty(path: Path) -> str:
     try:
         return path.read_text()
     except OSError:

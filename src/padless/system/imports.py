@@ -1,4 +1,4 @@
-"""Where a command finds the user's code, and an import that it can do without."""
+"""Making the user's own modules importable, and avoiding a slow import of `transformers`."""
 
 import sys
 from collections.abc import Iterator
@@ -10,27 +10,34 @@ from padless.system.conf_path import CONF
 
 
 def add_user_code_to_path(*folders: str) -> None:
-    """Let a `_target_` name a file in these folders, in the working folder, or beside train.py."""
-    clone = [CONF.parent] if (CONF.parent / "train.py").is_file() else []
-    for folder in map(str, [*folders, Path.cwd(), *clone]):
+    """Add `folders`, the working folder and the folder of train.py to `sys.path`.
+
+    A `_target_` in the config can then name a module in any of these folders.
+    """
+    repository = [CONF.parent] if (CONF.parent / "train.py").is_file() else []
+    for folder in map(str, [*folders, Path.cwd(), *repository]):
         if folder not in sys.path:
-            sys.path.append(folder)  # last, so that no file there hides an installed package
+            sys.path.append(folder)  # Append, so that no user's file hides an installed package.
 
 
 @contextmanager
 def without_transformers() -> Iterator[None]:
-    """torchmetrics imports it for BERTScore wherever it is installed, and that takes seconds."""
-    stand_in = ModuleType("transformers")
-    vars(stand_in)["__getattr__"] = _any_class
-    is_used = sys.modules.setdefault("transformers", stand_in) is stand_in
+    """Make `import transformers` give a stub inside the block, unless it was already imported.
+
+    If transformers is installed, torchmetrics imports it for BERTScore, which takes seconds.
+    """
+    stub = ModuleType("transformers")
+    vars(stub)["__getattr__"] = _stub_attribute
+    is_stubbed = sys.modules.setdefault("transformers", stub) is stub
     try:
         yield
     finally:
-        if is_used:
+        if is_stubbed:
             del sys.modules["transformers"]
 
 
-def _any_class(name: str) -> type:
+def _stub_attribute(name: str) -> type:
+    """Return a placeholder class for any public name that is imported from the stub module."""
     if name.startswith("_"):
         raise AttributeError(name)
     return object

@@ -1,4 +1,4 @@
-"""Signal handlers that last for a while only. Python lets just the main thread set them."""
+"""Context managers that install signal handlers for the duration of a block."""
 
 import signal
 import threading
@@ -8,40 +8,49 @@ from typing import Any
 
 from padless.errors import Stopped
 
-STOPS = (signal.SIGINT, signal.SIGTERM)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)  # SIGINT is Ctrl-C.
 
 
 @contextmanager
 def handlers_restored() -> Iterator[None]:
-    """Undo whatever the block does to the handlers of the signals that end a program."""
-    before = {kind: signal.getsignal(kind) for kind in (*STOPS, signal.SIGHUP, signal.SIGQUIT)}
+    """After the block, restore the handlers of SIGINT, SIGTERM, SIGHUP and SIGQUIT."""
+    signals = (*STOP_SIGNALS, signal.SIGHUP, signal.SIGQUIT)
+    old_handlers = {number: signal.getsignal(number) for number in signals}
     try:
         yield
     finally:
-        for kind, handler in before.items():
-            if handler is not None and signal.getsignal(kind) is not handler:
-                signal.signal(kind, handler)
+        for number, handler in old_handlers.items():
+            if handler is not None and signal.getsignal(number) is not handler:
+                signal.signal(number, handler)
 
 
 @contextmanager
 def handle_stop_signals(
-    handler: Callable[[int, Any], None], kinds: Iterable[int] = STOPS
+    handler: Callable[[int, Any], None], signals: Iterable[int] = STOP_SIGNALS
 ) -> Iterator[None]:
-    """Give Ctrl-C and SIGTERM to `handler`."""
+    """Inside the block, call `handler` on `signals`, which by default are Ctrl-C and SIGTERM.
+
+    Python lets only the main thread set handlers, so in any other thread this does nothing.
+    """
     with handlers_restored():
         if threading.current_thread() is threading.main_thread():
-            for kind in kinds:
-                signal.signal(kind, handler)
+            for number in signals:
+                signal.signal(number, handler)
         yield
 
 
 @contextmanager
 def clean_exit_on_signals() -> Iterator[None]:
-    """Let SIGTERM and SIGHUP unwind the program as Ctrl-C does, so that scratch files go."""
+    """Raise `Stopped` on SIGTERM and SIGHUP, so that `finally` blocks remove temporary files."""
 
     def stop(number: int, frame: Any) -> None:
         raise Stopped(number)
 
-    kinds = [k for k in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(k) is signal.SIG_DFL]
-    with handle_stop_signals(stop, kinds):
+    # Leave a signal alone if it already has a handler, or is ignored, as SIGHUP is under nohup.
+    unhandled = [
+        number
+        for number in (signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(number) is signal.SIG_DFL
+    ]
+    with handle_stop_signals(stop, unhandled):
         yield

@@ -1,35 +1,39 @@
-"""Tables for the terminal, and text that is safe in their cells."""
+"""Formatting tables for the terminal, and escaping text for terminals, XML and CSV."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-FORMULA, NUMBER = re.compile(r"\s*[-=+@]"), re.compile(r"\s*-?\d*\.?\d+([eE][-+]?\d+)?")
+FORMULA = re.compile(r"\s*[-=+@]")  # how a spreadsheet formula starts
+NUMBER = re.compile(r"\s*-?\d*\.?\d+([eE][-+]?\d+)?")
 
 
 def table(rows: Iterable[Sequence[object]], left: int = 1) -> str:
-    """Align the first `left` columns to the left, and the others to the right."""
+    """Return the rows as text, with the first `left` columns left-aligned and the rest right."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(_display_width, column)) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        line = (cell + gaps[i] if i < left else gaps[i] + cell for i, cell in enumerate(row))
-        lines.append(("  " + "   ".join(line)).rstrip())
+        aligned = []
+        for column, cell in enumerate(row):
+            padding = " " * (widths[column] - _display_width(cell))
+            aligned.append(cell + padding if column < left else padding + cell)
+        lines.append(("  " + "   ".join(aligned)).rstrip())
     return "\n".join(lines)
 
 
 def printable(text: str) -> str:
-    """Spell out the characters that a terminal would obey, or that XML or UTF-8 can't hold."""
+    """Backslash-escape control characters, and the characters that XML or UTF-8 can't hold."""
     return UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def escape_formula(cell: str) -> str:
-    """For CSV: a spreadsheet would run a cell that starts like a formula."""
+    """Prefix a CSV cell with `'` if a spreadsheet would otherwise run it as a formula."""
     return f"'{cell}" if FORMULA.match(cell) and not NUMBER.fullmatch(cell) else cell
 
 
-def _width(text: str) -> int:
-    shown = [c for c in text if not unicodedata.combining(c)]
-    return len(shown) + sum(unicodedata.east_asian_width(c) in "WF" for c in shown)
+def _display_width(text: str) -> int:
+    """Return the width in terminal columns: a combining accent takes 0, and a CJK character 2."""
+    visible = [char for char in text if not unicodedata.combining(char)]
+    return len(visible) + sum(unicodedata.east_asian_width(char) in "WF" for char in visible)

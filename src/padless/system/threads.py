@@ -1,4 +1,4 @@
-"""Work that lets go of the GIL, on several threads."""
+"""A minimal thread pool, for work that releases the GIL."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -7,28 +7,31 @@ from typing import Any
 
 
 def for_each(items: Sequence[Any], work: Callable[[Any], None], threads: int) -> None:
-    """The caller is one of the threads. After an error, or Ctrl-C, no more items are begun.
+    """Call `work` on every item, using up to `threads` threads, including the calling thread.
 
-    A `ThreadPoolExecutor` refuses work once the main thread has ended, as it may have in a server.
+    After an exception or Ctrl-C, no more items are started, and the first exception is re-raised.
+    `ThreadPoolExecutor` isn't used because it rejects work once the main thread has ended, which
+    can happen in a server.
     """
-    waiting = iter(items)
+    remaining = iter(items)  # All threads take their items from this one iterator.
     errors: list[BaseException] = []
 
-    def take_some() -> None:
+    def worker() -> None:
         try:
-            for item in waiting:
+            for item in remaining:
                 if not errors:
                     work(item)
         except BaseException as error:
             errors.append(error)
 
-    others = []
-    with suppress(RuntimeError):  # where no more threads may start, those that did take it all
-        for thread in (Thread(target=take_some) for _ in range(threads - 1)):
+    started = []
+    with suppress(RuntimeError):  # If a thread can't start, the running threads do all the work.
+        for _ in range(threads - 1):
+            thread = Thread(target=worker)
             thread.start()
-            others.append(thread)
-    take_some()
-    for thread in others:
+            started.append(thread)
+    worker()
+    for thread in started:
         thread.join()
     if errors:
         raise errors[0]

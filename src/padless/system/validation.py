@@ -1,4 +1,4 @@
-"""Checking the value of a setting, whether it comes from a config, from Python or from a file."""
+"""Checking the types and ranges of settings from a config, a Python call or a saved file."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -9,24 +9,33 @@ from annotated_types import Interval
 
 from padless.errors import ConfigError
 
-LARGEST = 2**63 - 1  # what a tensor or an array can hold
-Whole = Annotated[int, Interval(ge=0, le=LARGEST)]
-Count = Annotated[int, Interval(gt=0, le=LARGEST)]
+MAX_INT64 = 2**63 - 1  # the largest integer that a tensor or an array can hold
+
+# Types with a range, for annotating arguments. ge is >=, gt is >, le is <= and lt is <.
+Whole = Annotated[int, Interval(ge=0, le=MAX_INT64)]
+Count = Annotated[int, Interval(gt=0, le=MAX_INT64)]
 Number = Annotated[float, Interval(ge=0)]
 Fraction = Annotated[float, Interval(ge=0, lt=1)]
 Seed = Annotated[int, Interval(ge=0, lt=2**64)]
+CHECKED_ANNOTATIONS = (Whole, Count, Count | None, Number, Fraction)
 
 
 def check_arguments(key: str, target: Any, arguments: Mapping[str, Any]) -> None:
-    """Check those arguments that the class or function annotates with one of the types above."""
+    """Check each argument that the class or function annotates with a `CHECKED_ANNOTATIONS` type.
+
+    `key` is the target's config key, for the error message.
+    """
     function = target.__init__ if isinstance(target, type) else target  # type: ignore[misc]
-    for name, allowed in getattr(function, "__annotations__", {}).items():
-        if name in arguments and allowed in (Whole, Count, Count | None, Number, Fraction):
-            check(f"{key}.{name}", arguments[name], allowed)
+    for name, annotation in getattr(function, "__annotations__", {}).items():
+        if name in arguments and annotation in CHECKED_ANNOTATIONS:
+            check(f"{key}.{name}", arguments[name], annotation)
 
 
 def check_settings(config: Mapping[str, Any], types: Mapping[str, Any], prefix: str = "") -> None:
-    """Check a whole or partial config. `types` has the allowed type of each dotted key."""
+    """Check the values of a nested config against `types`, which maps dotted keys to types.
+
+    A key that is missing from `config`, or from `types`, isn't checked.
+    """
     for name, value in config.items():
         key = f"{prefix}{name}"
         if key in types:
@@ -36,31 +45,36 @@ def check_settings(config: Mapping[str, Any], types: Mapping[str, Any], prefix: 
 
 
 def check(key: str, value: Any, allowed: Any) -> None:
-    import pydantic  # It is slow to import, and tagging with a saved model doesn't need it.
+    """Raise a `ConfigError` that names `key` unless `value` has the type `allowed`."""
+    # Imported here, because pydantic is slow to import and tagging doesn't need it.
+    import pydantic
 
     try:
-        plain = value.item() if isinstance(value, np.generic) else value
-        _adapter(pydantic.TypeAdapter, allowed).validate_python(plain, strict=True)
+        python_value = value.item() if isinstance(value, np.generic) else value
+        _cached_adapter(pydantic.TypeAdapter, allowed).validate_python(python_value, strict=True)
     except pydantic.ValidationError as error:
-        wanted = error.errors()[0]["msg"].removeprefix("Input should be ")
-        raise ConfigError(f"{key} must be {wanted}, not {value!r}") from None
+        expected = error.errors()[0]["msg"].removeprefix("Input should be ")
+        raise ConfigError(f"{key} must be {expected}, not {value!r}") from None
 
 
 def choose_option(key: str, options: Mapping[str, Any], name: str) -> Any:
-    """Return `options[name]`, or refuse with a list of the options."""
+    """Return `options[name]`, or raise a `ConfigError` that lists the valid names."""
     check(key, name, Literal[tuple(options)])
     return options[name]
 
 
 @cache
-def _adapter(adapter_class: Any, allowed: Any) -> Any:
+def _cached_adapter(adapter_class: Any, allowed: Any) -> Any:
+    """Return pydantic's validator for a type, which is built only once."""
     return adapter_class(allowed)
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """{"a": {"b": 1}} -> {"a.b": 1}"""
-    flat = {}
+    """Return a nested config as one dict with dotted keys: `{"a": {"b": 1}}` -> `{"a.b": 1}`."""
+    flat: dict[str, Any] = {}
     for key, value in config.items():
-        is_group = isinstance(value, Mapping)
-        flat.update(flatten(value, f"{prefix}{key}.") if is_group else {f"{prefix}{key}": value})
+        if isinstance(value, Mapping):
+            flat.update(flatten(value, f"{prefix}{key}."))
+        else:
+            flat[f"{prefix}{key}"] = value
     return flat
