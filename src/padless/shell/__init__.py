@@ -1,1 +1,1 @@
-"""The training shell, for any Lightning model: configs, run folders, devices and resuming."""
+"""The training shell, which runs any Lightning model: configs, run folders, devices, resuming."""

@@ -1,4 +1,4 @@
-"""The callbacks that a run's config lists, and those that tie a Trainer to the run."""
+"""Building the callbacks that the config lists, and a callback that divides the CPU cores."""
 
 import os
 import socket
@@ -25,53 +25,65 @@ from padless.system.instantiate import build
 
 
 def callbacks_from_config(task: Task) -> list[L.Callback]:
-    config, resuming = task.config, task.checkpoint is not None
+    """Return the callbacks of the `callbacks` config group, plus a progress bar in a terminal."""
+    config = task.config
     callbacks = [
-        _built(key, node, task) for key, node in group_entries(config, "callbacks").items()
+        _build_callback(key, node, task) for key, node in group_entries(config, "callbacks").items()
     ]
     has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
     if config["trainer"]["enable_progress_bar"] and sys.stdout.isatty() and not has_bar:
         callbacks.append(TQDMProgressBar(refresh_rate=10))
-    # The rate that was found is in config.yaml by now.
-    return [each for each in callbacks if not (resuming and isinstance(each, LearningRateFinder))]
+    if task.checkpoint is not None:
+        # A resumed run doesn't search again: its config.yaml has the learning rate that was found.
+        return [callback for callback in callbacks if not isinstance(callback, LearningRateFinder)]
+    return callbacks
 
 
-def _built(key: str, node: Config, task: Task) -> L.Callback:
-    callback, run = build(key, node), task.run
+def _build_callback(key: str, node: Config, task: Task) -> L.Callback:
+    """Build one callback, check that it suits the run, and point it at the run folder."""
+    callback = build(key, node)
+    run = task.run
     if not isinstance(callback, L.Callback):
         raise ConfigError(f"{key}: {node['_target_']} is not a Lightning callback")
     if isinstance(callback, BatchSizeFinder):
         raise ConfigError(
-            f"{key}: resume= couldn't know the batch size that it finds. "
-            "Set the size in the config, such as batching.max_tokens for the tagger."
+            f"{key}: BatchSizeFinder isn't supported, because a resumed run wouldn't know the "
+            "batch size that it found. Set the size in the config, such as batching.max_tokens "
+            "for the tagger."
         )
     if isinstance(callback, EarlyStopping | ModelCheckpoint):
         task.check_direction(key, callback.monitor, callback.mode)
     if isinstance(callback, ModelCheckpoint) and "://" not in str(callback.dirpath):
-        # Its default folder is the logger's, which is new after each resume.
+        # ModelCheckpoint defaults to the logger's folder, which changes with each resume. Default
+        # to the run's checkpoints/ instead, and put a relative `dirpath` inside the run folder.
         folder = node.get("dirpath") or callback.dirpath or run.checkpoint.parent
         callback.dirpath = str((run.folder / Path(folder).expanduser()).resolve())
         if callback.dirpath == str(run.checkpoint.parent.resolve()):
-            callback.CHECKPOINT_NAME_LAST = "latest"  # last.ckpt is the one that resume= needs
+            callback.CHECKPOINT_NAME_LAST = "latest"  # Don't overwrite the run's own last.ckpt.
             if callback.filename in task.own_checkpoints:
                 raise ConfigError(
-                    f"{key}.filename: {callback.filename}.ckpt is the run's own checkpoint"
+                    f"{key}.filename: {callback.filename}.ckpt is the run's own checkpoint. "
+                    "Choose another filename."
                 )
     return callback
 
 
 class DivideCores(L.Callback):
-    """Ranks that may run on the same cores divide them, whoever started those ranks."""
+    """Sets PyTorch's thread count, so that ranks that share CPU cores divide them equally.
+
+    The ranks compare host names and CPU affinities, so this works with any launcher.
+    """
 
     def __init__(self, loader_workers: object) -> None:
         self.loader_workers = loader_workers if isinstance(loader_workers, int) else 0
 
     def setup(self, trainer: L.Trainer, module: L.LightningModule, stage: str) -> None:
-        affinity = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
-        places = [(socket.gethostname(), affinity)] * trainer.world_size
+        own_host = socket.gethostname()
+        own_cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
+        placements = [(own_host, own_cores)] * trainer.world_size
         if trainer.world_size > 1:
-            dist.all_gather_object(places, places[0])
-        sharing = sum(
-            host == socket.gethostname() and bool(cores & affinity) for host, cores in places
+            dist.all_gather_object(placements, placements[0])  # Fills in every rank's placement.
+        ranks_sharing = sum(
+            1 for host, cores in placements if host == own_host and cores & own_cores
         )
-        torch.set_num_threads(threads_per_rank(sharing, self.loader_workers))
+        torch.set_num_threads(threads_per_rank(ranks_sharing, self.loader_workers))

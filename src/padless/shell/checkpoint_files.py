@@ -1,4 +1,4 @@
-"""Reading a checkpoint, which needs no Lightning and runs none of the file's code."""
+"""Loading a checkpoint safely, without importing Lightning or running code from the file."""
 
 import re
 import zipfile
@@ -12,28 +12,34 @@ from padless.errors import ModelError
 
 
 def load_checkpoint(file: Any, weights_only: bool = True) -> dict[str, Any]:
-    """`file` is a path, an address such as s3://..., or an open file."""
+    """Return a checkpoint's contents on the CPU, or raise a `ModelError` that says why not.
+
+    `file` is a path, a URL such as s3://..., or an open file.
+    """
     try:
         with fsspec.open(file) if "://" in str(file) else nullcontext(file) as source:
-            _check_sums(source)
+            _verify_checksums(source)
             checkpoint = torch.load(source, map_location="cpu", weights_only=weights_only)
+        # This line raises if the "padless" entry is missing or isn't a dict.
         return {**checkpoint, "padless": dict(checkpoint["padless"])}
     except FileNotFoundError as error:
         raise ModelError(f"{file}: no such checkpoint") from error
-    except Exception as error:  # A damaged archive fails in many ways.
-        if refused := re.search(r"GLOBAL (\S+) was not an allowed", str(error)):
+    except Exception as error:  # A damaged file can raise almost any type of exception.
+        if unsafe_class := re.search(r"GLOBAL (\S+) was not an allowed", str(error)):
             raise ModelError(
-                f"{file} holds a {refused[1]}, which isn't safe to load. The state that a "
+                f"{file} holds a {unsafe_class[1]}, which isn't safe to load. The state that a "
                 "callback, a module or a DataModule saves must be tensors and plain values."
             ) from error
         raise ModelError(f"{file} is damaged, or is not a padless checkpoint") from error
 
 
-def _check_sums(source: Any) -> None:
-    """A checkpoint is a zip archive, whose checksums `torch.load` ignores."""
+def _verify_checksums(source: Any) -> None:
+    """Raise if the checkpoint, a zip archive, fails its CRC checks, which `torch.load` skips."""
     with zipfile.ZipFile(source) as archive:
-        has_sums = any(part.CRC for part in archive.infolist())  # saving can be told to skip them
-        if has_sums and (part := archive.testzip()):
-            raise ValueError(f"{part} has changed")
+        # `torch.save` can be configured to write no checksums, and then all of them are 0.
+        if any(member.CRC for member in archive.infolist()):
+            damaged_member = archive.testzip()
+            if damaged_member:
+                raise ValueError(f"{damaged_member} doesn't match its checksum")
     if hasattr(source, "seek"):
         source.seek(0)

@@ -1,4 +1,4 @@
-"""The run's own checkpoint, from which it continues as if it had never stopped."""
+"""Writing checkpoints/last.ckpt, from which a run resumes exactly as if it had never stopped."""
 
 import io
 import signal
@@ -13,9 +13,7 @@ import lightning as L
 import numpy as np
 import torch
 import torch.distributed as dist
-from lightning.fabric.utilities.seed import pl_worker_init_function
 from lightning.pytorch.plugins import TorchCheckpointIO
-from lightning.pytorch.utilities.model_helpers import is_overridden
 from lightning_utilities import apply_to_collection
 from omegaconf import OmegaConf
 from torch.utils.data import DataLoader
@@ -25,37 +23,48 @@ from padless.shell import lightning_internals
 from padless.shell.best_weights import refuse_non_finite
 from padless.shell.step_callbacks import SaveTimer
 from padless.system import atomic
-from padless.system.signals import STOPS, handle_stop_signals
+from padless.system.signals import STOP_SIGNALS, handle_stop_signals
 
 
 class ResumeCheckpoint(SaveTimer):
+    """Saves the checkpoint that `resume=` needs, and turns Ctrl-C and SIGTERM into a clean stop.
+
+    The base class decides when to save. This class adds the epoch and batch to resume from.
+    """
+
     def __init__(self, path: Path, minutes: float) -> None:
         super().__init__(minutes)
         self.path = path
         self._saving = False
-        self._epoch_length: float | None = None  # that of the run that is being resumed
-        self._handlers = ExitStack()
+        self._resumed_epoch_length: float | None = None  # batches per epoch, in the checkpoint
+        self._signal_handlers = ExitStack()
 
     def setup(self, trainer: Any, module: L.LightningModule, stage: str) -> None:
         lightning_internals.skip_sigterm_broadcast(trainer)
-        for hook in ("train_dataloader", "val_dataloader") if stage == "fit" else ():
-            if is_overridden(hook, data := trainer.datamodule):
-                setattr(data, hook, _with_patient_workers(getattr(data, hook), trainer.global_rank))
+        if stage != "fit":
+            return
+        data = trainer.datamodule
+        for hook in ("train_dataloader", "val_dataloader"):
+            if lightning_internals.is_overridden(hook, data):
+                setattr(data, hook, _protect_workers(getattr(data, hook), trainer.global_rank))
 
     def on_train_start(self, trainer: L.Trainer, module: L.LightningModule) -> None:
-        if self.position[1] and self._epoch_length not in (None, trainer.num_training_batches):
+        is_mid_epoch = self.position[1] > 0
+        if is_mid_epoch and self._resumed_epoch_length not in (None, trainer.num_training_batches):
             raise ConfigError(
-                f"can't resume in mid-epoch: an epoch had {self._epoch_length} batches, and now "
-                f"has {trainer.num_training_batches}. Keep the data and the batch size the same."
+                "can't resume in mid-epoch: the number of batches in an epoch was "
+                f"{self._resumed_epoch_length}, and is now {trainer.num_training_batches}. Keep "
+                "the data and the batch size the same."
             )
-        self._saved_at, self._saved_position = time.monotonic(), self.position
-        # On the CPU, so that agreeing doesn't stall a GPU.
-        self._group = dist.new_group(backend="gloo") if trainer.world_size > 1 else None
-        self._handlers.enter_context(handle_stop_signals(self._note_signal))
+        self._reset_timer()
+        # gloo communicates on the CPU, so the frequent checks for a stop don't stall a GPU.
+        self._process_group = dist.new_group(backend="gloo") if trainer.world_size > 1 else None
+        self._signal_handlers.enter_context(handle_stop_signals(self._record_signal))
 
-    def _note_signal(self, number: int, frame: Any) -> None:
+    def _record_signal(self, number: int, frame: Any) -> None:
+        """Remember the signal, so that training stops at the next point where it can save."""
         if number == self._signal == signal.SIGINT:
-            raise Stopped(number)  # A second Ctrl-C doesn't wait.
+            raise Stopped(number)  # A second Ctrl-C stops at once, without saving.
         self._signal = number
 
     def on_train_epoch_end(self, trainer: L.Trainer, module: L.LightningModule) -> None:
@@ -63,49 +72,54 @@ class ResumeCheckpoint(SaveTimer):
 
     def on_train_end(self, trainer: L.Trainer, module: L.LightningModule) -> None:
         self.save(trainer)
-        self._handlers.close()
-        if stop := self.agree()[0]:
-            raise Stopped(stop)
+        self._signal_handlers.close()
+        stop_signal, _ = self.sync_flags()
+        if stop_signal:
+            raise Stopped(stop_signal)
 
     def on_exception(self, trainer: L.Trainer, module: Any, exception: BaseException) -> None:
-        self._handlers.close()
+        self._signal_handlers.close()
 
     def save(self, trainer: L.Trainer) -> None:
         self._saving = True
-        trainer.save_checkpoint(self.path, weights_only=False)  # with the optimizer's state
+        trainer.save_checkpoint(self.path, weights_only=False)  # Include the optimizer's state.
         self._saving = False
-        self._saved_at, self._saved_position = time.monotonic(), self.position
+        self._reset_timer()
+
+    def _reset_timer(self) -> None:
+        self._saved_at = time.monotonic()
+        self._saved_position = self.position
 
     def on_save_checkpoint(self, trainer: Any, module: Any, checkpoint: dict) -> None:
-        if not self._saving:  # ModelCheckpoint saves at other moments.
+        if not self._saving:  # Leave other checkpoints, such as ModelCheckpoint's, unchanged.
             return
         refuse_non_finite(module, checkpoint["state_dict"])
-        length = trainer.num_training_batches
-        lightning_internals.set_resume_position(checkpoint, *self.position, length)
-        ours = {"position": self.position, "ranks": trainer.world_size, "epoch_length": length}
-        checkpoint.setdefault("padless", {}).update(ours)
+        epoch, batch = self.position
+        epoch_length = trainer.num_training_batches
+        lightning_internals.set_resume_position(checkpoint, epoch, batch, epoch_length)
+        checkpoint.setdefault("padless", {}).update(
+            position=self.position, ranks=trainer.world_size, epoch_length=epoch_length
+        )
 
     def on_load_checkpoint(self, trainer: Any, module: Any, checkpoint: dict) -> None:
-        stored = checkpoint.get("padless", {})  # LearningRateFinder loads one of its own.
+        # LearningRateFinder loads a temporary checkpoint, which has no position.
+        stored = checkpoint.get("padless", {})
         self.position = stored.get("position", self.position)
-        self._epoch_length = stored.get("epoch_length")
+        self._resumed_epoch_length = stored.get("epoch_length")
         lightning_internals.restore_early_stopping(trainer, checkpoint)
 
 
 class SafeCheckpointIO(TorchCheckpointIO):
-    """Writes checkpoints that are never torn, and that load with `weights_only=True`.
+    """A Lightning plugin that writes checkpoints atomically, and loadable with `weights_only=True`.
 
-    `storage_options` replace the checkpoint's own keys.
+    Entries in `storage_options` replace the checkpoint's entries of the same name.
     """
 
     def save_checkpoint(self, checkpoint: dict, path: Any, storage_options: Any = None) -> None:
-        checkpoint = _unwrapped({**checkpoint, **(storage_options or {})})
-        for owner in ("", "datamodule_"):
-            # `save_hyperparameters` often stores modules and partials. The config has those too.
-            checkpoint.pop(f"{owner}hparams_type", None)
-            if stored := checkpoint.get(f"{owner}hyper_parameters"):
-                kept = {name: value for name, value in stored.items() if _is_plain(value)}
-                checkpoint[f"{owner}hyper_parameters"] = kept
+        checkpoint = _to_builtin_types({**checkpoint, **(storage_options or {})})
+        # `save_hyperparameters` often stores modules and partials, which `weights_only=True`
+        # rejects. Dropping them loses nothing, because the run's config describes them.
+        lightning_internals.filter_hyperparameters(checkpoint, keep=_is_safe_to_load)
         if "://" in str(path):
             return super().save_checkpoint(checkpoint, path)
         content = io.BytesIO()
@@ -113,35 +127,46 @@ class SafeCheckpointIO(TorchCheckpointIO):
         return atomic.write_bytes(Path(path), content.getbuffer())
 
 
-def _unwrapped(value: Any) -> Any:
-    """OmegaConf's containers and NumPy's numbers become Python's."""
+def _to_builtin_types(value: Any) -> Any:
+    """Convert OmegaConf containers and NumPy scalars to Python's own types, at any depth."""
     if OmegaConf.is_config(value):
         value = OmegaConf.to_container(value, resolve=True)
     if type(value) is dict:
-        return {key: _unwrapped(item) for key, item in value.items()}
+        return {key: _to_builtin_types(item) for key, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(map(_unwrapped, value))
+        return type(value)(map(_to_builtin_types, value))
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _is_plain(value: Any) -> bool:
+def _is_safe_to_load(value: Any) -> bool:
+    """Return True if the value is made only of tensors and Python's basic types."""
     if type(value) in (list, tuple, dict):
-        return all(map(_is_plain, value.items() if isinstance(value, Mapping) else value))
+        items = value.items() if isinstance(value, Mapping) else value
+        return all(map(_is_safe_to_load, items))
     return value is None or type(value) in (bool, int, float, str, torch.Tensor)
 
 
-def _with_patient_workers(make_loaders: Callable[[], Any], rank: int) -> Callable[[], Any]:
-    """Ctrl-C reaches loader workers too, but the trainer needs them until it has saved."""
+def _protect_workers(make_loaders: Callable[[], Any], rank: int) -> Callable[[], Any]:
+    """Wrap a hook such as `train_dataloader`, so that its workers ignore Ctrl-C and SIGTERM.
 
-    def change(loader: DataLoader) -> DataLoader:
-        first = loader.worker_init_fn or partial(pl_worker_init_function, rank=rank)
-        loader.worker_init_fn = partial(_ignore_stops, first)
+    These signals reach DataLoader workers too, but training needs the workers until it has saved.
+    """
+
+    def protect(loader: DataLoader) -> DataLoader:
+        # Lightning seeds only the workers that have no `worker_init_fn`, so call its function here.
+        seed_worker = partial(lightning_internals.pl_worker_init_function, rank=rank)
+        loader.worker_init_fn = partial(_init_worker, loader.worker_init_fn or seed_worker)
         return loader
 
-    return wraps(make_loaders)(lambda: apply_to_collection(make_loaders(), DataLoader, change))
+    @wraps(make_loaders)
+    def make_protected_loaders() -> Any:
+        return apply_to_collection(make_loaders(), DataLoader, protect)
+
+    return make_protected_loaders
 
 
-def _ignore_stops(first: Callable[[int], None], worker: int) -> None:
-    first(worker)
-    for kind in STOPS:
-        signal.signal(kind, signal.SIG_IGN)
+def _init_worker(original_init: Callable[[int], None], worker_id: int) -> None:
+    """Run the original `worker_init_fn`, and then ignore Ctrl-C and SIGTERM in this worker."""
+    original_init(worker_id)
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)

@@ -1,8 +1,8 @@
-"""One new process a device, started and watched by the code behind torchrun.
+"""Starting one process (a rank) for each device, with the process manager that torchrun uses.
 
-Lightning's own launcher starts the whole command again for each further rank, and under
-`--multirun` that is the whole sweep. Here each rank gets one resolved job and knows nothing of
-Hydra's launchers, so sweeps and DDP combine.
+Lightning's own launcher runs the whole command again for each extra rank, and under `--multirun`
+that command is the whole sweep. Here each rank gets one resolved job and doesn't use Hydra's
+launchers, so sweeps work together with DDP.
 """
 
 import json
@@ -28,26 +28,33 @@ from padless.errors import PadlessError, Stopped
 from padless.shell.run_folder import Job
 from padless.system import atomic
 from padless.system.cores import threads_per_rank
-from padless.system.signals import STOPS, handle_stop_signals, handlers_restored
+from padless.system.signals import STOP_SIGNALS, handle_stop_signals, handlers_restored
 
-DISMISSAL = signal.SIGUSR2  # ends the other ranks at once, and can't be taken for the cause
+# Kills the remaining ranks at once when one rank fails. Nothing else sends this signal, so those
+# ranks can be told apart from the rank that failed.
+ABORT_SIGNAL = signal.SIGUSR2
 
 
 class RankProcesses(SubprocessContext):
+    """The processes of one job's ranks."""
+
     def close(self, *args: Any, **kwargs: Any) -> None:
-        """SIGTERM would ask for a checkpoint, which needs the rank that has failed."""
-        super().close(DISMISSAL)
+        """Kill all ranks. SIGTERM would make them try to save, and wait for the failed rank."""
+        super().close(ABORT_SIGNAL)
 
     def send(self, number: int, frame: Any = None) -> None:
-        """Signal each rank and its loader workers."""
+        """Send a signal to each rank and its DataLoader workers. Usable as a signal handler."""
         for pid in self.pids().values():
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(pid, number)
 
 
 def run_ranks(module: str, job: Job, count: int) -> None:
-    """Run `python -m module`, which must call `worker_main`. Raise as soon as one rank fails."""
-    shared = {
+    """Run the job in `count` new processes, and raise as soon as one of them fails.
+
+    Each process runs `python -m module`, and that module must call `worker_main`.
+    """
+    shared_variables = {
         "MASTER_ADDR": "127.0.0.1",
         "MASTER_PORT": str(get_free_port()),
         "NODE_RANK": "0",
@@ -55,64 +62,80 @@ def run_ranks(module: str, job: Job, count: int) -> None:
         "OMP_NUM_THREADS": str(threads_per_rank(count)),
         "PYTHONPATH": os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path),
     }
-    if sys.platform == "linux":
-        shared["GLOO_SOCKET_IFNAME"] = os.environ.get("GLOO_SOCKET_IFNAME", "lo")
-    environments = {n: {**shared, "RANK": str(n), "LOCAL_RANK": str(n)} for n in range(count)}
+    if sys.platform == "linux":  # All ranks are on this machine, so use the loopback interface.
+        shared_variables["GLOO_SOCKET_IFNAME"] = os.environ.get("GLOO_SOCKET_IFNAME", "lo")
+    environments = {
+        rank: {**shared_variables, "RANK": str(rank), "LOCAL_RANK": str(rank)}
+        for rank in range(count)
+    }
 
     with ExitStack() as cleanup:
-        news = logging.getLogger("torch.distributed.elastic.multiprocessing.api")
-        cleanup.callback(news.setLevel, news.level)
-        news.setLevel(logging.CRITICAL)  # `_cause` tells it in one message
+        # Silence PyTorch's log of failed ranks, because `_root_cause` reports the failure.
+        torch_logger = logging.getLogger("torch.distributed.elastic.multiprocessing.api")
+        cleanup.callback(torch_logger.setLevel, torch_logger.level)
+        torch_logger.setLevel(logging.CRITICAL)
 
-        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        (scratch / "job.json").write_text(json.dumps(asdict(job)))
-        commands = dict.fromkeys(range(count), ("-m", module, scratch, os.getpid()))
+        # The ranks read the job from this folder, and write their exceptions to it.
+        temp_folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        (temp_folder / "job.json").write_text(json.dumps(asdict(job)))
+        commands = dict.fromkeys(range(count), ("-m", module, temp_folder, os.getpid()))
         ranks = RankProcesses(
-            "rank", sys.executable, commands, environments, DefaultLogsSpecs(str(scratch))
+            "rank", sys.executable, commands, environments, DefaultLogsSpecs(str(temp_folder))
         )
-        with handlers_restored():  # its own would undo nohup
+        with handlers_restored():  # `start` installs a SIGHUP handler, which would defeat nohup.
             ranks.start()
         cleanup.callback(ranks.send, signal.SIGKILL)
         with handle_stop_signals(ranks.send):
             result = ranks.wait(period=0.05)
         if result and result.failures:
-            raise _cause({n: failure.exitcode for n, failure in result.failures.items()}, scratch)
+            exit_codes = {rank: failure.exitcode for rank, failure in result.failures.items()}
+            raise _root_cause(exit_codes, temp_folder)
 
 
-def _cause(codes: dict[int, int], scratch: Path) -> BaseException:
-    for number, code in codes.items():
-        if code - 128 in STOPS or -code in STOPS:
-            return Stopped(-code if code < 0 else code - 128)
-        if code < 0 and code != -DISMISSAL:
+def _root_cause(exit_codes: dict[int, int], temp_folder: Path) -> BaseException:
+    """Return the exception that best explains why the ranks have ended.
+
+    An exit code of -N means that signal N killed the rank, and 128 + N that the rank handled it.
+    """
+    for rank, code in exit_codes.items():
+        signal_number = -code if code < 0 else code - 128
+        if signal_number in STOP_SIGNALS:
+            return Stopped(signal_number)
+        if code < 0 and code != -ABORT_SIGNAL:
             hint = ", perhaps for lack of memory" if code == -signal.SIGKILL else ""
-            return PadlessError(f"rank {number} was killed by {signal.Signals(-code).name}{hint}")
-    # The others then fail too, having lost a peer, so the cause is in the earliest report.
-    if reports := sorted(scratch.glob("*.error")):
-        return pickle.loads(reports[0].read_bytes())
-    number, code = next(iter(codes.items()))
-    return PadlessError(f"rank {number} ended with exit status {code}")
+            return PadlessError(f"rank {rank} was killed by {signal.Signals(-code).name}{hint}")
+    # When one rank fails, the others fail too. `worker_main` names the files so that the original
+    # error sorts first.
+    if error_files := sorted(temp_folder.glob("*.error")):
+        return pickle.loads(error_files[0].read_bytes())
+    rank, code = next(iter(exit_codes.items()))
+    return PadlessError(f"rank {rank} ended with exit status {code}")
 
 
 def worker_main(work: Callable[[Job, int], None]) -> None:
-    """The main program of a process that `run_ranks` has started."""
-    scratch, rank = Path(sys.argv[1]), int(os.environ["RANK"])
-    threading.Thread(target=_end_with, args=[int(sys.argv[2])], daemon=True).start()
+    """Call `work(job, rank)` in a process that `run_ranks` has started, and report any error."""
+    temp_folder = Path(sys.argv[1])
+    launcher_pid = int(sys.argv[2])
+    rank = int(os.environ["RANK"])
+    threading.Thread(target=_exit_with_launcher, args=[launcher_pid], daemon=True).start()
     try:
-        return work(Job(**json.loads((scratch / "job.json").read_text())), rank)
+        return work(Job(**json.loads((temp_folder / "job.json").read_text())), rank)
     except (KeyboardInterrupt, Stopped) as stop:
         status = getattr(stop, "status", 128 + signal.SIGINT)
     except Exception as error:
-        is_bug, status = not isinstance(error, PadlessError), 1
+        status = 1
+        is_bug = not isinstance(error, PadlessError)
         report = RuntimeError(f"rank {rank} failed:\n{traceback.format_exc()}") if is_bug else error
-        # A lost peer is the effect of another rank's failure, so it must sort after the cause.
-        path = scratch / f"{is_bug:d}-{time.time_ns()}-{rank}.error"
+        # The file names sort a `PadlessError` first, and then by time. So the error that a rank
+        # gets from losing its connection to a failed rank sorts after the error that caused it.
+        path = temp_folder / f"{is_bug:d}-{time.time_ns()}-{rank}.error"
         atomic.write_bytes(path, pickle.dumps(report))
     sys.stdout.flush()
-    os._exit(status)  # an orderly exit could wait for peers that are gone
+    os._exit(status)  # A normal exit could hang while it waits for ranks that have died.
 
 
-def _end_with(launcher: int) -> None:
-    """Even `kill -9` on the launcher must leave no rank behind."""
-    while os.getppid() == launcher:
+def _exit_with_launcher(launcher_pid: int) -> None:
+    """Kill this rank and its DataLoader workers once the launcher has died, even by `kill -9`."""
+    while os.getppid() == launcher_pid:
         time.sleep(0.1)
     os.killpg(0, signal.SIGKILL)

@@ -1,4 +1,4 @@
-"""From Hydra's overrides to a checked, plain config."""
+"""Turning Hydra's overrides into a validated config of plain dicts."""
 
 from padless.system.conf_path import CONF
 

@@ -1,4 +1,4 @@
-"""Hydra's composing of a config, with its complaints put in our own terms."""
+"""Composing a config with Hydra, and rewording Hydra's errors as short `ConfigError`s."""
 
 import difflib
 import os
@@ -17,10 +17,11 @@ from padless.errors import ConfigError
 from padless.shell.config import CONF
 from padless.system.validation import flatten
 
-# Hydra's own `${hydra:runtime.cwd}` works only under its command line.
+# `${working_folder:}` replaces `${hydra:runtime.cwd}`, which works only under `hydra.main`.
 OmegaConf.register_new_resolver("working_folder", os.getcwd, replace=True)
 
-ELSEWHERE = {  # keys that Lightning users type, and what does their job here
+# Config keys that Lightning users expect but padless doesn't have, with what to use instead.
+UNSUPPORTED_KEYS = {
     "ckpt_path": "To continue a run, use resume=RUN. To start from a checkpoint's weights, "
     "use init_from=FILE."
 }
@@ -29,30 +30,31 @@ ELSEWHERE = {  # keys that Lightning users type, and what does their job here
 def compose(
     overrides: list[str], folder: str = str(CONF), name: str = "train"
 ) -> tuple[DictConfig, DictConfig]:
-    """The config and Hydra's own settings, with no command line. The caller may use Hydra too."""
-    theirs = GlobalHydra.instance().hydra
+    """Compose a config without a command line, and return it and its `hydra` node separately."""
+    # The calling program may use Hydra too, so restore Hydra's global state afterwards.
+    callers_hydra = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:
         with readable_hydra_errors(), hydra.initialize_config_dir(folder, version_base="1.3"):
             composed = hydra.compose(name, overrides, return_hydra_config=True)
     finally:
-        GlobalHydra.instance().hydra = theirs
+        GlobalHydra.instance().hydra = callers_hydra
     keys = [str(key) for key in composed if key != "hydra"]
     return OmegaConf.masked_copy(composed, keys), composed.hydra
 
 
 @contextmanager
 def readable_hydra_errors() -> Iterator[None]:
-    """Say what was wrong with a command line in our own terms."""
+    """Re-raise Hydra's and OmegaConf's errors as `ConfigError`s that say what to change."""
     try:
         yield
     except MissingConfigException as error:
         group, _, option = (error.missing_cfg_file or "").rpartition("/")
         if group == "hydra/sweeper" or group == "hydra/launcher":
-            extra = option.partition("_")[0]
+            extra = option.partition("_")[0]  # `submitit_slurm` is in the extra `submitit`.
             raise ConfigError(f'{group}={option} needs: pip install ".[{extra}]"') from error
         message = f"there is no {group}={option}. Choose from: {', '.join(error.options or [])}."
-        if group == "strategy":
+        if group == "strategy":  # This is the padding strategy, but Lightning users try `ddp`.
             message += " For several devices (DDP), set trainer.devices=2."
         raise ConfigError(message) from error
     except OverrideParseException as error:
@@ -65,22 +67,28 @@ def readable_hydra_errors() -> Iterator[None]:
 
 
 def unknown_key(key: str, known: list[str]) -> ConfigError:
-    if advice := ELSEWHERE.get(key.rpartition(".")[2]):
+    """Return the error for an unknown config key, suggesting the most similar `known` key."""
+    last_part = key.rpartition(".")[2]
+    if advice := UNSUPPORTED_KEYS.get(last_part):
         return ConfigError(f"there is no {key}. {advice}")
     if "@experiment" in key:
         return ConfigError("an experiment's file must start with the line: # @package _global_")
-    same_end = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
-    close = [name for name in same_end + difflib.get_close_matches(key, known) if name != key]
-    if key in known:
+    same_ending = [name for name in known if name.endswith(f".{last_part}")]
+    similar = [name for name in same_ending + difflib.get_close_matches(key, known) if name != key]
+    if key in known:  # The key belongs to another option of its config group.
         return ConfigError(f"{key} doesn't apply to the {key.partition('.')[0]} that is chosen")
-    return ConfigError(f"unknown key {key}." + (f" Did you mean {close[0]}?" if close else ""))
+    hint = f" Did you mean {similar[0]}?" if similar else ""
+    return ConfigError(f"unknown key {key}.{hint}")
 
 
 def _known_keys() -> list[str]:
+    """Return the name of every config group in conf/, and every dotted key in its YAML files."""
     keys = set()
     for path in CONF.rglob("*.yaml"):
         group = path.parent.relative_to(CONF).parts
         content: Any = OmegaConf.to_container(OmegaConf.load(path))
         is_global = path.read_text().startswith("# @package _global_")
-        keys |= {"/".join(group), *flatten(content, "" if is_global else ".".join([*group, ""]))}
+        prefix = "" if is_global else "".join(f"{part}." for part in group)
+        keys.add("/".join(group))
+        keys.update(flatten(content, prefix))
     return sorted(keys)

@@ -1,4 +1,4 @@
-"""A composed config becomes plain data, with checked values."""
+"""Resolving Hydra's config into plain dicts, validating its common keys, and editing the result."""
 
 import copy
 import re
@@ -9,15 +9,16 @@ from annotated_types import Interval
 from omegaconf import DictConfig, OmegaConf
 
 from padless.errors import ConfigError
-from padless.shell.config.compose import ELSEWHERE, readable_hydra_errors, unknown_key
+from padless.shell.config.compose import UNSUPPORTED_KEYS, readable_hydra_errors, unknown_key
 from padless.shell.config.overrides import key_of
-from padless.system.validation import LARGEST, Count, Number, Seed, Whole, check_settings
+from padless.system.validation import MAX_INT64, Count, Number, Seed, Whole, check_settings
 
 Config = dict[str, Any]
-Limit = Annotated[int, Interval(ge=-1, le=LARGEST)]  # -1 is no limit.
+Limit = Annotated[int, Interval(ge=-1, le=MAX_INT64)]  # -1 means no limit.
 
 MONITOR = {"metric": "val/score", "mode": "max"}
-TYPES: dict[str, Any] = {
+# The allowed type and range of the config keys that every run has.
+KEY_TYPES: dict[str, Any] = {
     "seed": Seed,
     "keep": Literal["best", "last"],
     "checkpoint_minutes": Number,
@@ -43,48 +44,61 @@ TYPES: dict[str, Any] = {
 
 
 def resolve(composed: DictConfig) -> Config:
+    """Return the config as plain dicts, with `${...}` resolved and the common keys validated."""
     with readable_hydra_errors():
         config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
-    # A run's config.yaml can be the whole config, and an older one lacks these keys.
+    # The config may be a run's config.yaml from an older release, which lacks these two keys.
     config.setdefault("monitor", dict(MONITOR))
     config.setdefault("keep", "best")
-    check_settings(config, TYPES)
-    if misplaced := [key for key in ELSEWHERE if config.get(key) is not None]:
-        raise unknown_key(misplaced[0], [])
-    if extra := config["monitor"].keys() - {"metric", "mode"}:
-        raise unknown_key(f"monitor.{extra.pop()}", ["monitor.metric", "monitor.mode"])
-    metric, mode = config["monitor"]["metric"], config["monitor"]["mode"]
+    check_settings(config, KEY_TYPES)
+    for key in UNSUPPORTED_KEYS:
+        if config.get(key) is not None:
+            raise unknown_key(key, [])
+    if extra_keys := config["monitor"].keys() - {"metric", "mode"}:
+        raise unknown_key(f"monitor.{extra_keys.pop()}", ["monitor.metric", "monitor.mode"])
+    metric = config["monitor"]["metric"]
+    mode = config["monitor"]["mode"]
     if metric.split("/")[-1] == "loss" and mode == "max":
-        raise ConfigError(f"this would keep the highest {metric}. Add monitor.mode=min.")
+        raise ConfigError(
+            f"monitor.mode=max would keep the weights with the highest {metric}. "
+            "Add monitor.mode=min."
+        )
     return config
 
 
 def absolute(value: Any) -> str:
+    """Return a config value as an absolute path, with `~` expanded."""
     return str(Path(str(value)).expanduser().absolute())
 
 
 def assign(config: Config, key: str, value: Any) -> None:
-    *groups, last = key.split(".")
+    """Set a dotted key in a nested config, and create any missing parent dicts."""
+    *groups, name = key.split(".")
     for group in groups:
         config = config.setdefault(group, {})
-    config[last] = value
+    config[name] = value
 
 
 def copy_overridden_keys(saved: Config, composed: Config, overrides: list[str]) -> Config:
-    """`saved`, with the keys and groups that `overrides` name taken from `composed`."""
+    """Return a copy of `saved` in which each key that `overrides` names is taken from `composed`.
+
+    An override may be a bare key or a group. A key that `composed` doesn't have is removed.
+    """
     merged = copy.deepcopy(saved)
     for override in overrides:
-        *groups, last = re.split("[./]", key_of(override))
-        source, target = composed, merged
+        *groups, name = re.split("[./]", key_of(override))
+        source = composed
+        target = merged
         for group in groups:
-            source, target = source.get(group, {}), target.setdefault(group, {})
-        if last in source:
-            target[last] = source[last]
+            source = source.get(group, {})
+            target = target.setdefault(group, {})
+        if name in source:
+            target[name] = source[name]
         else:
-            target.pop(last, None)
+            target.pop(name, None)
     return merged
 
 
 def group_entries(config: Config, group: str) -> dict[str, Config]:
-    """Those of a group such as `callbacks` that aren't null, by their full keys."""
+    """Return the non-null entries of a group such as `callbacks`, keyed like `callbacks.swa`."""
     return {f"{group}.{name}": node for name, node in (config.get(group) or {}).items() if node}

@@ -1,4 +1,4 @@
-"""Which overrides a resumed run can honour."""
+"""Checking which config keys may be changed when a run is resumed."""
 
 from padless.errors import ConfigError
 from padless.shell.config.overrides import key_of
@@ -7,10 +7,11 @@ from padless.shell.config.task_config import TaskConfig
 from padless.system.instantiate import nodes_in
 from padless.system.validation import flatten
 
-WHOLE_RECIPES = ("experiment", "debug", "sweep")
-FIXED = {
+PRESET_GROUPS = ("experiment", "debug", "sweep")  # config groups that set many keys at once
+# The config keys that can't change on resume, listed under the reason that the error gives.
+FIXED_KEYS = {
     "the saved weights depend on it": ("model", "data._target_"),
-    "it has chosen the best weights so far": ("monitor",),
+    "the best weights so far were chosen with it": ("monitor",),
     "the order of the batches depends on it": (
         "seed",
         "trainer.devices",
@@ -22,25 +23,35 @@ FIXED = {
 }
 
 
-def merge_overrides(recorded: list[str], given: list[str]) -> list[str]:
-    for override in given:
-        if key_of(override) in WHOLE_RECIPES and override not in recorded:
-            raise ConfigError(f"can't resume with {override}: give the single keys to change")
-    replaced = set(map(key_of, given))
-    return [override for override in recorded if key_of(override) not in replaced] + given
+def merge_overrides(recorded: list[str], new: list[str]) -> list[str]:
+    """Return a run's recorded overrides plus the new overrides, which win for the same key."""
+    for override in new:
+        if key_of(override) in PRESET_GROUPS and override not in recorded:
+            raise ConfigError(
+                f"can't resume with {override}, which sets many keys at once. Override the single "
+                "keys that you want to change."
+            )
+    new_keys = set(map(key_of, new))
+    return [override for override in recorded if key_of(override) not in new_keys] + new
 
 
 def refuse_changes(saved: Config, config: Config, task: TaskConfig) -> None:
-    """Refuse a change that the saved state would undo, or that would spoil it."""
-    before, after = flatten(saved), flatten(config)
-    fixed = [*FIXED.items(), *task.fixed_keys(saved).items(), *task.fixed_keys(config).items()]
+    """Raise a `ConfigError` if `config` differs from `saved` in a key that must stay fixed.
+
+    Loading the checkpoint would undo such a change, or the change would invalidate the checkpoint.
+    """
+    before = flatten(saved)
+    after = flatten(config)
+    fixed = [*FIXED_KEYS.items(), *task.fixed_keys(saved).items(), *task.fixed_keys(config).items()]
     for node in nodes_in([saved.get("callbacks"), config.get("callbacks")]):
         if str(node["_target_"]).endswith(".StochasticWeightAveraging"):
-            fixed.append(("SWA is laid out for it", ("trainer.max_epochs",)))
-    for key in {**before, **after}:
-        for reason, groups in fixed if before.get(key) != after.get(key) else ():
-            if any(f"{key}.".startswith(f"{group}.") for group in groups):
+            swa_reason = "the schedule of stochastic weight averaging (SWA) depends on it"
+            fixed.append((swa_reason, ("trainer.max_epochs",)))
+    changed_keys = [key for key in before | after if before.get(key) != after.get(key)]
+    for key in changed_keys:
+        for reason, fixed_keys in fixed:
+            if any(f"{key}.".startswith(f"{fixed_key}.") for fixed_key in fixed_keys):
                 raise ConfigError(
-                    f"can't resume with {key}={after.get(key)}, as it was {before.get(key)} and "
-                    f"{reason}. {task.instead_of_resuming}"
+                    f"can't resume with {key}={after.get(key)}: the saved value is "
+                    f"{before.get(key)}, and {reason}. {task.instead_of_resuming}"
                 )

@@ -1,4 +1,4 @@
-"""What the commands need to know of a task before PyTorch is imported."""
+"""The part of a task that handles its config, and that is used before PyTorch is imported."""
 
 from typing import Any
 
@@ -10,38 +10,48 @@ from padless.shell.run_folder import RunFolder
 
 
 class TaskConfig:
-    """For any LightningModule and LightningDataModule. A kind of task overrides what differs."""
+    """Hooks that validate and complete the config of one kind of run (a task).
 
-    task_class = "padless.shell.task:Task"
-    keys: tuple[str, ...] = ()  # the top-level keys that it reads, besides the shell's
+    This base class suits any LightningModule and LightningDataModule, and the tagger subclasses it.
+    The hooks change `config` in place.
+    """
+
+    task_class = "padless.shell.task:Task"  # the class that builds and reports the run
+    keys: tuple[str, ...] = ()  # the top-level config keys that it reads, besides `SHELL_KEYS`
+    # The advice in the error for a key that can't change on resume.
     instead_of_resuming = "Start a new run instead."
 
-    def check(self, config: Config, helpers: list[str]) -> None:
-        """Refuse bad values, and make paths absolute. Other keys take `helpers` as ${...}."""
+    def check(self, config: Config, referenced_keys: list[str]) -> None:
+        """Raise a `ConfigError` for an invalid value, and make paths absolute.
 
-    def begin(self, config: Config, settings: DictConfig) -> None:
-        """Complete the config of a new run. `settings` are Hydra's own."""
+        `referenced_keys` are used by other keys as `${...}`, so they aren't unknown keys.
+        """
+
+    def begin(self, config: Config, hydra_config: DictConfig) -> None:
+        """Complete the config of a new run."""
 
     def upgrade(self, config: Config, overrides: list[str]) -> list[str]:
-        """Update the config of a run that names no task, and return its updated overrides."""
+        """Update an old run's config (its run.json names no task), and return its overrides."""
         return overrides
 
     def resume(self, config: Config, run: RunFolder) -> None:
         """Complete the config of a resumed run."""
 
     def fixed_keys(self, config: Config) -> dict[str, tuple[str, ...]]:
-        """The keys that a resumed run can't change, besides the shell's, by the reason why."""
+        """Return this task's config keys that can't change on resume, as `{reason: keys}`."""
         return {}
 
     def headings(self, metrics: list[str]) -> dict[str, str]:
-        """The metrics that `padless report` compares, each with its heading."""
+        """Return the metrics that `padless report` compares, mapped to their column headings."""
         return {key: key for key in metrics}
 
     def format_of(self, metric: str) -> str:
+        """Return the format specifier with which `padless report` prints the metric."""
         return ".4g"
 
     def use_splits(self, splits: dict[str, Any], config: Config, run: RunFolder) -> Any:
-        """Turn the splits that `padless.train` was given into overrides, and files to write."""
+        """Turn the data passed to `padless.train` into `(overrides, {path: text to write})`."""
         raise ConfigError(
-            "train, val and test are for TaggingData. Use overrides for your own data."
+            "the train, val and test arguments work only with TaggingData. To configure a "
+            "DataModule of your own, use overrides."
         )

@@ -1,1 +1,1 @@
-"""A run's summary and report.html, and the plots of a sweep."""
+"""Rendering a run's report.html, and the SVG bar charts that compare runs."""

@@ -1,4 +1,4 @@
-"""A run's report.html: its results, and its learning curves."""
+"""Writing a run's report.html, which shows its final metrics and its learning curves."""
 
 import math
 from collections.abc import Callable
@@ -12,43 +12,60 @@ from padless.shell.reports.templates import render
 from padless.system import atomic
 from padless.system.notices import log
 
-POINTS = 200
-LINES = {"train": "training", "val": "validation"}
+MAX_POINTS = 200  # per curve of the loss by step
+LINE_NAMES = {"train": "training", "val": "validation"}  # by the prefix of a metric's name
 
 
 class Curve(NamedTuple):
+    """One line chart of report.html."""
+
     title: str
-    unit: str  # of the x axis
-    lines: dict[str, dict[int, float]]  # the points of "training" and of "validation"
-    style: str = "%.4g"
+    unit: str  # the label of the x axis: "step" or "epoch"
+    lines: dict[str, dict[int, float]]  # the {x: y} points of "training", "validation" or both
+    style: str = "%.4g"  # the format of the y values
 
 
 def write_page(
     path: Path, contents: Callable[[], dict[str, Any]], template: str = "shell/reports/run.html"
 ) -> None:
-    """The results are saved by now, so a lack of memory or disk here doesn't fail the run."""
+    """Render the template with the values that `contents()` returns, and write it to `path`.
+
+    Running out of memory or disk space only logs a warning, as the run's results are already saved.
+    """
     try:
         atomic.write_text(path, render(template, name=path.parent.name, **contents()))
     except (PadlessError, MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and "allocate" not in str(error):
-            raise  # This isn't PyTorch running out of memory, so it is a bug.
+            raise  # Any RuntimeError other than PyTorch's out-of-memory error is a bug.
         cause = error if isinstance(error, PadlessError) else "it needs too much memory"
         log.warning("the model and its scores are saved, but there is no %s: %s", path.name, cause)
 
 
 def logged_curves(steps: dict[int, float], epochs: list[dict[str, float]]) -> list[Curve]:
-    """A curve for each metric. `train/loss` and `val/loss` share one, as do other such pairs."""
-    curves: dict[str, dict[str, dict[int, float]]] = {}
-    for number, epoch in enumerate(epochs, 1):
-        for key in (key for key in epoch if math.isfinite(epoch[key])):
+    """Return a chart of the training loss by step, and then a chart of each metric by epoch.
+
+    A pair of metrics such as `train/loss` and `val/loss` shares one chart.
+    """
+    lines_by_metric: dict[str, dict[str, dict[int, float]]] = {}
+    for epoch_number, metrics in enumerate(epochs, 1):
+        for key, value in metrics.items():
+            if not math.isfinite(value):
+                continue
             split, _, name = key.partition("/")
-            lines = curves.setdefault(name if name and split in LINES else key, {})
-            lines.setdefault(LINES.get(split, "validation"), {})[number] = epoch[key]
-    by_step = Curve("Training loss, by step", "step", {"training": downsample(steps)})
-    return [by_step, *(Curve(f"{name}, by epoch", "epoch", curves[name]) for name in curves)]
+            metric = name if name and split in LINE_NAMES else key
+            line_name = LINE_NAMES.get(split, "validation")
+            lines = lines_by_metric.setdefault(metric, {})
+            lines.setdefault(line_name, {})[epoch_number] = value
+    curves = [Curve("Training loss, by step", "step", {"training": downsample(steps)})]
+    for metric, lines in lines_by_metric.items():
+        curves.append(Curve(f"{metric}, by epoch", "epoch", lines))
+    return curves
 
 
 def downsample(points: dict[int, float]) -> dict[int, float]:
-    """A long run's neighbouring points are averaged, so that the page stays small."""
-    parts = np.array_split(np.array([*points.items()]), min(len(points), POINTS)) if points else []
-    return {int(part[-1, 0]): float(part[:, 1].mean()) for part in parts}
+    """Average neighbouring points down to at most `MAX_POINTS`, so that the page stays small."""
+    if not points:
+        return {}
+    pairs = np.array(list(points.items()))  # [points, 2]: each row is (x, y)
+    chunks = np.array_split(pairs, min(len(points), MAX_POINTS))
+    return {int(chunk[-1, 0]): float(chunk[:, 1].mean()) for chunk in chunks}

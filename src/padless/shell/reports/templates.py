@@ -1,4 +1,4 @@
-"""Self-contained HTML and SVG. The templates escape every value, so users' text stays text."""
+"""Rendering the Jinja templates of the HTML and SVG reports."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from padless.system.tables import printable
 
+# Every value is escaped, so that text from a user's data can't inject markup.
 _TEMPLATES = Environment(
     loader=PackageLoader(__name__.partition(".")[0], "."),
     autoescape=True,
@@ -17,4 +18,5 @@ _TEMPLATES = Environment(
 
 
 def render(template: str, **values: Any) -> str:
+    """Return the rendered template. `template` is a path relative to the package's folder."""
     return _TEMPLATES.get_template(template).render(values)
