@@ -1,1 +1,1 @@
-"""Parse, call, print: one file a command."""
+"""The `train` and `report` commands, and `padless.train`, which trains from Python."""

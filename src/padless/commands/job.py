@@ -1,4 +1,4 @@
-"""Running one job: `fit` in this process, or in one new process a device."""
+"""Running a training job: `fit` runs in this process, or in one new process for each device."""
 
 import os
 from contextlib import nullcontext, suppress
@@ -15,12 +15,13 @@ from padless.system.notices import show_notices
 
 
 def run_job(job: Job, owns_process: bool = True) -> dict[str, float]:
-    """Train, keep the run's record, and return its metrics.
+    """Train, record the run's status in its run.json, and return its final metrics.
 
     With `owns_process=False`, leave the logging and allocator settings unchanged.
     """
-    if rank := cluster_rank():  # the folder belongs to rank 0
-        _fit_here(job, rank, owns_process)
+    rank = cluster_rank()  # None unless torchrun or srun has started the processes.
+    if rank is not None and rank != 0:  # Only rank 0 locks the run folder and records the status.
+        _fit_in_this_process(job, rank, owns_process)
         return {}
     run = job.run
     with run.locked():
@@ -28,36 +29,39 @@ def run_job(job: Job, owns_process: bool = True) -> dict[str, float]:
             run.refuse_if_used()
             run.begin(job)
         try:
-            count = choose_devices(job.config["trainer"]).count
-            if count == 1 or rank is not None:
-                _fit_here(job, 0, owns_process)
+            num_devices = choose_devices(job.config["trainer"]).count
+            if num_devices == 1 or rank is not None:
+                _fit_in_this_process(job, 0, owns_process)
             else:
                 from padless.shell.ranks import run_ranks
 
-                run_ranks(__name__, job, count)
+                run_ranks(__name__, job, num_devices)
         except BaseException as error:
-            stopped = isinstance(error, SystemExit | KeyboardInterrupt)
-            with suppress(PadlessError):  # a full disk mustn't hide the first error
-                run.end(*(["stopped"] if stopped else ["failed", str(error) or repr(error)]))
+            with suppress(PadlessError):  # A failure to write run.json mustn't hide `error`.
+                if isinstance(error, SystemExit | KeyboardInterrupt):
+                    run.end("stopped")
+                else:
+                    run.end("failed", str(error) or repr(error))
             raise
     return run.metrics()
 
 
-def _fit_here(job: Job, rank: int, owns_process: bool = True) -> None:
+def _fit_in_this_process(job: Job, rank: int, owns_process: bool = True) -> None:
     if owns_process:
         show_notices(rank == 0)
         keep_freed_memory()
-        # A task of your own may well use BERTScore.
+        # A user's own model may use torchmetrics' BERTScore, which needs the real transformers.
         with nullcontext() if job.task == "own" else without_transformers():
             import_and_freeze_gc("lightning")
-    from padless.fit import fit  # only now, as it takes seconds
+    from padless.fit import fit  # Imported late, because importing Lightning takes seconds.
 
-    with report_disk_errors(), patch.dict(os.environ):  # Seeding sets variables.
+    # `seed_everything` sets environment variables, which `patch.dict` restores afterwards.
+    with report_disk_errors(), patch.dict(os.environ):
         fit(job)
 
 
-if __name__ == "__main__":
+if __name__ == "__main__":  # `run_ranks` runs this module as the main program of each rank.
     import_and_freeze_gc("torch")
     from padless.shell.ranks import worker_main
 
-    worker_main(_fit_here)
+    worker_main(_fit_in_this_process)

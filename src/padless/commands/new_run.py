@@ -1,4 +1,4 @@
-"""From a composed config to the job of a new run."""
+"""Turning the config that Hydra has composed into the validated `Job` of a new run."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -17,41 +17,49 @@ from padless.tasks import choose_task, task_config, task_of
 
 
 def new_job(
-    folder: str | Path, composed: DictConfig, settings: DictConfig, given: list[str]
+    folder: str | Path, composed: DictConfig, hydra_config: DictConfig, overrides: list[str]
 ) -> Job:
-    """If a scheduler has started the same run again, the job goes on with it."""
-    run, stamp = RunFolder(folder), launch_id(composed, given)
-    restarted = is_restarted(run, stamp)
+    """Return the job of a new run in `folder`.
+
+    If SLURM, submitit or torchrun has restarted this command, the job resumes the earlier attempt.
+    """
+    run = RunFolder(folder)
+    launch = launch_id(composed, overrides)
+    restarted = is_restarted(run, launch)
     if restarted and run.checkpoint.exists():
-        return replace(ResumedRun(run, []).job(), launch=stamp)
+        return replace(ResumedRun(run, []).job(), launch=launch)
     if is_requeued() and not cluster_rank():
         log.warning("this job was requeued, and starts anew: %s has no checkpoint", run.folder)
-    job = validated_job(composed, settings, given)
-    return replace(job, folder=str(run.folder), resume=restarted, launch=stamp)
+    job = validated_job(composed, hydra_config, overrides)
+    return replace(job, folder=str(run.folder), resume=restarted, launch=launch)
 
 
-def validated_job(composed: DictConfig, settings: DictConfig, given: list[str]) -> Job:
-    """A job with no folder yet. Its config has just the keys that the chosen task uses."""
-    folders = key_usage.config_folders(settings)
+def validated_job(composed: DictConfig, hydra_config: DictConfig, overrides: list[str]) -> Job:
+    """Validate the config, and return a job that has no run folder yet.
+
+    The job's config keeps only the top-level keys that the chosen task uses.
+    """
+    folders = key_usage.config_folders(hydra_config)
     add_user_code_to_path(*folders)
     config = resolve(composed)
-    name = choose_task(config)
-    task = task_config(name)
-    used = key_usage.used_keys(composed, settings, task.keys)
-    key_usage.refuse_unused(composed, given, used)
+    task_name = choose_task(config)
+    task = task_config(task_name)
+    used = key_usage.used_keys(composed, hydra_config, task.keys)
+    key_usage.refuse_unused(composed, overrides, used)
     unused = [key for key in config if not key_usage.overlaps(key, used)]
-    # Composing the defaults takes time, and a tagger's run with no unused key can skip it.
-    if name != "tagger" or set(unused) - {"paths"}:
-        defaults = key_usage.default_config(settings)
+    # Composing the default config is slow, and the tagger needs it only if a key is unused.
+    if task_name != "tagger" or set(unused) - {"paths"}:
+        defaults = key_usage.default_config(hydra_config)
         key_usage.refuse_unused_in_files(composed, defaults, [*used, "paths"])
         for group in ("model", "data"):
-            # `model._target_=mine.Module` by itself leaves the tagger's default keys behind.
-            default = {"_target_": defaults.get(f"{group}._target_")}
-            was_own = not default["_target_"] or task_of(group, default) == "own"
-            if task_of(group, config[group]) == "own" and not was_own:
-                asked = key_usage.asked_keys(settings, group)
-                config[group] = copy_overridden_keys({group: {}}, config, asked)[group]
+            # After `model._target_=mine.Module` alone, the group still has the tagger's default
+            # keys, which the user's class doesn't take. Keep only the keys that the user has set.
+            default_node = {"_target_": defaults.get(f"{group}._target_")}
+            default_is_own = not default_node["_target_"] or task_of(group, default_node) == "own"
+            if task_of(group, config[group]) == "own" and not default_is_own:
+                user_keys = key_usage.asked_keys(hydra_config, group)
+                config[group] = copy_overridden_keys({group: {}}, config, user_keys)[group]
     config = {key: value for key, value in config.items() if key not in unused}
     task.check(config, key_usage.referenced(composed))
-    task.begin(config, settings)
-    return Job(".", config, given, task=name, config_folders=folders)
+    task.begin(config, hydra_config)
+    return Job(".", config, overrides, task=task_name, config_folders=folders)
