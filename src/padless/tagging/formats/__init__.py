@@ -1,8 +1,10 @@
-"""Files to sentences and back, with no PyTorch. `docs/formats.md` lists the forms.
+"""Readers and writers for tagged text, without PyTorch. `docs/formats.md` lists the file formats.
 
-`source` leads: `decoding` turns the file into text, `guess` picks a reader, and the reader parses
-it piece by piece. The readers are `conllu`, `token_table`, `sentence_table`, `records`, `inline`
-and `paired`; those of texts are in `spans` and `text_table`. `columns` joins several readers.
+Start at `source.py`: `decoding.py` turns a file into text, `guess/` picks a reader for the text,
+and the reader parses it chunk by chunk. The readers of tokenized sentences are in `conllu.py`,
+`token_table.py`, `sentence_table.py`, `json_sentences.py`, `inline.py` and `parallel_files.py`.
+The readers of untokenized documents are in `spans/` and `text_table.py`. `multi_column.py`
+combines several readers, to read several columns of one file.
 """
 
 from padless.tagging.formats.files import read

@@ -1,4 +1,4 @@
-"""Tagged sentences as new CoNLL-U, or put into the CoNLL-U that they came from."""
+"""Writing predictions as a new CoNLL-U file, or into a copy of the CoNLL-U input."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,6 +7,7 @@ from itertools import chain, pairwise
 
 from padless.errors import ConfigError
 from padless.system.notices import log
+from padless.system.plural import counted
 from padless.tagging.formats.column_names import output_name
 from padless.tagging.formats.conllu import FIELDS, field_and_key
 from padless.tagging.formats.guess.column_choice import locate
@@ -14,7 +15,7 @@ from padless.tagging.formats.options import Column
 from padless.tagging.formats.tagged import Tagged
 from padless.tagging.formats.writers import (
     ESCAPES,
-    NO_CELL,
+    UNWRITABLE_TOKEN,
     tags_by_token,
     warn_about_changed_tokens,
 )
@@ -22,17 +23,18 @@ from padless.tagging.formats.writers import (
 
 @dataclass
 class OutputField:
-    """Where a tag goes: a field, counted from 0, or one key of it."""
+    """Where a predicted tag is written in a CoNLL-U row: a whole field, or one key in a field."""
 
-    column: int
-    key: str | None = None
+    column: int  # the field's index, counted from 0
+    key: str | None = None  # such as "NE", to write `NE=B-PER` in MISC
 
     def fill(self, fields: list[str], tag: str) -> None:
+        """Write `tag` into the row `fields`, in place. With a key, the tag `_` removes the key."""
         if self.key:
             items = [item for item in fields[self.column].split("|") if item.strip() != "_"]
             keys = [item.partition("=")[0] for item in items]
-            at = keys.index(self.key) if self.key in keys else len(keys)
-            items[at : at + 1] = [f"{self.key}={tag}"] * (tag != "_")
+            index = keys.index(self.key) if self.key in keys else len(keys)
+            items[index : index + 1] = [] if tag == "_" else [f"{self.key}={tag}"]
             tag = "|".join(items) or "_"
         fields[self.column] = tag
 
@@ -40,72 +42,95 @@ class OutputField:
 def output_fields_for(
     columns: Sequence[Column], fields: Sequence[str], by_number: bool
 ) -> list[OutputField]:
-    """For several tag columns. One that is none of the `fields` becomes a key of MISC."""
-    slots = []
+    """Choose where to write each of several tag columns, in a file with the field names `fields`.
+
+    A column that matches no field, or matches ID or FORM, becomes a key in MISC. A column number
+    counts as a field number only if `by_number` is true.
+    """
+    outputs = []
     for column in columns:
         field, key = field_and_key(column)
-        place = locate(field, fields) if field and (by_number or isinstance(field, str)) else None
-        if place is None or fields[place] in ("ID", "FORM"):
-            slot = misc_field(column, fields)
+        index = locate(field, fields) if field and (by_number or isinstance(field, str)) else None
+        if index is None or fields[index] in ("ID", "FORM"):
+            output = misc_field(column, fields)
         else:
-            slot = OutputField(place, key)
-        if slot in slots:
-            raise _no_field(column)
-        slots.append(slot)
-    return slots
+            output = OutputField(index, key)
+        if output in outputs:
+            raise _no_free_field(column)
+        outputs.append(output)
+    return outputs
 
 
 def misc_field(column: Column, fields: Sequence[str]) -> OutputField:
-    if (place := locate("MISC", fields)) is None:
-        raise _no_field(column)
-    return OutputField(place, re.sub(r"[\s=|]", "_", output_name(column)))
+    """Return the output that writes a tag column as a key in MISC, named after the column."""
+    index = locate("MISC", fields)
+    if index is None:
+        raise _no_free_field(column)
+    return OutputField(index, re.sub(r"[\s=|]", "_", output_name(column)))
 
 
-def _no_field(column: Column) -> ConfigError:
-    return ConfigError(f"no field is free for the tags of {column}; choose with tag_column=")
-
-
-def _in_turn(slots: Sequence[OutputField]) -> list[tuple[int, OutputField]]:
-    """Each with its tag column. Whole fields come first, or they would overwrite a key."""
-    return sorted(enumerate(slots), key=lambda pair: bool(pair[1].key))
-
-
-def conllu(sentences: Iterable[Tagged], slots: Sequence[OutputField]) -> Iterator[str]:
-    """Tokens with no offsets have a space between each two."""
-    turns = _in_turn(slots)
-    ahead = pairwise(
-        chain(warn_about_changed_tokens(sentences, "conllu", NO_CELL.search), [Tagged([])])
+def _no_free_field(column: Column) -> ConfigError:
+    return ConfigError(
+        f"no field is free for the tags of {column} in the CoNLL-U output; "
+        "name a different field for each tag column with tag_column="
     )
-    for sentence_id, (sentence, following) in enumerate(ahead, 1):
-        places = [*(sentence.offsets or ()), *(following.offsets or ())[:1]]
-        glued = {n for n, (a, b) in enumerate(pairwise(places), 1) if a[1] == b[0]}
+
+
+def _in_writing_order(outputs: Sequence[OutputField]) -> list[tuple[int, OutputField]]:
+    """Return (tag column index, output) pairs. Whole fields go first, so as not to erase keys."""
+    return sorted(enumerate(outputs), key=lambda pair: bool(pair[1].key))
+
+
+def conllu(sentences: Iterable[Tagged], outputs: Sequence[OutputField]) -> Iterator[str]:
+    """Yield each sentence as CoNLL-U. `outputs` says where to write each tag column.
+
+    `SpaceAfter=No` comes from the tokens' offsets. Without offsets, a space follows every token.
+    """
+    ordered_outputs = _in_writing_order(outputs)
+    sentences = warn_about_changed_tokens(sentences, "conllu", UNWRITABLE_TOKEN.search)
+    # The next sentence's first offset tells whether a space follows this sentence's last token.
+    with_next = pairwise(chain(sentences, [Tagged([])]))
+    for sentence_id, (sentence, following) in enumerate(with_next, 1):
+        offsets = [*(sentence.offsets or ()), *(following.offsets or ())[:1]]
+        no_space_after = {
+            number
+            for number, ((_, end), (next_start, _)) in enumerate(pairwise(offsets), 1)
+            if end == next_start
+        }
         text, rows = "", []
         words = zip(sentence.tokens, tags_by_token(sentence), strict=True)
         for number, (token, tags) in enumerate(words, 1):
-            misc = "SpaceAfter=No" if number in glued else "_"
-            fields = [str(number), token.translate(ESCAPES), *"_______", misc]
-            text += fields[1] + " " * (number not in glued)
-            for column, slot in turns:
-                slot.fill(fields, tags[column])
+            misc = "SpaceAfter=No" if number in no_space_after else "_"
+            fields = [str(number), token.translate(ESCAPES), *["_"] * 7, misc]
+            text += fields[1] if number in no_space_after else fields[1] + " "
+            for column, output in ordered_outputs:
+                output.fill(fields, tags[column])
             rows.append("\t".join(fields) + "\n")
         yield f"# sent_id = {sentence_id}\n# text = {text.rstrip(' ')}\n{''.join(rows)}\n"
 
 
 def conllu_rewritten(
-    lines: Iterable[str], sentences: Iterable[Tagged], slots: Sequence[OutputField]
+    lines: Iterable[str], sentences: Iterable[Tagged], outputs: Sequence[OutputField]
 ) -> Iterator[str]:
-    """The `lines` of a CoNLL-U file, with only the words' `slots` changed."""
-    tags, erased, misc = chain.from_iterable(map(tags_by_token, sentences)), 0, FIELDS.index("MISC")
-    turns, erases = _in_turn(slots), OutputField(misc) in slots
+    """Yield the `lines` of a CoNLL-U file with the predictions filled in, and no other change."""
+    all_tags = chain.from_iterable(map(tags_by_token, sentences))
+    ordered_outputs = _in_writing_order(outputs)
+    misc = FIELDS.index("MISC")
+    overwrites_misc = OutputField(misc) in outputs
+    num_overwritten = 0
     for line in lines:
         content = line.rstrip("\r\n")
         fields = content.split("\t")
-        if fields[0].strip(" ").isdigit():  # not a comment, a range or an empty node
-            erased += erases and "=" in fields[misc]
-            own = next(tags)
-            for column, slot in turns:
-                slot.fill(fields, own[column])
+        if fields[0].strip(" ").isdigit():  # a word: not a comment, a range or an empty node
+            if overwrites_misc and "=" in fields[misc]:
+                num_overwritten += 1
+            tags = next(all_tags)
+            for column, output in ordered_outputs:
+                output.fill(fields, tags[column])
         yield "\t".join(fields) + line[len(content) :]
-    next(tags, None)  # a fault after the last word is still a fault
-    if erased:
-        log.warning("the tags replace %d words' MISC; tag_column=misc.NE keeps its keys", erased)
+    next(all_tags, None)  # finish reading the input, to raise any error after the last word
+    if num_overwritten:
+        log.warning(
+            "the tags overwrite the MISC field of %s; tag_column=misc.NE keeps the existing keys",
+            counted(num_overwritten, "word"),
+        )

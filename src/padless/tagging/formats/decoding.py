@@ -1,4 +1,4 @@
-"""Bytes to text: pipes, gzip, encodings and line ends."""
+"""`TextFile`, which turns bytes into text: it handles pipes, gzip, encodings and line endings."""
 
 import codecs
 import gzip
@@ -11,19 +11,20 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import nullcontext
-from itertools import filterfalse, islice
+from itertools import chain, islice
 from pathlib import Path
 
 from padless.errors import DataError
 from padless.tagging.formats.guess.encoding import MARKS, guess_encoding
 
-BLOCK = 1 << 16
-SAVE_AS_UTF8 = "save it as UTF-8"  # the remedy for a file that takes no options
-SURVEYED_BLOCKS = 2048  # the encoding is judged from the first 128 MB
+BLOCK = 1 << 16  # bytes read at a time
+SAVE_AS_UTF8 = "save it as UTF-8"  # the advice for files that have no `encoding` option
+MAX_SAMPLED_BLOCKS = 2048  # the encoding is guessed from the first 128 MB
 
-# Python's csv module ends lines with \r\r\n on Windows unless it is told not to.
+# \r\r\n is included because Python's csv module writes it on Windows without `newline=""`.
 LINE_END = r"\r\r\n|\r\n|\r|\n"
-NOT_TEXT = {
+# The first bytes of files that can't be read, each with the rest of the error "this is ...".
+UNSUPPORTED_SIGNATURES = {
     rb"version https://git-lfs": "a Git LFS pointer, not the data; run `git lfs pull`",
     rb"PK\x03\x04": "a zip archive or a workbook; unpack it, or save it as CSV",
     rb"\xd0\xcf\x11\xe0": "an Excel or Word file; save it as CSV or text",
@@ -36,9 +37,10 @@ NOT_TEXT = {
 
 
 class TextFile:
-    """A file's characters, which can be read any number of times.
+    """The decoded text of a file or a pipe, which can be read any number of times.
 
-    `remedy` is what to do about a wrong encoding, and `errors` is "strict" or "replace".
+    `remedy` is the advice that messages about a wrong encoding end with. `errors` is "strict" or
+    "replace", as for `bytes.decode`. A byte order mark overrides `encoding`.
     """
 
     def __init__(
@@ -48,67 +50,71 @@ class TextFile:
         remedy: str = "name its encoding with encoding=",
         errors: str = "strict",
     ) -> None:
-        self.path, self._remedy, self._errors = path, remedy, errors
+        self.path = path
+        self._remedy = remedy
+        self._errors = errors
         self.notices: list[str] = []
-        self._file = path
+        self._file = path  # the file that is read: `path`, or a temporary copy of a pipe
         try:
             if str(path) == "-" or _is_stream(path):
-                self._spool()
+                self._copy_to_temporary_file()
         except (OSError, ValueError) as error:
             raise self._unreadable(error) from None
 
-        self.start = start = next(self._bytes(), (b"", 1.0))[0]
-        for signature, kind in NOT_TEXT.items():
-            if re.match(signature, start):
-                raise DataError(path, 1, f"this is {kind}")
-        if encoding is None or start.startswith(MARKS):
-            encoding = guess_encoding(self._sample())
+        self.start, _ = next(self._byte_blocks(), (b"", 1.0))  # the file's first bytes
+        for signature, description in UNSUPPORTED_SIGNATURES.items():
+            if re.match(signature, self.start):
+                raise DataError(path, 1, f"this is {description}")
+        if encoding is None or self.start.startswith(MARKS):
+            encoding = guess_encoding(self._encoding_sample())
             if encoding == "cp1252":
                 self.notices.append(f"not UTF-8, so read as cp1252; if that is wrong, {remedy}")
         self.encoding = encoding
 
     def content(self) -> bytes:
-        return b"".join(block for block, _ in self._bytes())
+        """Return all of the file's bytes, after any gzip decompression."""
+        return b"".join(block for block, _ in self._byte_blocks())
 
     def blocks(self) -> Iterator[tuple[str, float]]:
-        """The text with every line end as \\n, in blocks, each with the share read so far."""
-        for block, progress in self._decoded():
-            yield _unify(block), progress
+        """Yield blocks of text with \\n line endings, each with the fraction of the file read."""
+        for block, progress in self._decoded_blocks():
+            yield _normalize_newlines(block), progress
 
     def lines(self) -> Iterator[str]:
-        """The lines, each with its own line end."""
+        """Yield the lines, each with its original line ending."""
         rest = ""
-        for block, _ in self._decoded():
+        for block, _ in self._decoded_blocks():
             *parts, rest = re.split(f"({LINE_END})", rest + block)
-            yield from map(str.__add__, parts[::2], parts[1::2])
+            yield from map(str.__add__, parts[::2], parts[1::2])  # lines and endings alternate
         if rest:
             yield rest
 
     def bare_lines(self) -> Iterator[str]:
-        """The lines without their ends."""
-        rest: list[str] = []
+        """Yield the lines without their line endings."""
+        unfinished: list[str] = []  # the parts of a line that began in earlier blocks
         for block, _ in self.blocks():
-            *whole, last = block.split("\n")
-            if whole:
-                yield "".join([*rest, whole[0]])
-                yield from whole[1:]
-                rest = []
-            rest.append(last)
-        yield from filter(None, ["".join(rest)])
+            *complete, last = block.split("\n")
+            if complete:
+                yield "".join([*unfinished, complete[0]])
+                yield from complete[1:]
+                unfinished = []
+            unfinished.append(last)
+        if last_line := "".join(unfinished):
+            yield last_line
 
-    def _spool(self) -> None:
-        """Detection reads ahead, and a pipe can be read only once."""
+    def _copy_to_temporary_file(self) -> None:
+        """Copy a pipe to disk, because format detection reads ahead and a pipe can't be reread."""
+        is_stdin = str(self.path) == "-"
         with (
-            nullcontext(sys.stdin.buffer)
-            if str(self.path) == "-"
-            else self.path.open("rb") as pipe,
+            nullcontext(sys.stdin.buffer) if is_stdin else self.path.open("rb") as pipe,
             tempfile.NamedTemporaryFile(prefix="padless-", delete=False) as copy,
         ):
             self._file = Path(copy.name)
             weakref.finalize(self, self._file.unlink, missing_ok=True)
             shutil.copyfileobj(pipe, copy)
 
-    def _bytes(self) -> Iterator[tuple[bytes, float]]:
+    def _byte_blocks(self) -> Iterator[tuple[bytes, float]]:
+        """Yield blocks of bytes, gunzipped if needed, each with the fraction of the file read."""
         try:
             with self._file.open("rb") as file:
                 size = max(self._file.stat().st_size, 1)
@@ -127,57 +133,60 @@ class TextFile:
             return DataError(self.path, None, "this is a folder; name a file in it")
         return DataError(self.path, None, f"can't be read: {getattr(error, 'strerror', error)}")
 
-    def _sample(self) -> bytes:
-        """The first two blocks that aren't plain ASCII, since ASCII tells nothing."""
-        blocks = (block for block, _ in islice(self._bytes(), SURVEYED_BLOCKS))
-        telling = filterfalse(lambda block: block.isascii() and b"\0" not in block, blocks)
-        sample = b"".join(islice(telling, 2))
-        # A full sample may end inside a character, so it is cut back to a space or a line end.
-        whole = len(sample) == 2 * BLOCK and re.match(rb"(?s)(?:.{4})+(?<=[\0- ])", sample)
-        return whole[0] if whole else sample
+    def _encoding_sample(self) -> bytes:
+        """Return the first two blocks that aren't plain ASCII, which reveals no encoding."""
+        blocks = (block for block, _ in islice(self._byte_blocks(), MAX_SAMPLED_BLOCKS))
+        informative = (block for block in blocks if not block.isascii() or b"\0" in block)
+        sample = b"".join(islice(informative, 2))
+        if len(sample) < 2 * BLOCK:
+            return sample
+        # A full sample may end inside a character, so cut it back to a space or a line ending. The
+        # length stays a multiple of 4 bytes, for UTF-16 and UTF-32.
+        shortened = re.match(rb"(?s)(?:.{4})+(?<=[\0- ])", sample)
+        return shortened[0] if shortened else sample
 
-    def _decoded(self) -> Iterator[tuple[str, float]]:
-        """Blocks of text, never cut inside a line end."""
+    def _decoded_blocks(self) -> Iterator[tuple[str, float]]:
+        """Yield blocks of text with the original line endings. No block ends inside a \\r\\n."""
         decoder = codecs.getincrementaldecoder(self.encoding)(self._errors)
-        line, held, first = 1, "", True
-        for data, progress in _ended(self._bytes()):
+        line = 1
+        held_back = ""  # up to two trailing \r, since the next block may start with their \n
+        is_first = True
+        # The empty block at the end flushes the decoder.
+        for data, progress in chain(self._byte_blocks(), [(b"", 1.0)]):
             try:
-                text = held + decoder.decode(data, final=not data)
+                text = held_back + decoder.decode(data, final=not data)
             except UnicodeError as error:
                 cause = f"not valid {self.encoding}; {self._remedy}"
                 if isinstance(error, UnicodeDecodeError):
                     before = error.object[: error.start].decode(self.encoding, "replace")
-                    line += _unify(held + before).count("\n")
-                    bad = error.object[error.start :].splitlines()[0][:4].hex(" ")
+                    line += _normalize_newlines(held_back + before).count("\n")
+                    bad_bytes = error.object[error.start :].splitlines()[0][:4].hex(" ")
                     cause = (
-                        f"not valid {self.encoding}, from the bytes {bad}. Mend that place or, if "
-                        f"the whole file is in another encoding, {self._remedy}"
+                        f"not valid {self.encoding}, starting at the bytes {bad_bytes}. Fix this "
+                        f"line or, if the whole file is in another encoding, {self._remedy}"
                     )
                 raise DataError(self.path, line, cause) from None
-            if first:
-                text, first = text.removeprefix("\ufeff"), False
+            if is_first:
+                text = text.removeprefix("\ufeff")  # the byte order mark
+                is_first = False
             if self._errors == "replace":
                 text = text.replace("\0", "\ufffd")
             elif "\0" in text:
-                line += _unify(text.partition("\0")[0]).count("\n")
-                cause = f"a zero byte, so this is binary, not text; if it is text, {self._remedy}"
-                raise DataError(self.path, line, cause)
+                line += _normalize_newlines(text.partition("\0")[0]).count("\n")
+                cause = "there is a zero byte, so this file looks binary, not text"
+                raise DataError(self.path, line, f"{cause}; if it is text, {self._remedy}")
             end = max(len(text.rstrip("\r")), len(text) - 2) if data else len(text)
-            text, held = text[:end], text[end:]
-            line += _unify(text).count("\n")
+            text, held_back = text[:end], text[end:]
+            line += _normalize_newlines(text).count("\n")
             yield text, progress
 
 
 def _is_stream(path: Path) -> bool:
+    """Return whether `path` is a pipe or a device, rather than a regular file or a folder."""
     return not (path.is_dir() or stat.S_ISREG(path.stat().st_mode))
 
 
-def _ended(blocks: Iterator[tuple[bytes, float]]) -> Iterator[tuple[bytes, float]]:
-    yield from blocks
-    yield b"", 1.0
-
-
-def _unify(text: str) -> str:
+def _normalize_newlines(text: str) -> str:
     if "\r" not in text:
         return text
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,4 +1,4 @@
-"""The files of one split, and what to say about them once they are read."""
+"""`padless.read`, the expansion of paths into lists of files, and the notices about those files."""
 
 import re
 from collections import Counter
@@ -9,43 +9,68 @@ from typing import Any, NamedTuple
 
 from padless.errors import ConfigError, DataError
 from padless.system.notices import log
+from padless.system.plural import counted
 from padless.tagging.formats.options import SPAN_FORMATS, SPLITTING, ReadOptions
 from padless.tagging.formats.reader import Sentence
 from padless.tagging.formats.source import FileSource
 from padless.tagging.formats.spans.standoff import brat_files
 
-Paths = str | PathLike | Iterable[str | PathLike]  # each a file, a folder or a pattern
+Paths = str | PathLike | Iterable[str | PathLike]  # each a file, a folder or a glob pattern
 
-REMARKS = {
-    "unaccepted": "records have no accepted answer, and are left out",
-    "rejected": "spans are rejected, and are left out",
-    "annotated twice": "tasks have several annotations: the ground truth, or else the last, counts",
-    "unannotated": "tokens have no annotation, and count as outside any entity",
-    "utf-16": "texts have offsets that fit only as UTF-16 counts, and are read so",
-    "empty": "spans hold only spaces or nothing, and are left out",
-    "repeated": "spans are given twice, and count once",
-    "discontinuous": "spans are discontinuous, so each piece is an entity",
-    "overlapping": "spans overlap another or lie inside one, and are left out: the longest stays",
+# For each key of `Reader.counts`: the singular noun, the plural noun, and a notice about the count.
+COUNT_NOTICES = {
+    "unaccepted": ("record", "records", "skipped {} with no accepted answer from an annotator"),
+    "rejected": ("span", "spans", "skipped {} that the annotator rejected"),
+    "annotated twice": (
+        "task",
+        "tasks",
+        "found {} with several annotations; used the one marked as ground truth, or else the last",
+    ),
+    "unannotated": ("token", "tokens", "treated {} with no annotation as outside any entity"),
+    "utf-16": (
+        "text",
+        "texts",
+        "read the offsets of {} as UTF-16 code units, because they don't fit as characters",
+    ),
+    "empty": ("span", "spans", "skipped {} with no text other than spaces"),
+    "repeated": ("duplicate span", "duplicate spans", "skipped {}"),
+    "discontinuous": (
+        "discontinuous span",
+        "discontinuous spans",
+        "split {} into one entity per fragment",
+    ),
+    "overlapping": (
+        "span",
+        "spans",
+        "skipped {} overlapping or nested in another span; the longest span is kept",
+    ),
     "lost": (
-        "entities have an edge inside a token, or a sentence end inside them. They can be trained "
-        "on, but never found in raw text. If they are many, check the offsets, or try another "
-        "tokenizer=, such as characters"
+        "entity",
+        "entities",
+        "found {} with an edge inside a token, or running over a sentence boundary. Such entities "
+        "can be trained on, but never found in raw text. If there are many, check the "
+        "offsets, or try another tokenizer, such as tokenizer=characters",
     ),
 }
 
 
 class InputFile(NamedTuple):
+    """One input file, and the file with its tags if those are stored separately."""
+
     path: Path
-    tags: Path | None = None  # the file of its tags, if they are apart
+    tags: Path | None = None
 
     @property
     def parts(self) -> list[Path]:
-        """Every file that its sentences depend on."""
-        return [*(brat_files(self.path) or [self.path]), *filter(None, [self.tags])]
+        """Every file that the sentences depend on, including both files of a brat pair."""
+        paths = list(brat_files(self.path) or [self.path])
+        if self.tags:
+            paths.append(self.tags)
+        return paths
 
 
 class ReadReport(NamedTuple):
-    """What a `FileSource` had to say, for the cache to say again."""
+    """The notices and counts of a `FileSource`, kept so that a cache hit can log them again."""
 
     path: Path
     notices: list[str]
@@ -55,21 +80,73 @@ class ReadReport(NamedTuple):
 def read(
     path: Paths, *, tagged: bool = True, tags_file: Paths | None = None, **options: Any
 ) -> Iterator[Sentence]:
-    """The sentences of a file in any known form, one at a time. `-` is standard input.
+    """Read the sentences of one or more files, one sentence at a time.
 
-    `path` may also be a folder, a pattern or a list. With `tagged=False` the file needs no tags,
-    and `tags` is None. `options` are those of `ReadOptions`. A file that is broken or ambiguous
-    raises `DataError`.
+    The file format, the encoding and the columns are detected from the content, so options are
+    needed only to override a guess. Doubtful guesses are logged as warnings to the `padless`
+    logger. Files may be gzipped. `docs/formats.md` and `docs/spans.md` describe the formats.
+
+    Args:
+        path: A file, a folder, a glob pattern, or a list of those. "-" is standard input.
+        tagged: Whether the files must have tags. If False, each sentence's `tags` is None.
+        tags_file: The file with the tags, if `path` holds only the words. The two are paired line
+            by line. For several files of words, give equally many files of tags.
+        **options: Any of the keyword arguments below. A column is given by its header name, JSON
+            key or CoNLL-U field (case is ignored), or by number: 1 is the first and -1 the last.
+
+    Keyword Args:
+        input_format: "conllu", "columns", "csv", "tsv", "json", "jsonl", "slash" (word/TAG) or
+            "lines". For text with character offsets: "spans", "brat", "pubtator" or "spacy".
+        token_column: The column with the tokens. For "spans", the key of the text.
+        tag_column: The column with the tags, or a list of columns. In CoNLL-U, "misc.NE" means the
+            key NE in the field MISC. For "spans" and "spacy", the key or group of the spans.
+        feature_columns: A list of columns that are extra inputs to the model. They are returned
+            in `Sentence.columns`.
+        sentence_column: The column with the sentence ids, in a table with one token per row.
+        separator: The character between cells, or between a word and its tag. The names "tab",
+            "space", "comma" and "semicolon" work too.
+        header: Whether a table has a header row.
+        encoding: A Python codec, such as "cp1251". A byte order mark overrides it.
+        tag_names: The names of the integer tags 0, 1, 2, ..., such as `["O", "B-PER", "I-PER"]`.
+        language: The language whose rules split raw text into sentences. The default is "en".
+        tokenizer: How raw text is tokenized: "treebank" (the default), "whitespace", "characters",
+            "spacy:LANG", or a function that takes a sentence and returns its tokens.
+        line_breaks: Whether a line break in raw text ends a sentence: "sentence" (always), "space"
+            (never) or "auto" (the default: except in wrapped prose). A blank line always does.
+        offset_unit: What the offsets of spans count: "characters" or "utf-16".
+        max_line_length: The most characters in a line or a JSON record. The default is 10,000,000.
+        max_token_length: The most characters in a token or a tag. The default is 10,000.
+        max_sentence_length: The most tokens in a sentence. The default is 100,000.
+        max_json_depth: The most levels of nesting in a JSON record. The default is 32.
+
+    Returns:
+        An iterator of `Sentence`. The files are parsed as you iterate.
+
+    Raises:
+        ConfigError: If an option is unknown or has an invalid value.
+        DataError: If a file is missing, malformed, ambiguous or over a limit. An error further
+            down in a file is raised only when the iteration reaches it.
+
+    Example:
+        >>> from pathlib import Path
+        >>> import padless
+        >>> _ = Path("train.conll").write_text("Ada B-PER\\nsings O\\n\\nHello O\\n")
+        >>> for sentence in padless.read("train.conll"):
+        ...     print(sentence.tokens, sentence.tags)
+        ['Ada', 'sings'] ['B-PER', 'O']
+        ['Hello'] ['O']
     """
     if tags_file is not None and not tagged:
         raise ConfigError("tags_file has no effect with tagged=False")
-    settings = ReadOptions.named(options)
-    sources = [FileSource(f.path, settings, tagged, f.tags) for f in files_of(path, tags_file)]
-    refuse_unused_span_options(settings, [source.format for source in sources])
-    given = [option for option, value in options.items() if value is not None]
-    refuse_unused_splitting_options(given, any(source.has_documents for source in sources))
+    read_options = ReadOptions.named(options)
+    files = files_of(path, tags_file)
+    sources = [FileSource(file.path, read_options, tagged, file.tags) for file in files]
+    refuse_unused_span_options(read_options, [source.format for source in sources])
+    option_names = [option for option, value in options.items() if value is not None]
+    refuse_unused_splitting_options(option_names, any(source.has_documents for source in sources))
     log_notices(notices(sources))
 
+    # The generator is nested so that the checks above run at the call, not at the first `next`.
     def sentences() -> Iterator[Sentence]:
         for source in sources:
             yield from source.sentences()
@@ -79,32 +156,42 @@ def read(
 
 
 def files_of(paths: Paths, tags: Paths | None = None) -> list[InputFile]:
-    found = _expanded(paths)
+    """Expand `paths` into files, and pair them in order with the files of `tags`, if given."""
+    files = _expand_paths(paths)
     if tags is None:
-        return list(map(InputFile, found))
-    if len(tag_files := _expanded(tags)) != len(found):
-        raise ConfigError(f"there are {len(found)} files of words, but {len(tag_files)} of tags")
-    return list(map(InputFile, found, tag_files))
+        return list(map(InputFile, files))
+    tag_files = _expand_paths(tags)
+    if len(tag_files) != len(files):
+        raise ConfigError(
+            f"found {counted(len(files), 'file')} of words, but {len(tag_files)} of tags; "
+            "each file of words needs one file of tags"
+        )
+    return list(map(InputFile, files, tag_files))
 
 
 def name_of(paths: Sequence[Path]) -> str:
-    return str(paths[0]) + (f" and {len(paths) - 1} more" if paths[1:] else "")
+    """Name several files in a message: "a.conll", or "a.conll and 2 more"."""
+    return str(paths[0]) if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
 
 
 def notices(sources: Sequence[FileSource | ReadReport]) -> list[str]:
-    """What was guessed, once for all the files that share it."""
-    sharing: dict[str, list[Path]] = {}
+    """Return the notices about what was guessed. Files with the same notice share one line."""
+    paths_by_notice: dict[str, list[Path]] = {}
     for source in sources:
         for notice in source.notices:
-            sharing.setdefault(notice, []).append(source.path)
-    return [f"{name_of(paths)}: {notice}" for notice, paths in sharing.items()]
+            paths_by_notice.setdefault(notice, []).append(source.path)
+    return [f"{name_of(paths)}: {notice}" for notice, paths in paths_by_notice.items()]
 
 
 def count_notices(sources: Sequence[FileSource | ReadReport]) -> list[str]:
-    """What was counted while they were read."""
+    """Return the notices about what was counted during reading, such as skipped spans."""
     counts = sum((source.counts for source in sources), Counter[str]())
     name = name_of([source.path for source in sources])
-    return [f"{name}: {counts[key]:,} {remark}" for key, remark in REMARKS.items() if counts[key]]
+    return [
+        f"{name}: {notice.format(counted(counts[key], singular, plural))}"
+        for key, (singular, plural, notice) in COUNT_NOTICES.items()
+        if counts[key]
+    ]
 
 
 def log_notices(lines: Iterable[str]) -> None:
@@ -113,41 +200,51 @@ def log_notices(lines: Iterable[str]) -> None:
 
 
 def refuse_unused_span_options(options: ReadOptions, formats: Iterable[str | None]) -> None:
-    if options.offset_unit and not {*formats} & {*SPAN_FORMATS}:
-        raise ConfigError("offset_unit is for text with spans, and there is none here")
+    """Raise ConfigError if `offset_unit` is set but none of the `formats` has character offsets."""
+    if options.offset_unit and set(formats).isdisjoint(SPAN_FORMATS):
+        raise ConfigError(
+            "offset_unit is for text with spans (entities as character offsets), and this input "
+            "has none; leave it out"
+        )
 
 
-def refuse_unused_splitting_options(given: Iterable[str], is_split: bool) -> None:
-    if (idle := [option for option in given if option in SPLITTING]) and not is_split:
-        raise ConfigError(f"{idle[0]} says how raw text is split, and this input has its tokens")
+def refuse_unused_splitting_options(option_names: Iterable[str], is_raw_text: bool) -> None:
+    """Raise ConfigError if an option for splitting raw text is given for tokenized input."""
+    unused = [option for option in option_names if option in SPLITTING]
+    if unused and not is_raw_text:
+        raise ConfigError(
+            f"{unused[0]} says how raw text is split, but this input is already tokenized; "
+            "leave it out"
+        )
 
 
-def _expanded(paths: Paths) -> list[Path]:
-    given = [paths] if isinstance(paths, str | PathLike) else list(paths)
-    if not given:
+def _expand_paths(paths: Paths) -> list[Path]:
+    """Return the files that `paths` stand for. A brat pair is listed once, by its .ann file."""
+    path_list = [paths] if isinstance(paths, str | PathLike) else list(paths)
+    if not path_list:
         raise ConfigError("the list of files is empty")
-    found = [file for path in given for file in _matching(Path(path).expanduser())]
-    marks = {path for path in found if path.suffix == ".ann"}  # each stands for its text too
-    return [p for p in found if not (p.suffix == ".txt" and p.with_suffix(".ann") in marks)]
+    files = [file for path in path_list for file in _matching_files(Path(path).expanduser())]
+    ann_files = {file for file in files if file.suffix == ".ann"}
+    return [f for f in files if not (f.suffix == ".txt" and f.with_suffix(".ann") in ann_files)]
 
 
-def _matching(path: Path) -> list[Path]:
-    """A folder gives all its files, at any depth, in the order of their names."""
+def _matching_files(path: Path) -> list[Path]:
+    """Return the sorted files of a glob pattern or a folder (at any depth), or else `[path]`."""
     try:
-        root = next(place for place in [path, *path.parents] if place.exists())
+        root = next(ancestor for ancestor in [path, *path.parents] if ancestor.exists())
         pattern = str(path.relative_to(root))
         if root == path and path.is_dir():
             pattern = "**/*"
         elif not re.search(r"[*?[]", pattern):
             return [path]
-        found = [file for file in sorted(root.glob(pattern)) if file.is_file()]
+        files = [file for file in sorted(root.glob(pattern)) if file.is_file()]
     except (OSError, ValueError, StopIteration):
-        return [path]  # its reader says what is wrong
-    # Neither hidden files nor brat's settings are data.
-    found = [f for f in found if not any(part[0] == "." for part in f.relative_to(root).parts)]
-    if any(file.suffix == ".ann" for file in found):
-        found = [file for file in found if file.suffix != ".conf"]
-    if not found:
+        return [path]  # opening the file will raise an error that explains the problem
+    # Skip hidden files and brat's .conf files, which are not data.
+    files = [f for f in files if not any(part[0] == "." for part in f.relative_to(root).parts)]
+    if any(file.suffix == ".ann" for file in files):
+        files = [file for file in files if file.suffix != ".conf"]
+    if not files:
         cause = "this folder has no files" if root == path else "there is no such file"
         raise DataError(path, None, cause)
-    return found
+    return files

@@ -1,4 +1,4 @@
-"""The records of JSON Lines or of a JSON array, one at a time, each with its line."""
+"""Streaming the records of a JSON Lines file or a JSON array, each with its line number."""
 
 import json
 import re
@@ -10,25 +10,34 @@ from typing import Any
 from padless.errors import DataError
 from padless.tagging.formats.reader import ReadRequest
 
-OBJECT = r"""\{\s*["'][^\n\t]*?["']\s*:"""
-STRINGS = r'\[\s*"(?:[^"\\\n\t]|\\.)*"\s*[,\]]'
-OPENING = re.compile(rf"\s*(?:(?:\[\s*){{0,2}}(?:{OBJECT}|{STRINGS})|\[{{4}}|\[\s*\]\s*$)")
+OBJECT = r"""\{\s*["'][^\n\t]*?["']\s*:"""  # matches `{"key":`
+STRING_LIST_START = r'\[\s*"(?:[^"\\\n\t]|\\.)*"\s*[,\]]'  # matches `["word",`
+# Matches how a JSON file starts: an object or a list of strings inside at most two lists, or else
+# `[[[[` or `[]`.
+JSON_START = re.compile(
+    rf"\s*(?:(?:\[\s*){{0,2}}(?:{OBJECT}|{STRING_LIST_START})|\[{{4}}|\[\s*\]\s*$)"
+)
 SPACE = re.compile(r"[ \t\n]*")
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(record := dict(pairs)) < len(pairs):
-        raise ValueError("a key appears twice in one object")
+def _dict_without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build a JSON object. Raise for a repeated key, where `json` would silently keep the last."""
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        raise ValueError("a key appears twice in one JSON object")
     return record
 
 
-AS_WRITTEN = json.JSONDecoder(object_pairs_hook=_object, parse_int=str, parse_float=str)
-WITH_NUMBERS = json.JSONDecoder(object_pairs_hook=_object)
+# The first decoder keeps numbers as strings, so that a token such as 1.50 keeps its spelling.
+STRING_DECODER = json.JSONDecoder(
+    object_pairs_hook=_dict_without_duplicates, parse_int=str, parse_float=str
+)
+NUMBER_DECODER = json.JSONDecoder(object_pairs_hook=_dict_without_duplicates)
 
 
 def json_format(head: str) -> str | None:
-    """Whether `head` opens "json", "jsonl" or neither."""
-    if not OPENING.match(head[:100_000]):
+    """Return "json", "jsonl" or None (not JSON) for the file that starts with `head`."""
+    if not JSON_START.match(head[:100_000]):
         return None
     first, _, rest = head.strip().partition("\n")
     if first.startswith("["):
@@ -38,16 +47,18 @@ def json_format(head: str) -> str | None:
 
 @dataclass(frozen=True)
 class JsonRecords:
-    """The `form` "json" is one array, or records spread over lines."""
+    """A parser that finds the records in chunks of a JSON or JSON Lines file."""
 
     request: ReadRequest
-    form: str
-    bracketed: bool
-    numbers: bool = False  # or else they stay strings, as they are written
+    # "jsonl" has one record per line. "json" is one array, or records that span several lines.
+    file_format: str
+    is_array: bool  # True if the file starts with `[`; ignored for "jsonl"
+    numbers: bool = False  # True to parse numbers; False keeps them as strings, as written
 
     def records(self, text: str, line: int) -> Iterator[tuple[int, Any]]:
-        if self.form == "json":
-            yield from ((number, record) for number, record, _ in self._walk(text, line))
+        """Yield (line number, record) for each record in `text`, which starts on `line`."""
+        if self.file_format == "json":
+            yield from ((number, record) for number, record, _ in self._scan(text, line))
             return
         for number, content in enumerate(text.split("\n"), line):
             if content := content.strip(" \t"):
@@ -57,81 +68,90 @@ class JsonRecords:
                 yield number, record
 
     def split(self, text: str, line: int) -> tuple[str, str]:
-        """Whole records, and the rest. An array is closed and opened again, so both are valid."""
-        if self.form == "jsonl":
+        """Split `text` into complete records and the rest.
+
+        In an array, the comma at the split becomes `]` and `[`, so that each part is an array.
+        """
+        if self.file_format == "jsonl":
             end = text.rfind("\n") + 1
             return text[:end], text[end:]
         end = 0
-        with suppress(DataError):  # usually a record that is still incomplete
-            for _, _, after in self._walk(text, line):
-                following = _skip_space(text, after)
-                if not self.bracketed:
-                    end = after
+        with suppress(DataError):  # usually raised because the last record is still incomplete
+            for _, _, record_end in self._scan(text, line):
+                following = _skip_space(text, record_end)
+                if not self.is_array:
+                    end = record_end
                 elif re.match(r",\s*[{\[]", text[following : following + 1000]):
                     end = following
-        if end and self.bracketed:
+        if end and self.is_array:
             return text[:end] + "]", "[" + text[end + 1 :]
         if end:
             return text[:end], text[end:]
         if len(text.lstrip("[ \t\n")) > 2 * self.request.options.max_line_length + 100:
-            list(self.records(text, line))  # refuses a broken or endless record
+            # The first record is broken or too long. Raise its error before buffering any more.
+            list(self.records(text, line))
         return "", text
 
-    def _walk(self, text: str, line: int) -> Iterator[tuple[int, Any, int]]:
-        """Each record with its line and its end."""
-        at, counted = _skip_space(text, 0), 0
-        if self.bracketed:
-            at = _skip_space(text, at + 1)
-        more = text[at : at + 1] != ("]" if self.bracketed else "")
-        while more:
-            line, counted = line + text.count("\n", counted, at), at
-            record, end = self._decode(text, at, line)
+    def _scan(self, text: str, line: int) -> Iterator[tuple[int, Any, int]]:
+        """Yield (line number, record, end offset) for each record of the "json" format."""
+        position = _skip_space(text, 0)
+        counted_to = 0  # `line` includes the line breaks before this offset
+        if self.is_array:
+            position = _skip_space(text, position + 1)
+        has_more = text[position : position + 1] != ("]" if self.is_array else "")
+        while has_more:
+            line += text.count("\n", counted_to, position)
+            counted_to = position
+            record, end = self._decode(text, position, line)
             yield line, record, end
-            at = _skip_space(text, end)
-            more = text.startswith(",", at) if self.bracketed else at < len(text)
-            if more and self.bracketed:
-                at = _skip_space(text, at + 1)
-        if self.bracketed and text[at:].rstrip(" \t\n") != "]":
-            line += text.count("\n", counted, at)
+            position = _skip_space(text, end)
+            has_more = text.startswith(",", position) if self.is_array else position < len(text)
+            if has_more and self.is_array:
+                position = _skip_space(text, position + 1)
+        if self.is_array and text[position:].rstrip(" \t\n") != "]":
+            line += text.count("\n", counted_to, position)
             cause = "not valid JSON: expected a comma, or one ] and then the end of the file"
             raise self.request.error(line, cause)
 
     def _decode(self, text: str, start: int, line: int) -> tuple[Any, int]:
-        """The record at `start`, which is on `line`, and where it ends."""
+        """Return the record at offset `start`, which is on `line`, and the offset of its end."""
+        decoder = NUMBER_DECODER if self.numbers else STRING_DECODER
         try:
-            record, end = (WITH_NUMBERS if self.numbers else AS_WRITTEN).raw_decode(text, start)
+            record, end = decoder.raw_decode(text, start)
         except RecursionError:
             raise self._too_deep(line) from None
         except json.JSONDecodeError as error:
             end = len(text) if error.msg.startswith("Unterminated") else error.pos
             self._check_length(end - start, line)
             line += text.count("\n", start, error.pos)
-            raise self.request.error(
-                line, f"not valid JSON: {error.msg.removesuffix(' at')}"
-            ) from None
+            cause = f"not valid JSON: {error.msg.removesuffix(' at')}"
+            raise self.request.error(line, cause) from None
         except ValueError as error:
             raise self.request.error(line, str(error)) from None
         self._check_length(end - start, line)
         limit = self.request.options.max_json_depth
+        # The number of brackets is a cheap upper bound on the depth.
         brackets = text.count("[", start, end) + text.count("{", start, end)
         if brackets > limit and _depth(record) > limit:
             raise self._too_deep(line)
         return record, end
 
     def _too_deep(self, line: int) -> DataError:
-        return self.request.past_limit(line, "JSON is nested deeper", "max_json_depth")
+        return self.request.limit_error(line, "JSON is nested deeper", "max_json_depth")
 
     def _check_length(self, length: int, line: int) -> None:
         if length > self.request.options.max_line_length:
-            raise self.request.past_limit(line, "a record is longer", "max_line_length")
+            raise self.request.limit_error(line, "a record is longer", "max_line_length")
 
 
-def _skip_space(text: str, at: int) -> int:
-    space = SPACE.match(text, at)
-    return space.end() if space else at
+def _skip_space(text: str, position: int) -> int:
+    """Return the offset of the first character from `position` on that is not whitespace."""
+    space = SPACE.match(text, position)
+    return space.end() if space else position
 
 
 def _depth(value: Any) -> int:
+    """Return how deeply lists and dicts are nested in `value`, without recursion."""
     depth, level = 0, [value]
     while level := [item for item in level if isinstance(item, list | dict)]:
         depth += 1

@@ -1,4 +1,4 @@
-"""A list in one cell, as JSON, Python or NumPy prints it."""
+"""Parsing a table cell that holds a list, as JSON, Python or NumPy prints it."""
 
 import ast
 import json
@@ -7,28 +7,30 @@ import warnings
 from contextlib import suppress
 
 STRING = r"""'[^'\\\n]*(?:\\.[^'\\\n]*)*'|"[^"\\\n]*(?:\\.[^"\\\n]*)*\""""
+# Group 1 is one string or integer, perhaps inside `np.str_(...)`. Group 2 is any unparsable rest.
 ITEM_OR_REST = re.compile(rf"(?:np\.\w+\()?({STRING}|-?[0-9]+)\)?(?:[ ,\n]+|$)|(.+)", re.DOTALL)
 
 
 def is_list(cell: str) -> bool:
-    """Whether `cell` looks like a list of strings. A token may well look like [1]."""
+    """Return whether `cell` looks like a list of strings. `[1]` doesn't, as it may be a token."""
     return bool(re.match(r"\[\s*(['\"]|np\.)", cell)) and cell.endswith("]")
 
 
 def parse_list(cell: str) -> list[str]:
-    """Raises ValueError for anything but a list of strings or whole numbers."""
+    """Return the items as strings. Raise ValueError unless they are strings or whole numbers."""
     if not (cell.startswith("[") and cell.endswith("]")):
         raise ValueError(cell)
-    # Not literal_eval on the whole cell: NumPy prints no commas, so it would join the strings.
-    found = ITEM_OR_REST.findall(cell[1:-1].strip(" \n"))
-    if any(rest for _, rest in found):
+    # `ast.literal_eval(cell)` would concatenate NumPy's strings, which have no commas between them.
+    matches = ITEM_OR_REST.findall(cell[1:-1].strip(" \n"))
+    if any(rest for _, rest in matches):
         raise ValueError(cell)
-    items = [_unquote(item) for item, _ in found]
-    "".join(items).encode()  # fails if an escape stood for half a character
+    items = [_unquote(item) for item, _ in matches]
+    "".join(items).encode()  # raises a ValueError if an escape gave a lone surrogate
     return items
 
 
 def _unquote(item: str) -> str:
+    """Remove an item's quotes, and resolve its JSON or Python escapes."""
     if "\\" not in item:
         return item[1:-1] if item[0] in "'\"" else item
     with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""Several tag columns, and feature columns: a reader for each, which share the parsed rows."""
+"""`MultiColumnReader`, which reads several tag columns and feature columns from one file."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -11,102 +11,124 @@ from padless.tagging.formats.options import LEAK, Column
 from padless.tagging.formats.reader import Reader, ReadRequest, RowReader, Sentence
 from padless.tagging.formats.spans.document import DocumentReader
 
-Detect = Callable[[ReadRequest], Reader]
+ReaderFactory = Callable[[ReadRequest], Reader]
 
 
 class MultiColumnReader(Reader):
-    """The first tag column's reader leads. To the others, their column is the tags."""
+    """Runs an ordinary reader for each column, and merges their results into `Sentence.columns`.
 
-    def __init__(self, request: ReadRequest, detect: Detect) -> None:
+    `first` reads the first tag column, and decides where chunks end. Each of the `others` reads an
+    extra tag column or a feature column as if that column held the tags.
+    """
+
+    def __init__(self, request: ReadRequest, make_reader: ReaderFactory) -> None:
         super().__init__(request)
-        self.first, self.others = self._detect(detect)
-        self._check()
+        self.first, self.others = self._make_readers(make_reader)
+        self._check_readers()
 
-        self.format, self.tag_index = self.first.format, self.first.tag_index
-        self.skipped_lines, self.notices = self.first.skipped_lines, self.first.notices
+        self.format = self.first.format
+        self.tag_index = self.first.tag_index
+        self.skipped_lines = self.first.skipped_lines
+        self.notices = self.first.notices
         self.details = {**self.first.details}
+        # Move each extra column's label from "other columns" to the entry for its role.
         for name, other in self.others.items():
-            kind = "feature column" if name in self.options.feature_names else "tag column"
+            role = "feature column" if name in self.options.feature_names else "tag column"
             label = other.details["tag column"]
-            self.details[kind] = ", ".join(filter(None, [self.details.get(kind), label]))
-            rest = (each for each in self.details["other columns"].split(", ") if each != label)
-            self.details["other columns"] = ", ".join(rest) or "none"
+            self.details[role] = ", ".join(filter(None, [self.details.get(role), label]))
+            unused = [item for item in self.details["other columns"].split(", ") if item != label]
+            self.details["other columns"] = ", ".join(unused) or "none"
 
-    def _detect(self, detect: Detect) -> tuple[Reader, dict[str, Reader]]:
-        def asking_for(column: Column | None, **changes: Any) -> ReadRequest:
-            options = replace(self.options, tag_column=column, feature_columns=None, **changes)
-            named, texts = (*self.options.tag_columns, *features), self.request.texts
-            return replace(self.request, options=options, named=named, texts=texts and not features)
-
+    def _make_readers(self, make_reader: ReaderFactory) -> tuple[Reader, dict[str, Reader]]:
+        """Return the first tag column's reader, and the other columns' readers by column name."""
         features = self.options.feature_columns or ()
-        tags = self.options.tag_columns[1:] if self.request.tagged else ()
-        first, others = detect(asking_for(self.request.tag_column)), {}
-        for column in (*tags, *features):
-            if isinstance(first, DocumentReader) or first.reads_for_itself:
-                raise self._lacking(str(column), None, "this form has no further columns")
+        extra_tags = self.options.tag_columns[1:] if self.request.tagged else ()
+
+        def request_for(column: Column | None, **changes: Any) -> ReadRequest:
+            return replace(
+                self.request,
+                options=replace(self.options, tag_column=column, feature_columns=None, **changes),
+                named=(*self.options.tag_columns, *features),
+                texts=self.request.texts and not features,  # raw text has no feature columns
+            )
+
+        first = make_reader(request_for(self.request.tag_column))
+        others = {}
+        for column in (*extra_tags, *features):
+            if isinstance(first, DocumentReader) or first.reads_whole_file:
+                raise self._column_error(str(column), None, "this file format has no extra columns")
             try:
-                request = replace(asking_for(column, tag_names=None), tagged=True, is_further=True)
-                others[str(column)] = detect(request)
+                request = request_for(column, tag_names=None)
+                request = replace(request, tagged=True, is_extra_column=True)
+                others[str(column)] = make_reader(request)
             except DataError as error:
-                is_text = first.format == "lines" or "no tags" in error.cause
-                cause = "this file has no such column" if is_text else error.cause
-                raise self._lacking(str(column), error.line, cause) from None
+                is_missing = first.format == "lines" or "no tags" in error.cause
+                cause = "this file has no such column" if is_missing else error.cause
+                raise self._column_error(str(column), error.line, cause) from None
         return first, others
 
-    def _check(self) -> None:
+    def _check_readers(self) -> None:
+        """Raise if the readers detected different formats, or if two of them read one column."""
         for name, other in self.others.items():
             if (type(other), other.format) != (type(self.first), self.first.format):
-                advice = f"it is read as {self.first.format}; if that is wrong, set input_format="
-                raise self._lacking(name, None, advice)
+                cause = f"the file is read as {self.first.format}"
+                advice = "if that is wrong, set input_format="
+                raise self._column_error(name, None, f"{cause}; {advice}")
             if other.tag_index is None:
-                raise self._lacking(name, None, "it has no sentences")
+                raise self._column_error(name, None, "the file has no sentences")
         readers = {str(self.request.tag_column or "the tags"): self.first} | self.others
-        for (a, one), (b, other) in combinations(readers.items(), 2):
-            is_input = [name in self.options.feature_names for name in (a, b)]
-            if one.tag_index != other.tag_index or (one is self.first and not one.request.tagged):
+        features = self.options.feature_names
+        for (name_a, a), (name_b, b) in combinations(readers.items(), 2):
+            if a.tag_index != b.tag_index or (a is self.first and not a.request.tagged):
                 continue
-            if is_input == [False, True] and (one.key == other.key or not (one.key and other.key)):
+            # Different keys of one CoNLL-U field don't overlap, but a key and its whole field do.
+            overlap = a.key == b.key or not (a.key and b.key)
+            if overlap and name_a not in features and name_b in features:
                 advice = "" if self.request.tag_column else "; tag_column= chooses other tags"
-                raise self.request.error(None, f"feature_columns names {b}, {LEAK}{advice}")
-            if one.key == other.key:
-                raise self.request.error(None, f"{a} and {b} are the same column")
+                raise self.request.error(None, f"feature_columns names {name_b}, {LEAK}{advice}")
+            if a.key == b.key:
+                raise self.request.error(None, f"{name_a} and {name_b} are the same column")
 
-    def _lacking(self, name: str, line: int | None, cause: str) -> DataError:
+    def _column_error(self, name: str, line: int | None, cause: str) -> DataError:
+        """Return an error that names the column `name` and gives the `cause`."""
         if name in self.options.feature_names:
+            # The feature was read as if it were a tag column, so correct the wording.
             cause = cause.replace("tag_column", "feature_columns")
             cause = re.sub("has no tag$", "has no value; write _ for none", cause)
             return self.request.error(line, f"the column {name} is needed as an input: {cause}")
         return self.request.error(line, f"the tag column {name} can't be read: {cause}")
 
-    def fresh(self) -> Reader:
-        reader: Any = super().fresh()
-        reader.first = self.first.fresh()
-        reader.others = {name: other.fresh() for name, other in self.others.items()}
+    def copy_for_chunk(self) -> Reader:
+        reader: Any = super().copy_for_chunk()
+        reader.first = self.first.copy_for_chunk()
+        reader.others = {name: other.copy_for_chunk() for name, other in self.others.items()}
         return reader
 
     def split(self, text: str, line: int) -> tuple[str, str]:
         return self.first.split(text, line)
 
     def parse(self, text: str, line: int) -> Iterator[Sentence]:
-        names = self.options.column_names[:1] if self.request.tagged else []
+        # The first tag column goes into `Sentence.columns` only if there are several tag columns.
+        first_name = self.options.column_names[:1] if self.request.tagged else []
         readers: list[Any] = [self.first, *self.others.values()]
-        if isinstance(self.first, RowReader):
+        if isinstance(self.first, RowReader):  # split the rows once, and share them
             copies = tee(self.first.row_groups(text, line), len(readers))
-            first, *further = map(starmap, (reader.sentence_of for reader in readers), copies)
-        else:  # A sentence is one line or record, which each reader takes its own part of.
-            first, *further = (reader.parse(text, line) for reader in readers)
-        for sentence, *others in zip_longest(first, *map(self._column, self.others, further)):
+            first, *extra = map(starmap, (reader.sentence_from_rows for reader in readers), copies)
+        else:  # a sentence is one line or record, which each reader parses separately
+            first, *extra = (reader.parse(text, line) for reader in readers)
+        for sentence, *others in zip_longest(first, *map(self._name_errors, self.others, extra)):
             if not sentence or any(
                 not other or other.tokens != sentence.tokens for other in others
             ):
                 cause = "the columns disagree on this sentence's tokens; set token_column="
                 raise self.request.error(next(filter(None, [sentence, *others])).line, cause)
-            sentence.columns = dict.fromkeys(names, sentence.tags)
+            sentence.columns = dict.fromkeys(first_name, sentence.tags)
             sentence.columns |= {name: s.tags for name, s in zip(self.others, others, strict=True)}
             yield sentence
 
-    def _column(self, name: str, sentences: Iterator[Sentence]) -> Iterator[Sentence]:
+    def _name_errors(self, name: str, sentences: Iterator[Sentence]) -> Iterator[Sentence]:
+        """Yield `sentences`, and add the column's `name` to any error that they raise."""
         try:
             yield from sentences
         except DataError as error:
-            raise self._lacking(name, error.line, error.cause) from None
+            raise self._column_error(name, error.line, error.cause) from None

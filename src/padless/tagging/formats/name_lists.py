@@ -1,4 +1,4 @@
-"""Lists of names, one a line, as people type them and as spreadsheets save them."""
+"""Reading gazetteers: lists with one name per line, typed by hand or saved from a spreadsheet."""
 
 import csv
 import re
@@ -9,72 +9,84 @@ from reprlib import repr as brief
 
 from padless.errors import DataError
 from padless.system.notices import log
+from padless.system.plural import counted
 from padless.tagging.formats.decoding import SAVE_AS_UTF8, TextFile
 from padless.tagging.formats.reader import split_words
 from padless.tagging.formats.tokenizers import LETTER, treebank
 
-SAMPLE_LINES = 1000
-LONGEST_LINE = 100_000  # characters; the csv module takes no cell that is much longer
-JSON = re.compile(r"""[\[{]\s*("|$)|\[['{]""")
-ALIGNING = re.compile(r"(?<=\S) {2,}(?=\d)")
+SAMPLE_LINES = 1000  # the separator is guessed from this many lines
+MAX_LINE_LENGTH = 100_000  # characters; the csv module rejects cells that are much longer
+JSON_START = re.compile(r"""[\[{]\s*("|$)|\[['{]""")
+SPACES_BEFORE_NUMBER = re.compile(r"(?<=\S) {2,}(?=\d)")  # as in `Oslo    42`
 IN_QUOTES = re.compile(r"^['‘“„«](.+)['’”“»]$")
 
 
 def read_names(path: Path) -> Iterator[str]:
-    """In a table, a row's name is its first cell with letters, since an id may come first."""
-    text = TextFile(path, remedy=SAVE_AS_UTF8)
-    lines = _filled_lines(text)
-    first = list(islice(lines, SAMPLE_LINES))
-    separator, wide, example = _separator(first), 0, ""
-    for line in chain(first, lines):
-        if cells := _cells(line, separator):
+    """Yield the names in a file. In a table, take a row's first cell with letters, not an id."""
+    file = TextFile(path, remedy=SAVE_AS_UTF8)
+    lines = _non_blank_lines(file)
+    sample = list(islice(lines, SAMPLE_LINES))
+    separator = _guess_separator(sample)
+    multi_cell_lines = 0
+    example = ""
+    for line in chain(sample, lines):
+        if cells := _split_cells(line, separator):
             name = next(filter(LETTER.search, cells), cells[0])
             if len(cells) > 1:
-                wide, example = wide + 1, example or f"{brief(name)} from {brief(line)}"
+                multi_cell_lines += 1
+                if not example:
+                    example = f"{brief(name)} from {brief(line)}"
             yield IN_QUOTES.sub(r"\1", name)
-    if wide:
-        text.notices.append(
-            f"{wide} lines have several cells, and give one name each: {example}. "
-            "For another column, save that one alone"
+    if multi_cell_lines:
+        file.notices.append(
+            f"found several cells in {counted(multi_cell_lines, 'line')}, and took one name per "
+            f"line: {example}. To use another column, save that column in a file of its own"
         )
-    for notice in text.notices:
+    for notice in file.notices:
         log.warning("%s: %s", path, notice)
 
 
 def tokens_of_name(name: str) -> list[str]:
-    """As raw text is split: `Washington, D.C.` is three tokens."""
+    """Tokenize a name as raw text is tokenized: `Washington, D.C.` is three tokens."""
     return [
         token
         for word in split_words(name)
-        for token in ([word] if word.isalnum() else _split(word))
+        for token in ([word] if word.isalnum() else _tokenize_word(word))
     ]
 
 
-def _split(word: str) -> list[str]:
-    """As inside a sentence, where a full stop stays with its word, as in `St.`."""
+def _tokenize_word(word: str) -> list[str]:
+    """Tokenize `word` with a dummy word after it, so that a final period stays, as in `St.`."""
     return [word[start:end] for start, end in treebank(f"{word} x")[:-1]]
 
 
-def _filled_lines(text: TextFile) -> Iterator[str]:
-    for number, line in enumerate(text.bare_lines(), 1):
-        if len(line) > LONGEST_LINE or JSON.match(line):
-            raise DataError(text.path, number, "expected one name a line, as plain text or CSV")
-        if line.strip(" \t"):  # joined files have a mark each, and spaces may align the counts
-            yield ALIGNING.sub("\t", line.removeprefix("\ufeff"))
+def _non_blank_lines(file: TextFile) -> Iterator[str]:
+    """Yield the lines that are not blank. Raise if one is very long or looks like JSON."""
+    for number, line in enumerate(file.bare_lines(), 1):
+        if len(line) > MAX_LINE_LENGTH or JSON_START.match(line):
+            raise DataError(file.path, number, "expected one name a line, as plain text or CSV")
+        if line.strip(" \t"):
+            # Concatenated files may each start with a byte order mark. Spaces that align a column
+            # of numbers count as a tab.
+            yield SPACES_BEFORE_NUMBER.sub("\t", line.removeprefix("\ufeff"))
 
 
-def _separator(lines: list[str]) -> str:
-    """A comma parts cells if it does so in nearly every line, unlike that of `Oslo, Norway`."""
+def _guess_separator(lines: list[str]) -> str:
+    """Return `;`, `|` or `,` if it separates cells in nearly all lines, and otherwise a tab.
+
+    A separator followed by a space and a word doesn't count, so `Oslo, Norway` is one name.
+    """
     if 2 * sum("\t" in line for line in lines) < len(lines):
-        for mark in ";|,":
-            parting = re.compile(rf'[{mark}](?! +[^-"\d ])')
-            if sum(bool(parting.search(line)) for line in lines) >= 0.8 * len(lines):
-                return mark
+        for separator in ";|,":
+            between_cells = re.compile(rf'[{separator}](?! +[^-"\d ])')
+            if sum(bool(between_cells.search(line)) for line in lines) >= 0.8 * len(lines):
+                return separator
     return "\t"
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def _split_cells(line: str, separator: str) -> list[str]:
+    """Return the non-empty cells of `line`, without the spaces around them."""
     cells = line.split(separator)
     if '"' in line:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [filled for cell in cells if (filled := cell.strip(" "))]
+    return [content for cell in cells if (content := cell.strip(" "))]

@@ -1,4 +1,4 @@
-"""A file whose form is known, read whole or in pieces."""
+"""`FileSource`, which detects a file's format and reads the file in chunks."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,36 +14,41 @@ from padless.tagging.formats.options import ReadOptions
 from padless.tagging.formats.reader import Reader, ReadRequest, Sentence
 from padless.tagging.formats.spans.document import Document, DocumentReader
 
-Blocks = Iterator[tuple[str, float]]
+Blocks = Iterator[tuple[str, float]]  # blocks of text, each with the fraction of the file read
 
 
 @dataclass
 class FileChunk:
-    """Whole sentences, not yet parsed, that can be sent to another process."""
+    """An unparsed part of a file with only complete sentences. A worker process can parse it."""
 
     reader: Reader
     text: str
-    line: int
-    progress: float  # the share of the file up to the end of this piece
-    error: DataError | None = None  # waits its turn, since an earlier piece may hold one too
+    line: int  # the line number on which `text` starts
+    progress: float  # the fraction of the file up to the end of this chunk
+    # Raised only when this chunk is parsed, so that an error in an earlier chunk comes first.
+    error: DataError | None = None
 
     def sentences(self) -> Iterator[Sentence]:
-        return self._opened().parse(self.text, self.line)
+        return self._start_parsing().parse(self.text, self.line)
 
     def documents(self) -> Iterator[Document]:
-        reader = self._opened()
+        reader = self._start_parsing()
         assert isinstance(reader, DocumentReader)
         return reader.documents(self.text, self.line)
 
-    def _opened(self) -> Reader:
+    def _start_parsing(self) -> Reader:
+        """Raise this chunk's error, or return a copy of the reader that counts only this chunk."""
         if self.error:
             raise self.error
-        self.reader = self.reader.fresh()
+        self.reader = self.reader.copy_for_chunk()
         return self.reader
 
 
 class FileSource:
-    """Opens a file and works out its form. `notices` says what the user should know about that."""
+    """An input file with its detected encoding and format. `notices` lists what was guessed.
+
+    With `texts`, a column or JSON field of raw text is read as documents to tag.
+    """
 
     def __init__(
         self,
@@ -54,105 +59,116 @@ class FileSource:
         texts: bool = False,
     ) -> None:
         self.options = options or ReadOptions()
-        self._text = (
+        self._file = (
             file if isinstance(file, TextFile) else TextFile(Path(file), self.options.encoding)
         )
-        self.path = self._text.path
+        self.path = self._file.path
         self.tagged = tagged
         self._request = ReadRequest(self.path, self.options, tagged, texts)
-        self._has_lines = True
+        self._limits_lines = True  # False for a JSON array, whose reader limits each record instead
 
         def reader_for(request: ReadRequest) -> Reader:
-            return detect_by_file(request, self._text, tags_file) or self._detect(request)
+            return detect_by_file(request, self._file, tags_file) or self._detect(request)
 
         if self.options.feature_names or (tagged and self.options.column_names):
             self._reader: Reader = MultiColumnReader(self._request, reader_for)
         else:
-            first = replace(self.options, tag_column=self._request.tag_column)
-            self._reader = reader_for(replace(self._request, options=first))
+            one_column = replace(self.options, tag_column=self._request.tag_column)
+            self._reader = reader_for(replace(self._request, options=one_column))
 
         self.format = self._reader.format
         self.has_documents = isinstance(self._reader, DocumentReader)
-        self.encoding = self._text.encoding
+        self.encoding = self._file.encoding
         self.tag_index = self._reader.tag_index  # counted from 0
-        self.notices = self._text.notices + self._reader.notices
-        self.counts: Counter[str] = Counter()  # so far
-        if tagged and not self.has_documents:  # one of many texts may well be empty
+        self.notices = self._file.notices + self._reader.notices
+        self.counts: Counter[str] = Counter()  # the reader's counts for the chunks parsed so far
+        # A file of documents may be empty, because it is often one of many, as in a brat folder.
+        if tagged and not self.has_documents:
             self._require_a_sentence()
 
     def _detect(self, request: ReadRequest) -> Reader:
+        """Choose a reader from the start of the file."""
         head = self._head(4 * BLOCK)
-        form = request.options.input_format
-        if form in (None, "json", "spans"):  # people say "json" of JSON Lines too
-            form = json_format(head) or (form and "json")
-        if form == "json":  # its first record may run over any number of lines
-            head, self._has_lines = self._head(self.options.max_line_length), False
+        file_format = request.options.input_format
+        if file_format in (None, "json", "spans"):  # users write "json" for JSON Lines too
+            file_format = json_format(head) or ("json" if file_format else None)
+        if file_format == "json":  # the first record may run over any number of lines
+            head = self._head(self.options.max_line_length)
+            self._limits_lines = False
         else:
-            list(self._limited([(head, 0.0)]))
-        return detect(request, self._text, head, form)
+            list(self._check_line_lengths([(head, 0.0)]))
+        return detect(request, self._file, head, file_format)
 
     def describe(self) -> dict[str, str]:
-        """What was understood, for people to read."""
+        """Return what was detected (format, encoding, columns), as `padless inspect` shows it."""
         return {"format": self.format, "encoding": self.encoding, **self._reader.details}
 
     def lines(self) -> Iterator[str]:
-        """The decoded lines, each with its own line end."""
-        return self._text.lines()
+        """Yield the decoded lines, each with its original line ending."""
+        return self._file.lines()
 
     def sentences(self) -> Iterator[Sentence]:
-        for piece in self.pieces(4 * BLOCK):
-            yield from piece.sentences()
-            self.counts += piece.reader.counts
+        for chunk in self.pieces(4 * BLOCK):
+            yield from chunk.sentences()
+            self.counts += chunk.reader.counts
 
     def documents(self) -> Iterator[Document]:
-        """Only if it `has_documents`."""
-        for piece in self.pieces(4 * BLOCK):
-            yield from piece.documents()
-            self.counts += piece.reader.counts
+        """Yield the untokenized documents. Call this only if `has_documents` is true."""
+        for chunk in self.pieces(4 * BLOCK):
+            yield from chunk.documents()
+            self.counts += chunk.reader.counts
 
     def pieces(self, size: int) -> Iterator[FileChunk]:
-        """Pieces of about `size` characters. A fault is raised when its piece is parsed."""
+        """Yield chunks of about `size` characters. An error is raised when its chunk is parsed."""
         reader = self._reader
-        if reader.reads_for_itself:
+        if reader.reads_whole_file:
             yield FileChunk(reader, "", 1, 1.0)
             return
-        line, pending, wanted = reader.skipped_lines + 1, "", size
+        line = reader.skipped_lines + 1
+        pending = ""
+        next_split_size = size
         try:
             for block, progress in self._body(size):
                 pending += block
-                if len(pending) >= wanted:
-                    whole, pending = reader.split(pending, line)
-                    wanted = max(size, 2 * len(pending))  # so a long sentence takes linear time
-                    if whole:
-                        yield FileChunk(reader, whole, line, progress)
-                        line += whole.count("\n")
+                if len(pending) >= next_split_size:
+                    complete, pending = reader.split(pending, line)
+                    # Doubling keeps the time linear when a sentence is longer than many chunks.
+                    next_split_size = max(size, 2 * len(pending))
+                    if complete:
+                        yield FileChunk(reader, complete, line, progress)
+                        line += complete.count("\n")
         except DataError as error:
-            yield from self._last_pieces(pending, line, error)
+            yield from self._chunks_until_error(pending, line, error)
         else:
             yield FileChunk(reader, pending, line, 1.0)
 
-    def _last_pieces(self, pending: str, line: int, error: DataError) -> Iterator[FileChunk]:
-        """The whole sentences before a fault in the text, and then the fault."""
+    def _chunks_until_error(self, pending: str, line: int, error: DataError) -> Iterator[FileChunk]:
+        """Yield the complete sentences that precede `error`, and then a chunk that raises it."""
         try:
-            whole, _ = self._reader.split(pending, line)
-        except DataError as earlier:
-            whole, error = "", earlier
-        if whole:
-            yield FileChunk(self._reader, whole, line, 1.0)
+            complete, _ = self._reader.split(pending, line)
+        except DataError as earlier_error:
+            complete = ""
+            error = earlier_error
+        if complete:
+            yield FileChunk(self._reader, complete, line, 1.0)
         yield FileChunk(self._reader, "", line, 1.0, error)
 
     def _require_a_sentence(self) -> None:
+        """Raise DataError if the file has no sentences."""
         try:
-            found = any(any(piece.sentences()) for piece in self.pieces(1000))
+            has_sentence = any(any(chunk.sentences()) for chunk in self.pieces(1000))
         except DataError:
-            return  # it is raised again when the file is read
-        if not found:
+            return  # this error is raised again when the file is read
+        if not has_sentence:
             raise self._request.no_sentences()
 
     def _head(self, size: int) -> str:
-        """The text up to a line end past `size` characters, unless the line is too long."""
+        """Return the start of the file: `size` characters and at least the rest of that line.
+
+        Stop early if that line is longer than `max_line_length`.
+        """
         head = ""
-        for block, _ in self._text.blocks():
+        for block, _ in self._file.blocks():
             head += block
             enough = len(head) > size + BLOCK and "\n" in block.lstrip(" \t\n")
             if enough or len(head) > size + BLOCK + self.options.max_line_length:
@@ -160,29 +176,36 @@ class FileSource:
         return head
 
     def _body(self, size: int) -> Blocks:
-        """The text below the header, in blocks of at most `size` characters."""
-        blocks = self._text.blocks()
-        skip, before = self._reader.skipped_lines, 0.0
-        for block, after in self._limited(blocks) if self._has_lines else blocks:
-            while skip and block:
-                _, found, block = block.partition("\n")
-                skip -= len(found)
+        """Yield the text below the header, in blocks of at most `size` characters."""
+        blocks = self._file.blocks()
+        if self._limits_lines:
+            blocks = self._check_line_lengths(blocks)
+        lines_to_skip = self._reader.skipped_lines
+        before = 0.0  # `before` and `after` are the progress at the two ends of a block
+        for block, after in blocks:
+            while lines_to_skip and block:
+                _, newline, block = block.partition("\n")
+                lines_to_skip -= len(newline)
             for start in range(0, len(block), size):
-                share = min((start + size) / len(block), 1.0)
-                yield block[start : start + size], min(before + (after - before) * share, after)
+                fraction = min((start + size) / len(block), 1.0)
+                yield block[start : start + size], min(before + (after - before) * fraction, after)
             before = after
 
-    def _limited(self, blocks: Iterable[tuple[str, float]]) -> Blocks:
-        """`blocks`, up to the first line that is too long."""
+    def _check_line_lengths(self, blocks: Iterable[tuple[str, float]]) -> Blocks:
+        """Yield `blocks` unchanged, and raise at the first line longer than `max_line_length`."""
         limit = self.options.max_line_length
-        line, begun = 1, 0  # `begun` characters of this line were in earlier blocks
+        line = 1
+        carried = 0  # how many characters of the current line were in earlier blocks
         for block, progress in blocks:
-            if begun + len(block) > limit:
+            if carried + len(block) > limit:
                 for number, content in enumerate(block.split("\n"), line):
-                    if len(content) + (begun if number == line else 0) > limit:
-                        raise self._request.past_limit(
+                    if len(content) + (carried if number == line else 0) > limit:
+                        raise self._request.limit_error(
                             number, "a line is longer", "max_line_length"
                         )
             line += block.count("\n")
-            begun = len(block) - block.rfind("\n") - 1 + (0 if "\n" in block else begun)
+            if "\n" in block:
+                carried = len(block) - block.rfind("\n") - 1
+            else:
+                carried += len(block)
             yield block, progress

@@ -1,4 +1,4 @@
-"""A table with a document in each row, for `predict`. Every cell is kept exactly as it is."""
+"""The reader for a table with a raw text in each row, which `padless predict` takes as input."""
 
 import csv
 import re
@@ -6,61 +6,73 @@ from collections.abc import Iterator
 from itertools import islice
 from reprlib import repr as brief
 
+from padless.system.plural import counted
 from padless.tagging.formats.cells import padded, stripped
 from padless.tagging.formats.decoding import TextFile
 from padless.tagging.formats.guess.table_sample import TableSample
 from padless.tagging.formats.spans.document import Document, DocumentReader
 
-ROW_IN_A_CELL = re.compile(r"\n[^\t\n]+\t")
+ROW_IN_A_CELL = re.compile(r"\n[^\t\n]+\t")  # a line break followed by tab-separated cells
 
 
 class TextTableReader(DocumentReader):
-    reads_for_itself = True
+    """Reads each row as a document, and keeps all of its cells unchanged for the output."""
+
+    reads_whole_file = True
 
     def __init__(self, sample: TableSample, file: TextFile) -> None:
         super().__init__(sample.request)
-        self.file, self.dialect = file, sample.dialect
+        self.file = file
+        self.dialect = sample.dialect
         self.format = "csv" if self.dialect.quoted else "columns"
-        self.doubts_quotes = self.dialect.separator == "\t" and not self.options.input_format
-        self.skipped_lines, self.column = sample.header_line, sample.columns.token()
-        first = sample.text.split("\n")[(sample.header_line or sample.line) - 1]
-        self.spaced = bool(sample.header) and f"{self.dialect.separator} " in first
+        # In a tab-separated file, a quote at the start of a cell may be just a part of the text.
+        self.quotes_may_be_literal = (
+            self.dialect.separator == "\t" and not self.options.input_format
+        )
+        self.skipped_lines = sample.header_line
+        self.text_column = sample.columns.token()
+        first_line = sample.text.split("\n")[(sample.header_line or sample.line) - 1]
+        # A header such as `id, text` shows that a space after a separator is not part of a cell.
+        self.skip_initial_space = bool(sample.header) and f"{self.dialect.separator} " in first_line
 
+        # A column with a duplicate name, or in a table without a header, gets its number appended.
         self.names: list[str] = []
         for number, name in enumerate(sample.columns.names[: len(sample.header) or None], 1):
-            is_unfit = name in self.names or not sample.header
-            self.names.append(f"{name or 'column'}_{number}" if is_unfit else name)
+            needs_number = name in self.names or not sample.header
+            self.names.append(f"{name or 'column'}_{number}" if needs_number else name)
         if sample.title:
             lines = ", ".join(map(str, sample.title))
             self.notices.append(f"skipped the title above the header (line {lines})")
-        if self.names[self.column].lower() != "text" and not self.options.token_column:
-            column = sample.columns.label(self.column)
+        if self.names[self.text_column].lower() != "text" and not self.options.token_column:
+            column = sample.columns.label(self.text_column)
             self.notices.append(f"the text is in column {column}; token_column= chooses another")
 
     def documents(self, text: str, line: int) -> Iterator[Document]:
         width = len(self.names)
         for number, row in self._rows():
             if width > 1 and len(row) < 2 and not any(stripped(row)):
-                continue  # a blank line, unlike a row of empty cells
-            if any(stripped(row[width:])) or 0 < len(row) <= self.column:
-                cause = f"{brief(row)} has {len(row)} columns, but the table has {width}"
+                continue  # skip a blank line; a row of empty cells is an empty document
+            if any(stripped(row[width:])) or 0 < len(row) <= self.text_column:
+                cause = f"{brief(row)} has {counted(len(row), 'column')}, but the table has {width}"
                 raise self.request.error(number, f"{cause}. A cell with a separator needs quotes")
-            if self.doubts_quotes and any(map(ROW_IN_A_CELL.search, row)):
+            if self.quotes_may_be_literal and any(map(ROW_IN_A_CELL.search, row)):
                 raise self.request.error(
                     number,
-                    "a quote opens a cell that holds what look like rows. If they are rows, set "
-                    "input_format=columns; if they are one cell, input_format=tsv",
+                    "a quoted cell runs over several lines that look like rows. If they are rows, "
+                    "set input_format=columns; if they are one cell, set input_format=tsv",
                 )
             row = padded(row, width)
-            yield Document(row[self.column], number, fields=dict(zip(self.names, row, strict=True)))
+            fields = dict(zip(self.names, row, strict=True))
+            yield Document(row[self.text_column], number, fields=fields)
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield each row below the header, with the line number that it starts on."""
         csv.field_size_limit(max(csv.field_size_limit(), self.options.max_line_length))
         rows = csv.reader(
             islice(self.file.lines(), self.skipped_lines, None),
             delimiter=self.dialect.separator,
             quoting=csv.QUOTE_MINIMAL if self.dialect.quoted else csv.QUOTE_NONE,
-            skipinitialspace=self.spaced,
+            skipinitialspace=self.skip_initial_space,
             strict=True,
         )
         line = self.skipped_lines + 1
@@ -70,6 +82,8 @@ class TextTableReader(DocumentReader):
                 line = self.skipped_lines + rows.line_num + 1
         except csv.Error as error:
             if "limit" in str(error):
-                raise self.request.past_limit(line, "a cell is longer", "max_line_length") from None
+                raise self.request.limit_error(
+                    line, "a cell is longer", "max_line_length"
+                ) from None
             cause = 'a quoted cell is not closed where it should be; CSV writes " inside one as ""'
             raise self.request.error(line, cause) from None

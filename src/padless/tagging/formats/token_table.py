@@ -1,42 +1,51 @@
-"""Tables with a row for each token: column files, CSV and TSV."""
+"""The reader for tables with one token per row: CoNLL-style column files, CSV and TSV."""
 
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 from operator import itemgetter
 from reprlib import repr as brief
 
-from padless.tagging.formats.cells import QuoteError, Rows, is_escaped, stripped
+from padless.tagging.formats.cells import QuoteError, Rows, has_escaped_quote, stripped
 from padless.tagging.formats.guess import heuristics
 from padless.tagging.formats.guess.table_sample import TableSample
 from padless.tagging.formats.reader import RowGroup, RowReader, Sentence
 from padless.tagging.formats.table import TableReader, split_after_lines
 
-COMMON_MARKS = frozenset(".,!?:;()-")
+COMMON_PUNCTUATION = frozenset(".,!?:;()-")
 
 
 class TokenTableReader(TableReader, RowReader):
-    """A sentence ends where the sentence id changes or, without ids, at a blank row."""
+    """Reads a table with one token per row.
+
+    A sentence ends where the sentence id changes or, if there are no ids, at a blank row.
+    """
 
     def __init__(self, sample: TableSample) -> None:
         super().__init__(sample)
         columns = sample.columns
-        self.ids = _id_columns(sample, self.token)
-        self.adopt(columns.choose(self.token, ignored=self.ids))
-        self.document = columns.document(self.token, self.tag_index, *self.ids[:1])
-        self.details["sentences end"] = (
-            f"where column {columns.label(self.ids[0])} changes" if self.ids else "at blank lines"
+        self.id_columns = _find_id_columns(sample, self.token)
+        self.use_columns(columns.choose(self.token, ignored=self.id_columns))
+        self.document_column = columns.document(self.token, self.tag_index, *self.id_columns[:1])
+        if self.id_columns:
+            label = columns.label(self.id_columns[0])
+            self.details["sentences end"] = f"where column {label} changes"
+        else:
+            self.details["sentences end"] = "at blank lines"
+        # The column that numbers the tokens (1, 2, 3, ...), if one precedes the token column.
+        before_token = (c for c in range(self.token) if c not in self.id_columns)
+        self.number_column = next(
+            (c for c in before_token if heuristics.is_row_number_column(columns.cells[c])), None
         )
-        before = (c for c in range(self.token) if c not in self.ids)
-        self.index = next(
-            (c for c in before if heuristics.is_row_number_column(columns.cells[c])), None
-        )
-        ids = columns.cells[self.ids[0]] if self.ids else ()
+        # A sentence's id may be in each of its rows, or only in its first row.
+        ids = columns.cells[self.id_columns[0]] if self.id_columns else ()
         self.id_in_every_row = sum(a == b != "" for a, b in pairwise(ids)) > ids.count("")
-        self.reserved = {*self.header, *heuristics.BARE_MARKERS}
+        # A row with one of these as its token may be a repeated header or a document marker.
+        self.reserved_words = {*self.header, *heuristics.BARE_MARKERS}
+        # If the sample has no quotes, it gave no evidence about whether later cells are quoted.
         self.may_be_quoted = '"' not in sample.text and self.options.input_format in (None, "tsv")
 
         tags = () if self.tag_index is None else columns.cells[self.tag_index]
-        self.tag_shapes = set(map(heuristics.shape, tags))
+        self.tag_shapes = set(map(heuristics.shape, tags))  # used to tell tags from comments
         if (
             not self.header
             and self.options.header is None
@@ -48,38 +57,45 @@ class TokenTableReader(TableReader, RowReader):
                 raise self.request.error(sample.line, cause)
 
     def split(self, text: str, line: int) -> tuple[str, str]:
-        below = None  # the nearest row further down that has an id: (lines above it, id)
-        blank = 0  # the lines down to a blank one, with no document's opening just above it
-        for above, row in self.dialect.rows_backwards(text):
+        """Split `text` at its last sentence boundary, which is found by scanning backwards."""
+        # With ids: the nearest later row that has an id, as (number of lines above it, id).
+        row_below = None
+        # Without ids: the number of lines down to a blank line to split after. A blank line right
+        # after a document marker won't do, as the marker must be in the chunk of its sentence.
+        blank_end = 0
+        for lines_above, row in self.dialect.rows_backwards(text):
             if not any(row):
-                blank = blank or (0 if self.ids else above + 1)
-            elif not self.ids:
-                if blank and not _opens_document(row):
+                if not blank_end and not self.id_columns:
+                    blank_end = lines_above + 1
+            elif not self.id_columns:
+                if blank_end and not _starts_document(row):
                     break
-                blank = 0
-            elif not self._is_ordinary(row):
-                below = None
-            elif key := self._id(row):
-                if below and below[1] != key:
-                    return split_after_lines(text, below[0])
-                below = above, key
-        if blank:
-            return split_after_lines(text, blank)
-        self.refuse_if_endless(text, line)
+                blank_end = 0
+            elif not self._is_ordinary_row(row):
+                row_below = None
+            elif sentence_id := self._sentence_id(row):
+                if row_below and row_below[1] != sentence_id:
+                    return split_after_lines(text, row_below[0])
+                row_below = lines_above, sentence_id
+        if blank_end:
+            return split_after_lines(text, blank_end)
+        self.check_unfinished_sentence(text, line)
         return "", text
 
     def row_groups(self, text: str, line: int) -> Iterator[RowGroup]:
         rows: list[list[str]] = []
         lines: list[int] = []
         limit = self.options.max_sentence_length
-        id_cells = itemgetter(*self.ids) if self.ids else None
-        current = None
+        id_cells = itemgetter(*self.id_columns) if self.id_columns else None
+        current_id = None
         for number, row in self._token_rows(text, line):
-            ends = not row
+            ends_sentence = not row
+            # For speed, look at the id only if its cells differ from those of the row above.
             if row and id_cells and (not rows or id_cells(row) != id_cells(rows[-1])):
-                key = self._id(row) or current
-                ends, current = key != current, key
-            if ends and rows:
+                sentence_id = self._sentence_id(row) or current_id
+                ends_sentence = sentence_id != current_id
+                current_id = sentence_id
+            if ends_sentence and rows:
                 yield rows, lines
                 rows, lines = [], []
             if row:
@@ -91,62 +107,70 @@ class TokenTableReader(TableReader, RowReader):
             yield rows, lines
 
     def _token_rows(self, text: str, line: int) -> Rows:
-        """The rows of tokens, and an empty row wherever a sentence has to end."""
-        width, token, index = self.width, self.token, self.index
+        """Yield the rows that hold tokens, and an empty row wherever a sentence must end."""
+        width, token, number_column = self.width, self.token, self.number_column
         try:
             for number, row in self.dialect.rows(text, line):
-                # For speed: most tokens are letters or a common mark, and need no closer look.
-                plain = (
+                # For speed: most tokens are alphanumeric or common punctuation, and their rows need
+                # none of the slower checks.
+                is_simple = (
                     len(row) == width
-                    and ((word := row[token]).isalnum() or word in COMMON_MARKS)
-                    and word not in self.reserved
+                    and ((word := row[token]).isalnum() or word in COMMON_PUNCTUATION)
+                    and word not in self.reserved_words
                     and (token == 0 or "#" not in row[0])
-                    and (index is None or row[index].isdigit())
+                    and (number_column is None or row[number_column].isdigit())
                 )
-                if plain or self._is_ordinary(row := stripped(row)):
+                if is_simple or self._is_ordinary_row(row := stripped(row)):
                     yield number, row
-                elif (unusual := self._unusual(row, number)) is not None:
-                    yield number, unusual
+                elif (resolved := self._resolve_unusual_row(row, number)) is not None:
+                    yield number, resolved
         except QuoteError as error:
-            raise self.bad_quotes(error.args[0]) from None
+            raise self.quote_error(error.args[0]) from None
 
-    def _is_ordinary(self, row: list[str]) -> bool:
+    def _is_ordinary_row(self, row: list[str]) -> bool:
+        """Return whether `row` is clearly a token's, and not a comment, a marker or malformed."""
         if len(row) != self.width or row[0].startswith("#"):
             return False
         token = row[self.token]
-        if not token or token[0] == '"' or "\n" in token or token in self.reserved:
+        if not token or token[0] == '"' or "\n" in token or token in self.reserved_words:
             return False
-        numbered = self.index is None or row[self.index].isdigit()
-        return numbered and not heuristics.DOCUMENT_MARKER.fullmatch(token)
+        has_valid_number = self.number_column is None or row[self.number_column].isdigit()
+        return has_valid_number and not heuristics.DOCUMENT_MARKER.fullmatch(token)
 
-    def _unusual(self, row: list[str], line: int) -> list[str] | None:
-        """A token's row, an empty row to end a sentence, or None if `row` is to be passed over."""
+    def _resolve_unusual_row(self, row: list[str], line: int) -> list[str] | None:
+        """Return a token's row, or `[]` to end the sentence, or None to skip the row."""
         filled = [cell for cell in row if cell]
         if not filled:
             if self.dialect.separator == "," and len(row) == self.width + 2:
                 raise self.request.error(line, 'a comma as token and tag needs quotes: ",",","')
-            return None if self.ids else []
-        if _opens_document(row):
-            self.openings.append(line)
-        first = row[self.token] if len(row) == self.width else filled[0]
-        if filled == self.header or heuristics.DOCUMENT_MARKER.fullmatch(first):
-            return []  # the header comes again where files were joined
+            return None if self.id_columns else []
+        if _starts_document(row):
+            self.document_starts.append(line)
+        token = row[self.token] if len(row) == self.width else filled[0]
+        # The header is repeated wherever files were concatenated.
+        if filled == self.header or heuristics.DOCUMENT_MARKER.fullmatch(token):
+            return []
         if self._is_comment(row):
             return None
-        row = self.fitted(row, line)
-        if self.index is not None and heuristics.NOT_A_WORD.fullmatch(row[self.index]):
-            return None
-        if "\n" in row[self.token]:
-            raise self.bad_quotes(line)
-        if self.may_be_quoted and not self.dialect.quoted and is_escaped(row[self.token]):
-            cause = f"{brief(row[self.token])} may be quoted; set input_format=csv or columns"
-            raise self.request.error(line, cause)
+        row = self.fit_to_width(row, line)
+        number_column = self.number_column
+        if number_column is not None and heuristics.NOT_A_WORD.fullmatch(row[number_column]):
+            return None  # a range (`2-3`) or an empty node (`5.1`), as in CoNLL-U
+        token = row[self.token]
+        if "\n" in token:
+            raise self.quote_error(line)
+        if self.may_be_quoted and not self.dialect.quoted and has_escaped_quote(token):
+            raise self.request.error(
+                line,
+                f"{brief(token)} may be quoted; set input_format=csv if it is, or "
+                "input_format=columns if the quotes are part of the token",
+            )
         return row
 
     def _is_comment(self, row: list[str]) -> bool:
-        """Tokens start with # too, so a row that has a tag is a token."""
+        """Return whether `row` is a comment. Tokens start with # too, but their rows have a tag."""
         start = " ".join(row) if self.dialect.separator == " " else row[0]
-        if start.startswith("#") and (self.index == 0 or " = " in start):
+        if start.startswith("#") and (self.number_column == 0 or " = " in start):
             return True
         if not heuristics.COMMENT.match(start):
             return False
@@ -155,34 +179,46 @@ class TokenTableReader(TableReader, RowReader):
         if len(row) != self.width or self.tag_index is None:
             return not heuristics.is_known_tag(row[-1])
         tag = row[self.tag_index]
-        return not (
-            tag and (heuristics.is_known_tag(tag) or heuristics.shape(tag) in self.tag_shapes)
-        )
+        if not tag:
+            return True
+        return not (heuristics.is_known_tag(tag) or heuristics.shape(tag) in self.tag_shapes)
 
-    def _id(self, row: list[str]) -> list[str] | None:
-        return [row[c].strip(" \t") for c in self.ids] if row[self.ids[0]].strip(" \t") else None
+    def _sentence_id(self, row: list[str]) -> list[str] | None:
+        """Return the cells of the id columns, or None if the row has no sentence id."""
+        if not row[self.id_columns[0]].strip(" \t"):
+            return None
+        return [row[c].strip(" \t") for c in self.id_columns]
 
-    def sentence_of(self, rows: list[list[str]], lines: list[int]) -> Sentence:
-        if self.id_in_every_row and "" in (ids := [row[self.ids[0]] for row in rows]):
-            raise self.request.error(lines[ids.index("")], "this row lacks its sentence id")
-        if self.index is not None:
-            numbers = [row[self.index] for row in rows]
+    def sentence_from_rows(self, rows: list[list[str]], lines: list[int]) -> Sentence:
+        if self.id_in_every_row:
+            ids = [row[self.id_columns[0]] for row in rows]
+            if "" in ids:
+                raise self.request.error(lines[ids.index("")], "this row lacks its sentence id")
+        if self.number_column is not None:
+            numbers = [row[self.number_column] for row in rows]
             if numbers[0] in numbers[1:]:
-                cause = "the numbering starts again, but no blank line or new id ends the sentence"
-                raise self.request.error(lines[numbers.index(numbers[0], 1)], cause)
-        tag = self.tag_index if self.request.tagged else None
-        tags = None if tag is None else [row[tag] for row in rows]
-        document = None if self.document is None else rows[0][self.document]
+                raise self.request.error(
+                    lines[numbers.index(numbers[0], 1)],
+                    "the token numbering starts again, but no blank line or new sentence id ends "
+                    "the sentence before",
+                )
+        tag_index = self.tag_index if self.request.tagged else None
+        tags = None if tag_index is None else [row[tag_index] for row in rows]
+        document = None if self.document_column is None else rows[0][self.document_column]
         return self.sentence([row[self.token] for row in rows], tags, lines, document)
 
 
-def _opens_document(row: list[str]) -> bool:
+def _starts_document(row: list[str]) -> bool:
+    """Return whether `row` is a marker like `-DOCSTART-` or a comment like `# newdoc`."""
     is_marker = any(map(heuristics.DOCUMENT_MARKER.fullmatch, row))
     return is_marker or bool(heuristics.NEW_DOCUMENT.match(" ".join(row)))
 
 
-def _id_columns(sample: TableSample, token: int) -> list[int]:
-    """The column of sentence ids, if any, then that of documents, in which ids may start again."""
+def _find_id_columns(sample: TableSample, token: int) -> list[int]:
+    """Return the columns that identify a sentence: none, `[sentence]` or `[sentence, document]`.
+
+    The document id is included because sentence ids may start again in each document.
+    """
     columns = sample.columns
     names = [name if c != token else "" for c, name in enumerate(columns.names)]
     sentence = columns.chosen("sentence_column")
@@ -191,7 +227,8 @@ def _id_columns(sample: TableSample, token: int) -> list[int]:
     if sentence is None:
         return _guess_id_column(sample, token)
     if set(columns.cells[sentence]) == {""} and not sample.breaks:
-        raise sample.request.error(sample.line, f"column {columns.label(sentence)} has no ids")
+        cause = f"column {columns.label(sentence)} has no ids, and no blank lines end the sentences"
+        raise sample.request.error(sample.line, cause)
     if not any(columns.cells[sentence]):
         return []
     document = heuristics.find_name(names, heuristics.DOCUMENT_NAMES)
@@ -199,20 +236,26 @@ def _id_columns(sample: TableSample, token: int) -> list[int]:
 
 
 def _guess_id_column(sample: TableSample, token: int) -> list[int]:
-    """Ids repeat down a run of rows, and divide the file more finely than blank lines do."""
-    found = []
+    """Guess the column of sentence ids from its content, and return `[column]` or `[]`.
+
+    Ids repeat over a run of rows, and must give more sentences than the blank lines do.
+    """
+    candidates = []  # (number of runs of equal ids, column)
     for c, (name, cells) in enumerate(zip(sample.columns.names, sample.columns.cells, strict=True)):
-        placed = c < token or (c > token and heuristics.is_named(name, heuristics.ID_NAMES))
+        # A column after the token column needs a name like "id" to be considered.
+        is_eligible = c < token or (c > token and heuristics.is_named(name, heuristics.ID_NAMES))
         if (
-            placed
+            is_eligible
             and heuristics.are_ids(cells)
             and not heuristics.is_named(name, heuristics.TAG_NAMES)
         ):
             runs = sum(1 for _ in groupby(filter(None, cells)))
-            if sample.breaks + 1 <= runs < len(cells) and not heuristics.is_row_number_column(
-                cells
-            ):
-                found.append((runs, c))
-    if not found or (sample.breaks and max(found)[0] == sample.breaks + 1):
+            is_plausible = sample.breaks + 1 <= runs < len(cells)
+            if is_plausible and not heuristics.is_row_number_column(cells):
+                candidates.append((runs, c))
+    if not candidates:
         return []
-    return [max(found)[1]]
+    runs, column = max(candidates)
+    if sample.breaks and runs == sample.breaks + 1:
+        return []  # the blank lines give just as many sentences
+    return [column]

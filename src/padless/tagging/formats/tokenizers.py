@@ -1,4 +1,4 @@
-"""The ways to split a sentence into tokens. Each gives the tokens' places in it."""
+"""Tokenizers for raw text. Each takes a sentence and returns its tokens' character offsets."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -11,16 +11,17 @@ import regex
 from padless.errors import ConfigError
 from padless.tagging.formats.options import CUSTOM
 
-Place = tuple[int, int]  # the characters start:end
-Tokenizer = str | Callable[[str], Iterable[Any]]
+CharSpan = tuple[int, int]  # (start, end) character offsets, as in `text[start:end]`
+Tokenizer = str | Callable[[str], Iterable[Any]]  # a name, or a function that returns tokens
 
 NOT_SPACE = re.compile(r"\S+")
 LETTER = re.compile(r"[^\W\d_]")
-SPELLED = re.compile(r"'|cannot|gimme|gonna|gotta|lemme|wanna", re.I)  # only here do letters matter
-CLOSING = " ])}>'»"
+# NLTK's rules depend on which letters a word has only if the word matches this pattern.
+CONTRACTION = re.compile(r"'|cannot|gimme|gonna|gotta|lemme|wanna", re.I)
+CLOSING_CHARACTERS = " ])}>'»"  # these may follow a sentence's final period
 EMOJI = r"\p{Extended_Pictographic}\p{Regional_Indicator}"
 
-# NLTK's rules date from newswire. These are tokens as they stand, and it never sees them.
+# Each match is one token, and is hidden from NLTK, whose rules were written for newswire text.
 AS_THEY_STAND = regex.compile(
     rf"""(?:https?://|www\.)[^\s<>"“”„«»‹›…–—\u3000-\u303f\uff00-\uff65{EMOJI}]+
       (?<!['.,;:!?()\[\]])                                 # a web address
@@ -28,93 +29,116 @@ AS_THEY_STAND = regex.compile(
     | (?=[{EMOJI}]|[0-9\#*]\ufe0f?\u20e3)\X                # an emoji, with all its parts
     | (?<!\w)[@\#][^\W\d]\w*                               # a mention or a hashtag
     | (?<!\S)[:;]-?[()DPp](?!\w)                           # an emoticon
-    | \.(?=["'”“»«](?!\w))(?<=(?<![.\w])\w{{2,}}\.)        # "Stop." she said, but not "U.S."
+    | \.(?=["'”“»«](?!\w))(?<=(?<![.\w])\w{{2,}}\.)        # the . in "Stop." but not in "U.S."
     | [!?]{{2,}} | \*+ | -{{2,}} | `+ | '{{2,}}
     | ["“”‚‹›…–—¿¡，。、！？：；（）「」『』《》【】]
-    | (?<=[^\W\d]{{3}})-(?=\w)                             # well - known, but e-mail and co-op
+    | (?<=[^\W\d]{{3}})-(?=\w)                             # the - in well-known, but not in e-mail
     """,
     regex.VERBOSE,
 )
 
 
-def resolve_tokenizer(tokenizer: Tokenizer) -> Callable[[str], list[Place]]:
+def resolve_tokenizer(tokenizer: Tokenizer) -> Callable[[str], list[CharSpan]]:
+    """Turn the `tokenizer` option into a function from a sentence to its tokens' offsets."""
     if callable(tokenizer):
-        return partial(_by_function, tokenizer)
+        return partial(_offsets_from_function, tokenizer)
     if tokenizer == CUSTOM:
         raise ConfigError(
-            "this model's training text was split by a function, which a model can't hold. "
-            "Pass it as tokenizer= in Python, or name another, such as tokenizer=treebank"
+            "this model's training text was split by a function, which can't be saved with a "
+            "model. Pass that function as tokenizer= in Python, or name another tokenizer, such as "
+            "tokenizer=treebank"
         )
     if tokenizer.startswith("spacy:"):
-        return partial(_by_function, _spacy_tokenizer(tokenizer.removeprefix("spacy:")))
+        return partial(_offsets_from_function, _spacy_tokenizer(tokenizer.removeprefix("spacy:")))
     return {"treebank": treebank, "whitespace": whitespace, "characters": characters}[tokenizer]
 
 
-def treebank(sentence: str) -> list[Place]:
-    """Much as English treebanks are split. NLTK is slow, so it sees each shape of word once."""
+def treebank(sentence: str) -> list[CharSpan]:
+    """Tokenize much as English treebanks do: NLTK's rules, plus rules for URLs, emoji and so on.
+
+    NLTK is slow, so plain words bypass it, and its results for the other words are cached.
+    """
     sentence = normalize_characters(sentence)
-    places = [match.span() for match in AS_THEY_STAND.finditer(sentence)]
-    rest = AS_THEY_STAND.sub(lambda match: " " * len(match[0]), sentence) if places else sentence
-    # Only at the end is a full stop a token, so the last word goes with the marks after it.
-    last = rest.rfind(" ", 0, len(rest.rstrip(CLOSING))) + 1
-    for word in NOT_SPACE.finditer(rest, 0, last):
-        if word[0].isalnum() and not SPELLED.search(word[0]):
-            places.append(word.span())
+    offsets = [match.span() for match in AS_THEY_STAND.finditer(sentence)]
+    rest = AS_THEY_STAND.sub(lambda match: " " * len(match[0]), sentence) if offsets else sentence
+    # NLTK splits off a period only at the end of its input. So the last word is passed together
+    # with any closing brackets or quotes, and every other word with a dummy word "x" after it.
+    last_word_start = rest.rfind(" ", 0, len(rest.rstrip(CLOSING_CHARACTERS))) + 1
+    for word in NOT_SPACE.finditer(rest, 0, last_word_start):
+        if word[0].isalnum() and not CONTRACTION.search(word[0]):
+            offsets.append(word.span())
         else:
-            places += _by_nltk(f"{word[0]} x", word.start())[:-1]
-    return sorted(places + _by_nltk(rest[last:], last))
+            offsets += _nltk_offsets(f"{word[0]} x", word.start())[:-1]
+    return sorted(offsets + _nltk_offsets(rest[last_word_start:], last_word_start))
 
 
-def _by_nltk(text: str, at: int) -> list[Place]:
-    shape = text if SPELLED.search(text) else LETTER.sub("a", text)
-    return [(at + start, at + end) for start, end in _places_in(f" {shape}")]
+def _nltk_offsets(text: str, shift: int) -> list[CharSpan]:
+    """Return the offsets of NLTK's tokens in `text`, with `shift` added."""
+    # Replacing the letters lets words of one shape, like "dog," and "cat,", share a cache entry.
+    shape = text if CONTRACTION.search(text) else LETTER.sub("a", text)
+    return [(shift + start, shift + end) for start, end in _cached_nltk_offsets(f" {shape}")]
 
 
 @lru_cache(maxsize=1 << 14)
-def _places_in(spaced: str) -> list[Place]:
+def _cached_nltk_offsets(text: str) -> list[CharSpan]:
+    """Run NLTK on `text`, which starts with an added space that the offsets don't count."""
     from nltk.tokenize import NLTKWordTokenizer  # slow to import
 
-    return [(start - 1, end - 1) for start, end in NLTKWordTokenizer().span_tokenize(spaced)]
+    return [(start - 1, end - 1) for start, end in NLTKWordTokenizer().span_tokenize(text)]
 
 
-def whitespace(sentence: str) -> list[Place]:
+def whitespace(sentence: str) -> list[CharSpan]:
+    """Tokenize at whitespace only."""
     return [match.span() for match in NOT_SPACE.finditer(sentence)]
 
 
-def characters(sentence: str) -> list[Place]:
+def characters(sentence: str) -> list[CharSpan]:
+    """Make each character a token, except whitespace."""
     return [match.span() for match in re.finditer(r"\S", sentence)]
 
 
 def normalize_characters(text: str) -> str:
-    """With plain spaces and apostrophes, and of the same length."""
+    """Turn all whitespace into spaces and straighten curly apostrophes. Offsets stay valid."""
     return re.sub(r"\s", " ", text).replace("’", "'").replace("‘", "'")
 
 
-def trimmed(text: str, start: int, end: int) -> Place:
-    """Without the spaces at its edges. If there is nothing else, it is empty."""
+def trimmed(text: str, start: int, end: int) -> CharSpan:
+    """Return the span without whitespace at its edges. A span of only whitespace becomes empty."""
     part = text[start:end]
     start += len(part) - len(part.lstrip())
     return start, start + len(part.strip())
 
 
-def complete_token_offsets(text: str, places: Iterable[Place]) -> list[Place]:
-    """Someone else's tokens, without those that are spaces, and with what they left out."""
-    found, at = [], 0
-    for start, end in [*places, (len(text), len(text))]:
-        found += [match.span() for match in NOT_SPACE.finditer(text, at, start)]
-        found.append(trimmed(text, start, end))
-        at = end
-    return [(start, end) for start, end in found if start < end]
+def complete_token_offsets(text: str, offsets: Iterable[CharSpan]) -> list[CharSpan]:
+    """Make another tool's token offsets cover all of `text` except its whitespace.
+
+    Whitespace tokens are dropped, and any words between the tokens become tokens too.
+    """
+    completed = []
+    previous_end = 0
+    for start, end in [*offsets, (len(text), len(text))]:
+        completed += [match.span() for match in NOT_SPACE.finditer(text, previous_end, start)]
+        completed.append(trimmed(text, start, end))
+        previous_end = end
+    return [(start, end) for start, end in completed if start < end]
 
 
-def _by_function(split: Callable[[str], Iterable[Any]], sentence: str) -> list[Place]:
-    places, end = [], 0
-    for token in map(str, split(sentence)):
-        if (start := sentence.find(token, end)) < 0:
-            cause = f"tokenizer gave {brief(token)}, which doesn't follow in {brief(sentence)}"
-            raise ConfigError(f"{cause}. It must return pieces of the text, unchanged and in order")
-        places.append((start, end := start + len(token)))
-    return complete_token_offsets(sentence, places)
+def _offsets_from_function(
+    tokenize: Callable[[str], Iterable[Any]], sentence: str
+) -> list[CharSpan]:
+    """Call a function that returns tokens, and find each token's offsets in `sentence`."""
+    offsets = []
+    end = 0
+    for token in map(str, tokenize(sentence)):
+        start = sentence.find(token, end)
+        if start < 0:
+            raise ConfigError(
+                f"the tokenizer returned {brief(token)}, which doesn't follow the previous token "
+                f"in {brief(sentence)}. It must return pieces of the text, unchanged and in order"
+            )
+        end = start + len(token)
+        offsets.append((start, end))
+    return complete_token_offsets(sentence, offsets)
 
 
 @cache
@@ -122,11 +146,12 @@ def _spacy_tokenizer(language: str) -> Callable[[str], Iterable[Any]]:
     spacy = import_spacy(f"tokenizer=spacy:{language}")
     try:
         return spacy.blank(language).tokenizer
-    except ImportError as error:  # no such language, or it needs another package
+    except ImportError as error:  # spaCy lacks the language, or the language needs another package
         raise ConfigError(f"tokenizer=spacy:{language}: {' '.join(str(error).split())}") from None
 
 
 def import_spacy(purpose: str) -> Any:
+    """Return the optional `spacy` module, or raise an error that says `purpose` needs it."""
     try:
         import spacy
     except ImportError:

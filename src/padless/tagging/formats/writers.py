@@ -1,4 +1,4 @@
-"""Tagged sentences as columns, and for people to read. Each form yields a sentence at a time."""
+"""Writing predictions as a column file or as readable text, one sentence at a time."""
 
 import re
 import zlib
@@ -8,92 +8,116 @@ from functools import lru_cache
 from reprlib import repr as brief
 
 from padless.system.notices import log
+from padless.system.plural import counted
 from padless.system.tables import printable
 from padless.tagging.formats.cells import QUOTED_CELL
 from padless.tagging.formats.column_names import output_name
 from padless.tagging.formats.guess import heuristics
 from padless.tagging.formats.tagged import Tagged
 
-COLOURS = (31, 32, 33, 34, 35, 36)
+ANSI_COLOURS = (31, 32, 33, 34, 35, 36)
 ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})  # these would break a row
-NO_CELL = re.compile(r"[\t\n\r\0\ud800-\udfff]|^[ \ufeff]| $|^$")  # no row gives these back
+# Matches a token that can't be written in a tab-separated row and read back unchanged.
+UNWRITABLE_TOKEN = re.compile(r"[\t\n\r\0\ud800-\udfff]|^[ \ufeff]| $|^$")
 
 
 def sentences_in(tagged: Tagged) -> Iterator[Tagged]:
-    """A document's sentences, or the sentence itself."""
+    """Yield each sentence of a tagged document. A single sentence is yielded as it is."""
     if tagged.sentences is None:
         yield tagged
-    elif tagged.columns:
-        names, columns = list(tagged.columns), map(sentences_in, tagged.columns.values())
-        for parts in zip(*columns, strict=True):
+        return
+    if tagged.columns:
+        names = list(tagged.columns)
+        for parts in zip(*map(sentences_in, tagged.columns.values()), strict=True):
             yield replace(parts[0], columns=dict(zip(names, parts, strict=True)))
         return
-    entities = tagged.entities[::-1]
-    for a, b in tagged.sentences or ():
-        offsets = tagged.offsets and tagged.offsets[a:b]
-        sentence = Tagged(tagged.tokens[a:b], tagged.tags[a:b], tagged.scores[a:b], [], offsets)
-        while entities and entities[-1].start < b:
+    entities = tagged.entities[::-1]  # reversed, so that `pop` gives the next entity
+    for start, end in tagged.sentences:
+        part = slice(start, end)
+        offsets = None if tagged.offsets is None else tagged.offsets[part]
+        sentence = Tagged(tagged.tokens[part], tagged.tags[part], tagged.scores[part], [], offsets)
+        while entities and entities[-1].start < end:
             entity = entities.pop()
-            sentence.entities.append(replace(entity, start=entity.start - a, end=entity.end - a))
+            shifted = replace(entity, start=entity.start - start, end=entity.end - start)
+            sentence.entities.append(shifted)
         yield sentence
 
 
 def tags_by_token(sentence: Tagged) -> Iterator[tuple[str, ...]]:
-    """Each token's tags: one for each tag column."""
-    return zip(*(column.tags for column in _each_column(sentence)), strict=True)
+    """Yield a tuple for each token, with its tag in each tag column."""
+    return zip(*(column.tags for column in _tag_columns(sentence)), strict=True)
 
 
-def _each_column(sentence: Tagged) -> list[Tagged]:
+def _tag_columns(sentence: Tagged) -> list[Tagged]:
     return list(sentence.columns.values()) if sentence.columns else [sentence]
 
 
 def columns(sentences: Iterable[Tagged], names: Sequence[str] = ()) -> Iterator[str]:
-    """Several tag columns get a header with their `names`."""
+    """Yield each sentence as tab-separated rows of a token and its tags, and then a blank line.
+
+    If there are several tag columns, their `names` are written as a header.
+    """
     if names:
         yield "\t".join(output_name(name).translate(ESCAPES) for name in ["token", *names]) + "\n"
-    for sentence in warn_about_changed_tokens(sentences, "columns", _changes_in_columns):
+    for sentence in warn_about_changed_tokens(sentences, "columns", _is_misread_in_columns):
         rows = zip(sentence.tokens, map("\t".join, tags_by_token(sentence)), strict=True)
         yield "".join(f"{token.translate(ESCAPES)}\t{tag}\n" for token, tag in rows) + "\n"
 
 
 def text(sentences: Iterable[Tagged], has_entities: Sequence[bool], colour: bool) -> Iterator[str]:
-    """For people: `[New York LOC]` for entities, and `word/TAG` for other tags.
+    """Yield each sentence as a line: `[New York LOC]` for entities, and `word/TAG` for other tags.
 
-    Of several columns of entities, the first gets the brackets.
+    `has_entities` has a flag for each tag column. Only the first entity column gets brackets.
     """
 
-    def paint(words: str, kind: str) -> str:
-        code = COLOURS[zlib.crc32(kind.encode()) % len(COLOURS)]
+    def colourize(words: str, label: str) -> str:
+        code = ANSI_COLOURS[zlib.crc32(label.encode()) % len(ANSI_COLOURS)]
         return f"\x1b[{code}m{words}\x1b[0m" if colour else words
 
-    bracketed = has_entities.index(True) if any(has_entities) else None
+    bracketed_column = has_entities.index(True) if any(has_entities) else None
     for sentence in sentences:
-        words, each = [printable(token) for token in sentence.tokens], _each_column(sentence)
-        for tags in (column.tags for number, column in enumerate(each) if number != bracketed):
-            words = [word + paint(f"/{tag}", tag) for word, tag in zip(words, tags, strict=True)]
-        for entity in () if bracketed is None else reversed(each[bracketed].entities):
-            marked = " ".join([*words[entity.start : entity.end], entity.type]).rstrip()
-            words[entity.start : entity.end] = [paint(f"[{marked}]", entity.type)]
+        words = [printable(token) for token in sentence.tokens]
+        tag_columns = _tag_columns(sentence)
+        for index, column in enumerate(tag_columns):
+            if index != bracketed_column:
+                pairs = zip(words, column.tags, strict=True)
+                words = [word + colourize(f"/{tag}", tag) for word, tag in pairs]
+        if bracketed_column is not None:
+            # Go backwards, because merging an entity's words shifts the indices of later words.
+            for entity in reversed(tag_columns[bracketed_column].entities):
+                content = " ".join([*words[entity.start : entity.end], entity.type]).rstrip()
+                words[entity.start : entity.end] = [colourize(f"[{content}]", entity.type)]
         yield " ".join(words) + "\n"
 
 
-def _changes_in_columns(token: str) -> bool:
-    """A column file has no escapes, so its reader takes these for markers, comments or quoting."""
+def _is_misread_in_columns(token: str) -> bool:
+    """Return whether a column file's reader might take `token` for a marker, comment or quoting.
+
+    Column files have no escapes that could prevent that.
+    """
     is_comment = token.startswith("#") and (" = " in token or heuristics.COMMENT.match(token))
     is_quoted = QUOTED_CELL.fullmatch(token) or re.match(r"""\"?\[['"]|\{\s*\"|\[\s*[\[{]""", token)
     is_marker = heuristics.DOCUMENT_MARKER.fullmatch(token)
-    return bool(is_comment or is_quoted or is_marker or NO_CELL.search(token))
+    return bool(is_comment or is_quoted or is_marker or UNWRITABLE_TOKEN.search(token))
 
 
 def warn_about_changed_tokens(
-    sentences: Iterable[Tagged], form: str, changes: Callable[[str], object]
+    sentences: Iterable[Tagged], file_format: str, would_change: Callable[[str], object]
 ) -> Iterator[Tagged]:
-    """At the end, say which tokens wouldn't be read back as they are."""
-    count, first, changes = 0, "", lru_cache(maxsize=1 << 16)(changes)
+    """Yield `sentences`, and then warn about any tokens for which `would_change` is true."""
+    would_change = lru_cache(maxsize=1 << 16)(would_change)
+    count = 0
+    example = ""
     for number, sentence in enumerate(sentences, 1):
-        for token in filter(changes, sentence.tokens):
-            count, first = count + 1, first or f"{brief(token)} in sentence {number}"
+        for token in filter(would_change, sentence.tokens):
+            count += 1
+            if not example:
+                example = f"{brief(token)} in sentence {number}"
         yield sentence
     if count:
-        message = "%d tokens may not be read back from format=%s, such as %s. Use format=jsonl"
-        log.warning(message, count, form, first)
+        log.warning(
+            "%s may not be read back unchanged from format=%s, such as %s. Use format=jsonl",
+            counted(count, "token"),
+            file_format,
+            example,
+        )

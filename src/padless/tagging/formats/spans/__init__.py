@@ -1,5 +1,5 @@
-"""Texts with spans: what annotation tools export.
+"""Readers for annotation tools' exports: raw texts whose entities are given as character offsets.
 
-Each form's reader only finds a `Document`'s text and its marks. `offsets` checks them, `flat`
-leaves one layer of them, and `tagging` turns the document into sentences with BIO tags.
+Each reader only extracts a document's text and its annotations. Then `offsets.py` validates the
+offsets, `overlaps.py` drops overlapping spans, and `to_bio.py` makes sentences with BIO tags.
 """

@@ -1,4 +1,4 @@
-"""A text with spans, and what the readers of such texts share."""
+"""`Document`, a raw text with entity spans, and the base class of the readers of documents."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -12,64 +12,86 @@ from padless.tagging.formats.reader import Reader, ReadRequest, Sentence, docume
 from padless.tagging.formats.spans.offsets import Annotation, OffsetError, to_character_offsets
 from padless.tagging.formats.spans.overlaps import Span, remove_overlaps
 from padless.tagging.formats.spans.to_bio import tagged_sentences
-from padless.tagging.formats.tokenizers import Place, complete_token_offsets
+from padless.tagging.formats.tokenizers import CharSpan, complete_token_offsets
 
-FOR_TABLES = ("token_column", "tag_column", "sentence_column", "separator", "header", "tag_names")
+# These options are meant for tables, so a reader of annotated documents rejects them by default.
+TABLE_OPTIONS = (
+    "token_column",
+    "tag_column",
+    "sentence_column",
+    "separator",
+    "header",
+    "tag_names",
+)
 
 
 @dataclass
 class Document:
+    """A raw text from a file, with its validated entity spans if it is annotated."""
+
     text: str
     line: int
-    spans: Sequence[Span] = ()  # in order, and none overlaps another
-    tokens: Sequence[Place] | None = None  # if the file has its own
-    fields: dict[str, Any] = field(default_factory=dict)  # the record, for `predict` to hand on
-    whole: str | None = None  # the id of a larger document, of which this is a part
+    spans: Sequence[Span] = ()  # sorted, and without overlaps
+    tokens: Sequence[CharSpan] | None = None  # the file's own tokenization, if it has one
+    fields: dict[str, Any] = field(default_factory=dict)  # what `predict` copies to its output
+    parent_id: str | None = None  # the id of a larger document that this text is a part of
 
 
 class DocumentReader(Reader):
-    takes: Sequence[str] = ()  # of the options `FOR_TABLES`
+    """The base class of the readers of raw texts. It splits each document into sentences."""
+
+    accepted_table_options: Sequence[str] = ()  # the `TABLE_OPTIONS` that this reader does use
 
     def __init__(self, request: ReadRequest) -> None:
         super().__init__(request)
-        for option in FOR_TABLES if request.tagged else ():
-            if option not in self.takes and getattr(self.options, option) is not None:
-                raise request.error(None, f"this is text with spans, so leave out {option}=")
+        if request.tagged:
+            for option in TABLE_OPTIONS:
+                is_set = getattr(self.options, option) is not None
+                if is_set and option not in self.accepted_table_options:
+                    cause = "this file is text with spans, not a table"
+                    raise request.error(None, f"{cause}, so leave out {option}=")
         self.splitter = TextSplitter.of(vars(self.options))
         self.details |= {name: str(value) for name, value in vars(self.splitter).items()}
 
     @abstractmethod
     def documents(self, text: str, line: int) -> Iterator[Document]:
-        """The documents in `text`, which starts on `line`."""
+        """Yield the documents in `text`, which starts on line number `line` of the file."""
 
     def parse(self, text: str, line: int) -> Iterator[Sentence]:
         for document in self.documents(text, line):
-            own = None if self.options.tokenizer else document.tokens
-            name = document.whole or document_id_for(document.text)
-            for sentence in tagged_sentences(document.text, document.spans, self.splitter, own):
-                self.sentence(sentence.tokens, None, [document.line])  # the limits
-                if lost := sentence.unaided and sentence.unaided.lost:
-                    self.counts["lost"] += len(lost)
+            # An explicit `tokenizer` option overrides the file's own tokens.
+            tokens = None if self.options.tokenizer else document.tokens
+            document_id = document.parent_id or document_id_for(document.text)
+            for sentence in tagged_sentences(document.text, document.spans, self.splitter, tokens):
+                self.sentence(sentence.tokens, None, [document.line])  # checks the `max_*` limits
+                if sentence.unaided and sentence.unaided.lost:  # misaligned entities
+                    self.counts["lost"] += len(sentence.unaided.lost)
                 tags = sentence.tags if self.request.tagged else None
-                yield replace(sentence, tags=tags, line=document.line, document=name)
+                yield replace(sentence, tags=tags, line=document.line, document=document_id)
 
-    def document(
+    def build_document(
         self,
         text: str,
         line: int,
-        marks: Sequence[Annotation],
-        tokens: Sequence[Place] | None = None,
+        annotations: Sequence[Annotation],
+        tokens: Sequence[CharSpan] | None = None,
     ) -> Document:
-        """Check what a file says about a text. The places of `tokens` are in characters."""
-        for mark in marks:
-            if not mark.type.strip() or not mark.type.isprintable():
-                raise self.fault(mark, f"{brief(mark.type)} can't be an entity's type")
+        """Validate a text's annotations, remove their overlaps, and return the `Document`.
+
+        The offsets of `annotations` may count UTF-16 units. Those of `tokens` must be characters.
+        """
+        for annotation in annotations:
+            if not annotation.type.strip() or not annotation.type.isprintable():
+                cause = f"{brief(annotation.type)} can't be an entity's type"
+                raise self.annotation_error(annotation, f"{cause}, as it is blank or unprintable")
         try:
-            marks = to_character_offsets(text, marks, self.options.offset_unit, self.counts)
-        except OffsetError as misfit:
-            raise self.fault(*misfit.args) from None
-        spans = remove_overlaps(text, marks, self.counts)
+            converted = to_character_offsets(
+                text, annotations, self.options.offset_unit, self.counts
+            )
+        except OffsetError as error:
+            raise self.annotation_error(*error.args) from None
+        spans = remove_overlaps(text, converted, self.counts)
         return Document(text, line, spans, complete_token_offsets(text, tokens) if tokens else None)
 
-    def fault(self, mark: Annotation, cause: str) -> DataError:
-        return self.request.error(mark.line, f"{mark.record}: {cause}")
+    def annotation_error(self, annotation: Annotation, cause: str) -> DataError:
+        return self.request.error(annotation.line, f"{annotation.record}: {cause}")

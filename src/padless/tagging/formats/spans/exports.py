@@ -1,4 +1,4 @@
-"""JSON records that hold a text: those of doccano, Label Studio, Prodigy, spaCy and their like."""
+"""The reader for JSON records with a raw text, as from doccano, Label Studio, Prodigy or spaCy."""
 
 import re
 from collections.abc import Iterator
@@ -16,58 +16,71 @@ from padless.tagging.formats.json_sentences import is_prediction
 from padless.tagging.formats.reader import ReadRequest
 from padless.tagging.formats.spans.document import Document, DocumentReader
 from padless.tagging.formats.spans.offsets import Annotation
-from padless.tagging.formats.tokenizers import Place
+from padless.tagging.formats.tokenizers import CharSpan
 
 Record = dict[str, Any]
 
-# Lists of names, as in `clues`.
-SPAN_LISTS = "entities span label ent annotation"
-PARTS = {
+# The usual JSON keys, as space-separated lists for `heuristics.find_name`. An earlier name wins.
+SPAN_LIST_NAMES = "entities span label ent annotation"
+SPAN_FIELD_NAMES = {
     "start": "startchar startoffset charstart start begin",
     "end": "endchar endoffset charend end stop",
-    "pair": "span offset",
+    "offsets": "span offset",  # a list of start and end
     "type": "label type entitytype entitygroup tag category entity",
-    "quote": "text mention name word surface",
+    "mention": "text mention name word surface",
 }
-SAMPLE = 1000  # records
+SAMPLE_RECORDS = 1000
 
 
 def first_records(json: JsonRecords, head: str) -> list[Record]:
-    found = []
-    with suppress(DataError):  # the head may end inside a record
-        for _, record in islice(json.records(head, 1), SAMPLE):
-            found += _unwrapped(record)
-    return [record for record in found if isinstance(record, dict)]
+    """Return the JSON objects in `head`, the start of a file, as a sample for detection."""
+    records = []
+    with suppress(DataError):  # `head` may end inside a record
+        for _, record in islice(json.records(head, 1), SAMPLE_RECORDS):
+            records += _normalize_record(record)
+    return [record for record in records if isinstance(record, dict)]
 
 
 def holds_texts(request: ReadRequest, records: list[Record]) -> bool:
-    """Whether these are texts with spans or, if such are wanted, texts to tag."""
+    """Guess whether `records` hold raw texts, rather than tokenized sentences.
+
+    Raw texts either have entity spans or, if the request allows it, are documents to tag.
+    """
     if not records:
         return False
-    first, key = records[0], _text_key(request, records[0])
+    first = records[0]
+    key = _text_key(request, first)
     if request.texts and key and is_prediction(first):
         return True
     if is_tokenised(request, records) or (key is None and has_token_list(request, first)):
         return False
-    if any(_span_keys(record) or _is_task(record) for record in records):
+    if any(_span_keys(record) or _is_label_studio_task(record) for record in records):
         return request.tagged or not has_token_list(request, first)
     if key is None or has_token_list(request, first):
         return False
     if request.tagged:
-        return any(map(_empty_lists, records))
-    named = request.options.token_column or heuristics.is_named(key, heuristics.TEXT_NAMES)
-    return request.texts and bool(named) and not heuristics.is_named(key, "token word")
+        return any(map(_empty_span_keys, records))
+    is_text_key = request.options.token_column or heuristics.is_named(key, heuristics.TEXT_NAMES)
+    return request.texts and bool(is_text_key) and not heuristics.is_named(key, "token word")
 
 
 class ExportReader(DocumentReader):
-    format, takes = "spans", ("token_column", "tag_column")
+    """Reads records like `{"text": "Oslo", "label": [[0, 4, "LOC"]]}`, and many tools' variants.
+
+    The keys of the text and the spans are detected from the first `records`, unless `token_column`
+    and `tag_column` name them.
+    """
+
+    format = "spans"
+    accepted_table_options = ("token_column", "tag_column")
 
     def __init__(self, request: ReadRequest, json: JsonRecords, records: list[Record]) -> None:
         super().__init__(request)
-        self.json, first = json, records[0] if records else {}
+        self.json = json
+        first = records[0] if records else {}
         self.text_key = _text_key(request, first)
         if self.text_key is None:
-            keys = ", ".join(k for k, value in _holder(first).items() if isinstance(value, str))
+            keys = ", ".join(k for k, value in _data_of(first).items() if isinstance(value, str))
             advice = f"token_column= takes one of {keys}" if keys else 'expected {"text": ...}'
             raise request.error(1, f"can't tell which key holds the text; {advice}")
         if (
@@ -77,31 +90,37 @@ class ExportReader(DocumentReader):
         ):
             cause = "these records have tokens and no tags, so their offsets may count tokens"
             raise request.error(1, f"{cause}. If they count characters, set input_format=spans")
-        self.span_key = self._span_key(records) if request.tagged else None
+        self.span_key = self._choose_span_key(records) if request.tagged else None
         self.details |= {"text key": self.text_key, "span key": self.span_key or "none"}
 
-        # Label Studio's JSON-MIN has a record for each annotation, or for a task that has none.
-        tasks = [str(record.get("id")) for record in records if record.get("annotation_id")]
-        self.is_minimal = bool(tasks) and any("annotator" in record for record in records)
-        if request.tagged and self.is_minimal and len(set(tasks)) < len(tasks):
+        # Label Studio's JSON-MIN export has a record for each annotation, and one for each task
+        # that has no annotation.
+        task_ids = [str(record.get("id")) for record in records if record.get("annotation_id")]
+        self.is_json_min = bool(task_ids) and any("annotator" in record for record in records)
+        if request.tagged and self.is_json_min and len(set(task_ids)) < len(task_ids):
             self.notices.append(
-                "some tasks have several annotations, and each is read. Of Label Studio's full "
-                "JSON, one is read for each task"
+                "some tasks have several annotations, and each is read as a separate text. To read "
+                "one annotation per task, export Label Studio's full JSON instead of JSON-MIN"
             )
 
-    def _span_key(self, records: list[Record]) -> str | None:
-        """None if the first records have no spans; then each record's own list is taken."""
+    def _choose_span_key(self, records: list[Record]) -> str | None:
+        """Return the key that holds the spans.
+
+        Return None if the sample has no spans; the key is then detected in each later record.
+        """
         keys = list(dict.fromkeys(key for record in records for key in _span_keys(record)))
-        if (wanted := self.options.tag_column) is not None:
-            named = [k for r in records for k in r if k.casefold() == str(wanted).casefold()]
-            if not named or _is_task(records[0]):
+        requested = self.options.tag_column
+        if requested is not None:
+            matches = [k for r in records for k in r if k.casefold() == str(requested).casefold()]
+            if not matches or _is_label_studio_task(records[0]):
                 advice = f"the spans are in {', '.join(keys)}" if keys else "leave it out"
-                raise self.request.error(1, f"tag_column={wanted} matches no key; {advice}")
-            return named[0]
+                raise self.request.error(1, f"tag_column={requested} matches no key; {advice}")
+            return matches[0]
         if records and is_prediction(records[0]):
-            return "entities"  # what `predict` added to a record that may have spans of its own
-        # A system that found nothing leaves an empty list, perhaps beside the gold spans.
-        keys += [key for r in records[:1] if keys for key in _empty_lists(r) if key not in keys]
+            return "entities"  # the output of `predict`, which may also hold the input's gold spans
+        if keys:
+            # A system that predicted nothing leaves an empty list, perhaps beside the gold spans.
+            keys += [key for key in _empty_span_keys(records[0]) if key not in keys]
         if len(keys) > 1:
             cause = f"{' and '.join(keys)} may each hold the spans; choose one with tag_column="
             raise self.request.error(1, cause)
@@ -111,181 +130,226 @@ class ExportReader(DocumentReader):
         return self.json.split(text, line)
 
     def documents(self, text: str, line: int) -> Iterator[Document]:
-        for number, outer in self.json.records(text, line):
-            for record in _unwrapped(outer):
-                if not isinstance(record, dict) or self.text_key not in _holder(record):
+        for number, raw_record in self.json.records(text, line):
+            for record in _normalize_record(raw_record):
+                if not isinstance(record, dict) or self.text_key not in _data_of(record):
                     cause = f"this record lacks {self.text_key!r}, which the first one has"
                     raise self.request.error(number, cause)
-                content = _holder(record)[self.text_key]
+                content = _data_of(record)[self.text_key]
                 if not isinstance(content, str | None):
                     cause = f"{self.text_key!r} must be a string, not {brief(content)}"
                     raise self.request.error(number, cause)
-                if self.request.texts:
+                if self.request.texts:  # the text is to be tagged, so its spans don't matter
                     yield Document(content or "", number, fields=record)
-                elif (
-                    items := self._items(record, number) if self.request.tagged else []
-                ) is not None:
-                    name = f"record {brief(record.get('id', content))}"
-                    marks = [mark for item in items for mark in self._marks(item, number, name)]
-                    tokens = self._tokens(record, content or "", number)
-                    document = self.document(content or "", number, marks, tokens)
-                    document.whole = self._whole_of(_holder(record))
-                    yield document
+                    continue
+                spans = self._accepted_spans(record, number) if self.request.tagged else []
+                if spans is None:
+                    continue
+                name = f"record {brief(record.get('id', content))}"
+                annotations = []
+                for span in spans:
+                    annotations += self._to_annotations(span, number, name)
+                tokens = self._token_offsets(record, content or "", number)
+                document = self.build_document(content or "", number, annotations, tokens)
+                document.parent_id = _parent_id(_data_of(record))
+                yield document
 
-    def _whole_of(self, record: Record) -> str | None:
-        keys = [key for key, value in record.items() if isinstance(value, str | int)]
-        at = heuristics.find_name(keys, "docid documentid articleid")
-        return None if at is None else str(record[keys[at]])
+    def _token_offsets(self, record: Record, text: str, line: int) -> list[CharSpan] | None:
+        """Return the offsets of the record's own tokens, as Prodigy exports them, or None.
 
-    def _tokens(self, record: Record, text: str, line: int) -> list[Place] | None:
-        """Prodigy's. They are found by their text, so it doesn't matter how their offsets count."""
+        Each token is searched for in the text, so the unit of its stored offsets doesn't matter.
+        """
         if self.options.tokenizer or not isinstance(record.get("tokens"), list):
             return None
-        places, end = [], 0
+        offsets = []
+        end = 0
         for token in record["tokens"]:
             word = token.get("text") if isinstance(token, dict) else token
             if not isinstance(word, str) or (start := text.find(word, end)) < 0:
                 cause = f"the token {brief(token)} is not in the text"
-                raise self.request.error(line, f"{cause}; tokenizer=treebank ignores the tokens")
-            places.append((start, end := start + len(word)))
-        return places
+                advice = "set tokenizer=treebank to ignore the file's own tokens"
+                raise self.request.error(line, f"{cause}; {advice}")
+            end = start + len(word)
+            offsets.append((start, end))
+        return offsets
 
-    def _items(self, record: Record, line: int) -> list | None:
-        """The record's spans, or None if nobody has accepted any answer for it."""
-        if _is_rejected(record) or (self.is_minimal and not record.get("annotation_id")):
+    def _accepted_spans(self, record: Record, line: int) -> list | None:
+        """Return the record's spans as JSON values, or None if it has no accepted annotation."""
+        if _is_rejected(record) or (self.is_json_min and not record.get("annotation_id")):
             self.counts["unaccepted"] += 1
             return None
-        if _is_task(record):
-            annotated = self._of_task(record, line)
-            if annotated is None or not is_prediction(record):
-                return annotated
-        others = [] if self.span_key in record or self.options.tag_column else _span_keys(record)
-        if len(others) > (self.span_key is None):
-            cause = f"the spans are in {' and '.join(others)} here, unlike above"
+        if _is_label_studio_task(record):
+            task_spans = self._label_studio_spans(record, line)
+            if task_spans is None or not is_prediction(record):
+                return task_spans
+        # A record's own key is used only if the sample had no spans, and it has just one such key.
+        other_keys: list[str] = []
+        if self.span_key not in record and not self.options.tag_column:
+            other_keys = _span_keys(record)
+        if len(other_keys) > 1 or (other_keys and self.span_key is not None):
+            cause = f"the spans are in {' and '.join(other_keys)} here, unlike in earlier records"
             raise self.request.error(line, f"{cause}; choose one key with tag_column=")
-        key = others[0] if others else self.span_key
-        items = record.get(key or "") or []
-        if not isinstance(items, list):
+        key = other_keys[0] if other_keys else self.span_key
+        spans = record.get(key or "") or []
+        if not isinstance(spans, list):
             cause = f'{key!r} must be a list of offsets with labels, as in [[0, 4, "LOC"]]'
-            raise self.request.error(line, f"{cause}, not {brief(items)}")
-        self.counts["rejected"] += sum(map(_is_rejected, items))
-        return [item for item in items if not _is_rejected(item)]
+            raise self.request.error(line, f"{cause}, not {brief(spans)}")
+        self.counts["rejected"] += sum(map(_is_rejected, spans))
+        return [span for span in spans if not _is_rejected(span)]
 
-    def _of_task(self, task: Record, line: int) -> list | None:
-        """Label Studio's full export has each annotator's work, and more in it than spans."""
+    def _label_studio_spans(self, task: Record, line: int) -> list | None:
+        """Return the spans of a task in Label Studio's full export, or None if it is unannotated.
+
+        Of several annotations, the one marked as ground truth is used, or else the last.
+        """
         try:
-            done = task.get("annotations") or task.get("completions") or []
-            done = [answer for answer in done if not answer.get("was_cancelled")]
-            self.counts["unaccepted"] += not done
-            self.counts["annotated twice"] += len(done) > 1
-            if not done:
+            annotations = task.get("annotations") or task.get("completions") or []
+            annotations = [item for item in annotations if not item.get("was_cancelled")]
+            if not annotations:
+                self.counts["unaccepted"] += 1
                 return None
-            chosen = max(reversed(done), key=lambda answer: bool(answer.get("ground_truth")))
-            regions = [found for found in chosen["result"] if "start" in found.get("value", {})]
-            labelled = {found.get("id") for found in regions if "labels" in found["value"]}
-            # A comment or a choice on a span has that span's id.
+            if len(annotations) > 1:
+                self.counts["annotated twice"] += 1
+            chosen = max(reversed(annotations), key=lambda item: bool(item.get("ground_truth")))
+            regions = [region for region in chosen["result"] if "start" in region.get("value", {})]
+            labelled_ids = {region.get("id") for region in regions if "labels" in region["value"]}
+            # Skip comments and choices about a span, which are regions with that span's id.
             return [
-                r["value"] for r in regions if "labels" in r["value"] or r.get("id") not in labelled
+                region["value"]
+                for region in regions
+                if "labels" in region["value"] or region.get("id") not in labelled_ids
             ]
         except (AttributeError, LookupError, TypeError):
             cause = "expected annotations as Label Studio exports them, each with a result"
             raise self.request.error(line, cause) from None
 
-    def _marks(self, item: Any, line: int, record: str) -> list[Annotation]:
-        parts = _parts(item)
-        place = [_whole(offset) for offset in parts.get("pair", ())]
-        types = parts["type"] if isinstance(parts.get("type"), list) else [parts.get("type")]
-        if len(place) != 2 or None in place or not all(type(t) in (str, int) for t in types):
-            cause = f"{record}: a span needs two offsets, in whole numbers, and a label"
-            raise self.request.error(line, f"{cause}, unlike {brief(item)}")
-        quote = parts["quote"] if isinstance(parts.get("quote"), str) else None
+    def _to_annotations(self, span: Any, line: int, record_name: str) -> list[Annotation]:
+        """Convert one span of a record to an `Annotation` for each of its labels."""
+        fields = _span_fields(span)
+        offsets = [_to_int(offset) for offset in fields.get("offsets", ())]
+        labels = fields["type"] if isinstance(fields.get("type"), list) else [fields.get("type")]
+        has_valid_labels = all(type(label) in (str, int) for label in labels)
+        if len(offsets) != 2 or None in offsets or not has_valid_labels:
+            cause = f"{record_name}: a span needs two offsets, in whole numbers, and a label"
+            raise self.request.error(line, f"{cause}, but this one is {brief(span)}")
+        mention = fields["mention"] if isinstance(fields.get("mention"), str) else None
+        # An empty list of labels becomes one blank label, which `build_document` rejects.
         return [
-            Annotation([(place[0], place[1])], str(t), quote, line, record) for t in types or [""]
+            Annotation([(offsets[0], offsets[1])], str(label), mention, line, record_name)
+            for label in labels or [""]
         ]
 
 
-def _unwrapped(record: Any) -> list:
-    """spaCy's `[text, {"entities": ...}]` as one object. Some tools put all such in an object."""
+def _normalize_record(record: Any) -> list:
+    """Return `record` as a list of records, with spaCy's `[text, {"entities": ...}]` as a dict.
+
+    Some tools put all of those pairs in one object, under "annotations".
+    """
     match record:
         case [str(text), dict(others)]:
             return [{"text": text, **others}]
         case [str(text), [] | [[int(), int(), str()], *_] as entities]:
             return [{"text": text, "entities": entities}]
         case {"annotations": [[str(), dict()] | None, *_] as pairs}:
-            return [inner for pair in pairs if pair is not None for inner in _unwrapped(pair)]
+            return [item for pair in pairs if pair is not None for item in _normalize_record(pair)]
     return [record]
 
 
 def _is_rejected(item: Any) -> bool:
-    """Prodigy's answer, to a record or to one span."""
+    """Return whether a Prodigy annotator rejected or ignored this record or span."""
     return isinstance(item, dict) and item.get("answer") in ("reject", "ignore")
 
 
-def _is_task(record: Record) -> bool:
+def _is_label_studio_task(record: Record) -> bool:
     return isinstance(record.get("data"), dict) and bool(
         record.keys() & {"annotations", "completions", "predictions"}
     )
 
 
-def _holder(record: Record) -> Record:
-    return record["data"] if _is_task(record) else record
+def _data_of(record: Record) -> Record:
+    """Return the object that holds the text: a Label Studio task's "data", or the record itself."""
+    return record["data"] if _is_label_studio_task(record) else record
+
+
+def _parent_id(record: Record) -> str | None:
+    """Return the id of the larger document that the record is a part of, if it has such a key."""
+    keys = [key for key, value in record.items() if isinstance(value, str | int)]
+    index = heuristics.find_name(keys, "docid documentid articleid")
+    return None if index is None else str(record[keys[index]])
 
 
 def _text_key(request: ReadRequest, record: Record) -> str | None:
-    keys = [key for key, value in _holder(record).items() if isinstance(value, str | None)]
-    if wanted := request.options.token_column:
-        return next((key for key in keys if key.casefold() == str(wanted).casefold()), None)
-    named = heuristics.find_name(keys, heuristics.TEXT_NAMES)
-    return keys[named] if named is not None else keys[0] if len(keys) == 1 else None
+    """Return the key of the text: `token_column`, or a usual name, or the only string's key."""
+    keys = [key for key, value in _data_of(record).items() if isinstance(value, str | None)]
+    if requested := request.options.token_column:
+        return next((key for key in keys if key.casefold() == str(requested).casefold()), None)
+    index = heuristics.find_name(keys, heuristics.TEXT_NAMES)
+    if index is not None:
+        return keys[index]
+    return keys[0] if len(keys) == 1 else None
 
 
-def _empty_lists(record: Record) -> list[str]:
-    """The keys that are named like lists of spans, and have none."""
-    return [key for key, value in record.items() if value == [] and _is_list(key)]
+def _empty_span_keys(record: Record) -> list[str]:
+    """Return the keys that are named like a list of spans, and hold an empty list."""
+    return [key for key, value in record.items() if value == [] and _is_span_list_name(key)]
 
 
 def _span_keys(record: Record) -> list[str]:
-    """A list of spans is known by its name, or by its first item."""
+    """Return the keys that hold a non-empty list of spans, judged by name or by the first item."""
 
     def holds_spans(key: str, value: Any) -> bool:
-        if isinstance(value, dict):  # refused later, with the form that is wanted
-            return _is_list(key) and any(isinstance(v, dict | list) for v in value.values())
+        if isinstance(value, dict):  # counted, so that a later error can show the expected layout
+            has_nested_values = any(isinstance(item, dict | list) for item in value.values())
+            return has_nested_values and _is_span_list_name(key)
         if not (isinstance(value, list) and value and isinstance(value[0], dict | list)):
             return False
-        parts = _parts(value[0])
         if key in ("tokens", "sentences"):
             return False
-        is_labelled = isinstance(parts.get("type"), str | list)
-        return _is_list(key) or (is_labelled and type([*parts.get("pair", ()), None][0]) is int)
+        if _is_span_list_name(key):
+            return True
+        fields = _span_fields(value[0])
+        start = next(iter(fields.get("offsets", ())), None)
+        return isinstance(fields.get("type"), str | list) and type(start) is int
 
-    return [] if _is_task(record) else [k for k, v in record.items() if holds_spans(k, v)]
+    if _is_label_studio_task(record):
+        return []
+    return [key for key, value in record.items() if holds_spans(key, value)]
 
 
 @lru_cache(maxsize=1000)
-def _is_list(key: str) -> bool:
-    return heuristics.is_named(key, SPAN_LISTS)
+def _is_span_list_name(key: str) -> bool:
+    return heuristics.is_named(key, SPAN_LIST_NAMES)
 
 
-def _parts(item: Any) -> dict[str, Any]:
-    """A span's `pair` of offsets, `type` and `quote`, as far as it has them."""
-    if isinstance(item, list) and len(item) > 2:  # of two strings, either may be the label
-        is_clear = not any(isinstance(extra, str) for extra in item[3:])
-        return {"pair": item[:2], "type": item[2] if is_clear else None}
-    if not isinstance(item, dict):
+def _span_fields(span: Any) -> dict[str, Any]:
+    """Return whichever of "offsets", "type" and "mention" a span has, whatever it calls them.
+
+    `[0, 4, "LOC"]` -> `{"offsets": [0, 4], "type": "LOC"}`
+    """
+    if isinstance(span, list) and len(span) > 2:
+        # If a second string follows, either one could be the label, so neither is taken.
+        is_ambiguous = any(isinstance(extra, str) for extra in span[3:])
+        return {"offsets": span[:2], "type": None if is_ambiguous else span[2]}
+    if not isinstance(span, dict):
         return {}
-    parts = {part: item[key] for part, key in _keys_of_parts(tuple(item)).items()}
-    if "start" in parts or not isinstance(parts.get("pair"), list):
-        parts["pair"] = [parts.get("start"), parts.get("end")]
-    return parts
+    fields = {field: span[key] for field, key in _keys_by_field(tuple(span)).items()}
+    if "start" in fields or not isinstance(fields.get("offsets"), list):
+        fields["offsets"] = [fields.get("start"), fields.get("end")]
+    return fields
 
 
 @lru_cache(maxsize=1000)
-def _keys_of_parts(keys: tuple[str, ...]) -> dict[str, str]:
-    found = {part: heuristics.find_name(keys, names) for part, names in PARTS.items()}
-    return {part: keys[at] for part, at in found.items() if at is not None}
+def _keys_by_field(keys: tuple[str, ...]) -> dict[str, str]:
+    """Map each field of `SPAN_FIELD_NAMES` to the one of `keys` that holds it, if any does."""
+    matches = {}
+    for field, names in SPAN_FIELD_NAMES.items():
+        index = heuristics.find_name(keys, names)
+        if index is not None:
+            matches[field] = keys[index]
+    return matches
 
 
-def _whole(offset: Any) -> Any:
-    """pandas and spreadsheets turn 5 into 5.0 or "5"."""
+def _to_int(offset: Any) -> Any:
+    """Return an offset as an int, or None. pandas and spreadsheets turn 5 into 5.0 or "5"."""
     number = re.fullmatch(r"(-?[0-9]{1,12})(\.0)?", str(offset))
-    return number and int(number[1])
+    return int(number[1]) if number else None

@@ -1,4 +1,8 @@
-"""Offsets as a file has them, checked against the text. Tools count in different ways."""
+"""Validating an annotation's offsets, and converting them from UTF-16 units to characters.
+
+Python counts characters, but tools written in JavaScript or Java count UTF-16 code units, in which
+most emoji take two.
+"""
 
 import re
 from collections import Counter
@@ -6,101 +10,121 @@ from collections.abc import Iterator, Sequence
 from reprlib import repr as brief
 from typing import NamedTuple
 
-from padless.tagging.formats.tokenizers import Place, trimmed
+from padless.tagging.formats.tokenizers import CharSpan, trimmed
 
-WIDE = re.compile("[\U00010000-\U0010ffff]")  # JavaScript and Java count each of these twice
-IN_A_WORD = re.compile(r"(?<=\w)\w")
+TWO_UNIT_CHARACTER = re.compile("[\U00010000-\U0010ffff]")  # takes two UTF-16 code units
+INSIDE_WORD = re.compile(r"(?<=\w)\w")  # matches at an offset between two word characters
 
 
 class Annotation(NamedTuple):
-    """An entity as its file gives it. One that is discontinuous has several `places`."""
+    """An entity as its file gives it."""
 
-    places: Sequence[Place]
+    fragments: Sequence[CharSpan]  # (start, end) offsets; a discontinuous entity has several
     type: str
-    quote: str | None  # the mention, if the file repeats it
+    mention: str | None  # the entity's text, if the file gives that as well as the offsets
     line: int
-    record: str  # what to call it in an error
+    record: str  # how an error names the annotation's source, such as "document 7" or "T3"
 
 
 class OffsetError(Exception):
-    """The mark `args[0]` doesn't fit its text, for the reason `args[1]`."""
+    """The offsets of the annotation `args[0]` don't fit its text, for the reason `args[1]`."""
 
 
 def to_character_offsets(
-    text: str, marks: Sequence[Annotation], unit: str | None, counts: Counter[str]
+    text: str, annotations: Sequence[Annotation], unit: str | None, counts: Counter[str]
 ) -> list[Annotation]:
-    """With no `unit`, the quoted mentions decide it, or else the edges of the words."""
-    fitting, misfits = {}, []
-    for name, positions in _ways_to_count(text, marks, unit):
+    """Return `annotations` with offsets that count characters, or raise OffsetError.
+
+    If `unit` is None, it is detected: the offsets must match the given mentions or, without
+    mentions, lie at word boundaries. A text that is detected as UTF-16 is added to `counts`.
+    """
+    candidates = {}  # the converted annotations, for each unit in which all of them fit the text
+    errors = []
+    for name, positions in _offset_tables(text, annotations, unit):
         try:
-            fitting[name] = [_converted(mark, text, positions) for mark in marks]
-        except OffsetError as misfit:
-            misfits.append(misfit)
-    if not fitting:
-        raise misfits[0]
-    if len(fitting) > 1 and fitting["characters"] != fitting["utf-16"]:
-        pairs = zip(fitting["characters"], fitting["utf-16"], strict=True)
-        a, b = next((a, b) for a, b in pairs if a != b)
-        if a.quote is None:
-            fitting = {name: way for name, way in fitting.items() if _are_words(text, way)}
-            if len(fitting) != 1:
+            candidates[name] = [_convert(annotation, text, positions) for annotation in annotations]
+        except OffsetError as error:
+            errors.append(error)
+    if not candidates:
+        raise errors[0]
+    if len(candidates) > 1 and candidates["characters"] != candidates["utf-16"]:
+        pairs = zip(candidates["characters"], candidates["utf-16"], strict=True)
+        as_characters, as_utf16 = next((a, b) for a, b in pairs if a != b)
+        if as_characters.mention is None:
+            candidates = {
+                name: converted
+                for name, converted in candidates.items()
+                if _are_at_word_boundaries(text, converted)
+            }
+            if len(candidates) != 1:
                 raise OffsetError(
-                    a,
-                    f"after an emoji or the like, the offsets may mean {brief(_cut(text, a))} or "
-                    f"{brief(_cut(text, b))}; set offset_unit=characters for the first, or "
-                    "offset_unit=utf-16 for the second",
+                    as_characters,
+                    "the offsets are ambiguous after an emoji or a similar character, and may mean "
+                    f"{brief(_covered_text(text, as_characters))} or "
+                    f"{brief(_covered_text(text, as_utf16))}; set offset_unit=characters for the "
+                    "first, or offset_unit=utf-16 for the second",
                 )
-    name, found = next(iter(fitting.items()))
-    counts["utf-16"] += name == "utf-16" and unit is None
-    return found
+    name, converted = next(iter(candidates.items()))
+    if name == "utf-16" and unit is None:
+        counts["utf-16"] += 1
+    return converted
 
 
-def _ways_to_count(
-    text: str, marks: Sequence[Annotation], unit: str | None
+def _offset_tables(
+    text: str, annotations: Sequence[Annotation], unit: str | None
 ) -> Iterator[tuple[str, Sequence[int | None]]]:
-    """Each has the character at which every offset points, or None inside one."""
+    """Yield each unit worth trying, with a table from offsets in that unit to character offsets.
+
+    A table has None for an offset in the middle of a character.
+    """
     if unit != "utf-16":
         yield "characters", range(len(text) + 1)
-    if unit == "utf-16" or (unit is None and marks and WIDE.search(text)):
-        twice = {match.start() for match in WIDE.finditer(text)}
-        units = ([at, None] if at in twice else [at] for at in range(len(text) + 1))
-        yield "utf-16", [position for unit in units for position in unit]
+    if unit == "utf-16" or (unit is None and annotations and TWO_UNIT_CHARACTER.search(text)):
+        two_units = {match.start() for match in TWO_UNIT_CHARACTER.finditer(text)}
+        entries = ([i, None] if i in two_units else [i] for i in range(len(text) + 1))
+        yield "utf-16", [position for entry in entries for position in entry]
 
 
-def _converted(mark: Annotation, text: str, positions: Sequence[int | None]) -> Annotation:
-    places = []
-    for start, end in mark.places:
+def _convert(annotation: Annotation, text: str, positions: Sequence[int | None]) -> Annotation:
+    """Map the offsets through the table `positions`. Raise OffsetError if they don't fit `text`."""
+    fragments = []
+    for start, end in annotation.fragments:
         offsets = f"the offsets {start} to {end}"
         if not 0 <= start <= end:
-            raise OffsetError(mark, f"{offsets} must be a start from 0, and an end after it")
+            raise OffsetError(annotation, f"{offsets} must satisfy 0 <= start <= end")
         if end >= len(positions):
-            raise OffsetError(
-                mark, f"{offsets} lie past the text, which ends at {len(positions) - 1}"
-            )
-        first, last = positions[start], positions[end]
-        if first is None or last is None:
-            raise OffsetError(mark, f"{offsets} cut a character in two, as UTF-16 counts")
-        places.append((first, last))
-    found = mark._replace(places=places)
-    if mark.quote is not None and not _agree(mention := _cut(text, found), mark.quote):
-        cause = f"{offsets} hold {brief(mention)}, but the mention is given as {brief(mark.quote)}"
-        if text[places[0][0] : places[-1][1] + 1] == mark.quote:
-            cause += ". An end must lie after the last character, so add 1 to each"
-        raise OffsetError(mark, cause)
-    return found
+            cause = f"{offsets} lie past the text, which ends at {len(positions) - 1}"
+            raise OffsetError(annotation, cause)
+        start_char, end_char = positions[start], positions[end]
+        if start_char is None or end_char is None:
+            cause = f"{offsets} cut a character in two when they are read as UTF-16 code units"
+            raise OffsetError(annotation, cause)
+        fragments.append((start_char, end_char))
+    converted = annotation._replace(fragments=fragments)
+    mention = annotation.mention
+    if mention is not None:
+        covered = _covered_text(text, converted)
+        if not _matches_mention(covered, mention):
+            cause = f"{offsets} hold {brief(covered)}, but the mention is given as {brief(mention)}"
+            if text[fragments[0][0] : fragments[-1][1] + 1] == mention:
+                cause += ". End offsets must be exclusive, as in text[start:end], so add 1 to each"
+            raise OffsetError(annotation, cause)
+    return converted
 
 
-def _cut(text: str, mark: Annotation) -> str:
-    return " ".join(text[start:end] for start, end in mark.places)
+def _covered_text(text: str, annotation: Annotation) -> str:
+    return " ".join(text[start:end] for start, end in annotation.fragments)
 
 
-def _agree(mention: str, quote: str) -> bool:
-    """Spaces may differ, and Label Studio quotes a line end as a backslash and an n."""
-    return mention.split() in (quote.split(), quote.replace("\\n", " ").split())
+def _matches_mention(covered: str, mention: str) -> bool:
+    """Compare, ignoring whitespace. Label Studio writes a line break as a backslash and an n."""
+    return covered.split() in (mention.split(), mention.replace("\\n", " ").split())
 
 
-def _are_words(text: str, marks: Sequence[Annotation]) -> bool:
-    places = [trimmed(text, *place) for mark in marks for place in mark.places]
+def _are_at_word_boundaries(text: str, annotations: Sequence[Annotation]) -> bool:
+    """Return whether no fragment is empty, or starts or ends inside a word."""
+    fragments = [trimmed(text, *span) for item in annotations for span in item.fragments]
     return all(
-        a < b and not (IN_A_WORD.match(text, a) or IN_A_WORD.match(text, b)) for a, b in places
+        start < end and not (INSIDE_WORD.match(text, start) or INSIDE_WORD.match(text, end))
+        for start, end in fragments
     )
