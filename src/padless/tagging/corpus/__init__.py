@@ -1,1 +1,1 @@
-"""From sentences to the arrays that batches are made of: corpus, vocabulary and encoding."""
+"""The tagger's data pipeline: read sentences into a corpus, build a vocabulary, encode as ids."""

@@ -1,4 +1,8 @@
-"""Work that is done once, then memory-mapped by every rank, loader worker and sweep job."""
+"""The disk cache for parsed corpora, vocabularies, encoded words and pretrained vectors.
+
+Each entry is a safetensors file that is built once, and then memory-mapped by every rank,
+DataLoader worker and sweep job.
+"""
 
 import hashlib
 import json
@@ -23,11 +27,12 @@ from padless.nn.checksum import checksum
 from padless.system import atomic
 from padless.system.notices import log
 
-Entry = dict[str, Any]  # tensors, and whatever JSON can hold
-NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
-UNUSED_DAYS = 30  # then an entry is deleted
-PATIENCE = 300  # seconds to wait for another job that is building the same entry
-READING = ("tagging/corpus/*.py", "tagging/formats/**/*.py", "tagging/pretrained/*.py")
+Entry = dict[str, Any]  # each value is a tensor, or is JSON-serializable
+ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
+UNUSED_DAYS = 30  # an entry that is not opened for this long is deleted
+LOCK_TIMEOUT = 300  # seconds to wait for another job that is building the same entry
+# The source files whose contents are part of a cache key, by default.
+READER_CODE = ("tagging/corpus/*.py", "tagging/formats/**/*.py", "tagging/pretrained/*.py")
 
 
 def cache_folder() -> Path:
@@ -36,45 +41,51 @@ def cache_folder() -> Path:
 
 
 def cached(key: Any, build: Callable[[], Entry]) -> Entry:
-    """Return `build()`, from the cache if `key` (which JSON can hold) was built before."""
+    """Return the entry for a JSON-serializable `key`. On a cache miss, `build()` makes it."""
     return cached_at(entry_path(key), build)
 
 
-def entry_path(key: Any, code: tuple[str, ...] = READING) -> Path:
-    """`code` has patterns for the files of this package on which the entry depends."""
+def entry_path(key: Any, code: tuple[str, ...] = READER_CODE) -> Path:
+    """Return the cache file for `key`. `code` has globs for the source files that it depends on."""
     name = hashlib.sha256(json.dumps([key, _code_digest(code)]).encode()).hexdigest()[:32]
     return cache_folder() / f"{name}.safetensors"
 
 
 def cached_at(path: Path, build: Callable[[], Entry], wait: bool = True) -> Entry:
-    """Without `wait`, the entry is empty if another process is building it."""
-    if entry := _open(path):
+    """Return the entry at `path`. If it is missing or damaged, build and save it under a lock.
+
+    With `wait=False`, return an empty dict at once if another process is building the entry.
+    """
+    if entry := _load_entry(path):
         return entry
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path.with_suffix(".lock")).acquire(timeout=PATIENCE if wait else 0)
+        lock = FileLock(path.with_suffix(".lock")).acquire(timeout=LOCK_TIMEOUT if wait else 0)
     except OSError as error:
         if not wait and isinstance(error, TimeoutError):
             return {}
-        log.warning("working without a cache, since %s (set PADLESS_CACHE)", error)
+        message = "working without a cache, since %s (set PADLESS_CACHE to use another folder)"
+        log.warning(message, error)
         return build()
     with lock:
-        if entry := _open(path):
+        # Another process may have built the entry while this one waited for the lock.
+        if entry := _load_entry(path):
             return entry
         if path.exists():
             log.warning("rebuilding the damaged cache file %s", path)
         entry = build()
-        _write(path, entry)
-    return _open(path) or entry
+        _save_entry(path, entry)
+    return _load_entry(path) or entry  # Prefer the memory-mapped copy, which processes share.
 
 
 def cached_file(path: Path, options: Any, read: Callable[[], Entry]) -> Entry:
-    """Return `read()`, or what was made of the same bytes and options before."""
+    """Return `read()`, cached under the contents of the file at `path` and the `options`."""
     # A pipe can be read only once, so it can't be hashed first.
     return cached([file_digest(path), options], read) if path.is_file() else read()
 
 
 def file_digest(path: Path) -> str:
+    """Return the SHA-256 hash of a file's contents."""
     digest = hashlib.sha256()
     try:
         with path.open("rb") as file:
@@ -87,13 +98,14 @@ def file_digest(path: Path) -> str:
 
 @cache
 def _code_digest(patterns: tuple[str, ...]) -> list[str]:
-    """Part of every key, so that a fork's edit to a reader or a feature takes effect."""
+    """Hash source files for a cache key, so that editing a reader or a feature rebuilds entries."""
     package = Path(__file__).parents[2]
     files = [path for pattern in patterns for path in package.glob(pattern)]
     return [file_digest(path) for path in sorted(files)]
 
 
-def _open(path: Path) -> Entry | None:
+def _load_entry(path: Path) -> Entry | None:
+    """Return the entry at `path`, or None if the file is missing or damaged."""
     try:
         tensors = load_file(path)
         if tensors.pop("checksum").item() != checksum(tensors):
@@ -101,11 +113,12 @@ def _open(path: Path) -> Entry | None:
     except (OSError, SafetensorError, KeyError, TypeError, RuntimeError):
         return None
     with suppress(OSError):
-        os.utime(path)
+        os.utime(path)  # Mark the entry as used, so that `_remove_unused` keeps it.
     return {**json.loads(tensors.pop("json").numpy().tobytes()), **tensors}
 
 
-def _write(path: Path, entry: Entry) -> None:
+def _save_entry(path: Path, entry: Entry) -> None:
+    """Save an entry with a checksum. The values that aren't tensors go into one JSON tensor."""
     tensors = {name: value for name, value in entry.items() if isinstance(value, Tensor)}
     text = json.dumps({name: value for name, value in entry.items() if name not in tensors})
     tensors["json"] = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
@@ -117,18 +130,20 @@ def _write(path: Path, entry: Entry) -> None:
 
 
 def _remove_unused(folder: Path) -> None:
-    """The folder may hold the user's files too, so a name alone proves nothing."""
+    """Delete the entries, and the leftovers of interrupted writes, older than `UNUSED_DAYS`."""
     for path in folder.glob("*.safetensors*"):
         with suppress(OSError, SafetensorError):
             if path.lstat().st_mtime > time.time() - UNUSED_DAYS * 86400:
                 continue
-            if (scratch := atomic.SCRATCH.fullmatch(path.name)) and NAME.fullmatch(scratch[1]):
+            temporary = atomic.SCRATCH.fullmatch(path.name)
+            if temporary and ENTRY_NAME.fullmatch(temporary[1]):
                 path.unlink()
-            elif NAME.fullmatch(path.name) and _is_entry(path):
+            elif ENTRY_NAME.fullmatch(path.name) and _is_entry(path):
                 path.unlink()
                 path.with_suffix(".lock").unlink()
 
 
 def _is_entry(path: Path) -> bool:
+    """Return True if the cache wrote this file. The folder may hold the user's own files too."""
     with safe_open(path, "pt") as file:
         return {"json", "checksum"} <= set(file.keys()) and not path.is_symlink()

@@ -1,4 +1,7 @@
-"""A corpus as a few flat arrays. This needs NumPy alone, so reader processes start quickly."""
+"""`Corpus`, which stores tagged sentences compactly as a few flat arrays.
+
+This module doesn't import PyTorch, so that the processes that parse files start quickly.
+"""
 
 import hashlib
 import json
@@ -20,10 +23,10 @@ from padless.tagging.formats.reader import MisalignedSpan, RawTokenization
 
 
 class Column(NamedTuple):
-    """Token `i` has `names[values[i]]`."""
+    """A tag column or a feature column of a corpus. Token `i` has the value `names[values[i]]`."""
 
-    names: list[str]
-    values: np.ndarray  # int32 [tokens]
+    names: list[str]  # the distinct values
+    values: np.ndarray  # int32 [tokens]: indices into `names`
 
     def equals(self, other: "Column") -> bool:
         return self.names == other.names and np.array_equal(self.values, other.values)
@@ -31,64 +34,94 @@ class Column(NamedTuple):
 
 @dataclass
 class Corpus:
-    """Sentence `i` is `tokens[offsets[i]:offsets[i + 1]]`. No vocabulary is involved yet."""
+    """Sentences stored as flat arrays. Sentence `i` is `tokens[offsets[i]:offsets[i + 1]]`.
 
-    words: list[str]  # each distinct spelling, in the order first seen
-    tag_names: list[str]  # each distinct tag, likewise
-    tokens: np.ndarray  # int32 [tokens]: places in `words`
-    tags: np.ndarray  # int32 [tokens]: places in `tag_names`; empty if there are no tags
+    The arrays index the corpus's own lists of words and tags. They don't hold vocabulary ids.
+    """
+
+    words: list[str]  # each distinct token, in order of first appearance
+    tag_names: list[str]  # each distinct tag, in order of first appearance
+    tokens: np.ndarray  # int32 [tokens]: indices into `words`
+    tags: np.ndarray  # int32 [tokens]: indices into `tag_names`; empty if there are no tags
     offsets: np.ndarray  # int64 [sentences + 1]
-    input_format: str | None = None  # of the file it was read from
-    # For text with spans. See `without_help`, which turns the first into the second.
-    unaided: dict[int, RawTokenization] = field(default_factory=dict)  # by sentence
-    lost: list[MisalignedSpan] = field(
-        default_factory=list
-    )  # with their tokens counted through the corpus
-    columns: dict[str, Column] = field(default_factory=dict)  # as in a `Sentence`
-    documents: dict[int, str] = field(default_factory=dict)  # by each one's first sentence
-    file_starts: list[int] = field(default_factory=list)  # if several files were joined
-    # For a `subset`: what it is part of, and its sentences' numbers there.
+    input_format: str | None = None  # the format of the file that the corpus was read from
+    # For text annotated with character spans: by sentence index, the tokens that are found
+    # without looking at the spans, where these differ. `retokenized` switches to these tokens.
+    unaided: dict[int, RawTokenization] = field(default_factory=dict)
+    # Set by `retokenized`: the gold entities that don't fit the tokens. Their `start` and `end`
+    # count tokens from the start of the corpus.
+    lost: list[MisalignedSpan] = field(default_factory=list)
+    # By name: the feature columns and, if there are several, the tag columns.
+    columns: dict[str, Column] = field(default_factory=dict)
+    # The name of each document, by the index of its first sentence.
+    documents: dict[int, str] = field(default_factory=dict)
+    # If several files were joined, the index of each file's first sentence.
+    file_starts: list[int] = field(default_factory=list)
+    # Set by `subset`: the full corpus, and the index there of each sentence of this one.
     whole: tuple["Corpus", np.ndarray] | None = field(default=None, repr=False)
 
     @classmethod
     def from_sentences(cls, sentences: Iterable[Sentence]) -> "Corpus":
-        words, tag_names, unaided = _numbering(), _numbering(), dict[int, RawTokenization]()
+        """Build a corpus in one pass, without keeping the sentences in memory."""
+        word_index = _auto_index()
+        tag_index = _auto_index()
         tokens, tags, offsets = array("i"), array("i"), array("q", [0])
-        columns, documents, document = _Columns(), dict[int, str](), None
-        for number, sentence in enumerate(sentences):
-            tokens.extend(map(words.__getitem__, sentence.tokens))
-            tags.extend(map(tag_names.__getitem__, sentence.tags or ()))
+        raw_tokenizations: dict[int, RawTokenization] = {}
+        columns = _ColumnsBuilder()
+        documents: dict[int, str] = {}
+        current_document: str | None = None
+        for index, sentence in enumerate(sentences):
+            tokens.extend(map(word_index.__getitem__, sentence.tokens))
+            tags.extend(map(tag_index.__getitem__, sentence.tags or ()))
             offsets.append(len(tokens))
             if sentence.unaided:
-                unaided[number] = sentence.unaided
+                raw_tokenizations[index] = sentence.unaided
             if sentence.columns:
-                columns.add_names(sentence.columns)
-            if sentence.document and sentence.document != document:
-                document = documents[number] = sentence.document
-        arrays = np.asarray(tokens), np.asarray(tags), np.asarray(offsets)
-        corpus = cls([*words], [*tag_names], *arrays, unaided=unaided)
-        return replace(corpus, columns=columns.done(), documents=documents)
+                columns.add_sentence(sentence.columns)
+            if sentence.document and sentence.document != current_document:
+                current_document = documents[index] = sentence.document
+        return cls(
+            list(word_index),
+            list(tag_index),
+            np.asarray(tokens),
+            np.asarray(tags),
+            np.asarray(offsets),
+            unaided=raw_tokenizations,
+            columns=columns.build(),
+            documents=documents,
+        )
 
     @classmethod
     def concatenate(cls, parts: Iterable["Corpus"]) -> "Corpus":
-        """The same as `from_sentences` on the sentences of all the parts."""
-        words, tag_names, unaided = _numbering(), _numbering(), dict[int, RawTokenization]()
+        """Join corpora. The result equals `from_sentences` on the sentences of all the parts."""
+        word_index = _auto_index()
+        tag_index = _auto_index()
         tokens, tags, offsets = array("i"), array("i"), array("q", [0])
-        columns, documents = _Columns(), dict[int, str]()
+        raw_tokenizations: dict[int, RawTokenization] = {}
+        columns = _ColumnsBuilder()
+        documents: dict[int, str] = {}
         for part in parts:
-            documents |= {len(offsets) - 1 + n: name for n, name in part.documents.items()}
-            columns.add_numbers(part.columns)
-            unaided |= {len(offsets) - 1 + n: sentence for n, sentence in part.unaided.items()}
+            first_sentence = len(offsets) - 1
+            documents |= {first_sentence + i: name for i, name in part.documents.items()}
+            columns.add_corpus(part.columns)
+            raw_tokenizations |= {first_sentence + i: raw for i, raw in part.unaided.items()}
             offsets.frombytes((part.offsets[1:] + len(tokens)).tobytes())
-            tokens.frombytes(_number(words, part.words)[part.tokens].tobytes())
-            tags.frombytes(_number(tag_names, part.tag_names)[part.tags].tobytes())
-        arrays = np.asarray(tokens), np.asarray(tags), np.asarray(offsets)
-        corpus = cls([*words], [*tag_names], *arrays, unaided=unaided)
-        return replace(corpus, columns=columns.done(), documents=documents)
+            tokens.frombytes(_look_up(word_index, part.words)[part.tokens].tobytes())
+            tags.frombytes(_look_up(tag_index, part.tag_names)[part.tags].tobytes())
+        return cls(
+            list(word_index),
+            list(tag_index),
+            np.asarray(tokens),
+            np.asarray(tags),
+            np.asarray(offsets),
+            unaided=raw_tokenizations,
+            columns=columns.build(),
+            documents=documents,
+        )
 
     @classmethod
-    def joined(cls, files: Sequence["Corpus"]) -> "Corpus":
-        """The sentences of several files, or one file's as they are."""
+    def join_files(cls, files: Sequence["Corpus"]) -> "Corpus":
+        """Join the corpora of several files, and record where each file starts."""
         if len(files) == 1:
             return files[0]
         starts = [0, *accumulate(map(len, files[:-1]))]
@@ -114,113 +147,142 @@ class Corpus:
 
     @property
     def lengths(self) -> np.ndarray:
+        """`[sentences]`: the number of tokens in each sentence."""
         return np.diff(self.offsets)
 
     @property
     def first_column(self) -> Column:
+        """The first (or only) tag column, as a `Column`."""
         return Column(self.tag_names, self.tags)
 
     def word_counts(self) -> list[int]:
+        """Return how often each of `words` occurs."""
         return np.bincount(self.tokens, minlength=len(self.words)).tolist()
 
     def subset(self, keep: np.ndarray) -> "Corpus":
-        """The sentences that a boolean mask picks, with only their own words and tags."""
-        kept_tokens = np.repeat(keep, self.lengths)
-        words, tokens = _only_used(self.words, self.tokens[kept_tokens])
-        tag_names, tags = _only_used(self.tag_names, self.tags[kept_tokens])
+        """Return the sentences where the mask `keep` is True, dropping unused words and tags."""
+        token_mask = np.repeat(keep, self.lengths)
+        words, tokens = _drop_unused(self.words, self.tokens[token_mask])
+        tag_names, tags = _drop_unused(self.tag_names, self.tags[token_mask])
         offsets = np.append(0, self.lengths[keep].cumsum())
-        numbers = keep.cumsum() - 1
-        unaided = {int(numbers[n]): sentence for n, sentence in self.unaided.items() if keep[n]}
-        part = Corpus(words, tag_names, tokens, tags, offsets, self.input_format, unaided)
+        new_index = keep.cumsum() - 1
+        raw_tokenizations = {int(new_index[i]): raw for i, raw in self.unaided.items() if keep[i]}
+        part = Corpus(words, tag_names, tokens, tags, offsets, self.input_format, raw_tokenizations)
         for name, (names, values) in self.columns.items():
-            part.columns[name] = Column(*_only_used(names, values[kept_tokens]))
+            part.columns[name] = Column(*_drop_unused(names, values[token_mask]))
         return replace(part, whole=(self, np.flatnonzero(keep)))
 
     def tagged_by(self, name: str) -> "Corpus":
-        """The same text, with one of the `columns` as its only tags."""
+        """Return the same sentences with the column `name` as their tags, and no other columns."""
         names, values = self.columns[name]
         return replace(self, tag_names=names, tags=values, columns={})
 
     @property
     def has_spans(self) -> bool:
+        """True if the source was raw text with entities annotated as character spans."""
         return self.input_format in SPAN_FORMATS
 
     def without_help(self) -> "Corpus":
-        """For scoring: text with spans as a tagger meets it, split with no regard to the spans.
+        """Return the corpus tokenized without looking at the entity spans, for fair scoring.
 
-        An entity whose edges are then no token's is `lost`. It counts as gold, and is never found,
-        so entities that agree in tokens are exactly those that agree in characters.
+        For training, tokens are also split at the edges of entities, but a tagger that gets raw
+        text can't do that. An entity that doesn't fit the raw tokens is listed in `misaligned`.
+        It counts as a gold entity that is never found, so that token-level entity scores equal
+        character-level ones.
         """
         if not self.unaided:
             return self
-        sentences, lost, at = [], [], 0
-        for number, sentence in enumerate(self):
-            if raw := self.unaided.get(number):
-                lost += [e._replace(start=at + e.start, end=at + e.end) for e in raw.lost]
-                sentences += [
-                    Sentence(raw.tokens[a:b], raw.tags[a:b]) for a, b in pairwise(raw.bounds)
+        sentences: list[Sentence] = []
+        entities: list[MisalignedSpan] = []
+        first_token = 0
+        for index, sentence in enumerate(self):
+            if raw := self.unaided.get(index):
+                tokens, tags, bounds, sentence_entities = raw
+                entities += [
+                    entity._replace(start=first_token + entity.start, end=first_token + entity.end)
+                    for entity in sentence_entities
                 ]
+                # Without the spans, the sentence splitter may find several sentences here.
+                for start, end in pairwise(bounds):
+                    sentences.append(Sentence(tokens[start:end], tags[start:end]))
+                first_token += len(tokens)
             else:
                 sentences.append(sentence)
-            at += len((raw or sentence).tokens)
-        return replace(Corpus.from_sentences(sentences), input_format=self.input_format, lost=lost)
+                first_token += len(sentence.tokens)
+        corpus = Corpus.from_sentences(sentences)
+        return replace(corpus, input_format=self.input_format, lost=entities)
 
     def tagged_like(self, tagset: TagSet) -> "Corpus":
-        """Spans have no scheme of their own, so they take that of the model which they meet."""
-        if not self.has_spans or replace(tagset, names=()) == TagSet((), "bio"):
+        """If the entities came from character spans, write their tags in the scheme of `tagset`.
+
+        Spans have no scheme of their own, and are read as BIO. Any other corpus is returned as is.
+        """
+        is_standard_bio = replace(tagset, names=()) == TagSet((), "bio")
+        if not self.has_spans or is_standard_bio:
             return self
         if not tagset.has_entities:
-            raise ConfigError("text with spans holds entities, but the model's tags are plain ones")
+            raise ConfigError(
+                "text with spans holds entities, but the model's tags are plain ones, like parts "
+                "of speech. Use a model whose tag scheme marks entities, such as bio"
+            )
         tag_names, tags = tagset.from_bio(self.tag_names, self.tags, self.offsets)
         return replace(self, tag_names=tag_names, tags=tags, input_format=None)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for equal sentences, whatever file or form they were read from."""
+        """A hash of the sentences, which doesn't depend on the file or its format."""
+        # Checkpoints store this hash, so what goes into it must not change.
         digest = hashlib.sha256(json.dumps([self.words, self.tag_names]).encode())
         for values in (self.tokens, self.tags, self.offsets):
             digest.update(values.data)
-        digest.update(json.dumps(self.lost).encode() if self.lost else b"")
+        if self.lost:
+            digest.update(json.dumps(self.lost).encode())
         for name, (names, values) in self.columns.items():
             digest.update(json.dumps([name, names]).encode() + values.tobytes())
         return digest.hexdigest()
 
 
-class _Columns:
-    """Numbers the values of each column, sentence by sentence or part by part."""
+class _ColumnsBuilder:
+    """Builds `Corpus.columns` from one sentence, or one smaller corpus, at a time."""
 
     def __init__(self) -> None:
-        self._names: dict[str, defaultdict[str, int]] = defaultdict(_numbering)
+        self._indexes: dict[str, defaultdict[str, int]] = defaultdict(_auto_index)
         self._values: dict[str, array] = defaultdict(lambda: array("i"))
 
-    def add_names(self, columns: dict[str, list[str]]) -> None:
+    def add_sentence(self, columns: dict[str, list[str]]) -> None:
         for name, values in columns.items():
-            self._values[name].extend(map(self._names[name].__getitem__, values))
+            self._values[name].extend(map(self._indexes[name].__getitem__, values))
 
-    def add_numbers(self, columns: dict[str, Column]) -> None:
+    def add_corpus(self, columns: dict[str, Column]) -> None:
         for name, (names, values) in columns.items():
-            self._values[name].frombytes(_number(self._names[name], names)[values].tobytes())
+            self._values[name].frombytes(_look_up(self._indexes[name], names)[values].tobytes())
 
-    def done(self) -> dict[str, Column]:
-        return {n: Column([*self._names[n]], np.asarray(v)) for n, v in self._values.items()}
+    def build(self) -> dict[str, Column]:
+        return {
+            name: Column(list(self._indexes[name]), np.asarray(values))
+            for name, values in self._values.items()
+        }
 
 
 def are_characters(words: Iterable[str], counts: Iterable[int]) -> bool:
-    """Whether text was split into single characters, perhaps but for numbers and the like."""
-    pairs = list(zip(words, counts, strict=True))
-    return sum(n for word, n in pairs if len(word) == 1) > 0.9 * sum(n for _, n in pairs)
+    """Return True if over 90% of the tokens are single characters. The rest may be numbers, say."""
+    word_counts = list(zip(words, counts, strict=True))
+    single_characters = sum(n for word, n in word_counts if len(word) == 1)
+    return single_characters > 0.9 * sum(n for _, n in word_counts)
 
 
-def _numbering() -> defaultdict[str, int]:
-    """A dict that gives each new key the next number."""
+def _auto_index() -> defaultdict[str, int]:
+    """Return a dict that gives each new key the next index, starting at 0."""
     return defaultdict(count().__next__)
 
 
-def _number(numbering: defaultdict[str, int], names: Sequence[str]) -> np.ndarray:
-    return np.fromiter(map(numbering.__getitem__, names), np.int32, len(names))
+def _look_up(index: defaultdict[str, int], names: Sequence[str]) -> np.ndarray:
+    """Return the index of each name. New names are added to `index`."""
+    return np.fromiter(map(index.__getitem__, names), np.int32, len(names))
 
 
-def _only_used(names: list[str], numbers: np.ndarray) -> tuple[list[str], np.ndarray]:
-    used = np.bincount(numbers, minlength=len(names)) > 0
-    renumbered = used.cumsum(dtype=np.int32) - 1
-    return [names[i] for i in np.flatnonzero(used)], renumbered[numbers]
+def _drop_unused(names: list[str], indices: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Return the names that `indices` refers to, and the indices into that shorter list."""
+    is_used = np.bincount(indices, minlength=len(names)) > 0
+    new_index = is_used.cumsum(dtype=np.int32) - 1
+    return [names[i] for i in np.flatnonzero(is_used)], new_index[indices]

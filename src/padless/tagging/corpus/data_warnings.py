@@ -1,4 +1,4 @@
-"""Signs that a file was read, but probably not as its owner meant."""
+"""Warnings about data that was parsed without errors, but probably not as the user intended."""
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations, pairwise
@@ -6,53 +6,65 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from padless.system.notices import log
+from padless.system.plural import counted
 from padless.tagging.corpus.corpus import Corpus
 
-HUGE_SENTENCE = 1000  # tokens
-ENOUGH = 30  # tokens or sentences; less says nothing
+HUGE_SENTENCE = 1000  # a sentence with this many tokens is probably several sentences
+MIN_EVIDENCE = 30  # with fewer tokens, sentences or tags than this, a pattern may be chance
 
 
 def warn_about_splits(splits: Mapping[str, Corpus]) -> None:
+    """Log the warnings about each split, and one about sentences that occur in two splits."""
     for name, corpus in splits.items():
-        for doubt in corpus_warnings(corpus):
-            log.warning("%s: %s", name, doubt)
-    if shared := list(split_overlap_warnings(splits)):
-        log.warning("%s", "; ".join(shared))
+        for warning in corpus_warnings(corpus):
+            log.warning("%s: %s", name, warning)
+    if overlaps := list(split_overlap_warnings(splits)):
+        log.warning("%s. Shared sentences may inflate the scores", "; ".join(overlaps))
 
 
 def corpus_warnings(corpus: Corpus) -> Iterator[str]:
-    tokens, longest = len(corpus.tokens), int(corpus.lengths.max())
+    """Yield a message for each sign of missing sentence breaks, or of a wrongly chosen column."""
+    num_tokens = len(corpus.tokens)
+    longest = int(corpus.lengths.max())
     if longest >= HUGE_SENTENCE or (len(corpus) == 1 and longest >= 100):
-        what = "the whole file is one sentence" if len(corpus) == 1 else "there is a sentence"
-        yield f"{what} of {longest:,} tokens. Are the breaks between sentences missing?"
-    if longest == 1 and len(corpus) >= ENOUGH:
+        problem = "the whole file is one sentence" if len(corpus) == 1 else "there is a sentence"
+        yield f"{problem} of {longest:,} tokens. Are the breaks between sentences missing?"
+    if longest == 1 and len(corpus) >= MIN_EVIDENCE:
         yield "every sentence is one token long. Is there a blank line after each row?"
-    if len(corpus.words) < len(corpus.tag_names) and tokens >= ENOUGH:
+    if len(corpus.words) < len(corpus.tag_names) and num_tokens >= MIN_EVIDENCE:
         yield "there are more distinct tags than words. Are token_column and tag_column swapped?"
-    elif len(corpus.tag_names) >= max(ENOUGH, len(corpus.words) / 2):
+    elif len(corpus.tag_names) >= max(MIN_EVIDENCE, len(corpus.words) / 2):
         yield (
             f"there are {len(corpus.tag_names):,} distinct tags for {len(corpus.words):,} "
             "distinct words. Is tag_column right?"
         )
     if corpus.has_spans and corpus.tag_names == ["O"]:
-        yield "no entity fits the tokens" if corpus.lost else "there are no entities"
+        if corpus.lost:
+            yield (
+                "no entity fits the tokens: each has an edge inside a token, or crosses the end "
+                "of a sentence. Check the character offsets and the tokenizer"
+            )
+        else:
+            yield "there are no entities"
     elif len(corpus.tag_names) == 1:
         yield f"every token has the tag {corpus.tag_names[0]!r}. Is tag_column right?"
     if corpus.tag_names and all(name.isdigit() for name in corpus.tag_names):
         yield "the tags are numbers. To score entities, name them: tag_names=[O,B-PER,...]"
-    if tokens >= ENOUGH and all(word.isdigit() for word in corpus.words):
+    if num_tokens >= MIN_EVIDENCE and all(word.isdigit() for word in corpus.words):
         yield "every token is a number. Is token_column right?"
 
 
 def split_overlap_warnings(splits: Mapping[str, Corpus]) -> Iterator[str]:
-    """Sentences that stand in two splits make the later one's score look better than it is."""
+    """Yield a message for each pair of splits that share sentences, which inflates the scores."""
     hashes = {name: _sentence_hashes(corpus) for name, corpus in splits.items()}
     for first, second in combinations(hashes, 2):
-        if shared := int(np.isin(hashes[second], hashes[first]).sum()):
-            yield f"{shared:,} of the {len(splits[second]):,} {second} sentences are in {first} too"
+        if num_shared := int(np.isin(hashes[second], hashes[first]).sum()):
+            all_sentences = counted(len(splits[second]), f"{second} sentence")
+            yield f"found {num_shared:,} of the {all_sentences} in {first} too"
 
 
 def _sentence_hashes(corpus: Corpus) -> np.ndarray:
-    spelled = np.fromiter(map(hash, corpus.words), np.int64)[corpus.tokens]
+    """Return a hash of each sentence's tokens, comparable between corpora in one process."""
+    token_hashes = np.fromiter(map(hash, corpus.words), np.int64)[corpus.tokens]
     spans = pairwise(corpus.offsets.tolist())
-    return np.fromiter((hash(spelled[start:end].tobytes()) for start, end in spans), np.int64)
+    return np.fromiter((hash(token_hashes[start:end].tobytes()) for start, end in spans), np.int64)

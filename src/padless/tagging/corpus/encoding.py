@@ -15,7 +15,7 @@ from padless.tagging.corpus.cache import cached
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.lexicon import Lexicon, concatenate_encoded, encode_words
 from padless.tagging.corpus.parallel import map_over_cores
-from padless.tagging.corpus.token_inputs import TokenData, column_of, token_data_for
+from padless.tagging.corpus.token_inputs import TokenData, required_column, token_data_for
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import ReadOptions
 from padless.tagging.formats.in_memory import InMemorySource
@@ -24,66 +24,83 @@ from padless.tagging.pretrained.frozen_cache import FrozenVectorCache
 
 @dataclass
 class EncodedSplit:
+    """A train, val or test split, encoded with a vocabulary and ready to be batched."""
+
     corpus: Corpus
-    lexicon: Lexicon
-    columns: list[TagColumn]
-    token_data: TokenData | None
+    lexicon: Lexicon  # the word, character and feature ids of each distinct word
+    columns: list[TagColumn]  # the gold tag ids of each tag column
+    token_data: TokenData | None  # feature columns and transformer inputs, if the model has any
 
     def collate(self, strategy: Strategy) -> Collate:
+        """Return the object that turns a list of this split's sentence indices into a `Batch`."""
         return Collate(self.corpus, self.lexicon, strategy, self.columns, self.token_data)
 
 
 def extend_vocabulary(vocabulary: Vocabulary, corpus: Corpus, **options: Any) -> Vocabulary:
-    """`vocabulary.grown(corpus, **options)`, cached."""
+    """Return `vocabulary.grown(corpus, **options)`, from the disk cache if it is there."""
     key = ["vocabulary", vocabulary.to_json(), corpus.fingerprint, corpus.has_spans, options]
     saved = cached(key, lambda: vocabulary.grown(corpus, **options).to_json())
     return Vocabulary.from_json(saved, vocabulary.vectors, vocabulary.transformer)
 
 
 def encode(
-    splits: Mapping[str, Corpus], vocabulary: Vocabulary, store: FrozenVectorCache | None = None
+    splits: Mapping[str, Corpus],
+    vocabulary: Vocabulary,
+    vector_cache: FrozenVectorCache | None = None,
 ) -> dict[str, EncodedSplit]:
-    """Encode each split. The words' ids, and a frozen transformer's vectors, are cached."""
-    encoded = {name: _encode(name, corpus, vocabulary) for name, corpus in splits.items()}
-    transformer, store = vocabulary.transformer, store or FrozenVectorCache()
-    for name, split in encoded.items():  # The transformer is slow, so all tags are checked first.
-        is_frozen = transformer is not None and transformer.is_frozen
-        context = store.vectors(name, split.corpus, transformer) if is_frozen else None  # type: ignore[arg-type]
-        split.token_data = token_data_for(split.corpus, vocabulary, context, name=name)
+    """Encode each split. The word ids and a frozen transformer's vectors are cached on disk."""
+    encoded = {name: _encode_split(name, corpus, vocabulary) for name, corpus in splits.items()}
+    transformer = vocabulary.transformer
+    vector_cache = vector_cache or FrozenVectorCache()
+    # The transformer is slow, so it runs in a second pass, after every split's tags are checked.
+    for name, split in encoded.items():
+        context = None
+        if transformer is not None and transformer.is_frozen:
+            context = vector_cache.vectors(name, split.corpus, transformer)
+        split.token_data = token_data_for(split.corpus, vocabulary, context, split_name=name)
     return encoded
 
 
-def _encode(name: str, corpus: Corpus, vocabulary: Vocabulary) -> EncodedSplit:
+def _encode_split(name: str, corpus: Corpus, vocabulary: Vocabulary) -> EncodedSplit:
+    """Encode the words and tags of one split. The caller fills in `token_data`."""
     corpus = corpus.tagged_like(vocabulary.tags)
-    if vocabulary.columns:
-        tag_names, tags = column_of(next(iter(vocabulary.columns)), corpus, name)
+    if vocabulary.columns:  # The corpus's main tags must be those of the model's first column.
+        tag_names, tags = required_column(next(iter(vocabulary.columns)), corpus, name)
         corpus = replace(corpus, tag_names=tag_names, tags=tags)
-    light = replace(vocabulary, vectors=(), transformer=None)  # less to send to each process
-    spell = partial(encode_words, vocabulary=light)
+    # The vocabulary is pickled for each worker process, so leave out its large pretrained parts.
+    without_pretrained = replace(vocabulary, vectors=(), transformer=None)
+    encode_chunk = partial(encode_words, vocabulary=without_pretrained)
     key = ["encoded", vocabulary.to_json(), corpus.fingerprint]
-    words = cached(key, lambda: concatenate_encoded(map_over_cores(spell, corpus.words)))
+    words = cached(key, lambda: concatenate_encoded(map_over_cores(encode_chunk, corpus.words)))
     lexicon = Lexicon(corpus.words, vocabulary, words)
     return EncodedSplit(corpus, lexicon, encode_tags(corpus, vocabulary, name), None)
 
 
-def encode_tags(corpus: Corpus, vocabulary: Vocabulary, name: str | None = None) -> list[TagColumn]:
-    """Encode each tag column. If the corpus has a `name`, faults in its tags get a notice."""
+def encode_tags(
+    corpus: Corpus, vocabulary: Vocabulary, split_name: str | None = None
+) -> list[TagColumn]:
+    """Encode each tag column. With a `split_name`, also warn about repaired and unseen tags."""
     columns = []
-    for column, known in (vocabulary.columns or {"": vocabulary.tags}).items():
-        names, values = column_of(column, corpus, name) if column else corpus.first_column
-        adopted = known.adopt(names, values, corpus.offsets)
-        if name:
-            adopted.report(f"{name}, {column}" if column else name, known)
-        written = adopted.tagset.numbers(names)[values]
-        unrepaired = None if np.array_equal(written, adopted.tags) else written
-        numbering = Numbering(vocabulary.fingerprint, adopted.tagset.names)
-        columns.append(TagColumn(adopted.tags, numbering, unrepaired))
+    tagsets = vocabulary.columns or {"": vocabulary.tags}  # A single tag column has no name.
+    for name, tagset in tagsets.items():
+        names, values = required_column(name, corpus, split_name) if name else corpus.first_column
+        converted = tagset.adopt(names, values, corpus.offsets)
+        if split_name:
+            converted.report(f"{split_name}, {name}" if name else split_name, tagset)
+        # The loss needs the repaired tags, but accuracy counts the tags as the file has them.
+        as_written = converted.tagset.numbers(names)[values]
+        unrepaired = None if np.array_equal(as_written, converted.tags) else as_written
+        numbering = Numbering(vocabulary.fingerprint, converted.tagset.names)
+        columns.append(TagColumn(converted.tags, numbering, unrepaired))
     return columns
 
 
 def collate_sentences(vocabulary: Vocabulary, strategy: Strategy, items: Sequence[Any]) -> Batch:
-    """Make a batch straight from text. It encodes the words anew each time, so it is slower."""
-    options = ReadOptions(tag_column=[*vocabulary.columns] or None)
+    """Build one batch from sentences in memory, with or without tags.
+
+    Every call encodes the words again, so this is slower than batching an `EncodedSplit`.
+    """
+    options = ReadOptions(tag_column=list(vocabulary.columns) or None)
     corpus = Corpus.from_sentences(InMemorySource("batch", options, False).sentences(items))
     if len(corpus.tags) == len(corpus.tokens):
         columns = encode_tags(corpus, vocabulary)
@@ -91,6 +108,8 @@ def collate_sentences(vocabulary: Vocabulary, strategy: Strategy, items: Sequenc
         raise DataError("batch", None, "some sentences have tags, and others have none")
     else:
         columns = [TagColumn(None, Numbering(vocabulary.fingerprint, vocabulary.tags.names))]
-    lexicon, token_data = Lexicon(corpus.words, vocabulary), token_data_for(corpus, vocabulary)
+    lexicon = Lexicon(corpus.words, vocabulary)
+    token_data = token_data_for(corpus, vocabulary)
     batch = Collate(corpus, lexicon, strategy, columns, token_data)(range(len(corpus)))
-    return replace(batch, sentence_ids=batch.sentence_ids[:0])  # They are from no known split.
+    # Empty `sentence_ids`: they are indices into a split, and these sentences belong to none.
+    return replace(batch, sentence_ids=batch.sentence_ids[:0])

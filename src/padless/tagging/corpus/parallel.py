@@ -1,5 +1,6 @@
-"""Reading and encoding a large file on all cores, with exactly the result of doing it on one."""
+"""Parsing files and encoding words on all CPU cores, with exactly the same result as on one."""
 
+import math
 import multiprocessing
 import os
 import signal
@@ -17,85 +18,97 @@ from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.formats import FileChunk, FileSource
 from padless.tagging.formats.files import name_of
 
-PIECE_SIZE = 2_000_000  # characters
-WORTH_A_POOL = 4  # pieces; fewer are parsed sooner than processes start
-MANY_WORDS = 50_000  # likewise
+CHUNK_SIZE = 2_000_000  # the number of characters that a worker process parses at a time
+# With fewer chunks or words than these, starting a process pool takes longer than the work.
+MANY_CHUNKS = 4
+MANY_WORDS = 50_000
 
 T = TypeVar("T")
-Part = tuple[Corpus, float, Counter[str]]  # with its piece's progress and counts
+# A chunk's sentences, the fraction of the file read so far, and the reader's counts for notices.
+ParsedChunk = tuple[Corpus, float, Counter[str]]
 
 
 def read_corpus(
-    source: FileSource, workers: int | None = None, piece_size: int = PIECE_SIZE
+    source: FileSource, workers: int | None = None, piece_size: int = CHUNK_SIZE
 ) -> Corpus:
-    if callable(source.options.tokenizer):  # which may not be fit to send to a process
+    """Parse one file in chunks of `piece_size` characters, by default on all cores."""
+    if callable(source.options.tokenizer):  # A user's function may not be picklable.
         workers = 1
-    if source.has_documents:  # raw text takes far longer to split than a table
+    if source.has_documents:  # Tokenizing raw text takes far longer than parsing a table.
         piece_size //= 10
-    parts = _parse_all(source.pieces(piece_size), workers or available_cores())
-    corpus = Corpus.concatenate(_with_progress(parts, source))
+    parsed = _parse_chunks(source.pieces(piece_size), workers or available_cores())
+    corpus = Corpus.concatenate(_with_progress(parsed, source))
     corpus.input_format = source.format
     return corpus
 
 
 def read_all(sources: Sequence[FileSource]) -> Corpus:
-    corpus = Corpus.joined(list(map(read_corpus, sources)))
+    """Parse several files into one corpus. Raise `DataError` if they hold no sentences."""
+    corpus = Corpus.join_files(list(map(read_corpus, sources)))
     if not len(corpus):
-        skipped = any(source.counts["unaccepted"] for source in sources)
-        cause = "no record has an accepted answer" if skipped else "there are no sentences"
+        if any(source.counts["unaccepted"] for source in sources):
+            cause = "no record has an accepted answer: all were rejected, skipped or not annotated"
+        else:
+            cause = "there are no sentences"
         raise DataError(name_of([source.path for source in sources]), None, cause)
     return corpus
 
 
-def map_over_cores(work: Callable[[Sequence[str]], T], words: Sequence[str]) -> list[T]:
-    """Give each core a stretch of the words, and return their results in order."""
+def map_over_cores(function: Callable[[Sequence[str]], T], words: Sequence[str]) -> list[T]:
+    """Call `function` on consecutive slices of `words`, one per core. Return results in order."""
     workers = available_cores()
-    if len(words) < MANY_WORDS or not _can_share(workers):
-        return [work(words)]
-    size = -(-len(words) // workers)
-    with ProcessPoolExecutor(workers, initializer=_start) as pool:
-        return list(pool.map(work, [words[n : n + size] for n in range(0, len(words), size)]))
+    if len(words) < MANY_WORDS or not _can_use_pool(workers):
+        return [function(words)]
+    size = math.ceil(len(words) / workers)
+    slices = [words[start : start + size] for start in range(0, len(words), size)]
+    with ProcessPoolExecutor(workers, initializer=_init_worker) as pool:
+        return list(pool.map(function, slices))
 
 
-def _can_share(workers: int) -> bool:
-    return workers > 1 and not multiprocessing.current_process().daemon  # which can't have children
+def _can_use_pool(workers: int) -> bool:
+    # A daemon process, such as a DataLoader worker, isn't allowed to start child processes.
+    return workers > 1 and not multiprocessing.current_process().daemon
 
 
-def _parse_all(pieces: Iterator[FileChunk], workers: int) -> Iterator[Part]:
-    first = list(islice(pieces, WORTH_A_POOL))
-    if len(first) < WORTH_A_POOL or not _can_share(workers):
-        yield from map(_parse, chain(first, pieces))
+def _parse_chunks(chunks: Iterator[FileChunk], workers: int) -> Iterator[ParsedChunk]:
+    """Yield the parsed chunks in order, using a process pool if the file is large enough."""
+    first_chunks = list(islice(chunks, MANY_CHUNKS))
+    if len(first_chunks) < MANY_CHUNKS or not _can_use_pool(workers):
+        yield from map(_parse_chunk, chain(first_chunks, chunks))
         return
-    with ProcessPoolExecutor(workers, initializer=_start) as pool:
-        waiting: deque[Future] = deque()  # `pool.map` would hold the whole file in memory
-        for piece in chain(first, pieces):
-            waiting.append(pool.submit(_parse, piece))
-            if len(waiting) > 2 * workers:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
+    with ProcessPoolExecutor(workers, initializer=_init_worker) as pool:
+        # Submit a few chunks at a time. `pool.map` would read the whole file into memory first.
+        pending: deque[Future] = deque()
+        for chunk in chain(first_chunks, chunks):
+            pending.append(pool.submit(_parse_chunk, chunk))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
-def _parse(piece: FileChunk) -> Part:
-    return Corpus.from_sentences(piece.sentences()), piece.progress, piece.reader.counts
+def _parse_chunk(chunk: FileChunk) -> ParsedChunk:
+    return Corpus.from_sentences(chunk.sentences()), chunk.progress, chunk.reader.counts
 
 
-def _with_progress(parts: Iterator[Part], source: FileSource) -> Iterator[Corpus]:
+def _with_progress(parsed: Iterator[ParsedChunk], source: FileSource) -> Iterator[Corpus]:
+    """Yield each chunk's corpus, while updating a progress bar and `source.counts`."""
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"
     with progress_bar(f"reading {source.path.name}", total=100, bar_format=layout) as bar:
-        for part, share, counts in parts:
+        for corpus, fraction_read, counts in parsed:
             source.counts += counts
-            bar.update(int(100 * share) - bar.n)
-            yield part
+            bar.update(int(100 * fraction_read) - bar.n)
+            yield corpus
 
 
-def _start() -> None:
-    """Leave Ctrl-C to the parent, and don't outlive it."""
+def _init_worker() -> None:
+    """Make a worker process ignore Ctrl-C, which its parent handles, and exit with its parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the pool ends its workers with it
+    # The pool stops its workers with SIGTERM, so drop any handler inherited from the parent.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
-    def follow_parent() -> None:
+    def exit_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
-    threading.Thread(target=follow_parent, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()

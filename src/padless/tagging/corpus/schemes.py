@@ -1,4 +1,8 @@
-"""Tag schemes: how tags spell out entities, and which tag may follow which."""
+"""Tag sets and tag schemes (BIO, BIOES, ...): how tags mark entities, and which may follow which.
+
+Throughout, `tags` holds the tag ids of all sentences in one flat array, and sentence `i` is
+`tags[offsets[i]:offsets[i + 1]]`.
+"""
 
 import re
 from collections import Counter
@@ -10,31 +14,34 @@ from typing import NamedTuple
 import numpy as np
 
 from padless.system.notices import log
+from padless.system.plural import counted
 from padless.tagging.formats.guess.heuristics import OUTSIDE_TAGS
 
-OUTSIDE = "O"
-SPELLINGS = {  # where the letter stands, and in which case
+OUTSIDE = "O"  # the usual tag for a token that is in no entity
+SPELLINGS = {  # the ways to write an entity tag: B-PER, PER-B and b-PER
     "B-X": re.compile(r"(?P<letter>[BIESLUM])(?:(?P<separator>[-_])(?P<type>.+))?", re.DOTALL),
     "X-B": re.compile(r"(?P<type>.+)(?P<separator>[-_])(?P<letter>[BIESLUM])", re.DOTALL),
     "b-X": re.compile(r"(?P<letter>[bieslum])(?P<separator>[-_])(?P<type>.+)", re.DOTALL),
 }
 
+# Each scheme's prefix for a single-token entity, and for the first, the last and a middle token
+# of a longer entity.
 PREFIXES = {
-    # the prefix of an entity's: only token, first, last, middle
     "bio": ("B", "B", "I", "I"),
-    "iob1": ("I", "I", "I", "I"),  # and B where an entity touches one of its own type
+    "iob1": ("I", "I", "I", "I"),  # B starts an entity that directly follows one of the same type
     "ioe": ("E", "I", "E", "I"),
     "bioes": ("S", "B", "E", "I"),
     "bilou": ("U", "B", "L", "I"),
     "bmes": ("S", "B", "E", "M"),
-    "bare": ("", "", "", ""),  # PER PER O: a run of one type is one entity
+    "bare": ("", "", "", ""),  # no prefixes, as in PER PER O: a run of one type is one entity
 }
-SCHEMES = ("plain", *PREFIXES)  # plain tags, such as parts of speech, have no entities
-OPENERS, CLOSERS = ("B", "S", "U"), ("E", "L", "S", "U")
+SCHEMES = ("plain", *PREFIXES)  # "plain" is for tags that mark no entities, like parts of speech
+START_PREFIXES = ("B", "S", "U")  # a tag with one of these always starts an entity
+END_PREFIXES = ("E", "L", "S", "U")  # a tag with one of these always ends an entity
 
 
 class Spans(NamedTuple):
-    """Entity `i` covers the tokens `starts[i]:ends[i]` and has type number `types[i]`."""
+    """Entities as arrays: entity `i` covers tokens `starts[i]:ends[i]`, with type id `types[i]`."""
 
     starts: np.ndarray
     ends: np.ndarray
@@ -42,27 +49,61 @@ class Spans(NamedTuple):
 
 
 class ConvertedTags(NamedTuple):
-    tagset: "TagSet"  # extended with any tags that it lacked
-    tags: np.ndarray
-    repairs: int
+    """A corpus's tags after `TagSet.adopt` has repaired them and mapped them to a tag set's ids."""
+
+    tagset: "TagSet"  # the tag set, extended with any of the corpus's tags that it lacked
+    tags: np.ndarray  # [tokens]: ids in `tagset`
+    repairs: int  # how many tokens had their tag changed to fit the scheme
 
     def report(self, name: str, known: "TagSet | None" = None) -> None:
-        """Say how many tags were repaired, and which a model with the `known` tags can't give."""
+        """Warn about repaired tags, and about tags that a model's tag set, `known`, lacks.
+
+        `name` is the file or the split that the warnings are about.
+        """
         if self.repairs:
             message = (
-                "%s: %d tags break the %s scheme or its spelling. As in conlleval, they are "
-                "repaired to find the entities, and count as written for accuracy"
+                "%s: found %s breaking the %s scheme or its spelling. As in conlleval, such tags "
+                "are repaired to find the entities, and count as written for accuracy"
             )
-            log.warning(message, name, self.repairs, self.tagset.scheme.upper())
-        if known is not None and (new := self.tagset.names[len(known) :]):
-            message = "%s: %d tokens have tags that training never saw, and count as errors: %s"
-            shown = ", ".join(new[:8]) + (", ..." if len(new) > 8 else "")
-            log.warning(message, name, (self.tags >= len(known)).sum(), shown)
+            log.warning(message, name, counted(self.repairs, "tag"), self.tagset.scheme.upper())
+        if known is None:
+            return
+        if unseen_tags := self.tagset.names[len(known) :]:
+            message = (
+                "%s: found %s with tags that training never saw. "
+                "Such tags can't be predicted, and count as errors: %s"
+            )
+            num_tokens = int((self.tags >= len(known)).sum())
+            examples = ", ".join(unseen_tags[:8]) + (", ..." if len(unseen_tags) > 8 else "")
+            log.warning(message, name, counted(num_tokens, "token"), examples)
 
 
 @dataclass(frozen=True)
 class TagSet:
-    """Numbered tags. Methods take flat tag numbers, and the offsets of their sentences."""
+    """The tags of one tag column, and the scheme by which they mark entities.
+
+    Args:
+        names: The tag names. A tag's id is its index here.
+        scheme: `"bio"`, `"iob1"`, `"ioe"`, `"bioes"`, `"bilou"` or `"bmes"`; `"bare"` for entity
+            types with no prefix; or `"plain"` for tags that mark no entities.
+        separator: The character between the prefix and the entity type, `"-"` or `"_"`.
+        spelling: `"B-X"` for `B-PER`, `"X-B"` for `PER-B`, or `"b-X"` for `b-PER`.
+        outside: The tag of a token that is in no entity.
+
+    Example:
+        >>> import numpy as np
+        >>> import padless
+        >>> sentence = (["Ada", "Lovelace", "sings"], ["B-PER", "I-PER", "O"])
+        >>> tagset = padless.TaggingData([sentence], val=False).vocabulary.tags
+        >>> tagset.names, tagset.scheme, tagset.types
+        (('O', 'B-PER', 'I-PER'), 'bio', ['PER'])
+        >>> ids = tagset.numbers(["O", "B-PER", "I-PER"])
+        >>> entities = tagset.spans(ids, offsets=np.array([0, 3]))
+        >>> entities.starts.tolist(), entities.ends.tolist()
+        ([1], [3])
+        >>> tagset.legal()[0, 1:].tolist()  # Which tags may start a sentence?
+        [True, True, False]
+    """
 
     names: tuple[str, ...]
     scheme: str = "plain"
@@ -75,130 +116,219 @@ class TagSet:
 
     @property
     def has_entities(self) -> bool:
+        """True if the tags mark entities, and False for plain tags such as parts of speech."""
         return self.scheme != "plain"
 
     def extended(self, names: Iterable[str]) -> "TagSet":
-        """This set with any new names added. Old tags and old types keep their numbers."""
-        return replace(self, names=(*self.names, *sorted({*names} - {*self.names})))
+        """Return a copy with more tags. Existing tags and entity types keep their ids.
+
+        Args:
+            names: Tag names. The new ones are appended in sorted order.
+        """
+        new_names = sorted(set(names) - set(self.names))
+        return replace(self, names=(*self.names, *new_names))
 
     def reads(self, other: "TagSet") -> bool:
-        """Whether the `other` tags are in this scheme, and spelled in this way."""
+        """Return True if another tag set has the same scheme, spelling and outside tag.
+
+        Args:
+            other: The tag set to compare. Its outside tag counts only if it is among its `names`.
+        """
         same_outside = other.outside == self.outside or other.outside not in other.names
         return (self.scheme, self.spelling) == (other.scheme, other.spelling) and same_outside
 
     def numbers(self, names: Iterable[str]) -> np.ndarray:
-        """Any name that this set lacks gets the number after the last."""
-        number = {name: i for i, name in enumerate(self.names)}
-        return np.array([number.get(name, len(self)) for name in names], dtype=np.int32)
+        """Return the id of each tag name, as an int32 array.
+
+        Args:
+            names: Tag names. A name that is not in this set gets the id `len(self)`.
+        """
+        id_of = {name: i for i, name in enumerate(self.names)}
+        return np.array([id_of.get(name, len(self)) for name in names], dtype=np.int32)
 
     @cached_property
     def _parsed(self) -> list[tuple[str, str | None]]:
-        """Each tag's prefix and entity type. The type is None outside an entity."""
+        """Each tag's prefix and entity type. The type is None for a tag that marks no entity."""
         return [self._parse(name) for name in self.names]
 
     def _parse(self, name: str) -> tuple[str, str | None]:
+        """Split a tag into its prefix and entity type: `B-PER` -> `("B", "PER")`."""
         if name in (OUTSIDE, self.outside) or not self.has_entities:
             return "", None
         if self.scheme == "bare":
             return "", name
-        for spelling in (self.spelling, *SPELLINGS):  # another file may spell them otherwise
+        # Try the other spellings too, since a test file may differ from the training file.
+        for spelling in (self.spelling, *SPELLINGS):
             if match := SPELLINGS[spelling].fullmatch(name):
                 return match["letter"].upper(), match["type"] or ""
-        return "", None if name in OUTSIDE_TAGS else name
+        if name in OUTSIDE_TAGS:
+            return "", None
+        return "", name
 
     @cached_property
     def types(self) -> list[str]:
-        return list(dict.fromkeys(kind for _, kind in self._parsed if kind is not None))
+        """The entity types, such as `["PER", "LOC"]`. A type's id is its index here."""
+        types = (entity_type for _, entity_type in self._parsed if entity_type is not None)
+        return list(dict.fromkeys(types))
 
     @cached_property
     def type_of(self) -> np.ndarray:
-        """Each tag's type number, or -1 outside an entity."""
-        return np.array([-1 if k is None else self.types.index(k) for _, k in self._parsed], "i4")
+        """`[tags]`: the id of each tag's entity type, or -1 for a tag that marks no entity."""
+        type_ids = [
+            -1 if entity_type is None else self.types.index(entity_type)
+            for _, entity_type in self._parsed
+        ]
+        return np.array(type_ids, dtype=np.int32)
 
     def _has_prefix(self, *prefixes: str) -> np.ndarray:
-        return np.array([kind is not None and p in prefixes for p, kind in self._parsed])
+        """Return a `[tags]` mask of the entity tags that have one of these prefixes."""
+        return np.array(
+            [entity_type is not None and prefix in prefixes for prefix, entity_type in self._parsed]
+        )
 
     @cached_property
     def _same_type(self) -> np.ndarray:
+        """`[tags, tags]`: True where both tags mark an entity, and of the same type."""
         return (self.type_of[:, None] == self.type_of) & (self.type_of >= 0)
 
     @cached_property
     def breaks(self) -> np.ndarray:
-        """`[a, b]`: tag `b` after tag `a` doesn't continue an entity, as conlleval reads it."""
-        return ~self._same_type | self._has_prefix(*CLOSERS)[:, None] | self._has_prefix(*OPENERS)
+        """`[tags, tags]`: True at `[a, b]` unless tag `b` continues the entity of tag `a`.
+
+        This follows the rules of conlleval, the CoNLL scoring script.
+        """
+        ends_entity = self._has_prefix(*END_PREFIXES)
+        starts_entity = self._has_prefix(*START_PREFIXES)
+        return ~self._same_type | ends_entity[:, None] | starts_entity
 
     def legal(self) -> np.ndarray | None:
-        """`[a + 1, b + 1]`: tag `b` may follow tag `a`, with 0 for the sentence's edge.
+        """Return the mask of the transitions that the scheme allows, as a CRF needs it.
 
-        None means that anything goes.
+        Returns:
+            A boolean array `[tags + 1, tags + 1]`, which is True at `[a + 1, b + 1]` if tag `b`
+            may follow tag `a`. Row 0 is the start of the sentence, and column 0 is its end.
+            None if the scheme allows every transition.
         """
         if self.scheme in ("plain", "bare"):
             return None
-        only, first, last, middle = PREFIXES[self.scheme]
-        touching = self._has_prefix("B") & (self.scheme == "iob1")
-        may_open = self._has_prefix(only, first) | (self.type_of < 0)
-        may_close = self._has_prefix(only, last) | (self.type_of < 0) | touching
+        single, first, last, middle = PREFIXES[self.scheme]
+        is_outside = self.type_of < 0
+        # In IOB1, a B tag is legal only directly after an entity of the same type.
+        is_iob1_begin = self._has_prefix("B") & (self.scheme == "iob1")
+        may_start = self._has_prefix(single, first) | is_outside
+        may_end = self._has_prefix(single, last) | is_outside | is_iob1_begin
         legal = np.zeros((len(self) + 1, len(self) + 1), dtype=bool)
-        legal[0, 1:], legal[1:, 0] = may_open, may_close
-        opens_next = may_close[:, None] & (may_open | (touching & self._same_type))
-        legal[1:, 1:] = np.where(self.breaks, opens_next, self._has_prefix(middle, last))
+        legal[0, 1:] = may_start
+        legal[1:, 0] = may_end
+        legal_at_boundary = may_end[:, None] & (may_start | (is_iob1_begin & self._same_type))
+        legal_within_entity = self._has_prefix(middle, last)
+        legal[1:, 1:] = np.where(self.breaks, legal_at_boundary, legal_within_entity)
         return legal
 
-    def _edges(self, tags: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each token: does a segment start here, and does one end here?"""
-        edge = np.zeros(len(tags) + 1, dtype=bool)
-        edge[1:-1] = self.breaks[tags[:-1], tags[1:]]
-        edge[offsets] = True
-        return edge[:-1], edge[1:]
+    def _boundaries(self, tags: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return two `[tokens]` masks: the first and the last token of each segment.
+
+        A segment is an entity, or a single token that is in no entity.
+        """
+        boundary = np.zeros(len(tags) + 1, dtype=bool)
+        boundary[1:-1] = self.breaks[tags[:-1], tags[1:]]
+        boundary[offsets] = True
+        return boundary[:-1], boundary[1:]
 
     def spans(self, tags: np.ndarray, offsets: np.ndarray) -> Spans:
-        opens, closes = self._edges(tags, offsets)
-        inside = self.type_of[tags] >= 0
-        starts, ends = np.flatnonzero(opens & inside), np.flatnonzero(closes & inside) + 1
+        """Find the entities that a sequence of tags marks, as conlleval would.
+
+        Args:
+            tags: `[tokens]`: the tag ids of all sentences, one sentence after another.
+            offsets: `[sentences + 1]`: where each sentence starts in `tags`, then `len(tags)`.
+
+        Returns:
+            The arrays `starts`, `ends` and `types`, each `[entities]`. Entity `i` covers
+            `tags[starts[i]:ends[i]]`, and its type is `self.types[types[i]]`.
+        """
+        is_first, is_last = self._boundaries(tags, offsets)
+        in_entity = self.type_of[tags] >= 0
+        starts = np.flatnonzero(is_first & in_entity)
+        ends = np.flatnonzero(is_last & in_entity) + 1
         return Spans(starts, ends, self.type_of[tags[starts]])
 
     def adopt(self, names: Sequence[str], tags: np.ndarray, offsets: np.ndarray) -> "ConvertedTags":
-        """Renumber a file's tags, `names[tags[i]]`, and repair any that break the scheme.
+        """Map a corpus's tags to this set's ids, and repair the tags that break the scheme.
 
-        Entities are read as conlleval reads them, and written again as the scheme demands.
+        Entities are read as conlleval reads them, and written again as the scheme demands. In
+        BIO, `O I-PER` becomes `O B-PER`.
+
+        Args:
+            names: The corpus's distinct tag names.
+            tags: `[tokens]`: each token's index into `names`.
+            offsets: `[sentences + 1]`: where each sentence starts in `tags`, then `len(tags)`.
+
+        Returns:
+            This set extended with any tags that it lacked, the `[tokens]` ids of the repaired
+            tags, and the number of repairs.
         """
-        written = self.extended(names)
-        before = written.numbers(names)[tags]
-        spellings, choice = written._respell(before, offsets)
-        used = np.flatnonzero(np.bincount(choice))
-        tagset = self.extended(spellings[i] for i in used)
-        numbers = np.zeros(len(spellings), dtype=np.int32)
-        numbers[used] = tagset.numbers(spellings[i] for i in used)
-        changed = np.array(spellings) != np.repeat(written.names, len(spellings) // len(written))
-        return ConvertedTags(tagset, numbers[choice], int(changed[choice].sum()))
+        unrepaired_set = self.extended(names)
+        unrepaired_ids = unrepaired_set.numbers(names)[tags]
+        candidates, selected = unrepaired_set._rewrite(unrepaired_ids, offsets)
+        used = np.flatnonzero(np.bincount(selected))
+        tagset = self.extended(candidates[i] for i in used)
+        candidate_ids = np.zeros(len(candidates), dtype=np.int32)
+        candidate_ids[used] = tagset.numbers(candidates[i] for i in used)
+        candidates_per_tag = len(candidates) // len(unrepaired_set)
+        is_repair = np.array(candidates) != np.repeat(unrepaired_set.names, candidates_per_tag)
+        return ConvertedTags(tagset, candidate_ids[selected], int(is_repair[selected].sum()))
 
     def from_bio(
         self, names: Sequence[str], tags: np.ndarray, offsets: np.ndarray
     ) -> tuple[list[str], np.ndarray]:
-        """The same entities in this set's scheme and spelling: new names, and places in them."""
-        spellings, choice = TagSet(tuple(names), "bio")._respell(tags, offsets, self)
-        used = [spellings[i] for i in np.flatnonzero(np.bincount(choice))]
-        new = TagSet(()).extended(used)
-        return list(new.names), new.numbers(spellings)[choice]
+        """Convert BIO tags to this set's scheme and spelling, keeping the same entities.
 
-    def _respell(
-        self, tags: np.ndarray, offsets: np.ndarray, like: "TagSet | None" = None
+        Args:
+            names: The distinct BIO tag names.
+            tags: `[tokens]`: each token's index into `names`.
+            offsets: `[sentences + 1]`: where each sentence starts in `tags`, then `len(tags)`.
+
+        Returns:
+            The distinct converted tag names, and each token's index into that list.
+        """
+        candidates, selected = TagSet(tuple(names), "bio")._rewrite(tags, offsets, self)
+        used_names = [candidates[i] for i in np.flatnonzero(np.bincount(selected))]
+        converted = TagSet(()).extended(used_names)
+        return list(converted.names), converted.numbers(candidates)[selected]
+
+    def _rewrite(
+        self, tags: np.ndarray, offsets: np.ndarray, target: "TagSet | None" = None
     ) -> tuple[list[str], np.ndarray]:
-        """Each tag's spelling in each role it could have, and which one each token needs."""
+        """Write the entities in `tags` again, in the scheme of `target` (by default, this set).
+
+        Returns a list of candidate names, one for each tag in each role within an entity, and
+        each token's index into that list. This avoids a Python loop over the tokens.
+        """
         if self.scheme in ("plain", "bare"):
             return list(self.names), tags
-        like = self if like is None else like
-        opens, closes = self._edges(tags, offsets)
-        role = np.uint8(2) * ~opens + ~closes  # 0 only, 1 first, 2 last, 3 middle, 4 touching
-        if like.scheme == "iob1":
-            touches = opens & self._same_type[np.roll(tags, 1), tags]
-            touches[offsets[:-1]] = False
-            role[touches] = 4
-        prefixes = (*PREFIXES[like.scheme], "B")
-        spellings = [like.spell(prefix, kind) for _, kind in self._parsed for prefix in prefixes]
-        return spellings, tags * len(prefixes) + role
+        target = self if target is None else target
+        is_first, is_last = self._boundaries(tags, offsets)
+        # The role indexes `prefixes` below: 0 single, 1 first, 2 last, 3 middle, 4 the B of IOB1.
+        role = np.uint8(2) * ~is_first + ~is_last
+        if target.scheme == "iob1":
+            follows_same_type = is_first & self._same_type[np.roll(tags, 1), tags]
+            follows_same_type[offsets[:-1]] = False
+            role[follows_same_type] = 4
+        prefixes = (*PREFIXES[target.scheme], "B")
+        candidates = [
+            target.spell(prefix, entity_type)
+            for _, entity_type in self._parsed
+            for prefix in prefixes
+        ]
+        return candidates, tags * len(prefixes) + role
 
     def spell(self, prefix: str, kind: str | None) -> str:
+        """Return a tag name in this set's spelling: `("B", "PER")` -> `"B-PER"`.
+
+        Args:
+            prefix: The scheme's letter, in upper case.
+            kind: The entity type, or None for the outside tag.
+        """
         if kind is None:
             return self.outside
         if self.scheme == "bare":
@@ -211,46 +341,62 @@ class TagSet:
 def detect_scheme(
     names: Sequence[str], tags: np.ndarray, offsets: np.ndarray, scheme: str | None = None
 ) -> TagSet:
-    """Work out the spelling from all the tags of a file, and the scheme unless it is given."""
+    """Return the tag set of a corpus, with its spelling and (unless given) its scheme detected.
+
+    `names` are the corpus's distinct tags, and `tags` holds each token's index into `names`.
+    """
     counts = Counter(dict(zip(names, np.bincount(tags, minlength=len(names)), strict=True)))
-    # Where all tags are numbers, 0 is just the first of them.
+    # If all tags are numbers, "0" is an ordinary class, and not another way to write "O".
     outside = OUTSIDE if all(map(str.isdigit, names)) else max(OUTSIDE_TAGS, key=counts.__getitem__)
 
     def matches_of(spelling: str) -> list[re.Match[str]]:
         return list(filter(None, map(SPELLINGS[spelling].fullmatch, names)))
 
-    spelling = max(SPELLINGS, key=lambda way: sum(counts[match[0]] for match in matches_of(way)))
+    def token_count(match: re.Match[str]) -> int:
+        return counts[match[0]]
+
+    # The spelling and the separator are the ones that the most tokens use.
+    spelling = max(SPELLINGS, key=lambda name: sum(map(token_count, matches_of(name))))
     matches = matches_of(spelling)
-    typed = [match for match in matches if match["type"]]
-    separator = max(typed, key=lambda match: counts[match[0]])["separator"] if typed else "-"
-    found = TagSet(tuple(names), scheme or "plain", separator, spelling, outside)
+    with_type = [match for match in matches if match["type"]]
+    separator = max(with_type, key=token_count)["separator"] if with_type else "-"
+    tagset = TagSet(tuple(names), scheme or "plain", separator, spelling, outside)
     if scheme is None:
-        # B, I or S alone could be parts of speech: trust them only if there is nothing else.
-        only_letters = "B" in names and len(matches) == len({*names} - {outside})
-        prefixes: Counter[str] = Counter()
-        for match in matches if only_letters else typed:
-            prefixes[match["letter"].upper()] += counts[match[0]]
-        found = replace(found, scheme=_scheme_of(prefixes, counts[outside], counts.total()))
-        are_types = all(re.match(r"[^\W\d].", name) for name in {*names} - {*OUTSIDE_TAGS})
-        if found.scheme == "bare" and outside != OUTSIDE and not are_types:
-            found = replace(found, scheme="plain")  # such as 0, "," and "." for punctuation
-        if found.scheme == "bio":  # IOB1 has the same prefixes: take the one broken less often
-            rivals = [found, replace(found, scheme="iob1")]
-            return min(rivals, key=lambda rival: rival.adopt(names, tags, offsets).repairs)
-    if found.scheme in ("plain", "bare"):  # these have no letters, and plain tags no outside
-        found = replace(found, spelling="B-X", outside=outside if found.has_entities else OUTSIDE)
-    return found
+        # A lone B, I or S could be a part of speech. So tags with no entity type count as
+        # prefixes only if B is among them, and every tag but the outside tag has a prefix.
+        all_have_prefixes = "B" in names and len(matches) == len(set(names) - {outside})
+        prefix_counts: Counter[str] = Counter()
+        for match in matches if all_have_prefixes else with_type:
+            prefix_counts[match["letter"].upper()] += token_count(match)
+        detected = _scheme_from_prefixes(prefix_counts, counts[outside], counts.total())
+        tagset = replace(tagset, scheme=detected)
+        other_tags = set(names) - set(OUTSIDE_TAGS)
+        look_like_types = all(re.match(r"[^\W\d].", name) for name in other_tags)
+        if tagset.scheme == "bare" and outside != OUTSIDE and not look_like_types:
+            # Tags such as "0", "," and "." (for restoring punctuation) aren't entity types.
+            tagset = replace(tagset, scheme="plain")
+        if tagset.scheme == "bio":
+            # IOB1 has the same prefixes as BIO, so take the scheme that needs fewer repairs.
+            candidates = [tagset, replace(tagset, scheme="iob1")]
+            return min(candidates, key=lambda tagset: tagset.adopt(names, tags, offsets).repairs)
+    if tagset.scheme in ("plain", "bare"):
+        # Reset the fields that don't apply: neither has prefixes, and plain has no outside tag.
+        outside = outside if tagset.has_entities else OUTSIDE
+        tagset = replace(tagset, spelling="B-X", outside=outside)
+    return tagset
 
 
-def _scheme_of(prefixes: Counter[str], outside: int, total: int) -> str:
-    if 2 * prefixes.total() <= total - outside or not (outside or prefixes["B"] or prefixes["I"]):
-        # Some sets of parts of speech have an O, but there it is one tag among many.
-        return "bare" if outside >= total / 5 else "plain"
-    closing = sum(prefixes[prefix] for prefix in CLOSERS)
-    if closing <= prefixes["B"] / 2:  # in a scheme with end tags, each B has its E or L
+def _scheme_from_prefixes(prefix_counts: Counter[str], num_outside: int, num_tokens: int) -> str:
+    """Guess the scheme from how many tokens have each prefix, and how many are outside."""
+    few_have_prefixes = 2 * prefix_counts.total() <= num_tokens - num_outside
+    if few_have_prefixes or not (num_outside or prefix_counts["B"] or prefix_counts["I"]):
+        # Some part-of-speech tag sets have an O too, but only entity tags use it this often.
+        return "bare" if num_outside >= num_tokens / 5 else "plain"
+    num_end_tags = sum(prefix_counts[prefix] for prefix in END_PREFIXES)
+    if num_end_tags <= prefix_counts["B"] / 2:  # A scheme with end tags has an E or L for each B.
         return "bio"
-    if prefixes["L"] + prefixes["U"] > closing / 2:
+    if prefix_counts["L"] + prefix_counts["U"] > num_end_tags / 2:
         return "bilou"
-    if prefixes["M"] > prefixes["I"]:
+    if prefix_counts["M"] > prefix_counts["I"]:
         return "bmes"
-    return "bioes" if prefixes["B"] or prefixes["S"] else "ioe"
+    return "bioes" if prefix_counts["B"] or prefix_counts["S"] else "ioe"

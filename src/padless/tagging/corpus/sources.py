@@ -1,4 +1,4 @@
-"""A DataModule's three steps before batching: read the splits, build the vocabulary, encode."""
+"""The work that `TaggingData` does before batching: read the splits, build a vocabulary, encode."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -7,6 +7,7 @@ from typing import Any
 
 from padless.errors import ConfigError
 from padless.system.notices import log
+from padless.system.plural import counted
 from padless.tagging.corpus.column_matching import match_model_columns
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.data_warnings import warn_about_splits
@@ -31,131 +32,184 @@ from padless.tagging.pretrained.frozen_cache import FrozenVectorCache
 
 
 class SplitSources:
-    """Each step runs on first use, because the Trainer's module may bring its own vocabulary."""
+    """Reads the train, val and test splits, builds their vocabulary, and encodes them.
+
+    Each step runs on first use and not in the constructor, because the LightningModule that the
+    Trainer is given later may bring its own vocabulary and read options.
+
+    Args:
+        splits: The paths or the sentences of "train", "val" and "test". None or False if absent.
+        tag_files: For each split, the files of its tags if these are apart from its words.
+        read_options: The fields of `ReadOptions` that the user has set.
+        split_settings: The keyword arguments of `split_training_data`.
+        config: The settings for building the vocabulary.
+        vocabulary: An existing vocabulary to use instead of building one.
+        grow: Whether to extend the existing vocabulary with the train split.
+        transformer_device: The device on which a frozen transformer runs.
+    """
 
     def __init__(
         self,
         splits: Mapping[str, Any],
-        tags: Mapping[str, Paths | None],
+        tag_files: Mapping[str, Paths | None],
         read_options: Mapping[str, Any],
-        cuts: Mapping[str, Any],  # the arguments of `split_training_data`
+        split_settings: Mapping[str, Any],
         config: VocabularyConfig,
         vocabulary: Vocabulary | None,
         grow: bool,
         transformer_device: str | None,
     ) -> None:
-        given = {name: s for name, s in splits.items() if s is not None and s is not False}
-        check_fold(cuts["folds"], cuts["fold"], given)
-        if alone := [name for name in tags if tags[name] is not None and name not in given]:
-            raise ConfigError(f"{alone[0]}_tags needs the file of their words, as {alone[0]}")
+        present = {name: s for name, s in splits.items() if s is not None and s is not False}
+        check_fold(split_settings["folds"], split_settings["fold"], present)
+        for name, paths in tag_files.items():
+            if paths is not None and name not in present:
+                raise ConfigError(
+                    f"{name}_tags needs the file of the words that its tags belong to. "
+                    f"Give that file as {name}"
+                )
         if "batch_size" in read_options:
             raise ConfigError("there is no batch_size: give max_sentences, or better max_tokens")
         if vocabulary is not None:
             if config.vectors or (not grow and config != VocabularyConfig()):
-                raise ConfigError("a given vocabulary is made already, so it takes no settings")
-            read_options = _columns_of(vocabulary, grow) | dict(read_options)
+                raise ConfigError(
+                    "a given vocabulary is made already, so it takes no settings. Leave out "
+                    "vectors and, unless grow=True, also scheme, min_count, spelling_features, "
+                    "gazetteers and transformer"
+                )
+            read_options = _column_options(vocabulary, grow) | dict(read_options)
 
-        self._cuts = {**cuts, "val_fraction": cuts["val_fraction"] if splits["val"] is None else 0}
-        self._config, self._vocabulary, self._grow = config, vocabulary, grow
-        self._store = FrozenVectorCache(transformer_device)
-        self._given, self.options = dict(read_options), ReadOptions.named(read_options)
-        self._origins = {
-            n: split_source(n, split, self.options, tags[n]) for n, split in given.items()
+        self._split_settings = dict(split_settings)
+        if splits["val"] is not None:  # There is a val split, or False: hold out no sentences.
+            self._split_settings["val_fraction"] = 0
+        self._config = config
+        self._vocabulary = vocabulary
+        self._grow = grow
+        self._vector_cache = FrozenVectorCache(transformer_device)
+        self._user_options = dict(read_options)
+        self.options = ReadOptions.named(read_options)
+        self._sources = {
+            name: split_source(name, split, self.options, tag_files[name])
+            for name, split in present.items()
         }
-        refuse_unused_options(self._origins.values(), read_options)
-        self._files = [origin for origin in self._origins.values() if isinstance(origin, list)]
+        refuse_unused_options(self._sources.values(), read_options)
+        # The list of files of each split that isn't in memory.
+        self._file_lists = [source for source in self._sources.values() if isinstance(source, list)]
 
     @cached_property
     def corpora(self) -> dict[str, Corpus]:
+        """The corpus of each split, including any splits that are held out from train."""
         corpora = {}
-        for name, origin in self._origins.items():
+        for name, source in self._sources.items():
             if name == "train":
-                corpora[name], self.options = load_training(origin, self.options)
+                corpora[name], self.options = load_training(source, self.options)
             else:
-                corpora[name] = load_split(origin, self.options)
-        refuse_unused_span_options(
-            self.options, [corpus.input_format for corpus in corpora.values()]
-        )
+                corpora[name] = load_split(source, self.options)
+        formats = [corpus.input_format for corpus in corpora.values()]
+        refuse_unused_span_options(self.options, formats)
         if "train" in corpora:
-            corpora |= split_training_data(corpora["train"], **self._cuts)
-        corpora = {name: corpora[name] for name in SPLITS if name in corpora}
+            corpora |= split_training_data(corpora["train"], **self._split_settings)
+        corpora = {name: corpora[name] for name in SPLITS if name in corpora}  # in the usual order
+        # Only training may use tokens that were split with the help of the gold entity spans.
         corpora = {name: c if name == "train" else c.without_help() for name, c in corpora.items()}
         warn_about_splits(corpora)
         return corpora
 
     @property
     def vocabulary(self) -> Vocabulary:
-        if self._vocabulary is None and "train" not in self._origins:
-            raise ConfigError("with no train split, give vocabulary=module.vocabulary")
+        """The vocabulary. On first use, it is built from the train split or extended with it."""
+        if self._vocabulary is None and "train" not in self._sources:
+            raise ConfigError(
+                "a vocabulary can't be built with no train split, "
+                "so give vocabulary=module.vocabulary"
+            )
         if self._grow or self._vocabulary is None:
             train = self.corpora["train"]
             self._vocabulary = self._config.build(
-                train, self.options, self._store, self._vocabulary
+                train, self.options, self._vector_cache, self._vocabulary
             )
             self._grow = False
         return self._vocabulary
 
     def encode(self) -> dict[str, EncodedSplit]:
-        vocabulary, corpora = self.vocabulary, self.corpora.items()
-        self._store.refuse_if_idle(vocabulary.transformer)
-        named = {
-            name: match_model_columns(name, c, vocabulary, self.options) for name, c in corpora
+        """Encode every split with the vocabulary."""
+        vocabulary = self.vocabulary
+        corpora = self.corpora
+        self._vector_cache.refuse_if_idle(vocabulary.transformer)
+        matched = {
+            name: match_model_columns(name, corpus, vocabulary, self.options)
+            for name, corpus in corpora.items()
         }
-        return encode(named, vocabulary, self._store)
+        return encode(matched, vocabulary, self._vector_cache)
 
     def fill_cache(self) -> None:
-        for files in self._files:
+        """Parse the files into the disk cache, so that the other ranks needn't parse them."""
+        for files in self._file_lists:
             if can_be_cached(files, self.options):
                 read_cached(files, self.options)
 
     def read_like(self, module: Any) -> None:
-        """Unless the options say otherwise, read files as the module's training file was read."""
-        is_unread = self._files and "corpora" not in vars(self)
-        if is_unread and hasattr(module, "blueprint") and module.blueprint.reading:
-            reading, first = (
-                module.blueprint.reading | module.blueprint.splitting,
-                self._files[0][0],
-            )
-            if first.path.is_file():
-                self.options = open_with_saved_options(first, self._given, reading).options
+        """Read files as the module's training file was read, unless the user's options differ."""
+        is_already_read = "corpora" in vars(self)  # `cached_property` stores its value there
+        if not self._file_lists or is_already_read:
+            return
+        if hasattr(module, "blueprint") and module.blueprint.reading:
+            saved_options = module.blueprint.reading | module.blueprint.splitting
+            first_file = self._file_lists[0][0]
+            if first_file.path.is_file():  # A pipe can be read only once, so don't peek into one.
+                source = open_with_saved_options(first_file, self._user_options, saved_options)
+                self.options = source.options
 
     def use_vocabulary_of(self, module: Any) -> bool:
-        """Take over the module's vocabulary, if it has one. Return True if that is a change."""
+        """Switch to the module's vocabulary, if it has one. Return True if that is a change."""
         self.read_like(module)
-        vocabulary, before = getattr(module, "vocabulary", None), self._vocabulary
+        vocabulary = getattr(module, "vocabulary", None)
         if not isinstance(vocabulary, Vocabulary):
             return False
-        self._vocabulary, self._grow = vocabulary, False
-        is_new = before is None or before.fingerprint != vocabulary.fingerprint
-        if is_new and self._config != VocabularyConfig():
-            log.warning("the module's own vocabulary is used, whatever the data's settings")
-        return is_new
+        previous = self._vocabulary
+        self._vocabulary = vocabulary
+        self._grow = False
+        has_changed = previous is None or previous.fingerprint != vocabulary.fingerprint
+        if has_changed and self._config != VocabularyConfig():
+            log.warning(
+                "the module's own vocabulary is used, so the DataModule's vocabulary settings "
+                "(such as min_count) have no effect"
+            )
+        return has_changed
 
     def reading(self) -> dict[str, Any]:
-        """The options with which the first split was read."""
-        first = next(iter(self.corpora.values()))
-        given = {name: getattr(self.options, name) for name in self._given}
-        if callable(self.options.tokenizer):
-            given["tokenizer"] = CUSTOM
-        elif first.has_spans:
-            given["tokenizer"] = self.options.tokenizer or "treebank"
-        return given | {"input_format": first.input_format}
+        """Return the options with which the first split was read, for saving with the model."""
+        first_corpus = next(iter(self.corpora.values()))
+        options = {name: getattr(self.options, name) for name in self._user_options}
+        if callable(self.options.tokenizer):  # A function can't be saved, so save a placeholder.
+            options["tokenizer"] = CUSTOM
+        elif first_corpus.has_spans:
+            options["tokenizer"] = self.options.tokenizer or "treebank"
+        return options | {"input_format": first_corpus.input_format}
 
     def describe(self) -> dict[str, str]:
-        """File names are given without their folders, as this may be published with a model."""
+        """Return a line for each split, with its size and its source.
+
+        File names are given without their folders, as the lines may be published in a model card.
+        """
         lines = {}
         for name, corpus in self.corpora.items():
-            origin = self._origins[name if name in self._origins else "train"]
-            files = [Path(file.path.name) for file in origin] if isinstance(origin, list) else []
-            source = name_of(files) if files else "memory"
-            lines[name] = f"{len(corpus):,} sentences, {len(corpus.tokens):,} tokens, from {source}"
-        if self._cuts["folds"]:
-            lines["test"] += f", as fold {self._cuts['fold']} of {self._cuts['folds']}"
+            source = self._sources[name if name in self._sources else "train"]
+            files = [Path(file.path.name) for file in source] if isinstance(source, list) else []
+            size = f"{counted(len(corpus), 'sentence')}, {counted(len(corpus.tokens), 'token')}"
+            lines[name] = f"{size}, from {name_of(files) if files else 'memory'}"
+        if folds := self._split_settings["folds"]:
+            lines["test"] += f", as fold {self._split_settings['fold']} of {folds}"
         return lines
 
 
-def _columns_of(vocabulary: Vocabulary, grow: bool) -> dict[str, Any]:
-    """Reader options for the vocabulary's columns. With `grow`, the user picks the tag columns."""
-    tags = [] if grow else list(vocabulary.columns)
-    columns = {"tag_column": tags, "feature_columns": list(vocabulary.feature_columns)}
-    return {option: names for option, names in columns.items() if names}
+def _column_options(vocabulary: Vocabulary, grow: bool) -> dict[str, Any]:
+    """Return the read options that select the vocabulary's tag columns and feature columns.
+
+    With `grow`, the tag columns are left for the user to choose.
+    """
+    options = {}
+    if vocabulary.columns and not grow:
+        options["tag_column"] = list(vocabulary.columns)
+    if vocabulary.feature_columns:
+        options["feature_columns"] = list(vocabulary.feature_columns)
+    return options

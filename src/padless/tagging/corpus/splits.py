@@ -1,4 +1,4 @@
-"""The training, validation and test corpora, from files or from sentences in memory."""
+"""Loading a train, val or test split as a `Corpus`, from files or from sentences in memory."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -29,106 +29,142 @@ from padless.tagging.formats.options import SPLITTING
 from padless.tagging.formats.reader import MisalignedSpan, RawTokenization
 
 Split = str | PathLike | Iterable[Any]  # a path, or paths, or `Sentence`s, or (tokens, tags) pairs
-Origin = list[InputFile] | Corpus  # files that are yet to be read, or the sentences themselves
+FilesOrCorpus = list[InputFile] | Corpus  # files that are yet to be read, or sentences in memory
 
 SPLITS = ("train", "val", "test")
-ARRAYS = ("tokens", "tags", "offsets")
-LIMITS = ("max_token_length", "max_sentence_length")
-NOT_ONLY_FOR_FILES = ("tag_names", "feature_columns", *LIMITS, *SPLITTING)
+ARRAY_FIELDS = ("tokens", "tags", "offsets")  # the fields of `Corpus` that are cached as tensors
+LENGTH_LIMITS = ("max_token_length", "max_sentence_length")
+# The read options that are accepted even if no split comes from a file.
+IN_MEMORY_OPTIONS = ("tag_names", "feature_columns", *LENGTH_LIMITS, *SPLITTING)
 
 
 def split_source(
-    name: str, split: Split, options: ReadOptions, tags: Paths | None = None
-) -> Origin:
+    name: str, split: Split, options: ReadOptions, tag_files: Paths | None = None
+) -> FilesOrCorpus:
+    """Turn what the user passed for the split `name` into a list of unread files, or a corpus."""
     if isinstance(split, Mapping) or not isinstance(split, PathLike | Iterable):
-        wanted = "a path, a list of paths, or a list of (tokens, tags) pairs"
-        raise ConfigError(f"{name} must be {wanted}, not a {type(split).__name__}")
+        expected = "a path, a list of paths, or a list of (tokens, tags) pairs"
+        raise ConfigError(f"{name} must be {expected}, not a {type(split).__name__}")
     items = [split] if isinstance(split, str | PathLike) else list(split)
     if not items:
         raise DataError(name, None, "there are no sentences")
     if not all(isinstance(item, str | PathLike) for item in items):
-        if tags is not None:
+        if tag_files is not None:
             raise ConfigError(
-                f"the sentences of {name} are in memory, so they take no file of tags"
+                f"the sentences of {name} are in memory, so they take no file of tags. "
+                "Pass (tokens, tags) pairs instead"
             )
         return Corpus.from_sentences(InMemorySource(name, options).sentences(items))
     paths = [Path(item).expanduser() for item in items]
     if len(paths) == 1 and paths[0].name.endswith(KEPT):
-        as_written = replace(options, tag_names=None)  # its tags have their names already
+        # This file is a run's saved copy of sentences that were passed in memory. `tag_names`
+        # was applied before they were saved, so it must not be applied again.
+        options = replace(options, tag_names=None)
         text = "".join(TextFile(paths[0], "utf-8").lines())
-        return Corpus.from_sentences(InMemorySource(str(paths[0]), as_written).parse(text))
-    return files_of(paths, tags)
+        return Corpus.from_sentences(InMemorySource(str(paths[0]), options).parse(text))
+    return files_of(paths, tag_files)
 
 
-def refuse_unused_options(origins: Collection[Origin], options: Mapping[str, Any]) -> None:
-    corpora = [origin for origin in origins if isinstance(origin, Corpus)]
-    idle = [option for option in options if option not in NOT_ONLY_FOR_FILES]
-    named = ReadOptions(tag_column=options.get("tag_column")).tag_columns
-    if named and all(str(named[0]) in corpus.columns for corpus in corpora):
-        idle.remove("tag_column")
-    if idle and len(corpora) == len(origins):
-        raise ConfigError(f"{idle[0]} says how to read a file, and these sentences are in memory")
+def refuse_unused_options(sources: Collection[FilesOrCorpus], options: Mapping[str, Any]) -> None:
+    """Raise `ConfigError` if an option applies only to files, and every split is in memory."""
+    corpora = [source for source in sources if isinstance(source, Corpus)]
+    file_options = [option for option in options if option not in IN_MEMORY_OPTIONS]
+    tag_columns = ReadOptions(tag_column=options.get("tag_column")).tag_columns
+    if tag_columns and all(str(tag_columns[0]) in corpus.columns for corpus in corpora):
+        file_options.remove("tag_column")  # It selects one of the `columns` of each `Sentence`.
+    if file_options and len(corpora) == len(sources):
+        raise ConfigError(
+            f"{file_options[0]} says how to read a file, and these sentences are in memory"
+        )
 
 
-def load_split(origin: Origin, options: ReadOptions) -> Corpus:
-    corpus, to_say = _load_quietly(origin, options)
-    log_notices(to_say)
+def load_split(source: FilesOrCorpus, options: ReadOptions) -> Corpus:
+    """Load a split, and log the notices from reading it."""
+    corpus, messages = _load_quietly(source, options)
+    log_notices(messages)
     return corpus
 
 
-def _load_quietly(origin: Origin, options: ReadOptions) -> tuple[Corpus, list[str]]:
-    """The corpus, and what to tell the user about it."""
-    if isinstance(origin, Corpus):
-        return origin, []
-    entry = read_cached(origin, options)
-    said = zip(origin, entry["findings"], strict=True)
-    findings = [ReadReport(file.path, told, Counter(counts)) for file, (told, counts) in said]
-    unaided = {
-        int(number): RawTokenization(
-            tokens, tags, bounds, [MisalignedSpan(*entity) for entity in lost]
-        )
-        for number, (tokens, tags, bounds, lost) in entry["unaided"].items()
+def _load_quietly(source: FilesOrCorpus, options: ReadOptions) -> tuple[Corpus, list[str]]:
+    """Return a split's corpus and the notices from reading it, without logging them."""
+    if isinstance(source, Corpus):
+        return source, []
+    entry = read_cached(source, options)
+    reports = [
+        ReadReport(file.path, messages, Counter(counts))
+        for file, (messages, counts) in zip(source, entry["reports"], strict=True)
+    ]
+    # The cache stores JSON, which turns int keys into strings and named tuples into lists.
+    raw_tokenizations = {
+        int(index): RawTokenization(tokens, tags, bounds, [MisalignedSpan(*e) for e in entities])
+        for index, (tokens, tags, bounds, entities) in entry["raw_tokenizations"].items()
     }
-    tokens, tags, offsets = (entry[name].numpy() for name in ARRAYS)
-    words, tag_names = entry["words"], entry["tag_names"]
-    corpus = Corpus(words, tag_names, tokens, tags, offsets, entry["input_format"], unaided)
+    tokens, tags, offsets = (entry[name].numpy() for name in ARRAY_FIELDS)
+    corpus = Corpus(
+        entry["words"],
+        entry["tag_names"],
+        tokens,
+        tags,
+        offsets,
+        input_format=entry["input_format"],
+        unaided=raw_tokenizations,
+        documents={int(index): name for index, name in entry["documents"].items()},
+        file_starts=entry["file_starts"],
+    )
     for name, names in entry["columns"].items():
         corpus.columns[name] = Column(names, entry[f"column {name}"].numpy())
-    corpus.documents = {int(number): name for number, name in entry["documents"].items()}
-    corpus.file_starts = entry["file_starts"]
-    return corpus, notices(findings) + count_notices(findings)
+    return corpus, notices(reports) + count_notices(reports)
 
 
-def load_training(origin: Origin, options: ReadOptions) -> tuple[Corpus, ReadOptions]:
-    """The corpus, and the options for all raw text: if its tokens are characters, so are those."""
-    corpus, to_say = _load_quietly(origin, options)
+def load_training(source: FilesOrCorpus, options: ReadOptions) -> tuple[Corpus, ReadOptions]:
+    """Load the train split, and return it with the options for reading the other splits.
+
+    If the training tokens are single characters and no tokenizer is set, the returned options
+    split raw text into characters too.
+    """
+    corpus, messages = _load_quietly(source, options)
     if not options.tokenizer and are_characters(corpus.words, corpus.word_counts()):
         options = replace(options, tokenizer="characters")
-        if corpus.has_spans and isinstance(origin, list) and can_be_cached(origin, options):
-            corpus, to_say = _load_quietly(origin, options)  # part of it may be held out
-    log_notices(to_say)
+        if corpus.has_spans and isinstance(source, list) and can_be_cached(source, options):
+            # Read it again with this tokenizer, since part of it may be held out for scoring.
+            corpus, messages = _load_quietly(source, options)
+    log_notices(messages)
     return corpus, options
 
 
 def read_cached(files: Sequence[InputFile], options: ReadOptions) -> Entry:
-    """Read tagged files, or open what was made of the same bytes and options before."""
+    """Parse tagged files into a cache entry, or open the entry for the same bytes and options."""
 
     def build() -> Entry:
         sources = [FileSource(file.path, options, tags_file=file.tags) for file in files]
         corpus = read_all(sources)
-        arrays = {name: torch.from_numpy(getattr(corpus, name)) for name in ARRAYS}
-        arrays |= {f"column {n}": torch.from_numpy(c.values) for n, c in corpus.columns.items()}
-        columns = {name: column.names for name, column in corpus.columns.items()}
-        findings = [(source.notices, source.counts) for source in sources]
-        return {**vars(corpus), **arrays, "columns": columns, "findings": findings}
+        entry: Entry = {
+            "words": corpus.words,
+            "tag_names": corpus.tag_names,
+            "input_format": corpus.input_format,
+            "raw_tokenizations": corpus.unaided,
+            "columns": {name: column.names for name, column in corpus.columns.items()},
+            "documents": corpus.documents,
+            "file_starts": corpus.file_starts,
+            # The notices are cached too, so that every run shows them.
+            "reports": [(source.notices, source.counts) for source in sources],
+        }
+        for name in ARRAY_FIELDS:
+            entry[name] = torch.from_numpy(getattr(corpus, name))
+        for name, column in corpus.columns.items():
+            entry[f"column {name}"] = torch.from_numpy(column.values)
+        return entry
 
     if not can_be_cached(files, options):
         return build()
-    contents = [list(map(file_digest, file.parts)) for file in files]
-    return cached([contents, vars(options)], build)
+    digests = [list(map(file_digest, file.parts)) for file in files]
+    return cached([digests, vars(options)], build)
 
 
 def can_be_cached(files: Sequence[InputFile], options: ReadOptions) -> bool:
-    """A pipe can be read only once, so it can't be hashed first. Nor can a function."""
-    are_plain = all(part.is_file() for file in files for part in file.parts)
-    return are_plain and not callable(options.tokenizer)
+    """Return True if the files and the options can be hashed into a cache key.
+
+    A pipe can't be hashed, because it can be read only once. Nor can a tokenizer function.
+    """
+    are_regular_files = all(part.is_file() for file in files for part in file.parts)
+    return are_regular_files and not callable(options.tokenizer)

@@ -1,4 +1,4 @@
-"""Inputs that differ from token to token: feature columns, and a transformer's part."""
+"""Model inputs that depend on more than a word's spelling: feature columns and a transformer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,16 +16,20 @@ from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.pretrained.frozen_uncached import UncachedVectors
 from padless.tagging.pretrained.subwords import Subwords
 
-Context = Callable[[np.ndarray], Tensor]  # from sentence numbers to their tokens' vectors
+# Maps sentence indices to a frozen transformer's vectors for their tokens, `[tokens, width]`.
+ContextVectors = Callable[[np.ndarray], Tensor]
 
 
 @dataclass
 class TokenData:
-    features: np.ndarray | None = None  # [tokens, feature columns]
-    context: Context | None = None
-    subwords: Subwords | None = None
+    """A corpus's per-token inputs. Each field is None if the model doesn't use it."""
+
+    features: np.ndarray | None = None  # [tokens, feature columns]: the id of each value
+    context: ContextVectors | None = None  # for a frozen transformer
+    subwords: Subwords | None = None  # for a transformer that is being fine-tuned
 
     def add_to(self, batch: Batch, sentences: np.ndarray, positions: np.ndarray) -> None:
+        """Add these inputs to a batch, given the corpus indices of its sentences and tokens."""
         if self.features is not None:
             batch.features = torch.from_numpy(self.features[positions]).long()
         if self.context is not None:
@@ -37,19 +41,25 @@ class TokenData:
 def token_data_for(
     corpus: Corpus,
     vocabulary: Vocabulary,
-    context: Context | None = None,
+    context: ContextVectors | None = None,
     reader: SubwordPooler | None = None,
-    name: str | None = None,
+    split_name: str | None = None,
 ) -> TokenData | None:
-    """With no `context`, a frozen transformer runs for each batch. A named corpus gets notices."""
+    """Return the per-token inputs of a corpus, or None if the model uses none.
+
+    `context` holds a frozen transformer's precomputed vectors. Without it, the transformer runs
+    for each batch: `frozen_encoder` if given, or else one on the CPU. With a `split_name`, warn
+    if most values of a feature column are unknown.
+    """
     if not vocabulary.has_token_inputs:
         return None
     data = TokenData(context=context)
     if vocabulary.feature_columns:
-        data.features = _feature_numbers(corpus, vocabulary, name)
-        if name:
-            warn_of_new_values(name, corpus, vocabulary)
-    if (transformer := vocabulary.transformer) and not transformer.is_frozen:
+        data.features = _encode_feature_columns(corpus, vocabulary, split_name)
+        if split_name:
+            warn_of_new_values(split_name, corpus, vocabulary)
+    transformer = vocabulary.transformer
+    if transformer and not transformer.is_frozen:
         data.subwords = Subwords(corpus, transformer)
     elif transformer and context is None:
         reader = reader or transformer.reader(torch.device("cpu"))
@@ -57,24 +67,33 @@ def token_data_for(
     return data
 
 
-def _feature_numbers(corpus: Corpus, vocabulary: Vocabulary, name: str | None) -> np.ndarray:
+def _encode_feature_columns(
+    corpus: Corpus, vocabulary: Vocabulary, split_name: str | None
+) -> np.ndarray:
+    """Return the id of each token's value in each feature column, `[tokens, feature columns]`."""
     columns = []
-    for column, number_of in vocabulary.number_of_value.items():
-        names, values = column_of(column, corpus, name)
-        columns.append(np.array([number_of.get(n, UNKNOWN) for n in names], np.int32)[values])
+    for column, id_of in vocabulary.number_of_value.items():
+        names, values = required_column(column, corpus, split_name)
+        columns.append(np.array([id_of.get(name, UNKNOWN) for name in names], np.int32)[values])
     return np.stack(columns, axis=1)
 
 
 def warn_of_new_values(name: str, corpus: Corpus, vocabulary: Vocabulary) -> None:
-    for column, known in vocabulary.number_of_value.items():
+    """Warn if most tokens have an unknown value in a feature column. `name` names the corpus."""
+    for column, known_values in vocabulary.number_of_value.items():
         names, values = corpus.columns[column]
-        if (share := np.array([each not in known for each in names])[values].mean()) > 0.5:
-            message = "%s: %.0f%% of the values of %s are new to the model. Is it the right column?"
-            log.warning(message, name, 100 * share, column)
+        unknown_fraction = np.array([value not in known_values for value in names])[values].mean()
+        if unknown_fraction > 0.5:
+            message = (
+                "%s: %.0f%% of the values of %s are new to the model. "
+                "Is it the right column to use in feature_columns?"
+            )
+            log.warning(message, name, 100 * unknown_fraction, column)
 
 
-def column_of(column: str, corpus: Corpus, name: str | None) -> Column:
+def required_column(column: str, corpus: Corpus, split_name: str | None) -> Column:
+    """Return a column that the model needs, or raise `DataError` if the corpus lacks it."""
     if column not in corpus.columns:
         cause = f"the model has the column {column}, and these sentences lack it"
-        raise DataError(name or "batch", None, cause)
+        raise DataError(split_name or "batch", None, cause)
     return corpus.columns[column]

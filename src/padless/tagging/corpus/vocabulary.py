@@ -1,4 +1,4 @@
-"""The words, characters, features and tags that a model has numbers for."""
+"""The vocabulary, which maps a model's words, characters, features and tags to ids."""
 
 import hashlib
 import json
@@ -26,21 +26,55 @@ from padless.tagging.corpus.schemes import TagSet, detect_scheme
 from padless.tagging.pretrained.transformer import Transformer
 from padless.tagging.pretrained.vectors import Vectors
 
-SPELLING = ("spelling", "outside")  # of the tags
+OPTIONAL_TAGSET_FIELDS = ("spelling", "outside")  # saved to JSON only if not at their defaults
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Grown from training data only. Growing never renumbers, so trained weights stay valid."""
+    """Maps words, characters, features and tags to the ids that a model uses.
 
-    words: dict[str, int] = field(default_factory=dict)  # each word key and its count
+    A vocabulary is built from the training split only, usually by `TaggingData`. It is immutable.
+    `grown` returns a larger one that keeps the existing ids, so trained embeddings stay valid.
+
+    Args:
+        words: Each word and its count in the training data. Words are in lower case, with every
+            digit replaced by 0. Their ids start at 1, since 0 is the unknown word.
+        characters: The known characters. Their ids start at 2, since 0 is the unknown character
+            and 1 marks the start and the end of a word.
+        features: The names of the known word features, such as `"suffix:ing"`, in id order.
+        gazetteers: For each lower-case word that a gazetteer (a list of names) contains, the
+            names of its gazetteer features.
+        tags: The tag set. With several tag columns, this is the first column's.
+        vectors: The tables of frozen pretrained word vectors.
+        columns: Each tag column's name and tag set. It is empty if there is only one tag column.
+        feature_columns: The name and the known values of each column that is read as an input.
+        transformer: The pretrained transformer that gives each token a contextual vector, if any.
+
+    Example:
+        >>> import padless
+        >>> sentences = [(["Ada", "sings"], ["B-PER", "O"])]
+        >>> vocabulary = padless.TaggingData(sentences, val=False).vocabulary
+        >>> vocabulary.words, vocabulary.tags.names
+        ({'ada': 1, 'sings': 1}, ('O', 'B-PER'))
+        >>> vocabulary.word_numbers(["ADA", "sings", "loudly"]).tolist()
+        [1, 2, 0]
+        >>> vocabulary.character_numbers("so")  # Only "s" occurs twice in the training words.
+        [2, 0]
+        >>> vocabulary.feature_numbers("so")  # No feature occurs twice, so none was kept.
+        []
+        >>> restored = padless.Vocabulary.from_json(vocabulary.to_json(), vectors=())
+        >>> restored.input_sizes["num_words"]
+        3
+    """
+
+    words: dict[str, int] = field(default_factory=dict)
     characters: Sequence[str] = ()
     features: Sequence[str] = ()
     gazetteers: Mapping[str, list[str]] = field(default_factory=dict)
     tags: TagSet = field(default_factory=lambda: TagSet(()))
     vectors: Sequence[Vectors] = ()
-    columns: Mapping[str, TagSet] = field(default_factory=dict)  # if several; the first is `tags`
-    feature_columns: Mapping[str, list[str]] = field(default_factory=dict)  # each one's values
+    columns: Mapping[str, TagSet] = field(default_factory=dict)
+    feature_columns: Mapping[str, list[str]] = field(default_factory=dict)
     transformer: Transformer | None = None
 
     def grown(
@@ -50,40 +84,65 @@ class Vocabulary:
         min_count: int = 1,
         use_spelling: bool = True,
         gazetteers: Mapping[str, list[str]] | None = None,
-        scheme: str | Sequence[str | None] | None = None,  # or one for each tag column
+        scheme: str | Sequence[str | None] | None = None,
     ) -> "Vocabulary":
-        listed = dict(self.gazetteers)
-        for word, names in (gazetteers or {}).items():
-            listed[word] = sorted({*names, *listed[word]}) if word in listed else names
+        """Return a copy that also has the words, characters, features and tags of a corpus.
 
-        words = Counter(self.words)
+        Existing ids are kept. The exception is a tag set: if the corpus uses another tag scheme
+        or spelling, it is a different task, and its tags replace the old ones.
+
+        Args:
+            corpus: The training sentences.
+            min_count: A new word is added only if it occurs at least this often.
+            use_spelling: Whether to add prefix, suffix and word shape features.
+            gazetteers: More gazetteer entries, in the form of the `gazetteers` attribute.
+            scheme: The tag scheme, or a list with one for each tag column. None detects it.
+
+        Example:
+            >>> import padless
+            >>> from padless.tagging.corpus.corpus import Corpus
+            >>> corpus = Corpus.from_sentences([padless.Sentence(["Room", "42"], ["NOUN", "NUM"])])
+            >>> padless.Vocabulary().grown(corpus).words
+            {'room': 1, '00': 1}
+        """
+        all_gazetteers = dict(self.gazetteers)
+        for word, names in (gazetteers or {}).items():
+            if word in all_gazetteers:
+                all_gazetteers[word] = sorted({*names, *all_gazetteers[word]})
+            else:
+                all_gazetteers[word] = names
+
+        word_counts = Counter(self.words)
         for word, count in zip(corpus.words, corpus.word_counts(), strict=True):
-            words[word_key(word)] += count
-        # What only one word has is left out: it teaches nothing about other words, and rare
-        # characters are what trains the unknown one.
+            word_counts[word_key(word)] += count
+        # A character or a spelling feature must occur twice among the distinct words. One that
+        # occurs once teaches nothing about other words, and leaving rare characters out gives
+        # the embedding of the unknown character something to train on.
         characters = _seen_twice(Counter("".join(map(compose, corpus.words))))
-        keys = map(gazetteer_key, corpus.words if listed else ())
-        features = [name for key in keys for name in listed.get(key, ())]
+        features: list[str] = []
+        if all_gazetteers:
+            keys = map(gazetteer_key, corpus.words)
+            features += [name for key in keys for name in all_gazetteers.get(key, ())]
         if use_spelling:
-            spelled, *others = map_over_cores(count_spelling_features, corpus.words)
-            for other in others:
-                spelled.update(other)
-            features += _seen_twice(spelled)
+            feature_counts, *other_counts = map_over_cores(count_spelling_features, corpus.words)
+            for counts in other_counts:
+                feature_counts.update(counts)
+            features += _seen_twice(feature_counts)
 
         schemes = [scheme] * len(self.tagsets) if isinstance(scheme, str | None) else scheme
         columns = {
-            name: _grown_tags(tags, corpus.tagged_by(name), schemes[number])
-            for number, (name, tags) in enumerate(self.columns.items())
+            name: _grown_tags(tagset, corpus.tagged_by(name), schemes[index])
+            for index, (name, tagset) in enumerate(self.columns.items())
         }
+        # `columns` is empty if there is a single tag column, and then `schemes` has one item.
+        tags = next(iter(columns.values())) if columns else _grown_tags(self.tags, corpus, *schemes)
         return replace(
             self,
-            words={w: n for w, n in words.items() if n >= min_count or w in self.words},
+            words={w: n for w, n in word_counts.items() if n >= min_count or w in self.words},
             characters=list(dict.fromkeys([*self.characters, *characters])),
             features=list(dict.fromkeys([*self.features, *features])),
-            gazetteers=listed,
-            tags=next(iter(columns.values()))
-            if columns
-            else _grown_tags(self.tags, corpus, *schemes),
+            gazetteers=all_gazetteers,
+            tags=tags,
             columns=columns,
             feature_columns={
                 name: _grown_values(values, corpus.columns[name])
@@ -93,17 +152,17 @@ class Vocabulary:
 
     @cached_property
     def tagsets(self) -> list[TagSet]:
-        """One for each tag column."""
+        """The tag set of each tag column."""
         return list(self.columns.values()) or [self.tags]
 
     @property
     def has_token_inputs(self) -> bool:
-        """Does the network read more of a token than its spelling?"""
+        """True if the network reads more than spellings: feature columns, or a transformer."""
         return bool(self.feature_columns or self.transformer)
 
     @property
     def input_sizes(self) -> dict[str, int]:
-        """What an embedder is told when it is built."""
+        """The sizes that an embedder's constructor takes, including the special ids."""
         return {
             "num_words": UNKNOWN + 1 + len(self.words),
             "num_characters": EDGE + 1 + len(self.characters),
@@ -112,95 +171,119 @@ class Vocabulary:
         }
 
     def refuse_new_tags(self, columns: Sequence[Any]) -> None:
-        """Training needs every tag of these encoded columns to be in the vocabulary."""
-        for column, known in zip(columns, self.tagsets, strict=False):
-            if new := column.numbering.tags[len(known) :]:
+        """Raise `DataError` if training data has a tag that the model has no output for.
+
+        Args:
+            columns: The encoded tag columns of the training split (`EncodedSplit.columns`).
+        """
+        for column, tagset in zip(columns, self.tagsets, strict=False):
+            if new_tags := column.numbering.tags[len(tagset) :]:
                 cause = (
-                    f"the model has no tag {new[0]!r} to learn. To add tags, save it, and "
-                    'fine-tune with padless.train(..., overrides=["init_from=FOLDER"]).'
+                    f"the model has no tag {new_tags[0]!r} to learn. To add tags, save the model, "
+                    'and fine-tune with padless.train(..., overrides=["init_from=FOLDER"]).'
                 )
                 raise DataError("train", None, cause)
 
     def word_numbers(self, words: Sequence[str]) -> np.ndarray:
-        number = self.number_of_word.get
-        return np.array([number(word_key(word), UNKNOWN) for word in words], dtype=np.int64)
+        """Return the id of each word, as an int64 array `[words]`. An unknown word gets 0.
+
+        Args:
+            words: The words as they are written. Case and digits are normalized here.
+        """
+        get_id = self.number_of_word.get
+        return np.array([get_id(word_key(word), UNKNOWN) for word in words], dtype=np.int64)
 
     def character_numbers(self, word: str) -> list[int]:
-        number = self.number_of_character.get
-        return [number(character, UNKNOWN) for character in compose(word)]
+        """Return the id of each character of a word. An unknown character gets 0.
+
+        Args:
+            word: The word as it is written. Case is kept.
+        """
+        get_id = self.number_of_character.get
+        return [get_id(character, UNKNOWN) for character in compose(word)]
 
     def feature_numbers(self, word: str) -> list[int]:
+        """Return the sorted ids of a word's spelling and gazetteer features, omitting unknown ones.
+
+        Args:
+            word: The word as it is written.
+        """
         if not self.features:
             return []
         names = spelling_features(word)
         if self.gazetteers:
             names += self.gazetteers.get(gazetteer_key(word), ())
-        return sorted(n for n in map(self._feature_number.get, names) if n is not None)
+        return sorted(i for i in map(self._feature_ids.get, names) if i is not None)
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """How often training saw each word number."""
+        """`[num_words]`: each word id's count in the training data, with 0 for the unknown word."""
         return np.array([0, *self.words.values()], dtype=np.int64)
 
     @cached_property
     def is_of_characters(self) -> bool:
+        """True if the training tokens are nearly all single characters, as is usual for Chinese."""
         return are_characters(self.words, self.words.values())
 
     @cached_property
     def usual_length(self) -> int:
-        """Only one training token in a hundred has more characters."""
-        counts = np.bincount([0, *map(len, self.words)], self.counts).cumsum()
-        return int(counts.searchsorted(0.99 * counts[-1]))
+        """The 99th percentile of the length of a training token, in characters."""
+        word_lengths = [0, *map(len, self.words)]
+        cumulative_counts = np.bincount(word_lengths, self.counts).cumsum()
+        return int(cumulative_counts.searchsorted(0.99 * cumulative_counts[-1]))
 
     @cached_property
     def number_of_word(self) -> dict[str, int]:
-        return {word: number for number, word in enumerate(self.words, UNKNOWN + 1)}
+        """The id of each word in `words`."""
+        return {word: i for i, word in enumerate(self.words, UNKNOWN + 1)}
 
     @cached_property
     def number_of_character(self) -> dict[str, int]:
-        return {character: number for number, character in enumerate(self.characters, EDGE + 1)}
+        """The id of each character in `characters`."""
+        return {character: i for i, character in enumerate(self.characters, EDGE + 1)}
 
     @cached_property
     def number_of_value(self) -> dict[str, dict[str, int]]:
-        """For each feature column."""
+        """For each feature column, the id of each known value. Id 0 is the unknown value."""
         return {
-            name: {value: number for number, value in enumerate(values, UNKNOWN + 1)}
+            name: {value: i for i, value in enumerate(values, UNKNOWN + 1)}
             for name, values in self.feature_columns.items()
         }
 
     @cached_property
-    def _feature_number(self) -> dict[str, int]:
-        return {feature: number for number, feature in enumerate(self.features)}
+    def _feature_ids(self) -> dict[str, int]:
+        return {feature: i for i, feature in enumerate(self.features)}
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for vocabularies that turn a sentence into the same batch."""
-        tables = [zlib.crc32(source.table.numpy().data) for source in self.vectors]
-        parts = [
-            self.to_json(),
-            tables,
-            *([self.transformer.fingerprint] if self.transformer else ()),
-        ]
+        """A hash of the contents. Vocabularies with equal hashes encode sentences identically."""
+        # Checkpoints store this hash, so what goes into it must not change.
+        table_checksums = [zlib.crc32(source.table.numpy().data) for source in self.vectors]
+        parts: list[Any] = [self.to_json(), table_checksums]
+        if self.transformer:
+            parts.append(self.transformer.fingerprint)
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     def __deepcopy__(self, memo: Any) -> "Vocabulary":
-        return self  # it never changes, and weight averaging copies whole modules
+        # Weight averaging deep-copies whole modules. A vocabulary is immutable, so share it.
+        return self
 
     def to_json(self) -> dict[str, Any]:
-        """All but what is pretrained. Lists keep their order in any JSON tool; objects may not."""
-        columns = {
-            "columns": [[name, _tags_to_json(tags)] for name, tags in self.columns.items()],
-            "feature_columns": list(self.feature_columns.items()),
-        }
-        return {
+        """Return a dict for `json.dumps` with everything except `vectors` and `transformer`."""
+        # Whatever has ids is saved as a list, since a JSON tool may reorder an object's keys.
+        saved: dict[str, Any] = {
             "words": list(self.words),
             "word_counts": list(self.words.values()),
             "characters": self.characters,
             "features": self.features,
             "gazetteers": self.gazetteers,
             **_tags_to_json(self.tags),
-            **{key: value for key, value in columns.items() if value},
         }
+        if self.columns:
+            saved["columns"] = [[name, _tags_to_json(tags)] for name, tags in self.columns.items()]
+        if self.feature_columns:
+            saved["feature_columns"] = list(self.feature_columns.items())
+        return saved
 
     @classmethod
     def from_json(
@@ -209,45 +292,61 @@ class Vocabulary:
         vectors: Sequence[Vectors],
         transformer: Transformer | None = None,
     ) -> "Vocabulary":
+        """Rebuild a vocabulary from its JSON and its pretrained parts.
+
+        Args:
+            saved: The dict that `to_json` returned.
+            vectors: The tables of pretrained word vectors, or `()` if there are none.
+            transformer: The pretrained transformer, if the vocabulary had one.
+        """
         return cls(
-            dict(zip(saved["words"], saved["word_counts"], strict=True)),
-            saved["characters"],
-            saved["features"],
-            saved["gazetteers"],
-            _tags_from_json(saved),
-            vectors,
-            {name: _tags_from_json(tags) for name, tags in saved.get("columns", ())},
-            dict(saved.get("feature_columns", ())),
-            transformer,
+            words=dict(zip(saved["words"], saved["word_counts"], strict=True)),
+            characters=saved["characters"],
+            features=saved["features"],
+            gazetteers=saved["gazetteers"],
+            tags=_tags_from_json(saved),
+            vectors=vectors,
+            columns={name: _tags_from_json(tags) for name, tags in saved.get("columns", ())},
+            feature_columns=dict(saved.get("feature_columns", ())),
+            transformer=transformer,
         )
 
 
 def _tags_to_json(tags: TagSet) -> dict[str, Any]:
-    # Left out where they are as usual, since stored runs know a vocabulary by its fingerprint.
-    unusual = {key: v for key in SPELLING if (v := getattr(tags, key)) != getattr(TagSet, key)}
-    return {"tags": tags.names, "scheme": tags.scheme, "separator": tags.separator, **unusual}
+    saved: dict[str, Any] = {"tags": tags.names, "scheme": tags.scheme, "separator": tags.separator}
+    # Writing these at their defaults would change the fingerprints that checkpoints have stored.
+    for name in OPTIONAL_TAGSET_FIELDS:
+        if getattr(tags, name) != getattr(TagSet, name):
+            saved[name] = getattr(tags, name)
+    return saved
 
 
 def _tags_from_json(saved: Mapping[str, Any]) -> TagSet:
-    unusual = {key: saved[key] for key in SPELLING if key in saved}
-    return TagSet(tuple(saved["tags"]), saved["scheme"], saved["separator"], **unusual)
+    optional = {name: saved[name] for name in OPTIONAL_TAGSET_FIELDS if name in saved}
+    return TagSet(tuple(saved["tags"]), saved["scheme"], saved["separator"], **optional)
 
 
 def _grown_tags(tags: TagSet, corpus: Corpus, scheme: str | None) -> TagSet:
-    if corpus.has_spans and (scheme or tags.has_entities):  # spans fit any scheme
+    """Return `tags` extended with the corpus's tags, or a new set if the schemes differ."""
+    if corpus.has_spans and (scheme or tags.has_entities):
+        # Entities that were annotated as character spans can be written in any scheme.
         corpus = corpus.tagged_like(TagSet((), scheme) if scheme else tags)
         scheme = scheme or tags.scheme
-    found = detect_scheme(corpus.tag_names, corpus.tags, corpus.offsets, scheme)
-    no_clue = corpus.tag_names == [tags.outside] and scheme is None
-    if not (tags.names and (tags.reads(found) or no_clue)):  # another scheme is another task
-        tags = replace(found, names=(found.outside,) if found.has_entities else ())
+    detected = detect_scheme(corpus.tag_names, corpus.tags, corpus.offsets, scheme)
+    scheme_is_unknown = corpus.tag_names == [tags.outside] and scheme is None
+    can_extend = bool(tags.names) and (tags.reads(detected) or scheme_is_unknown)
+    if not can_extend:  # There are no tags yet, or the corpus is for a different task.
+        tags = replace(detected, names=(detected.outside,) if detected.has_entities else ())
     return tags.adopt(corpus.tag_names, corpus.tags, corpus.offsets).tagset
 
 
-def _grown_values(known: list[str], column: Column) -> list[str]:
-    """As with characters, those seen once are what trains the unknown value."""
+def _grown_values(known_values: list[str], column: Column) -> list[str]:
+    """Return a feature column's known values, followed by the new ones that occur at least twice.
+
+    Values that occur once are left out, so that the unknown value's embedding gets trained.
+    """
     counts = Counter(dict(zip(column.names, np.bincount(column.values).tolist(), strict=True)))
-    return list(dict.fromkeys([*known, *_seen_twice(counts)]))
+    return list(dict.fromkeys([*known_values, *_seen_twice(counts)]))
 
 
 def _seen_twice(counts: Counter[str]) -> list[str]:

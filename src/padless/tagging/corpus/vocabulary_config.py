@@ -1,4 +1,4 @@
-"""How a vocabulary is made from the training split."""
+"""The settings for building a vocabulary, and the code that applies them to the training split."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -37,17 +37,20 @@ from padless.tagging.settings import check_tagger_settings
 
 @dataclass
 class VocabularyConfig:
-    scheme: str | Sequence[str | None] | None = None  # or one for each tag column
+    """The validated settings for building a vocabulary. `TaggingData` takes each as an argument."""
+
+    scheme: str | Sequence[str | None] | None = None  # a tag scheme, or one for each tag column
     min_count: int = 1
     spelling_features: bool = True
-    gazetteers: Any = ()  # a path or several
-    vectors: Any = None  # `file`, `model` and `max_words`
-    transformer: Any = None  # a name, or `model`, `lr` and `layer_groups`
+    gazetteers: Any = ()  # a path or a list of paths
+    vectors: Any = None  # a dict with any of the keys `file`, `model` and `max_words`
+    transformer: Any = None  # a model name, or a dict with `model`, `lr` and `layer_groups`
 
     def __post_init__(self) -> None:
-        self.gazetteers = [Path(path).expanduser() for path in _several(self.gazetteers)]
-        self.vectors, known = self.vectors or {}, {"file", "model", "max_words"}
-        if not isinstance(self.vectors, Mapping) or self.vectors.keys() - known:
+        self.gazetteers = [Path(path).expanduser() for path in _as_list(self.gazetteers)]
+        self.vectors = self.vectors or {}
+        vector_keys = {"file", "model", "max_words"}
+        if not isinstance(self.vectors, Mapping) or self.vectors.keys() - vector_keys:
             raise ConfigError(f"vectors takes file, model and max_words, not {self.vectors!r}")
         for scheme in self.scheme if _is_list(self.scheme) else [self.scheme]:
             check("data.scheme", scheme, Literal[SCHEMES] | None)
@@ -58,56 +61,66 @@ class VocabularyConfig:
         self,
         train: Corpus,
         options: ReadOptions,
-        store: FrozenVectorCache,
-        start: Vocabulary | None = None,
+        vector_cache: FrozenVectorCache,
+        existing: Vocabulary | None = None,
     ) -> Vocabulary:
-        """With a `start`, its numbers and its vectors are kept, and what is new is added."""
-        tags = selected_tag_columns(train, options)
-        self._check_schemes(len(tags))
-        ready = with_tag_columns(start or Vocabulary(vectors=self.tables()), tags)
-        ready = with_feature_columns(ready, options)
-        train = match_model_columns("train", train, ready, options)
-        if start and start.feature_columns:
-            warn_of_new_values("train", train, ready)
-        for name in ready.feature_columns:
-            if any(map(train.columns[name].equals, tags.values())):
+        """Build the vocabulary of the training corpus.
+
+        With an `existing` vocabulary, keep its ids and its pretrained vectors, and add what is new.
+        """
+        tag_columns = selected_tag_columns(train, options)
+        self._check_scheme_count(len(tag_columns))
+        initial = with_tag_columns(existing or Vocabulary(vectors=self.tables()), tag_columns)
+        initial = with_feature_columns(initial, options)
+        train = match_model_columns("train", train, initial, options)
+        if existing and existing.feature_columns:
+            warn_of_new_values("train", train, initial)
+        for name in initial.feature_columns:
+            # A name and a column number can refer to the same column, so compare the values.
+            if any(map(train.columns[name].equals, tag_columns.values())):
                 raise ConfigError(f"feature_columns names {name}, {LEAK}")
-        vocabulary = self._grown(train, ready)
-        transformer = transformer_for(self.transformer, start, train, store)
+        vocabulary = self._extend(initial, train)
+        transformer = transformer_for(self.transformer, existing, train, vector_cache)
         return replace(vocabulary, transformer=transformer) if transformer else vocabulary
 
-    def _check_schemes(self, columns: int) -> None:
-        given = len(self.scheme) if _is_list(self.scheme) else 1
-        if self.scheme is not None and given != columns:
-            several = "a list with a scheme, or null, for each tag column"
-            wanted = several if columns > 1 else "one name"
-            raise ConfigError(f"data.scheme must be {wanted}, not {self.scheme!r}")
+    def _check_scheme_count(self, num_columns: int) -> None:
+        """Raise `ConfigError` if `scheme` is set, but doesn't have one item for each tag column."""
+        num_schemes = len(self.scheme) if _is_list(self.scheme) else 1
+        if self.scheme is not None and num_schemes != num_columns:
+            one_for_each = "a list with a scheme, or null, for each tag column"
+            expected = one_for_each if num_columns > 1 else "one name"
+            raise ConfigError(f"data.scheme must be {expected}, not {self.scheme!r}")
 
-    def _grown(self, train: Corpus, start: Vocabulary) -> Vocabulary:
-        known = gazetteer_labels(start.features)
-        files = label_gazetteer_files(self.gazetteers, known)
+    def _extend(self, initial: Vocabulary, train: Corpus) -> Vocabulary:
+        """Add the corpus and the gazetteers to `initial`, and warn about suspect gazetteers."""
+        existing_labels = gazetteer_labels(initial.features)
+        files = label_gazetteer_files(self.gazetteers, existing_labels)
         vocabulary = extend_vocabulary(
-            start,
+            initial,
             train,
             min_count=self.min_count,
             use_spelling=self.spelling_features,
             gazetteers=read_gazetteers(files),
             scheme=list(self.scheme) if _is_list(self.scheme) else self.scheme,
         )
-        used = gazetteer_labels(vocabulary.features) if files else set()
+        used_labels = gazetteer_labels(vocabulary.features) if files else set()
         for label, path in files.items():
-            if label in known:
-                log.warning(
-                    "%s adds to the model's list %s; if it is another, rename it", path, label
+            if label in existing_labels:
+                message = (
+                    "%s adds to the model's list %s, a gazetteer of the same name. "
+                    "If the two should be separate features, rename the file"
                 )
-            elif label not in used:
+                log.warning(message, path, label)
+            elif label not in used_labels:
                 log.warning("%s lists no word of the training data, so it has no effect", path)
         return vocabulary
 
     def tables(self) -> list[Vectors]:
-        files, models = (_several(self.vectors.get(kind)) for kind in ("file", "model"))
-        limit = self.vectors.get("max_words")
-        tables: list[Vectors] = [load_word_vectors(Path(f).expanduser(), limit) for f in files]
+        """Load the pretrained embedding tables that `vectors` names, centered and scaled."""
+        files = _as_list(self.vectors.get("file"))
+        models = _as_list(self.vectors.get("model"))
+        max_words = self.vectors.get("max_words")
+        tables: list[Vectors] = [load_word_vectors(Path(f).expanduser(), max_words) for f in files]
         tables += [load_subword_vectors(str(model)) for model in models]
         return [table.standardised() for table in tables]
 
@@ -116,5 +129,6 @@ def _is_list(value: Any) -> TypeGuard[Sequence]:
     return isinstance(value, Sequence) and not isinstance(value, str)
 
 
-def _several(value: Any) -> list:
+def _as_list(value: Any) -> list:
+    """Turn None, a single path or name, or several of them into a list."""
     return [value] if isinstance(value, str | PathLike) else list(value or ())
