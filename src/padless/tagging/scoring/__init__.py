@@ -1,1 +1,1 @@
-"""Predicted tags against gold ones."""
+"""Scoring predicted tags against gold tags: accuracy, entity F1, confusions and mistakes."""

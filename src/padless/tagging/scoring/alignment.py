@@ -1,4 +1,4 @@
-"""Any system's output, lined up token by token with the gold file."""
+"""Aligning a file of any system's predictions with the gold file, token by token."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise, zip_longest
@@ -6,93 +6,122 @@ from reprlib import repr as brief
 
 from padless.errors import DataError
 from padless.system.notices import log
+from padless.system.plural import counted
 from padless.tagging.formats import FileSource, Sentence
 from padless.tagging.formats.decoding import TextFile
 from padless.tagging.formats.raw_text import TextSplitter
 from padless.tagging.formats.reader import split_words
 from padless.tagging.formats.spans.to_bio import bio_tags, split_at
 
-Pair = tuple[list[Sentence], list[Sentence]]  # gold and predicted
+Pair = tuple[list[Sentence], list[Sentence]]  # the gold sentences and the predicted sentences
 
 
 def align_by_position(
-    wanted: list[Sentence], found: list[Sentence], gold: str, predicted: str
+    gold: list[Sentence], predicted: list[Sentence], gold_name: str, predicted_name: str
 ) -> Pair:
-    """`gold` and `predicted` name the files."""
-    wanted_tokens = list(chain.from_iterable(sentence.tokens for sentence in wanted))
-    found_tokens = list(chain.from_iterable(sentence.tokens for sentence in found))
-    if len(wanted) != len(found) and len(wanted_tokens) == len(found_tokens):
+    """Check that two files' tokens can be compared by position, and return both unchanged.
+
+    Different token counts raise `DataError`. Different spellings get only a warning, and so does a
+    different number of sentences if the token counts agree.
+    """
+    gold_tokens = list(chain.from_iterable(sentence.tokens for sentence in gold))
+    predicted_tokens = list(chain.from_iterable(sentence.tokens for sentence in predicted))
+    if len(gold) != len(predicted) and len(gold_tokens) == len(predicted_tokens):
         log.warning("the files break sentences in different places; the gold file's breaks count")
     else:
-        for a, b in zip(wanted, found, strict=False):
-            if len(a.tokens) != len(b.tokens):
-                theirs = f"the one at line {a.line} of {gold} has {len(a.tokens)}"
-                cause = f"this sentence has {len(b.tokens)} tokens, but {theirs}"
-                raise DataError(predicted, b.line, cause)
-        if len(wanted) != len(found):
-            cause = f"it has {len(found_tokens)} tokens, but {gold} has {len(wanted_tokens)}"
-            raise DataError(predicted, None, cause)
-    if different := [(a, b) for a, b in zip(wanted_tokens, found_tokens, strict=True) if a != b]:
-        message = "%d tokens are spelled differently in the two files, such as %r and %r"
-        log.warning(message, len(different), *different[0])
-    return wanted, found
+        for expected, actual in zip(gold, predicted, strict=False):
+            if len(expected.tokens) != len(actual.tokens):
+                cause = (
+                    f"this sentence has {counted(len(actual.tokens), 'token')}, but the one at "
+                    f"line {expected.line} of {gold_name} has {len(expected.tokens):,}"
+                )
+                raise DataError(predicted_name, actual.line, cause)
+        if len(gold) != len(predicted):
+            cause = (
+                f"this file has {counted(len(predicted_tokens), 'token')}, but {gold_name} has "
+                f"{len(gold_tokens):,}. Both must have the same tokens"
+            )
+            raise DataError(predicted_name, None, cause)
+    different = [(a, b) for a, b in zip(gold_tokens, predicted_tokens, strict=True) if a != b]
+    if different:
+        message = "found %s spelled differently in the two files, such as %r and %r"
+        log.warning(message, counted(len(different), "token"), *different[0])
+    return gold, predicted
 
 
 def read_tags_only_file(file: TextFile, gold: list[Sentence]) -> list[Sentence] | None:
-    """The sentences of a file that has tags and no tokens, if it is one. It borrows gold's tokens.
+    """Read a file that has tags and no tokens, or return None if it isn't such a file.
 
-    As with `tags_file`, a line holds a sentence's tags, or one tag.
+    As with `tags_file`, each line holds a sentence's tags, or else each line holds one tag and
+    blank lines end sentences. The returned sentences take their tokens from `gold`.
     """
-    known = {tag for sentence in gold for tag in sentence.tags or ()}
+    gold_tags = {tag for sentence in gold for tag in sentence.tags or ()}
+    gold_tokens = [token for sentence in gold for token in sentence.tokens]
     rows = [split_words(line) for line in file.bare_lines()]
-    count, tokens = sum(map(len, rows)), [token for s in gold for token in s.tokens]
-    share = sum(tag in known for row in rows for tag in row) / max(count, 1)
-    if share <= (0.5 if count == len(tokens) else 0.9):
+    num_items = sum(map(len, rows))
+    tag_fraction = sum(item in gold_tags for row in rows for item in row) / max(num_items, 1)
+    # Having exactly one item for each gold token is evidence too, so fewer need to be gold tags.
+    threshold = 0.5 if num_items == len(gold_tokens) else 0.9
+    if tag_fraction <= threshold:
         return None
-    by_token, borrowed = max(map(len, rows)) == 1, iter(tokens)
-    groups: list[tuple[int, list[str]]] = []
-    for line, (above, tags) in enumerate(pairwise([[], *rows]), 1):
-        if by_token and above:
-            groups[-1][1].extend(tags)
+    one_tag_per_line = max(map(len, rows)) == 1
+    sentences: list[tuple[int, list[str]]] = []  # each sentence's first line and its tags
+    for line, (previous_row, tags) in enumerate(pairwise([[], *rows]), 1):
+        if one_tag_per_line and previous_row:
+            sentences[-1][1].extend(tags)
         elif tags:
-            groups.append((line, [*tags]))
-    return [Sentence([next(borrowed, "") for _ in tags], tags, line) for line, tags in groups]
+            sentences.append((line, list(tags)))
+    tokens = iter(gold_tokens)
+    return [Sentence([next(tokens, "") for _ in tags], tags, line) for line, tags in sentences]
 
 
 def align_by_characters(gold: Sequence[FileSource], predicted: Sequence[FileSource]) -> Pair:
-    """Texts with spans. Both sides' edges split the tokens, so equal spans are equal in tokens."""
+    """Turn two sets of character spans on the same texts into BIO tags on the same tokens.
+
+    Tokens are split at every edge of a gold or a predicted span. So two entities cover the same
+    tokens exactly if they cover the same characters.
+    """
     splitter = TextSplitter.of(vars(gold[0].options))
-    pair: Pair = [], []
-    for (wanted, source), (found, other) in _side_by_side(gold, predicted):
-        if wanted.text != found.text:
-            theirs = f"the one at line {wanted.line} of {source.path} is {brief(wanted.text)}"
-            raise DataError(
-                other.path, found.line, f"this text is {brief(found.text)}, but {theirs}"
+    gold_sentences: list[Sentence] = []
+    predicted_sentences: list[Sentence] = []
+    for (expected, gold_file), (actual, predicted_file) in _zip_documents(gold, predicted):
+        if expected.text != actual.text:
+            cause = (
+                f"this text is {brief(actual.text)}, but the one at line {expected.line} of "
+                f"{gold_file.path} is {brief(expected.text)}"
             )
-        text, spans = wanted.text, [*wanted.spans, *found.spans]
-        raw = [places for _, places in splitter.split(text.splitlines(True))]
-        places = split_at(text, chain(*raw), chain(*(span[:2] for span in spans)))
-        sides = bio_tags(places, wanted.spans), bio_tags(places, found.spans)
-        firsts = {sentence[0][0] for sentence in raw}
-        bounds = [
-            n
-            for n, (start, _) in enumerate(places)
-            if start in firsts and not any(tags[n][0] == "I" for tags in sides)
+            raise DataError(predicted_file.path, actual.line, cause)
+        text = expected.text
+        # Each token is a `(start, end)` pair of character offsets.
+        raw_sentences = [offsets for _, offsets in splitter.split(text.splitlines(True))]
+        span_edges = [edge for span in [*expected.spans, *actual.spans] for edge in span[:2]]
+        token_offsets = split_at(text, chain.from_iterable(raw_sentences), span_edges)
+        gold_tags = bio_tags(token_offsets, expected.spans)
+        predicted_tags = bio_tags(token_offsets, actual.spans)
+        # Keep the splitter's sentence breaks, except inside a gold or a predicted entity.
+        sentence_starts = {sentence[0][0] for sentence in raw_sentences}
+        first_tokens = [
+            i
+            for i, (start, _) in enumerate(token_offsets)
+            if start in sentence_starts and gold_tags[i][0] != "I" and predicted_tags[i][0] != "I"
         ]
-        for a, b in pairwise([*bounds, len(places)]):
-            for sentences, tags in zip(pair, sides, strict=True):
-                sentences.append(
-                    Sentence([text[slice(*place)] for place in places[a:b]], tags[a:b])
-                )
-    return pair
+        for first, stop in pairwise([*first_tokens, len(token_offsets)]):
+            tokens = [text[start:end] for start, end in token_offsets[first:stop]]
+            gold_sentences.append(Sentence(tokens, gold_tags[first:stop]))
+            predicted_sentences.append(Sentence(list(tokens), predicted_tags[first:stop]))
+    return gold_sentences, predicted_sentences
 
 
-def _side_by_side(gold: Sequence[FileSource], predicted: Sequence[FileSource]) -> Iterator[tuple]:
-    sides = [
-        ((d, source) for source in side for d in source.documents()) for side in (gold, predicted)
-    ]
-    for number, both in enumerate(zip_longest(*sides)):
-        if None in both:
-            short, long = (gold, predicted) if both[0] is None else (predicted, gold)
-            raise DataError(short[-1].path, None, f"it has {number} texts, and {long[0].path} more")
-        yield both
+def _zip_documents(gold: Sequence[FileSource], predicted: Sequence[FileSource]) -> Iterator[tuple]:
+    """Yield `((gold document, its file), (predicted document, its file))` for each text."""
+    gold_documents = ((document, file) for file in gold for document in file.documents())
+    predicted_documents = ((document, file) for file in predicted for document in file.documents())
+    for num_paired, pair in enumerate(zip_longest(gold_documents, predicted_documents)):
+        if None in pair:
+            shorter, longer = (gold, predicted) if pair[0] is None else (predicted, gold)
+            cause = (
+                f"this input has {counted(num_paired, 'text')}, and {longer[0].path} has more. "
+                "Both must have the same texts"
+            )
+            raise DataError(shorter[-1].path, None, cause)
+        yield pair

@@ -1,4 +1,4 @@
-"""Predicted tags beside gold ones, for a model or for any other system's output."""
+"""`padless.evaluate`, and `Evaluation`, which scores any system's tags against the gold tags."""
 
 from array import array
 from collections.abc import Iterable, Mapping
@@ -31,7 +31,7 @@ from padless.tagging.formats.files import (
 )
 from padless.tagging.formats.guess.saved_options import open_sources
 from padless.tagging.formats.tagged import Tagged
-from padless.tagging.scoring.metrics import TagScores
+from padless.tagging.scoring.metrics import GOLD_ROW, TagScores
 from padless.tagging.scoring.mistakes import KINDS, Mention, Mistake, find_mistakes
 from padless.tagging.tagger import Tagger, load
 
@@ -43,162 +43,225 @@ def evaluate(
     tags_file: Paths | None = None,
     **read_options: Any,
 ) -> dict[str, Any]:
-    """Score a tagger, or a saved model, on gold sentences. It returns what the command writes.
+    """Score a tagger, or a saved model, on sentences with gold tags.
 
-    `sentences` is a path, a list of paths, or a list of `(tokens, tags)` pairs or `Sentence`s.
-    A file is read as the model's training file was, unless `read_options` say otherwise.
-    Text with spans is tagged as raw text, and an entity is right if its characters are.
-    For a model with several tag columns, `columns` has the scores of each that the sentences have.
+    Text that is annotated with character spans is tagged as raw text, and a predicted entity is
+    correct if it has the type and the characters of a gold entity.
+
+    Args:
+        tagger: A `Tagger`, or the path of a saved model.
+        sentences: A path, a list of paths, or a list of `(tokens, tags)` pairs or of `Sentence`s.
+        tags_file: The file or files of the gold tags, if they are apart from the words.
+        **read_options: Options of `padless.read`, such as `tag_column`. By default, a file is
+            read in the same way as the model's training file was.
+
+    Returns:
+        The dict that the command `padless evaluate` writes as JSON. It always has `sentences`,
+        `tokens`, `accuracy`, `per_tag`, `unseen_tokens`, `unseen_accuracy` and `confusions`.
+        If the tags mark entities, it also has `precision`, `recall`, `f1`, `per_type` and
+        `mistakes`. For a model with several tag columns, `columns` has such a dict for each
+        column that the sentences have, and the top level repeats the first of them.
+
+    Raises:
+        ConfigError: An argument is invalid, or an option doesn't apply to this input.
+        DataError: The sentences can't be read, or lack a column that the model needs.
+        ModelError: The saved model can't be opened.
+
+    Example:
+        >>> import padless
+        >>> sentences = [(["Ada", "sings"], ["B-PER", "O"])]
+        >>> module = padless.TaggingModule.for_data(sentences)  # untrained
+        >>> tagger = padless.Tagger(module.blueprint, module.network)
+        >>> scores = padless.evaluate(tagger, sentences)
+        >>> scores["tokens"], scores["per_type"]["PER"]["support"]
+        (2, 1)
+        >>> 0 <= scores["f1"] <= 1
+        True
     """
     if not isinstance(tagger, Tagger | str | PathLike):
         raise ConfigError("expected a Tagger, such as run.tagger, or the path of a saved model")
     tagger = tagger if isinstance(tagger, Tagger) else load(Path(tagger))
-    reading = tagger.blueprint.reading | tagger.blueprint.splitting
-    options = ReadOptions.named({"tag_names": reading.get("tag_names"), **read_options})
-    origin = split_source("sentences", sentences, _for_memory(options, reading), tags_file)
-    refuse_unused_options([origin], read_options)
-    if isinstance(origin, Corpus):
-        name, corpus = "sentences", origin
+
+    saved_options = tagger.blueprint.reading | tagger.blueprint.splitting
+    options = ReadOptions.named({"tag_names": saved_options.get("tag_names"), **read_options})
+    in_memory_options = _with_default_tag_column(options, saved_options)
+    files_or_corpus = split_source("sentences", sentences, in_memory_options, tags_file)
+    refuse_unused_options([files_or_corpus], read_options)
+    if isinstance(files_or_corpus, Corpus):
+        name = "sentences"
+        corpus = files_or_corpus
     else:
-        sources = open_sources(origin, read_options, reading)
-        name, corpus = name_of([file.path for file in origin]), read_all(sources)
+        sources = open_sources(files_or_corpus, read_options, saved_options)
+        name = name_of([file.path for file in files_or_corpus])
+        corpus = read_all(sources)
         options = sources[0].options
         log_notices(count_notices(sources))
     refuse_unused_splitting_options(read_options, corpus.has_spans)
+
     vocabulary = tagger.blueprint.vocabulary
     corpus = match_model_columns(name, corpus.without_help(), vocabulary, options)
     warn_of_new_values(name, corpus, vocabulary)
-    lacking = [column for column in vocabulary.columns if column not in corpus.columns]
-    if lacking and not read_options.get("tag_column"):
-        log.warning("%s: no column is named %s, so that isn't scored", name, " or ".join(lacking))
-    for column, (gold, known) in _gold(corpus, vocabulary).items():
-        adopted = known.adopt(gold.tag_names, gold.tags, gold.offsets)
-        adopted.report(f"{name}, {column}" if column else name, known)
+    missing = [column for column in vocabulary.columns if column not in corpus.columns]
+    if missing and not read_options.get("tag_column"):
+        log.warning("%s: no column is named %s, so that isn't scored", name, " or ".join(missing))
+    # Warn about gold tags that break the scheme, or that the model doesn't have.
+    for column, (gold, tagset) in _gold_columns(corpus, vocabulary).items():
+        converted = tagset.adopt(gold.tag_names, gold.tags, gold.offsets)
+        converted.report(f"{name}, {column}" if column else name, tagset)
     return scores_of(Evaluation.of_answers(corpus, tagger.stream(corpus), vocabulary))
 
 
-def _for_memory(options: ReadOptions, reading: Mapping[str, Any]) -> ReadOptions:
-    """If sentences have the column that the model learnt first, that one is their tags."""
-    own = ReadOptions(tag_column=reading.get("tag_column")).tag_columns
-    return options if options.tag_column or not own else replace(options, tag_column=own[0])
+def _with_default_tag_column(options: ReadOptions, saved_options: Mapping[str, Any]) -> ReadOptions:
+    """Default `tag_column` to the model's first tag column, for sentences in memory.
+
+    A `Sentence` that has a column of that name is then scored on it, and not on its `tags`.
+    """
+    model_columns = ReadOptions(tag_column=saved_options.get("tag_column")).tag_columns
+    if options.tag_column or not model_columns:
+        return options
+    return replace(options, tag_column=model_columns[0])
 
 
 def scores_of(columns: Mapping[str, "Evaluation"]) -> dict[str, Any]:
-    """The first column's and, if they have names, each one's under `columns`."""
-    each = {name: evaluation.scores() for name, evaluation in columns.items()}
-    return next(iter(each.values())) | ({} if "" in each else {"columns": each})
+    """Return the first tag column's scores and, if the columns have names, all under `columns`."""
+    by_column = {name: evaluation.scores() for name, evaluation in columns.items()}
+    scores = dict(next(iter(by_column.values())))
+    if "" not in by_column:
+        scores["columns"] = by_column
+    return scores
 
 
-def _gold(corpus: Corpus, vocabulary: Vocabulary) -> dict[str, tuple[Corpus, TagSet]]:
-    """Each of the model's tag columns that the corpus has. A lone one has no name."""
+def _gold_columns(corpus: Corpus, vocabulary: Vocabulary) -> dict[str, tuple[Corpus, TagSet]]:
+    """Return the gold tags and the model's tag set, for each model column that the corpus has.
+
+    If the model has a single tag column, its key is the empty string.
+    """
     if not vocabulary.columns:
         return {"": (corpus.tagged_like(vocabulary.tags), vocabulary.tags)}
     return {
-        name: (corpus.tagged_by(name).tagged_like(tags), tags)
-        for name, tags in vocabulary.columns.items()
+        name: (corpus.tagged_by(name).tagged_like(tagset), tagset)
+        for name, tagset in vocabulary.columns.items()
         if name in corpus.columns
     }
 
 
 @dataclass
 class Evaluation:
-    """Tags count as they are written, even where they break their scheme."""
+    """The gold and the predicted tags of one tag column, and the scores computed from them.
 
-    corpus: Corpus
-    tagset: TagSet  # has every tag of both sides
-    gold: np.ndarray  # [tokens]
-    predicted: np.ndarray  # [tokens]
+    Tags are compared as they are written. Those that break the tag scheme aren't repaired.
+    """
+
+    corpus: Corpus  # the gold sentences
+    tagset: TagSet  # has every gold tag and every predicted tag
+    gold: np.ndarray  # [tokens]: tag ids
+    predicted: np.ndarray  # [tokens]: tag ids
     confidence: np.ndarray | None = None  # [tokens]: the probability of each predicted tag
-    unseen: np.ndarray | None = None  # [tokens]: whether the model has no vector for the word
+    unseen: np.ndarray | None = None  # [tokens]: True if the word isn't in the model's vocabulary
 
     @classmethod
-    def of_output(cls, corpus: Corpus, output: Corpus, known: TagSet) -> "Evaluation":
-        lost = (known.spell("B", entity.type) for entity in corpus.lost)  # for their types
-        tagset = known.extended(corpus.tag_names).extended(output.tag_names).extended(lost)
-        return cls(corpus, tagset, *(tagset.numbers(c.tag_names)[c.tags] for c in (corpus, output)))
+    def of_output(cls, gold: Corpus, predicted: Corpus, tagset: TagSet) -> "Evaluation":
+        """Compare two corpora that have the same tokens. `tagset` gives the tag scheme."""
+        # A misaligned entity is in no token's tag, but its type needs an id to be counted.
+        misaligned_tags = [tagset.spell("B", entity.type) for entity in gold.lost]
+        for names in (gold.tag_names, predicted.tag_names, misaligned_tags):
+            tagset = tagset.extended(names)
+        gold_ids = tagset.numbers(gold.tag_names)[gold.tags]
+        predicted_ids = tagset.numbers(predicted.tag_names)[predicted.tags]
+        return cls(gold, tagset, gold_ids, predicted_ids)
 
     @classmethod
     def of_answers(
-        cls, corpus: Corpus, answers: Iterable[Tagged], vocabulary: Vocabulary
+        cls, corpus: Corpus, predictions: Iterable[Tagged], vocabulary: Vocabulary
     ) -> dict[str, "Evaluation"]:
-        """A model's, by tag column."""
-        gold = _gold(corpus, vocabulary)
-        confidence = {name: array("d") for name in gold}
+        """Compare a model's predictions with the corpus. Return an evaluation per tag column."""
+        gold_columns = _gold_columns(corpus, vocabulary)
+        confidence = {name: array("d") for name in gold_columns}
 
-        def remember(tagged: Tagged) -> Sentence:
+        def to_sentence(tagged: Tagged) -> Sentence:
+            """Convert one prediction, and append its probabilities to `confidence`."""
             columns = tagged.columns or {"": tagged}
-            for name in gold:
+            for name in gold_columns:
                 confidence[name].extend(columns[name].scores)
-            return Sentence(tagged.tokens, columns={name: columns[name].tags for name in gold})
+            tags = {name: columns[name].tags for name in gold_columns}
+            return Sentence(tagged.tokens, columns=tags)
 
-        output, results = Corpus.from_sentences(map(remember, answers)), {}
+        predicted = Corpus.from_sentences(map(to_sentence, predictions))
         unseen = (vocabulary.word_numbers(corpus.words) == UNKNOWN)[corpus.tokens]
-        for name, (wanted, known) in gold.items():
-            result = results[name] = cls.of_output(wanted, output.tagged_by(name), known)
-            result.confidence, result.unseen = np.asarray(confidence[name]), unseen
-        return results
+        evaluations = {}
+        for name, (gold, tagset) in gold_columns.items():
+            evaluation = cls.of_output(gold, predicted.tagged_by(name), tagset)
+            evaluation.confidence = np.asarray(confidence[name])
+            evaluation.unseen = unseen
+            evaluations[name] = evaluation
+        return evaluations
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The name of each tag id."""
         return self.tagset.names
 
     @property
     def right(self) -> np.ndarray:
+        """`[tokens]`: True where the predicted tag is the gold tag."""
         return self.gold == self.predicted
 
     @cached_property
     def metric(self) -> TagScores:
+        """The counts of correct, predicted and gold tags and entities."""
         metric = TagScores(self.tagset)
         arrays = self.predicted, self.gold, self.corpus.lengths
         predicted, gold, lengths = (torch.from_numpy(values).long() for values in arrays)
         metric.update(predicted, gold, lengths)
-        for entity in self.corpus.lost:
-            metric.entities[2, self.tagset.types.index(entity.type)] += 1
+        for entity in self.corpus.lost:  # These are gold entities that no tags can mark.
+            metric.entities[GOLD_ROW, self.tagset.types.index(entity.type)] += 1
         return metric
 
     @cached_property
     def confusion(self) -> np.ndarray:
-        """`[gold tag, predicted tag]`: how often each pair occurs."""
-        size = len(self.names)
-        pairs = self.gold.astype(np.int64) * size + self.predicted
-        return np.bincount(pairs, minlength=size * size).reshape(size, size)
+        """The confusion matrix, `[gold tag, predicted tag]`."""
+        num_tags = len(self.names)
+        pair_ids = self.gold.astype(np.int64) * num_tags + self.predicted
+        return np.bincount(pair_ids, minlength=num_tags * num_tags).reshape(num_tags, num_tags)
 
     @cached_property
     def mistakes(self) -> list[Mistake]:
-        def mentions(tags: np.ndarray) -> list[Mention]:
-            spans = zip(
-                *map(np.ndarray.tolist, self.tagset.spans(tags, self.corpus.offsets)), strict=True
-            )
-            return [Mention(start, end, self.tagset.types[kind]) for start, end, kind in spans]
+        """Each place where the predicted entities differ from the gold ones, in corpus order."""
 
-        lost = [Mention(*entity) for entity in self.corpus.lost]
-        return list(find_mistakes(mentions(self.gold) + lost, mentions(self.predicted)))
+        def mentions(tags: np.ndarray) -> list[Mention]:
+            starts, ends, type_ids = self.tagset.spans(tags, self.corpus.offsets)
+            spans = zip(starts.tolist(), ends.tolist(), type_ids.tolist(), strict=True)
+            types = self.tagset.types
+            return [Mention(start, end, types[type_id]) for start, end, type_id in spans]
+
+        gold = mentions(self.gold) + [Mention(*entity) for entity in self.corpus.lost]
+        return list(find_mistakes(gold, mentions(self.predicted)))
 
     def scores(self) -> dict[str, Any]:
+        """Return all the scores of this column, as `evaluate` describes them."""
         scores: dict[str, Any] = {"sentences": len(self.corpus), "tokens": len(self.corpus.tokens)}
         scores |= self.metric.compute()
         if self.tagset.has_entities:
             kinds = [mistake.kind for mistake in self.mistakes]
             scores["mistakes"] = {kind: kinds.count(kind) for kind in KINDS}
-        unseen: dict[str, Any] = {}
         if self.unseen is not None:
-            unseen["unseen_tokens"] = int(self.unseen.sum())
-            unseen["unseen_accuracy"] = (
-                float(self.right[self.unseen].mean()) if self.unseen.any() else None
-            )
-        return scores | unseen | {"confusions": self.confusions()}
+            is_correct = self.right[self.unseen]
+            scores["unseen_tokens"] = len(is_correct)
+            scores["unseen_accuracy"] = float(is_correct.mean()) if len(is_correct) else None
+        scores["confusions"] = self.confusions()
+        return scores
 
-    def confusions(self, most: int = 10) -> list[dict[str, Any]]:
-        """The commonest pairs of a gold tag and a wrong one."""
-        wrong = torch.tensor(self.confusion).fill_diagonal_(0).flatten()
-        pairs = wrong.argsort(descending=True, stable=True)[:most].tolist()
-        size = len(self.names)
+    def confusions(self, limit: int = 10) -> list[dict[str, Any]]:
+        """Return the most frequent pairs of a gold tag and a wrongly predicted tag."""
+        error_counts = torch.tensor(self.confusion).fill_diagonal_(0).flatten()
+        pair_ids = error_counts.argsort(descending=True, stable=True)[:limit].tolist()
+        num_tags = len(self.names)
         return [
             {
-                "gold": self.names[i // size],
-                "predicted": self.names[i % size],
-                "count": int(wrong[i]),
+                "gold": self.names[i // num_tags],
+                "predicted": self.names[i % num_tags],
+                "count": int(error_counts[i]),
             }
-            for i in pairs
-            if wrong[i]
+            for i in pair_ids
+            if error_counts[i]
         ]

@@ -1,4 +1,4 @@
-"""Accuracy, and precision, recall and F1 over entities as conlleval counts them."""
+"""Token accuracy, and entity precision, recall and F1 as the CoNLL script conlleval counts them."""
 
 from typing import Any
 
@@ -10,16 +10,19 @@ from torchmetrics import Metric
 from padless.nn.ragged import to_offsets
 from padless.tagging.corpus.schemes import TagSet
 
+GOLD_ROW = 2  # The three rows of a table of counts are: correct, predicted and gold.
+
 
 class TagScores(Metric):
-    """Keeps whole counts only, so the result doesn't depend on batches or devices.
+    """A torchmetrics metric for token accuracy, and for precision, recall and F1 of entities.
 
-    In each table, the last column is for anything that the tag set has no name for.
+    Its state is integer counts, so the result doesn't depend on the batching or on the number of
+    devices. The last column of each table is for counts that belong to no known tag or type.
     """
 
     full_state_update = False
-    tags: Tensor  # [right, predicted, gold] x [tags + 1]
-    entities: Tensor  # [right, predicted, gold] x [types + 1]
+    tags: Tensor  # [3, tags + 1]: the counts of correct, predicted and gold tags
+    entities: Tensor  # [3, types + 1]: the counts of correct, predicted and gold entities
 
     def __init__(self, tagset: TagSet) -> None:
         super().__init__()
@@ -32,11 +35,21 @@ class TagScores(Metric):
         predicted: Tensor,
         gold: Tensor,
         lengths: Tensor,
-        written: Tensor | None = None,  # the gold tags before any repair, for the accuracy
-        extended: TagSet | None = None,  # the tag set, with any further tags that `gold` has
+        unrepaired: Tensor | None = None,
+        extended: TagSet | None = None,
     ) -> None:
-        written = (gold if written is None else written).clamp(max=len(self.tagset))
-        for row, tags in enumerate([predicted[predicted == written], predicted, written]):
+        """Add the counts of a batch.
+
+        Args:
+            predicted: `[tokens]`: the predicted tag ids.
+            gold: `[tokens]`: the gold tag ids.
+            lengths: `[sentences]`: the number of tokens in each sentence.
+            unrepaired: `[tokens]`: the gold tag ids before any repair, which accuracy counts.
+            extended: The tag set, extended with any unseen tags that `gold` has. If it is given,
+                entities are counted in total only, and not by type.
+        """
+        unrepaired = (gold if unrepaired is None else unrepaired).clamp(max=len(self.tagset))
+        for row, tags in enumerate([predicted[predicted == unrepaired], predicted, unrepaired]):
             self.tags[row].index_add_(0, tags, torch.ones_like(tags))
         if self.tagset.has_entities:
             counts = count_entities(extended or self.tagset, predicted, gold, lengths)
@@ -46,37 +59,48 @@ class TagScores(Metric):
                 self.entities[:, :-1] += counts.to(self.device)
 
     def compute(self) -> dict[str, Any]:
-        """Plain numbers. `per_tag` always, and `per_type` with the overall three for entities."""
-        scores: dict[str, Any] = {
-            "accuracy": precision_recall_f1(*self.tags.sum(1).tolist())["recall"]
-        }
+        """Return `accuracy` and `per_tag`, and for entities precision, recall, f1 and per_type."""
+        # Over all tags, recall is the fraction of tokens that are correct, which is the accuracy.
+        accuracy = precision_recall_f1(*self.tags.sum(1).tolist())["recall"]
+        scores: dict[str, Any] = {"accuracy": accuracy}
         if self.tagset.has_entities:
             overall = precision_recall_f1(*self.entities.sum(1).tolist())
             scores |= {name: overall[name] for name in ("precision", "recall", "f1")}
-            scores["per_type"] = _each(self.tagset.types, self.entities)
-        return scores | {"per_tag": _each(list(self.tagset.names), self.tags)}
+            scores["per_type"] = _scores_by_name(self.tagset.types, self.entities)
+        return scores | {"per_tag": _scores_by_name(list(self.tagset.names), self.tags)}
 
 
 def count_entities(tagset: TagSet, predicted: Tensor, gold: Tensor, lengths: Tensor) -> Tensor:
-    """`[3, types]`: how many entities of each type are right, predicted and gold."""
+    """Return `[3, types]`: the number of correct, predicted and gold entities of each type.
+
+    A predicted entity is correct if a gold entity has the same start, end and type.
+    """
     offsets = to_offsets(lengths).numpy()
-    found = tagset.spans(predicted.cpu().numpy(), offsets)
-    wanted = tagset.spans(gold.cpu().numpy(), offsets)
-    _, i, j = np.intersect1d(found.starts, wanted.starts, return_indices=True)
-    right = found.types[i][(found.ends[i] == wanted.ends[j]) & (found.types[i] == wanted.types[j])]
-    kinds = right, found.types, wanted.types
-    return torch.from_numpy(np.stack([np.bincount(k, minlength=len(tagset.types)) for k in kinds]))
+    predicted_spans = tagset.spans(predicted.cpu().numpy(), offsets)
+    gold_spans = tagset.spans(gold.cpu().numpy(), offsets)
+    # Predicted entity `i[k]` and gold entity `j[k]` start at the same token.
+    _, i, j = np.intersect1d(predicted_spans.starts, gold_spans.starts, return_indices=True)
+    same_end = predicted_spans.ends[i] == gold_spans.ends[j]
+    same_type = predicted_spans.types[i] == gold_spans.types[j]
+    correct_types = predicted_spans.types[i][same_end & same_type]
+    rows = [
+        np.bincount(type_ids, minlength=len(tagset.types))
+        for type_ids in (correct_types, predicted_spans.types, gold_spans.types)
+    ]
+    return torch.from_numpy(np.stack(rows))
 
 
-def _each(names: list[str], counts: Tensor) -> dict[str, dict[str, float]]:
+def _scores_by_name(names: list[str], counts: Tensor) -> dict[str, dict[str, float]]:
+    """Return the scores of each tag or type that occurs, from a `[3, names + 1]` table."""
     rows = sorted(zip(names, counts.T[:-1].tolist(), strict=True))
     return {name: precision_recall_f1(*row) for name, row in rows if any(row)}
 
 
-def precision_recall_f1(right: int, predicted: int, gold: int) -> dict[str, float]:
+def precision_recall_f1(correct: int, predicted: int, gold: int) -> dict[str, float]:
+    """Compute the scores from three counts. A score with a zero denominator is 0."""
     return {
-        "precision": right / max(predicted, 1),
-        "recall": right / max(gold, 1),
-        "f1": 2 * right / max(predicted + gold, 1),
+        "precision": correct / max(predicted, 1),
+        "recall": correct / max(gold, 1),
+        "f1": 2 * correct / max(predicted + gold, 1),
         "support": gold,
     }

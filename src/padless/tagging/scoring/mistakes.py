@@ -1,4 +1,4 @@
-"""Where predicted entities differ from the gold ones, sorted into four kinds."""
+"""Finding where the predicted entities differ from the gold ones, and classifying each mistake."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,17 +8,21 @@ KINDS = ("missed", "spurious", "wrong_type", "wrong_edges")
 
 
 class Mention(NamedTuple):
-    """The tokens `start:end` of a corpus. One with a `text` has edges that are no token's."""
+    """A gold or a predicted entity, which covers the tokens `start:end` of a corpus."""
 
     start: int
     end: int
     type: str
+    # Set only for a gold entity that doesn't fit the tokens, so that no prediction equals it.
     text: str | None = None
 
 
 @dataclass
 class Mistake:
-    """Entities that overlap are one mistake, so no entity is part of two."""
+    """A group of unmatched gold and predicted entities that overlap, in the tokens `start:end`.
+
+    Overlapping entities form one mistake, so that no entity is counted twice.
+    """
 
     start: int
     end: int
@@ -27,19 +31,29 @@ class Mistake:
 
     @property
     def kind(self) -> str:
+        """One of "missed", "spurious", "wrong_type" and "wrong_edges"."""
         if not (self.gold and self.predicted):
             return "missed" if self.gold else "spurious"
-        edges = [[(m.start, m.end, m.text) for m in side] for side in (self.gold, self.predicted)]
-        return "wrong_type" if edges[0] == edges[1] else "wrong_edges"
+        gold_edges = [(m.start, m.end, m.text) for m in self.gold]
+        predicted_edges = [(m.start, m.end, m.text) for m in self.predicted]
+        return "wrong_type" if gold_edges == predicted_edges else "wrong_edges"
 
 
 def find_mistakes(gold: Sequence[Mention], predicted: Sequence[Mention]) -> Iterator[Mistake]:
-    right, wanted = {*gold} & {*predicted}, set(gold)
-    current = None
-    for mention in sorted((m for m in [*gold, *predicted] if m not in right), key=lambda m: m[:2]):
+    """Yield the mistakes in corpus order, by grouping the unmatched entities that overlap."""
+    gold_set = set(gold)
+    correct = gold_set & set(predicted)
+    unmatched = [mention for mention in [*gold, *predicted] if mention not in correct]
+    current: Mistake | None = None
+    for mention in sorted(unmatched, key=lambda m: (m.start, m.end)):
         if current is None or mention.start >= current.end:
-            yield from filter(None, [current])
+            if current is not None:
+                yield current
             current = Mistake(mention.start, mention.end, [], [])
         current.end = max(current.end, mention.end)
-        (current.gold if mention in wanted else current.predicted).append(mention)
-    yield from filter(None, [current])
+        if mention in gold_set:
+            current.gold.append(mention)
+        else:
+            current.predicted.append(mention)
+    if current is not None:
+        yield current

@@ -1,4 +1,4 @@
-"""The scores of one split, added up batch by batch and over all ranks."""
+"""The loss and the metrics of a val or test split, accumulated over batches and over all ranks."""
 
 import warnings
 from collections.abc import Mapping
@@ -19,63 +19,77 @@ from padless.system.instantiate import accepts_argument, build, resolve_target
 from padless.tagging.corpus.schemes import TagSet
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.saved.score_names import BUILT_IN, RATES
-from padless.tagging.scoring.metrics import TagScores
+from padless.tagging.scoring.metrics import GOLD_ROW, TagScores
 
 
 class SplitMetrics(nn.Module):
-    """The built-in scores of each tag column, and those that the `metrics` config adds."""
+    """The built-in metrics of each tag column, and the custom metrics of the `metrics` config."""
 
-    columns: Any
+    columns: Any  # an `nn.ModuleList` with a `ColumnMetrics` for each tag column
 
     def __init__(self, vocabulary: Vocabulary, metrics: Mapping[str, Any]) -> None:
         super().__init__()
-        self.names = list(vocabulary.columns)  # A lone column has no name.
-        added: list[dict[str, Metric]] = [{} for _ in vocabulary.tagsets]
-        for name, node in metrics.items():
-            key, node, column = f"metrics.{name}", dict(node), 0
-            if "tag_column" in node and not accepts_argument(
-                resolve_target(key, node), "tag_column"
-            ):
-                column = self._number_of(key, node.pop("tag_column"))
-            tags = vocabulary.tagsets[column]
-            # The last class is for all the gold tags that training never saw.
-            metric = build(
-                key, node, offered={"num_classes": len(tags) + 1, "tag_names": tags.names}
-            )
+        self.names = list(vocabulary.columns)  # of the tag columns; empty if there is only one
+        custom_metrics: list[dict[str, Metric]] = [{} for _ in vocabulary.tagsets]
+        for name, metric_config in metrics.items():
+            key = f"metrics.{name}"
+            node = dict(metric_config)
+            column = 0
+            if "tag_column" in node:
+                # This key selects the column to score, unless the metric takes it as an argument.
+                metric_class = resolve_target(key, node)
+                if not accepts_argument(metric_class, "tag_column"):
+                    column = self._column_index(key, node.pop("tag_column"))
+            tagset = vocabulary.tagsets[column]
+            # The extra, last class stands for all the gold tags that training never saw.
+            arguments = {"num_classes": len(tagset) + 1, "tag_names": tagset.names}
+            metric = build(key, node, offered=arguments)
             if not isinstance(metric, Metric):
                 raise ConfigError(f"{key} must be a torchmetrics Metric")
             if name in BUILT_IN or "." in name or hasattr(MetricCollection, name):
-                raise ConfigError(f"{key} needs another name")
-            added[column][name] = metric
-        self.columns = nn.ModuleList(map(ColumnMetrics, vocabulary.tagsets, added))
+                raise ConfigError(
+                    f"{key} needs another name. A metric's name can't contain a dot, or be that of "
+                    f"a built-in score ({', '.join(BUILT_IN)}) or of a MetricCollection attribute"
+                )
+            custom_metrics[column][name] = metric
+        self.columns = nn.ModuleList(map(ColumnMetrics, vocabulary.tagsets, custom_metrics))
 
-    def _number_of(self, key: str, column: Any) -> int:
+    def _column_index(self, key: str, column: Any) -> int:
+        """Return the index of the tag column that the metric at config key `key` names."""
         if str(column) not in self.names:
             choices = ", ".join(self.names) or "several columns in data.tag_column"
             raise ConfigError(f"{key}.tag_column must be one of {choices}, not {column!r}")
         return self.names.index(str(column))
 
     def update(self, network: Network, batch: Batch, logits: Tensor) -> None:
+        """Decode a batch's logits, and add the batch to the metrics of every tag column."""
         if len(batch.tags) != batch.num_tokens:
             raise DataError("batch", None, "these sentences have no tags to score against")
         predicted = network.predict(batch, logits).reshape(batch.num_tokens, -1)
-        for column, own_logits in enumerate(network.split(logits)):
-            gold = batch.of_column(column)
-            loss, tokens = _known_loss(network, column, own_logits, gold)
-            self.columns[column].update(gold, predicted[:, column], loss, tokens)
+        for column, column_logits in enumerate(network.split(logits)):
+            column_batch = batch.of_column(column)
+            loss, num_tokens = _loss_on_known_tags(network, column, column_logits, column_batch)
+            self.columns[column].update(column_batch, predicted[:, column], loss, num_tokens)
 
     def compute(self) -> dict[str, float]:
-        """Every rank must call this."""
-        with warnings.catch_warnings():  # A rank may have had no sentence.
+        """Return the scores by name. Every rank must call this, since it sums over all ranks.
+
+        The first tag column's scores have plain names, such as `f1`. With several tag columns,
+        each column's scores also appear with its name, as in `xpos/accuracy`.
+        """
+        with warnings.catch_warnings():  # torchmetrics warns if this rank got no sentences.
             warnings.filterwarnings("ignore", ".*called before the ``update``")
             built_in = [column.compute() for column in self.columns]
-            added = [item for column in self.columns for item in column.added.compute().items()]
+            custom = [item for column in self.columns for item in column.added.compute().items()]
         scores = dict(built_in[0])
-        for name, column in zip(self.names, built_in, strict=False):
-            scores |= {f"{name}/{key}": value for key, value in column.items()}
-        for name, value in added:
+        for name, column_scores in zip(self.names, built_in, strict=False):
+            scores |= {f"{name}/{key}": value for key, value in column_scores.items()}
+        for name, value in custom:
             if name in BUILT_IN or name in scores or torch.as_tensor(value).numel() != 1:
-                raise ConfigError(f"metrics: {name} must be one number, under a name of its own")
+                raise ConfigError(
+                    f"metrics: {name} must be one number, under a name of its own. Each value "
+                    "that a metric computes must be a scalar, named unlike any other score"
+                )
             scores[name] = float(value)
         return scores
 
@@ -86,46 +100,66 @@ class SplitMetrics(nn.Module):
 
 
 class ColumnMetrics(nn.Module):
+    """The loss, the built-in scores and the custom metrics (`added`) of one tag column."""
+
     def __init__(self, tagset: TagSet, added: dict[str, Metric]) -> None:
         super().__init__()
-        self.tagset, self.scores = tagset, TagScores(tagset)
-        self.loss, self.loss_tokens = SumMetric("disable"), SumMetric("disable")
+        self.tagset = tagset
+        self.scores = TagScores(tagset)
+        # "disable" turns off the check for NaN, so that a NaN loss is reported and not dropped.
+        self.loss = SumMetric("disable")
+        self.loss_tokens = SumMetric("disable")
         self.added = MetricCollection(added, compute_groups=False)  # type: ignore[arg-type]
 
     def update(self, batch: Batch, predicted: Tensor, loss: Tensor, loss_tokens: int) -> None:
-        extended = _renamed(self.tagset, batch.tag_names)
+        """Add a batch. `predicted` is `[tokens]`, and `loss` is a sum over `loss_tokens` tokens."""
+        extended = _with_names(self.tagset, batch.tag_names)
         self.scores.update(predicted, batch.tags, batch.lengths, batch.written_tags, extended)
-        self.scores.entities[2, -1] += batch.lost_entities
+        # Gold entities that don't fit the tokens aren't in the tags, but count as missed.
+        self.scores.entities[GOLD_ROW, -1] += batch.lost_entities
         self.loss.update(loss)
         self.loss_tokens.update(loss_tokens)
-        # A metric is handed those of these three that its `update` names.
         target = batch.written_tags.clamp(max=len(self.tagset))
-        with as_config_error("metrics, given the predicted and the gold tag numbers"):
+        with as_config_error("metrics, given the predicted and the gold tag ids"):
+            # MetricCollection passes each metric only the arguments that its `update` takes.
             self.added.update(preds=predicted, target=target, batch=batch)
 
     def compute(self) -> dict[str, float]:
-        """`score`, the default for `monitor.metric`, is F1 for entities and else accuracy."""
-        found, loss, tokens = self.scores.compute(), self.loss.compute(), self.loss_tokens.compute()
-        if not found["per_tag"]:  # A subclass's own step has counted nothing.
+        """Return the loss per token and the built-in scores.
+
+        `score`, which `monitor.metric` watches by default, is F1 for entities, or else accuracy.
+        """
+        tag_scores = self.scores.compute()
+        loss = self.loss.compute()
+        num_tokens = self.loss_tokens.compute()
+        # Nothing is counted if a TaggingModule subclass has a step that doesn't call `update`.
+        if not tag_scores["per_tag"]:
             return {}
-        scores = {"loss": loss.item() / tokens.item()} if tokens else {}
-        scores |= {name: found[name] for name in RATES if name in found}
+        scores = {"loss": loss.item() / num_tokens.item()} if num_tokens else {}
+        scores |= {name: tag_scores[name] for name in RATES if name in tag_scores}
         return scores | {"score": scores.get("f1", scores["accuracy"])}
 
 
-def _known_loss(network: Network, column: int, logits: Tensor, batch: Batch) -> tuple[Tensor, int]:
-    """The loss and the tokens of the sentences that have no tag that training never saw."""
+def _loss_on_known_tags(
+    network: Network, column: int, logits: Tensor, batch: Batch
+) -> tuple[Tensor, int]:
+    """Return one tag column's summed loss, and the number of tokens that it covers.
+
+    A sentence with a gold tag that training never saw is skipped, since that tag has no logit.
+    """
     tags, lengths, num_tags = batch.tags, batch.lengths, logits.shape[1]
     if len(batch.tag_names) == num_tags or tags.max() < num_tags:
         return network.column_loss(column, logits, tags, batch.plan.packing), batch.num_tokens
-    known = torch.segment_reduce(tags.cpu().float(), "max", lengths=lengths) < num_tags
-    if not known.any():
+    sentence_mask = torch.segment_reduce(tags.cpu().float(), "max", lengths=lengths) < num_tags
+    if not sentence_mask.any():
         return logits.new_zeros(()), 0
-    kept = known.repeat_interleave(lengths).to(tags.device)
-    packing = Packing.from_lengths(lengths[known]).to(tags.device)
-    return network.column_loss(column, logits[kept], tags[kept], packing), int(lengths[known].sum())
+    token_mask = sentence_mask.repeat_interleave(lengths).to(tags.device)
+    packing = Packing.from_lengths(lengths[sentence_mask]).to(tags.device)
+    loss = network.column_loss(column, logits[token_mask], tags[token_mask], packing)
+    return loss, int(lengths[sentence_mask].sum())
 
 
-@lru_cache(maxsize=16)  # A tag set takes time to work out its tables.
-def _renamed(tagset: TagSet, names: tuple[str, ...]) -> TagSet:
+@lru_cache(maxsize=16)
+def _with_names(tagset: TagSet, names: tuple[str, ...]) -> TagSet:
+    """Return `tagset` with other tag names. Cached, since a new TagSet recomputes its tables."""
     return replace(tagset, names=names)
