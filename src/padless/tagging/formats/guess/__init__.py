@@ -1,1 +1,1 @@
-"""Every guess about a file: its encoding, its form and its columns."""
+"""Heuristics that detect a file's encoding, its format, and its token and tag columns."""

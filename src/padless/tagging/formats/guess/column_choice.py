@@ -1,4 +1,4 @@
-"""Choosing the token column and the tag column: by option, else by name, else by content."""
+"""Choosing a table's token and tag columns: from the options, else the header, else the cells."""
 
 import re
 from collections.abc import Sequence
@@ -10,79 +10,95 @@ from padless.tagging.formats.reader import ColumnChoice, ReadRequest
 
 @dataclass
 class ColumnChooser:
-    """The columns of a file's first rows. `names` are empty where there is no header."""
+    """Chooses the token, tag and document columns, given the first rows of a file.
+
+    Its methods take and return column indices that count from 0. Messages count from 1.
+    """
 
     request: ReadRequest
-    line: int
-    names: Sequence[str]
-    cells: Sequence[Sequence[str]]
+    line: int  # the line number that errors report
+    names: Sequence[str]  # each column's name in the header, or "" if it has none
+    cells: Sequence[Sequence[str]]  # `cells[column][row]`
 
     def label(self, column: int) -> str:
+        """Return how messages refer to a column: `2 (pos)`, or `2` if it has no name."""
         return f"{column + 1} ({self.names[column]})" if self.names[column] else str(column + 1)
 
     def chosen(self, option: str) -> int | None:
-        """The column that the user named with `option`, if any."""
-        wanted = getattr(self.request.options, option)
-        if wanted is None:
+        """Return the column that an option such as "tag_column" selects, or None if it is unset.
+
+        Raise `DataError` if the option matches no column.
+        """
+        value = getattr(self.request.options, option)
+        if value is None:
             return None
-        column = locate(wanted, self.names)
+        column = locate(value, self.names)
         if column is None:
             labels = ", ".join(map(self.label, range(min(len(self.names), 30))))
-            cause = f"{option}={wanted} matches no column; the columns are {labels}"
+            cause = f"{option}={value} matches no column; the columns are {labels}"
             raise self.request.error(self.line, cause)
         return column
 
     def token(self) -> int:
+        """Return the column of tokens."""
         if (column := self.chosen("token_column")) is not None:
             return column
-        # "Sentence" names a column of sentence numbers as often as one of text.
+        # A column named "Sentence" may hold sentence ids, so ignore that name unless it holds text.
         names = [
             "" if "sent" in name.lower() and not any(map(_is_text, cells)) else name
             for name, cells in zip(self.names, self.cells, strict=True)
         ]
         if (column := heuristics.find_name(names, heuristics.TOKEN_NAMES)) is not None:
             return column
-        free = [
+        tag_or_id_names = f"{heuristics.TAG_NAMES} {heuristics.ID_NAMES}"
+        candidates = [
             c
             for c, name in enumerate(self.names)
-            if any(self.cells[c])
-            and not heuristics.is_named(name, f"{heuristics.TAG_NAMES} {heuristics.ID_NAMES}")
+            if any(self.cells[c]) and not heuristics.is_named(name, tag_or_id_names)
         ]
-        if not free:
+        if not candidates:
             raise self.request.error(self.line, "no column holds tokens; set token_column=")
-        return self._likeliest_token(free)
+        return self._likeliest_token(candidates)
 
-    def document(self, *taken: int | None) -> int | None:
-        """The column of document ids, which is none of those `taken`."""
-        names = ["" if c in taken else name for c, name in enumerate(self.names)]
+    def document(self, *excluded: int | None) -> int | None:
+        """Return the column whose name says that it holds document ids, or None."""
+        names = ["" if c in excluded else name for c, name in enumerate(self.names)]
         return heuristics.find_name(names, heuristics.DOCUMENT_NAMES)
 
     def choose(self, token: int, ignored: Sequence[int] = ()) -> ColumnChoice:
-        """Add the tag column to `token`. It is none of `ignored`, unless the user says so."""
+        """Choose the tag column to go with the token column `token`.
+
+        A column in `ignored` is never guessed, though the user may select it. Raise `DataError`
+        if the file must have tags and has none.
+        """
         others = [c for c in range(len(self.names)) if c != token and c not in ignored]
-        plausible = [c for c in others if self._may_hold_tags(c, token)]
-        wanted = self.request.tag_column
-        tag = locate(wanted, self.names) if wanted else self._likeliest_tag(plausible, token)
+        candidates = [c for c in others if self._may_hold_tags(c, token)]
+        requested = self.request.tag_column
+        tag = locate(requested, self.names) if requested else self._likeliest_tag(candidates, token)
         if not self.request.tagged:
             return self.choice(token, None if tag == token else tag)
 
-        self.chosen("tag_column")  # refuses a name that matches nothing
+        self.chosen("tag_column")  # This raises an error if the option matches no column.
         cells = () if tag is None else self.cells[tag]
+        # In CoNLL files, an underscore means that the cell has no value.
         is_blank = set(cells) == {"_"} and not self.request.may_lack_tags(len(cells))
         if tag is None or set(cells) == {""} or is_blank:
-            filled = [c for c in range(len(self.names)) if c != token and self._is_filled(c)]
-            advice = "; if a column has them, name it with tag_column=" * bool(filled)
-            raise self.request.error(self.line, f"there are no tags{advice}")
+            cause = "there are no tags"  # `multi_column.py` looks for the words "no tags".
+            if any(self._is_filled(c) for c in range(len(self.names)) if c != token):
+                cause += "; if a column has them, name it with tag_column="
+            raise self.request.error(self.line, cause)
         choice = self.choice(token, tag)
-        taken = [tag, *(locate(name, self.names) for name in self.request.named)]
-        if not wanted and (rivals := [self.label(c) for c in plausible if c not in taken]):
+        in_use = [tag, *(locate(name, self.names) for name in self.request.named)]
+        alternatives = [self.label(c) for c in candidates if c not in in_use]
+        if alternatives and not requested:
             choice.notices.append(
-                f"tags are taken from column {self.label(tag)}, not {' or '.join(rivals[:9])}; "
-                "tag_column= chooses another"
+                f"tags are taken from column {self.label(tag)}, "
+                f"not {' or '.join(alternatives[:9])}; tag_column= chooses another"
             )
         return choice
 
     def choice(self, token: int, tag: int | None) -> ColumnChoice:
+        """Return the `ColumnChoice` for these columns, which describes them for the user."""
         if tag == token:
             cause = f"column {self.label(token)} can't be both token_column and tag_column"
             raise self.request.error(self.line, cause)
@@ -95,63 +111,83 @@ class ColumnChooser:
         return ColumnChoice(tag, details, [])
 
     def _is_filled(self, column: int) -> bool:
-        """Whether it has a value for each token."""
+        """Return True if the column has a cell for every token, and not all of them are blank."""
         cells = self.cells[column]
         return not set(cells) <= {"", "_"} and len(cells) == max(map(len, self.cells))
 
-    def _likeliest_token(self, free: list[int]) -> int:
-        """The first column of words. Ids may stand before it, and in some corpora the tags do."""
-        first = self.cells[free[0]]
-        words = [c for c in free if not heuristics.are_ids(self.cells[c])]
-        if len(free) == 2 and not any(self.names) and not heuristics.is_row_number_column(first):
-            words = free  # a short file's tokens may well all be numbers
-        tags = [c for c in words if heuristics.are_known_tags(" ".join(self.cells[c]).split())]
-        if tags == words:
-            return max((c for c in free if c < min(tags, default=0)), default=free[0])
-        if tags and tags[0] == words[0] and len(set(first)) == len(first) < 3:
-            return words[0]  # too few rows to believe that the tags come first
-        return next(c for c in words if c not in tags)
+    def _likeliest_token(self, candidates: list[int]) -> int:
+        """Return the first column of words. Columns of ids, or even of tags, may come before it."""
+        first_cells = self.cells[candidates[0]]
+        not_ids = [c for c in candidates if not heuristics.are_ids(self.cells[c])]
+        is_unnamed_pair = len(candidates) == 2 and not any(self.names)
+        if is_unnamed_pair and not heuristics.is_row_number_column(first_cells):
+            not_ids = candidates  # A short file's tokens may all be numbers, which look like ids.
+        tags = [c for c in not_ids if heuristics.are_known_tags(" ".join(self.cells[c]).split())]
+        if tags == not_ids:  # No column looks like words, so take the last one before the tags.
+            before_tags = [c for c in candidates if c < min(tags, default=0)]
+            return max(before_tags, default=candidates[0])
+        if tags and tags[0] == not_ids[0] and len(set(first_cells)) == len(first_cells) < 3:
+            return not_ids[0]  # There are too few rows to believe that the tags come first.
+        return next(c for c in not_ids if c not in tags)
 
     def _may_hold_tags(self, column: int, token: int) -> bool:
+        """Return False for a column that seems to be blank, or to hold ids, scores or lemmas."""
         cells = self.cells[column]
         if cells and all(cell.startswith(("[]", '[{"')) for cell in cells):
-            return False  # such as the entities that `predict` writes beside its tags
-        if heuristics.is_named(
-            self.names[column], heuristics.TAG_NAMES
-        ) or heuristics.are_known_tags(cells):
+            return False  # Lists of JSON objects, like the entities that `padless predict` writes.
+        has_tag_name = heuristics.is_named(self.names[column], heuristics.TAG_NAMES)
+        if has_tag_name or heuristics.are_known_tags(cells):
             return True
         if len(self.cells) == 2 and column > token:
             return True
         if set(cells) <= {"", "_", "-"} or (column < token and heuristics.are_ids(cells)):
             return False
-        scores = all(re.fullmatch(r"-?\d*\.\d+(e-?\d+)?", cell) for cell in cells)
-        lemmas = sum(a.lower() == b.lower() for a, b in zip(cells, self.cells[token], strict=False))
-        return not scores and lemmas <= len(cells) / 2
+        are_floats = all(re.fullmatch(r"-?\d*\.\d+(e-?\d+)?", cell) for cell in cells)
+        # A column that mostly repeats the token holds lemmas.
+        pairs = zip(cells, self.cells[token], strict=False)
+        num_like_token = sum(cell.lower() == word.lower() for cell, word in pairs)
+        return not are_floats and num_like_token <= len(cells) / 2
 
-    def _likeliest_tag(self, plausible: list[int], token: int) -> int | None:
-        named = heuristics.find_name([self.names[c] for c in plausible], heuristics.TAG_NAMES)
-        if named is not None:
-            return plausible[named]
-        known = [c for c in plausible if heuristics.are_known_tags(self.cells[c])]
+    def _likeliest_tag(self, candidates: list[int], token: int) -> int | None:
+        """Return the candidate with the best tag-like name. Failing that, prefer entity tags."""
+        by_name = heuristics.find_name([self.names[c] for c in candidates], heuristics.TAG_NAMES)
+        if by_name is not None:
+            return candidates[by_name]
+        known = [c for c in candidates if heuristics.are_known_tags(self.cells[c])]
         entities = [c for c in known if heuristics.are_entity_tags(self.cells[c])]
-        covered = {c: heuristics.inside_entities(self.cells[c]) for c in entities}
-        layers = [rows for c, rows in covered.items() if len(rows) < len(self.cells[c])]
-        outer = [c for c in entities if not any(covered[c] < other for other in layers)]
-        if token == 0 and outer == entities:  # as in CoNLL-2003, the target comes last
-            return next(reversed(entities or plausible), None)
-        # Among layers, or after an index, the main one comes first (HIPE, GermEval, Universal NER).
-        return next(iter(outer or known or plausible[::-1]), None)
+        # Nested entities have a column for each level. An inner level's entities cover a strict
+        # subset of an outer level's rows. A column with no outside tag doesn't count as a level.
+        covered = {c: heuristics.rows_in_entities(self.cells[c]) for c in entities}
+        levels = [rows for c, rows in covered.items() if len(rows) < len(self.cells[c])]
+        outermost = [c for c in entities if not any(covered[c] < rows for rows in levels)]
+        if token == 0 and outermost == entities:
+            # As in CoNLL-2003, the tokens come first and the tags to predict come last.
+            preferred = entities or candidates
+            return preferred[-1] if preferred else None
+        # With nested entities, or with an index before the tokens, the main tags come first, as in
+        # the corpora HIPE, GermEval and Universal NER.
+        if outermost:
+            return outermost[0]
+        if known:
+            return known[0]
+        return candidates[-1] if candidates else None
 
 
-def locate(wanted: int | str, names: Sequence[str]) -> int | None:
-    """The 0-based position of a column given by number or by name."""
-    if isinstance(wanted, int):
-        return (wanted - (wanted > 0)) % len(names) if abs(wanted) <= len(names) else None
-    if wanted in names:
-        return names.index(wanted)
+def locate(column: int | str, names: Sequence[str]) -> int | None:
+    """Return the 0-based index of a column, or None if there is no such column.
+
+    `column` is a name in any case, or a number, where 1 is the first column and -1 the last.
+    """
+    if isinstance(column, int):
+        if abs(column) > len(names):
+            return None
+        return column - 1 if column > 0 else column % len(names)
+    if column in names:
+        return names.index(column)
     folded = [name.casefold() for name in names]
-    return folded.index(wanted.casefold()) if wanted.casefold() in folded else None
+    return folded.index(column.casefold()) if column.casefold() in folded else None
 
 
 def _is_text(cell: str) -> bool:
+    """Return True if a cell has a letter, and doesn't end in a digit as "Sentence: 12" does."""
     return bool(re.search(r"[^\W\d]", cell)) and not cell[-1].isdigit()

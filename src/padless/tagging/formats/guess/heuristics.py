@@ -1,10 +1,10 @@
-"""What column names, tags and ids usually look like."""
+"""Heuristics that recognize column names, tags, ids, comments and document markers in a file."""
 
 import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-# Each is a list separated by spaces, in which an earlier name wins over a later one.
+# The usual names of each kind of column, separated by spaces, with the best match first.
 TOKEN_NAMES = "token word form wordform tokentext term text sentence"
 TEXT_NAMES = (
     "text fulltext reviewtext content body review tweet message comment abstract utterance "
@@ -22,44 +22,54 @@ SENTENCE_NAMES = (
 DOCUMENT_NAMES = "docid documentid doc document articleid textid fileid file filename"
 ID_NAMES = f"{SENTENCE_NAMES} {DOCUMENT_NAMES} id index"
 
-OUTSIDE_TAGS = ("O", "0", "o", "-")
+OUTSIDE_TAGS = ("O", "0", "o", "-")  # the ways that files write the tag for "in no entity"
+# Matches entity tags, Universal Dependencies parts of speech, and Penn Treebank tags.
 KNOWN_TAG = re.compile(
     "O|[BIESLUM][-_].+|[A-Z]{2,}[-_][BIES]|"
     "ADJ|ADP|ADV|AUX|[CS]?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PRT|PUNCT|SYM|VERB|X|"
     r"CC|CD|DT|EX|FW|IN|JJ[RS]?|LS|MD|NNP?S?|PDT|POS|PRP\$?|RB[RS]?|RP|TO|UH|VB[DGNPZ]?|"
     r"WDT|WP\$?|WRB|-[LR]RB-|HYPH|NFP"
 )
-CHUNK = re.compile("[BI]-(N[PCX]|V[PC]|ADJP|ADVP)")
+CHUNK_TAG = re.compile("[BI]-(N[PCX]|V[PC]|ADJP|ADVP)")  # a syntactic chunk's tag, such as B-NP
+# CoNLL-2003 starts each document with the token -DOCSTART-. Other corpora spell it differently.
 BARE_MARKERS = ("DOCSTART", "DocStart", "Docstart", "docstart")
 DOCUMENT_MARKER = re.compile(
     "|".join([r"(?i:[-=<_]+ ?doc[-_ ]?start[-=>_]*( .*)?|docstart-+)", *BARE_MARKERS])
 )
-NEW_DOCUMENT = re.compile(r"\s*# *(newdoc|begin document)\b")  # a comment that opens one
-COMMENT = re.compile(r"#+ +\S|#\S*=|##+$|#(begin|end) ")
-NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")  # a range such as 2-3, or an empty node such as 5.1
+NEW_DOCUMENT = re.compile(r"\s*# *(newdoc|begin document)\b")  # a comment that starts a document
+COMMENT = re.compile(r"#+ +\S|#\S*=|##+$|#(begin|end) ")  # doesn't match a lone # or a #hashtag
+# The id of a CoNLL-U row that is not a word: a range such as 2-3, or an empty node such as 5.1.
+NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")
 
 
-def find_name(names: Sequence[str], wanted: str) -> int | None:
-    """Where the best of `wanted` is in `names`, ignoring case, punctuation and a plural s."""
-    plain = [re.sub(r"[\W_]", "", name).lower() for name in names]
-    for name in wanted.split():
-        for spelling in (name + "s", name):
-            if spelling in plain:
-                return plain.index(spelling)
+def find_name(names: Sequence[str], candidates: str) -> int | None:
+    """Return the index in `names` of the first space-separated candidate that is there, or None.
+
+    Case, punctuation and a plural s are ignored, so "NER_tags" matches the candidate "nertag".
+    """
+    normalized = [re.sub(r"[\W_]", "", name).lower() for name in names]
+    for candidate in candidates.split():
+        for spelling in (candidate + "s", candidate):
+            if spelling in normalized:
+                return normalized.index(spelling)
     return None
 
 
-def is_named(name: str, wanted: str) -> bool:
-    return find_name([name], wanted) is not None
+def is_named(name: str, candidates: str) -> bool:
+    """Return True if `name` matches one of the space-separated candidates, as in `find_name`."""
+    return find_name([name], candidates) is not None
 
 
 def is_known_tag(cell: str) -> bool:
-    """Whether `cell` is an entity tag, a universal part of speech or a Penn Treebank tag."""
+    """Return True if `cell` is an entity tag, a universal part of speech or a Penn Treebank tag."""
     return bool(KNOWN_TAG.fullmatch(cell))
 
 
 def shape(cell: str) -> str:
-    """A file's tags have few shapes, which sets a header or a comment apart from them."""
+    """Classify a cell as "entity" (an entity tag), "number", "capitals" or "word".
+
+    A file's tags have few shapes, so a cell of another shape may be a header or a comment.
+    """
     if re.fullmatch("O|[BIESLUM]([-_].+)?|..+[-_][BIES]", cell, re.IGNORECASE):
         return "entity"
     if re.fullmatch("-?[0-9]+", cell):
@@ -68,71 +78,89 @@ def shape(cell: str) -> str:
 
 
 def are_known_tags(cells: Sequence[str]) -> bool:
+    """Return True if most of the cells, apart from punctuation, are well-known tags."""
     cells = _without_punctuation(cells)
     if any(shape(cell) == "entity" and len(cell) > 2 for cell in set(cells)):
-        cells = [cell for cell in cells if cell not in ("0", "o")]  # for O
+        # Beside entity tags, "0" and "o" stand for the tag O, so don't count them against.
+        cells = [cell for cell in cells if cell not in ("0", "o")]
     return sum(map(is_known_tag, cells)) > len(cells) / 2
 
 
 def are_entity_tags(cells: Sequence[str]) -> bool:
-    """Chunks look like entities, and so does the odd part of speech."""
-    shaped = sum(shape(cell) == "entity" or cell in (*OUTSIDE_TAGS, "_") for cell in cells)
-    return shaped > len(cells) / 2 and not any(map(CHUNK.fullmatch, set(cells)))
+    """Return True if most cells look like entity tags, and none is a chunk tag such as B-NP.
+
+    A few matches aren't enough, since some parts of speech look like entity tags too.
+    """
+    num_matching = sum(shape(cell) == "entity" or cell in (*OUTSIDE_TAGS, "_") for cell in cells)
+    return num_matching > len(cells) / 2 and not any(map(CHUNK_TAG.fullmatch, set(cells)))
 
 
-def inside_entities(cells: Sequence[str]) -> set[int]:
+def rows_in_entities(cells: Sequence[str]) -> set[int]:
+    """Return the indices of the cells whose tag marks an entity."""
     return {row for row, cell in enumerate(cells) if cell not in (*OUTSIDE_TAGS, "_", "")}
 
 
 def could_be_tags(cells: Sequence[str], expected: bool) -> bool:
-    """Whether these are tags rather than prose. Less proof is needed where tags are `expected`."""
+    """Return True if the cells look like the tags of any tag set, and not like ordinary words.
+
+    Less evidence is needed if the file is `expected` to have tags.
+    """
     if are_known_tags(cells):
         return True
     cells = _without_punctuation(cells)
     if not cells or sum(" " in cell for cell in cells) > len(cells) / 4:
         return False
-    distinct = len(set(cells))
+    num_distinct = len(set(cells))
     if expected:
-        shaped = "word" not in map(shape, cells)
-        return shaped or distinct < len(cells) or are_known_tags([cell.upper() for cell in cells])
-    return 1 < distinct <= len(cells) * (0.8 if all(map(str.isupper, cells)) else 0.25)
+        has_no_words = "word" not in map(shape, cells)
+        has_repeats = num_distinct < len(cells)
+        return has_no_words or has_repeats or are_known_tags([cell.upper() for cell in cells])
+    # Tags repeat far more often than words do. Cells in upper case need fewer repeats.
+    max_distinct_fraction = 0.8 if all(map(str.isupper, cells)) else 0.25
+    return 1 < num_distinct <= len(cells) * max_distinct_fraction
 
 
 def first_tag_looks_like_header(tags: Sequence[str]) -> bool:
-    """Whether the first tag is so unlike all the others that it may be the column's name."""
+    """Return True if the first tag is so unlike all the others that it may be the column's name."""
     if len(tags) < 3 or is_known_tag(tags[0]) or not _without_punctuation(tags[:1]):
         return False
-    first, others = tags[0], set(_without_punctuation(tags[1:]))
-    shapes = set(map(shape, others))
-    if shape(first) not in shapes and (shape(first) in ("word", "number") or shapes == {"number"}):
+    first_shape = shape(tags[0])
+    others = set(_without_punctuation(tags[1:]))
+    other_shapes = set(map(shape, others))
+    has_unique_shape = first_shape not in other_shapes
+    if has_unique_shape and (first_shape in ("word", "number") or other_shapes == {"number"}):
         return True
-    return shape(first) != "entity" and len(others) > 1 and all(map(is_known_tag, others))
+    return first_shape != "entity" and len(others) > 1 and all(map(is_known_tag, others))
 
 
 def is_row_number_column(cells: Sequence[str]) -> bool:
-    """Whether a column numbers the rows, perhaps starting again with each sentence."""
+    """Return True if a column numbers the rows, perhaps starting again with each sentence."""
     cells = [cell for cell in cells if not NOT_A_WORD.fullmatch(cell)]
     if not all(re.fullmatch("[0-9]{1,12}", cell) for cell in cells):
         return False
     pairs = list(pairwise(map(int, cells)))
-    steps = sum(after == before + 1 for before, after in pairs)
+    increments = sum(after == before + 1 for before, after in pairs)
     repeats = sum(after == before for before, after in pairs)
     restarts = sum(after <= min(before, 1) for before, after in pairs)
-    return steps > repeats and steps + restarts >= 0.9 * len(pairs)
+    return increments > repeats and increments + restarts >= 0.9 * len(pairs)
 
 
 def are_ids(cells: Sequence[str]) -> bool:
-    """Whether a column holds numbers, or labels that each stand for a run of rows."""
-    filled = [cell for cell in cells if cell]
-    if not filled or are_known_tags(filled):
+    """Return True if a column holds row, sentence or document ids.
+
+    Ids are numbers, or labels such as "doc7" that each stand for a run of consecutive rows.
+    """
+    non_empty = [cell for cell in cells if cell]
+    if not non_empty or are_known_tags(non_empty):
         return False
-    if all(re.fullmatch("[0-9][-.0-9]*", cell) for cell in filled):
+    if all(re.fullmatch("[0-9][-.0-9]*", cell) for cell in non_empty):
         return True
+    # An empty cell counts as a repeat: some files give an id only on a sentence's first row.
     repeats = sum(after in ("", before) for before, after in pairwise(cells))
-    numbered = all(cell[-1].isdigit() for cell in filled)
-    return repeats > len(cells) / 4 if numbered else repeats > max(len(cells) / 2, 3)
+    all_end_in_digit = all(cell[-1].isdigit() for cell in non_empty)
+    return repeats > len(cells) / 4 if all_end_in_digit else repeats > max(len(cells) / 2, 3)
 
 
 def _without_punctuation(cells: Sequence[str]) -> list[str]:
-    """Punctuation is often its own tag, so it says nothing about a column."""
+    """Drop the cells with no letter or digit. Punctuation is often both a token and its own tag."""
     return [cell for cell in cells if any(map(str.isalnum, cell))]

@@ -1,7 +1,6 @@
-"""Opening a file the way that another was opened, such as a model's training file."""
+"""Opening a file with the read options that were used for another, such as a training file."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from padless.errors import ConfigError, DataError
@@ -16,72 +15,99 @@ from padless.tagging.formats.files import (
 from padless.tagging.formats.options import SPLITTING, Column, ReadOptions
 from padless.tagging.formats.source import FileSource
 
-Options = Mapping[str, Any]
+Options = Mapping[str, Any]  # values for fields of `ReadOptions`, by name
+
+# A saved option whose name starts with one of these is used for every file.
+ALWAYS_USED = ("max_", "feature_columns", *SPLITTING)
+# A saved option whose name ends with one of these is used only if it fits the file.
+USED_IF_FITTING = ("_column", "_names")
 
 
 def open_sources(
-    files: Sequence[InputFile], given: Options, like: Options | None = None, tagged: bool = True
+    files: Sequence[InputFile],
+    user_options: Options,
+    saved_options: Options | None = None,
+    tagged: bool = True,
 ) -> list[FileSource]:
-    """Like `open_with_saved_options`, and it tells the user what was guessed."""
-    sources = [open_with_saved_options(file, given, like, tagged) for file in files]
-    refuse_unused_span_options(
-        ReadOptions(**given), [source.format for source in sources if source.tagged]
-    )
+    """Open each file with `open_with_saved_options`, and log notices about what was guessed."""
+    sources = [open_with_saved_options(file, user_options, saved_options, tagged) for file in files]
+    formats = [source.format for source in sources if source.tagged]
+    refuse_unused_span_options(ReadOptions(**user_options), formats)
     log_notices(notices(sources))
     return sources
 
 
 def open_with_saved_options(
-    file: InputFile | TextFile, given: Options, like: Options | None = None, tagged: bool = True
+    file: InputFile | TextFile,
+    user_options: Options,
+    saved_options: Options | None = None,
+    tagged: bool = True,
 ) -> FileSource:
-    """Open a file with the `given` options, and with those of a file `like` it where they fit.
+    """Open a file with `user_options`, and with those of `saved_options` that fit the file.
 
-    So a model that was trained on `tag_column=xpos` is scored on that column too. A file that needs
-    no tags is about to be tagged, so it may hold documents.
+    So a model that was trained with `tag_column=xpos` is scored on that column too. With
+    `tagged=False` the file is about to be tagged: it needs no tags, and may hold raw documents.
     """
-    like = like or {}
-    kept = ("max_", "feature_columns", *SPLITTING)
-    always = {key: value for key, value in like.items() if key.startswith(kept)}
-    columns = {key: value for key, value in like.items() if key.endswith(("_column", "_names"))}
-    targets = ReadOptions(tag_column=like.get("tag_column")).tag_columns
-    encoding, tags = ReadOptions.named(given).encoding, getattr(file, "tags", None)
-    text = (
-        file if isinstance(file, TextFile) else TextFile(file.path, encoding)
-    )  # once: it may be a pipe
+    saved = saved_options or {}
+    general_options = {key: value for key, value in saved.items() if key.startswith(ALWAYS_USED)}
+    column_options = {key: value for key, value in saved.items() if key.endswith(USED_IF_FITTING)}
+    saved_tag_columns = ReadOptions(tag_column=saved.get("tag_column")).tag_columns
+    encoding = ReadOptions.named(user_options).encoding
+    tags_file = getattr(file, "tags", None)
+    # All attempts share one TextFile, because a pipe can be opened only once.
+    text = file if isinstance(file, TextFile) else TextFile(file.path, encoding)
 
-    def opened(options: Options) -> FileSource:
-        return FileSource(text, ReadOptions(**{**options, **given}), tagged, tags, texts=not tagged)
+    def open_with(options: Options) -> FileSource:
+        read_options = ReadOptions(**{**options, **user_options})
+        return FileSource(text, read_options, tagged, tags_file, texts=not tagged)
 
-    def fitting(options: Options) -> FileSource | None:
-        options = {**always, **columns, **options}
-        places = [options[key] for key in columns if key != "tag_column"]
-        places += ReadOptions(tag_column=options.get("tag_column")).tag_columns
-        with suppress(DataError, ConfigError):  # such as a feature where the tags used to be
-            source = opened(options)
-            is_alike = source.format == like.get("input_format")
-            return source if is_alike or not any(map(is_number, places)) else None
-        return None
-
-    def place_of(column: Column) -> Column | None:
-        """Where `predict` has written it, or else where it was."""
-        names = dict.fromkeys([output_name(column), f"misc.{output_name(column)}", column])
-        return next((name for name in names if fitting({"tag_column": name})), None)
-
-    wanted = ",".join(map(str, targets))
-    is_asked = bool(wanted) and tagged and "tag_column" not in given
-    may_have_moved = is_asked and any(map(is_number, targets))  # a number fits almost any file
-    if source := None if may_have_moved else fitting({}):
+    def try_saved_columns(overrides: Options) -> FileSource | None:
+        """Open the file with the saved column options, or return None if they don't fit it."""
+        options = {**general_options, **column_options, **overrides}
+        columns = [options[key] for key in column_options if key != "tag_column"]
+        columns += ReadOptions(tag_column=options.get("tag_column")).tag_columns
+        try:
+            source = open_with(options)
+        except (DataError, ConfigError):
+            # For example, the column is missing, or the user has made it a feature column.
+            return None
+        # A column number means something else in another file format.
+        if source.format != saved.get("input_format") and any(map(is_number, columns)):
+            return None
         return source
-    if is_asked:
-        places = list(map(place_of, targets))
-        there = [place for place in places if place is not None]
-        numbers = {} if places[0] else {"tag_names": None}  # they are the first column's
-        source = fitting({"tag_column": there, **numbers}) if there else None
-        if source and there == places:
+
+    def find_tag_column(column: Column) -> Column | None:
+        """Look for a saved tag column where `padless predict` writes it, and then as it is."""
+        names = dict.fromkeys([output_name(column), f"misc.{output_name(column)}", column])
+        return next((name for name in names if try_saved_columns({"tag_column": name})), None)
+
+    uses_saved_tag_columns = bool(saved_tag_columns) and tagged and "tag_column" not in user_options
+    source: FileSource | None = None
+    # A column number fits almost any file, so for a number, look for predict's column first.
+    if not (uses_saved_tag_columns and any(map(is_number, saved_tag_columns))):
+        source = try_saved_columns({})
+        if source:
             return source
-    source = source or opened(always)
-    should_fit = source.format == like.get("input_format") or len(targets) > 1
-    if is_asked and should_fit and (found := source.describe().get("tag column")):
-        notice = f"tag_column={wanted} doesn't fit it, so tags are taken from column {found}"
-        source.notices.append(notice)
+    if uses_saved_tag_columns:
+        matches = list(map(find_tag_column, saved_tag_columns))
+        present = [column for column in matches if column is not None]
+        if present:
+            overrides: dict[str, Any] = {"tag_column": present}
+            if not matches[0]:  # `tag_names` describes the first tag column, which is missing.
+                overrides["tag_names"] = None
+            source = try_saved_columns(overrides)
+        if source and present == matches:
+            return source
+
+    # Use the saved tag columns that were found or, if there are none, detect the columns anew.
+    source = source or open_with(general_options)
+    was_expected_to_fit = source.format == saved.get("input_format") or len(saved_tag_columns) > 1
+    if uses_saved_tag_columns and was_expected_to_fit:
+        actual_column = source.describe().get("tag column")
+        if actual_column:
+            saved_value = ",".join(map(str, saved_tag_columns))
+            source.notices.append(
+                f"tag_column={saved_value} doesn't fit this file, "
+                f"so tags are taken from column {actual_column}"
+            )
     return source

@@ -1,4 +1,4 @@
-"""Whether JSON records are tokenised sentences, even with a text and its entities beside them."""
+"""Detecting JSON records that hold tokenized sentences, even if they also hold text and spans."""
 
 from itertools import permutations
 from typing import Any
@@ -6,52 +6,70 @@ from typing import Any
 from padless.tagging.formats.guess import heuristics
 from padless.tagging.formats.reader import ReadRequest, split_words
 
-Record = dict[str, Any]
+Record = dict[str, Any]  # one JSON object
+
+TOKEN_LIST_NAMES = "token word form wordform tokentext text sentence"
 
 
 def is_tokenised(request: ReadRequest, records: list[Record]) -> bool:
-    """Most must have a tag for each token: in one, two words and two topics agree by chance."""
-    return sum(_has_a_tag_a_token(request, record) for record in records) > len(records) / 2
+    """Return True if most records have tokens, and one tag for each token.
+
+    A single record could match by chance, with a text of two words and a list of two topics.
+    """
+    return sum(_has_one_tag_per_token(request, record) for record in records) > len(records) / 2
 
 
 def has_token_list(request: ReadRequest, record: Record) -> bool:
-    lists = list(_plain_lists(record))
-    if (wanted := _named(request.options.token_column, record)) is not None:
-        return wanted in lists
-    return (
-        heuristics.find_name(lists, "token word form wordform tokentext text sentence") is not None
-    )
+    """Return True if the record has a list under `token_column`, or under a usual name for it."""
+    list_keys = list(_scalar_lists(record))
+    token_key = _find_key(request.options.token_column, record)
+    if token_key is not None:
+        return token_key in list_keys
+    return heuristics.find_name(list_keys, TOKEN_LIST_NAMES) is not None
 
 
-def _has_a_tag_a_token(request: ReadRequest, record: Record) -> bool:
-    lists = _plain_lists(record)
-    spaced = {key: split_words(value) for key, value in record.items() if isinstance(value, str)}
-    rows = lists if has_token_list(request, record) else lists | spaced
-    token, tag = (_named(getattr(request.options, f"{n}_column"), record) for n in ("token", "tag"))
-    if tag and request.tagged:
-        return bool(rows.get(tag)) or (tag in lists and has_token_list(request, record))
-    if token is None:
-        at = heuristics.find_name(list(rows), f"{heuristics.TOKEN_NAMES} {heuristics.TEXT_NAMES}")
-        token = None if at is None else list(rows)[at]
-    if token is None or token not in rows:
+def _has_one_tag_per_token(request: ReadRequest, record: Record) -> bool:
+    """Return True if the record has tokens and tags, as lists or as space-separated strings."""
+    lists = _scalar_lists(record)
+    strings = {key: split_words(value) for key, value in record.items() if isinstance(value, str)}
+    sequences = lists if has_token_list(request, record) else lists | strings
+    token_key = _find_key(request.options.token_column, record)
+    tag_key = _find_key(request.options.tag_column, record)
+    if tag_key and request.tagged:  # The user has named the tags, so lengths needn't agree.
+        if sequences.get(tag_key):
+            return True
+        return tag_key in lists and has_token_list(request, record)
+    if token_key is None:
+        keys = list(sequences)
+        index = heuristics.find_name(keys, f"{heuristics.TOKEN_NAMES} {heuristics.TEXT_NAMES}")
+        token_key = None if index is None else keys[index]
+    if token_key is None or token_key not in sequences:
+        # No key names the tokens, so look for a list of tags and another list of the same length.
         return any(len(a) == len(b) and _are_tags(b) for a, b in permutations(lists.values(), 2))
-    alike = [key for key, row in rows.items() if key != token and len(row) == len(rows[token])]
-    if token in lists:
-        return bool(alike)
-    is_named = (
-        len(rows[token]) > 1 and heuristics.find_name(alike, heuristics.TAG_NAMES) is not None
-    )
-    return is_named or any(_are_tags(rows[key]) for key in alike)
+    num_tokens = len(sequences[token_key])
+    same_length = [
+        k for k, items in sequences.items() if k != token_key and len(items) == num_tokens
+    ]
+    if token_key in lists:
+        return bool(same_length)
+    # The tokens are a string, which could be raw text. So the tags must be recognizable as tags.
+    if num_tokens > 1 and heuristics.find_name(same_length, heuristics.TAG_NAMES) is not None:
+        return True
+    return any(_are_tags(sequences[key]) for key in same_length)
 
 
-def _are_tags(row: list) -> bool:
-    return heuristics.are_known_tags(list(map(str, row)))
+def _are_tags(items: list) -> bool:
+    return heuristics.are_known_tags(list(map(str, items)))
 
 
-def _named(wanted: int | str | None, record: Record) -> str | None:
-    return next((key for key in record if wanted and key.lower() == str(wanted).lower()), None)
+def _find_key(column: object, record: Record) -> str | None:
+    """Return the record's key that equals the value of a column option, ignoring case."""
+    if not column:
+        return None
+    return next((key for key in record if key.lower() == str(column).lower()), None)
 
 
-def _plain_lists(record: Record) -> dict[str, list]:
+def _scalar_lists(record: Record) -> dict[str, list]:
+    """Return the fields of the record that are lists of strings or integers."""
     lists = {key: value for key, value in record.items() if isinstance(value, list)}
-    return {key: value for key, value in lists.items() if {*map(type, value)} <= {str, int}}
+    return {key: value for key, value in lists.items() if set(map(type, value)) <= {str, int}}

@@ -1,16 +1,18 @@
-"""Forms that aren't read, but could be taken for one that is. Each is refused by its name."""
+"""Rejecting unsupported file formats that could otherwise be misread as a supported one."""
 
 import re
 
 from padless.tagging.formats.guess.heuristics import KNOWN_TAG
 from padless.tagging.formats.reader import ReadRequest
 
-FEATURES = r"(?![0-9]+\t)[^\s#]+(\t[^\s=|]+=[^\t\n]*){2}(\t.*)?\n"  # after a tag
-FOREIGN = {
+# A line for CRFsuite: a tag, followed by tab-separated features of the form name=value.
+CRFSUITE_LINE = r"(?![0-9]+\t)[^\s#]+(\t[^\s=|]+=[^\t\n]*){2}(\t.*)?\n"
+# Each key matches the start of a file. Its value names the format, and says how to convert it.
+UNSUPPORTED_FORMATS = {
     r"\s*#FORMAT=WebAnno": (
         "WebAnno TSV. In INCEpTION or WebAnno, export CoNLL 2002 for entities, or CoNLL-U"
     ),
-    rf"\s*(?=({KNOWN_TAG.pattern})\t|.*\[0\]=){FEATURES}{FEATURES}": (
+    rf"\s*(?=({KNOWN_TAG.pattern})\t|.*\[0\]=){CRFSUITE_LINE}{CRFSUITE_LINE}": (
         "CRFsuite's features, which hold no column of tokens. Use the file that they were made "
         "from, with a token and its tag on each line"
     ),
@@ -26,15 +28,17 @@ FOREIGN = {
         "spaCy 2's JSON. `python -m spacy convert FILE FOLDER` makes a .spacy file of it"
     ),
 }
+# Matches a table that has no token column, and has a JSON list of spans in a cell.
 SPANS_IN_CELLS = re.compile(
     r'(?!.*(?i:token|word))[^\n{\[]*\n[^{]*[,\t]"?\[\{"{1,2}(start|end)"{1,2}: ?[0-9]'
 )
 
 
 def refuse_unsupported_format(request: ReadRequest, head: str) -> None:
-    for pattern, form in FOREIGN.items():
+    """Raise `DataError` if `head`, the start of the file, is in a known unsupported format."""
+    for pattern, description in UNSUPPORTED_FORMATS.items():
         if re.match(pattern, head[:20_000]):
-            raise request.error(1, f"padless doesn't read {form}")
+            raise request.error(1, f"padless doesn't read {description}")
     if request.tagged and SPANS_IN_CELLS.match(head[:20_000]):
         cause = "padless doesn't read spans in a table's cells, as in Label Studio's CSV"
         raise request.error(1, f"{cause}. Export JSON or JSON-MIN")
