@@ -1,4 +1,4 @@
-"""The arguments of the commands that read tagged files."""
+"""The `key=value` arguments shared by the commands that read data files, and their help text."""
 
 import json
 import os
@@ -12,51 +12,66 @@ from padless.tagging.formats.files import InputFile, files_of
 from padless.tagging.formats.options import READER_KEYS
 
 READER_HELP = """
-To override what is detected (see docs/formats.md):
+A file's format and columns are detected. To override them or a size limit (see docs/formats.md):
   input_format= token_column= tag_column= sentence_column= separator= header= encoding=
   tag_names=[O,B-PER,...] max_line_length= max_token_length= max_sentence_length= max_json_depth=
   offset_unit=characters|utf-16 tag_column=[upos,xpos] feature_columns=[pos]
-To say how raw text is split (see docs/tagging.md):
+To choose how raw text is split into sentences and tokens (see docs/tagging.md):
   language=de tokenizer=treebank|whitespace|characters|spacy:LANG line_breaks=auto|space|sentence"""
 
 
 class FileArguments(Arguments):
+    """Command-line arguments, with methods that parse file paths and reader options."""
+
     def paths(self, key: str) -> list[Path]:
-        """One path, or several as in `[a,b]`."""
+        """Return the paths under `key`, whose value is one path or a list such as `[a,b]`."""
         value = self[key]
-        is_list = value[0] + value[-1] == "[]" and not os.path.lexists(value)
+        # A file may really be named `[a,b]`, and then the value isn't a list.
+        is_list = value.startswith("[") and value.endswith("]") and not os.path.lexists(value)
         items = [item.strip(" '\"") for item in value[1:-1].split(",")] if is_list else [value]
         return [Path(item).expanduser() for item in items]
 
     def files(self, key: str) -> list[InputFile]:
-        """With `tags_file`, if that is given."""
+        """Return the input files under `key`, paired with the files of `tags_file=` if given."""
         return files_of(self.paths(key), self.paths("tags_file") if "tags_file" in self else None)
 
-    def output(self, *inputs: str) -> Path | None:
-        """Where to write, if not to standard output. It mustn't be one of the `inputs`."""
+    def output(self, *input_keys: str) -> Path | None:
+        """Return the path of `output=`, or None for standard output.
+
+        Raise if that path can't be overwritten, or is a file that one of `input_keys` names.
+        """
         if self.get("output", "-") == "-":
             return None
         output = self.path("output")
-        for key in (key for key in inputs if key in self):
-            parts = (part for file in files_of(self.paths(key)) for part in file.parts)
-            if output.exists() and any(part.exists() and output.samefile(part) for part in parts):
-                raise ConfigError(f"output is the same file as {key}, which it would overwrite")
+        for key in input_keys:
+            if key not in self:
+                continue
+            inputs = (part for file in files_of(self.paths(key)) for part in file.parts)
+            if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+                raise ConfigError(
+                    f"output is the same file as {key}, which it would overwrite. "
+                    "Choose another path for output=."
+                )
         if output.exists() and not output.is_file():
             raise ConfigError(f"output={output} is not a file. For standard output, leave it out.")
-        if output.exists() and not os.access(output, os.W_OK):  # a rename wouldn't ask
+        # The output is written by renaming a temporary file, which would replace a read-only file.
+        if output.exists() and not os.access(output, os.W_OK):
             raise ConfigError(f"output={output} is read-only")
         return output
 
     def reader_options(self) -> dict[str, Any]:
-        return {key: self.typed(key) for key in READER_KEYS if key in self}
+        """Return the arguments that say how to read a file, such as `tag_column=`, parsed."""
+        return {key: self.parsed_option(key) for key in READER_KEYS if key in self}
 
-    def typed(self, key: str) -> Any:
+    def parsed_option(self, key: str) -> Any:
+        """Convert a reader option from text to its type: a bool, a list, an int or a string."""
         if key == "header":
             return self.flag(key)
-        may_be_list = key.endswith(("tag_column", "feature_columns")) and self[key][0] == "["
-        if key == "tag_names" or may_be_list:
-            with suppress(ValueError):
-                if self[key].startswith('["'):
-                    return json.loads(self[key])
-            return [name.strip(" '") for name in self[key].strip("[]").split(",")]
-        return self.count(key) if key.startswith("max_") else self[key]
+        value = self[key]
+        is_column_list = key.endswith(("tag_column", "feature_columns")) and value.startswith("[")
+        if key == "tag_names" or is_column_list:
+            if value.startswith('["'):  # In a JSON list, a name may contain a comma.
+                with suppress(ValueError):
+                    return json.loads(value)
+            return [name.strip(" '") for name in value.strip("[]").split(",")]
+        return self.count(key) if key.startswith("max_") else value

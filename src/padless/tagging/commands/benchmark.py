@@ -1,13 +1,23 @@
-"""Pad, mask or pack? Time each on your own data and machine.
+"""Pad, mask or pack? Time the tagger under each padding strategy, on your own data and machine.
 
-usage: padless benchmark [any key of train] [output=FOLDER] [seconds=100] [repeats=5]
+usage: padless benchmark [any config key of train] [output=FOLDER] [seconds=100] [repeats=5]
 
-  output    where benchmark.json and benchmark.svg go; by default, a new folder in runs/
-  seconds   about how long to spend timing
-  repeats   the figures are the median of this many, with half their range
+  output    the folder for benchmark.json and benchmark.svg; by default, a new folder in runs/
+  seconds   roughly how long to spend timing, in total
+  repeats   how many times to measure each case; the table shows the median ± half the range
+
+Each strategy is timed with random batches, and with bucket batches (sentences of similar length):
+  pad to the longest of all   pad each sentence to the longest sentence of the training data
+  pad                         pad each sentence to the longest sentence of its batch
+  mask                        pad likewise, but keep the padding from affecting real tokens
+  stock pack                  no padding, with PyTorch's built-in LSTM on a PackedSequence
+  tuned pack                  no padding, with padless's own LSTM kernel (on a GPU, with PyTorch's)
+
+Speeds count real tokens only, not padding. A case is "exact" if a sentence gets the same logits in
+a batch as it does alone.
 
 Batches hold 32 sentences, unless batching.max_sentences or batching.max_tokens is set.
-Run nothing else meanwhile.
+Run nothing else on the machine meanwhile.
 
 Examples:
   padless benchmark data=ud_ewt
@@ -30,27 +40,41 @@ from padless.system.allocator import keep_freed_memory
 from padless.system.cores import threads_per_rank
 from padless.system.tables import table
 
-OWN_KEYS = ("output", "seconds", "repeats")
-Row = dict[str, Any]
+BENCHMARK_KEYS = ("output", "seconds", "repeats")  # Any other argument is a Hydra override.
+LEGEND = """\
+stock pack: no padding, with PyTorch's built-in LSTM.
+tuned pack: no padding, with padless's own LSTM kernel (on a GPU, with PyTorch's).
+exact: a sentence gets the same logits in a batch as it does alone."""
+Row = dict[str, Any]  # The results of one case, as `StepTimer.results` returns them.
 
 
 def main(command_line: list[str]) -> None:
-    own = [a for a in command_line if key_of(a) in OWN_KEYS or a.startswith("-")]
-    folder = f"output=runs/benchmark_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
-    arguments = Arguments([folder, "seconds=100", "repeats=5", *own], OWN_KEYS, __doc__)
-    seconds, repeats = arguments.count("seconds"), arguments.count("repeats")
-    overrides = [quote_override(argument) for argument in command_line if argument not in own]
+    """Run `padless benchmark`: print a table of speeds, and save it as JSON and as a plot."""
+    benchmark_arguments = [
+        argument
+        for argument in command_line
+        if key_of(argument) in BENCHMARK_KEYS or argument.startswith("-")
+    ]
+    timestamp = time.strftime("%Y-%m-%d_%H-%M-%S")
+    defaults = [f"output=runs/benchmark_{timestamp}", "seconds=100", "repeats=5"]
+    arguments = Arguments([*defaults, *benchmark_arguments], BENCHMARK_KEYS, __doc__)
+    seconds = arguments.count("seconds")
+    repeats = arguments.count("repeats")
+    overrides = [
+        quote_override(argument) for argument in command_line if argument not in benchmark_arguments
+    ]
     job = validated_job(*compose(overrides), overrides)
     if job.task != "tagger":
         raise ConfigError(
-            "benchmark times the tagger. For a model of your own, sweep the strategy."
+            "benchmark times the tagger only. For a model of your own, sweep the strategy with "
+            "`padless train`, and compare the runs with `padless report`."
         )
 
     results = _measure(job, seconds, repeats)
     rows = results["ways"]
     results["recommendation"] = _recommendation(rows)
-    print(f"Real tokens a second, on {results['device']}:")
-    print("", _table(rows), "", results["recommendation"], sep="\n")
+    print(f"Real tokens a second (padding isn't counted), on {results['device']}:")
+    print("", _table(rows), "", LEGEND, "", results["recommendation"], sep="\n")
     output = arguments.path("output")
     atomic.write_text(output / "benchmark.json", json.dumps(results, indent=2) + "\n")
     atomic.write_text(output / "benchmark.svg", _plot(rows))
@@ -58,7 +82,8 @@ def main(command_line: list[str]) -> None:
 
 
 def _measure(job: Job, seconds: int, repeats: int) -> dict[str, Any]:
-    import torch
+    """Build the job's data and model, time every case, and return the results for the JSON file."""
+    import torch  # These imports are slow, and --help shouldn't wait for them.
 
     from padless.nn.device_check import check_device_works
     from padless.shell.devices import choose_devices
@@ -68,7 +93,10 @@ def _measure(job: Job, seconds: int, repeats: int) -> dict[str, Any]:
     config = job.config
     devices = choose_devices(config["trainer"])
     if devices.count > 1 or config["trainer"]["precision"] not in ("32-true", "bf16-mixed"):
-        raise ConfigError("benchmark takes one device, and trainer.precision 32-true or bf16-mixed")
+        raise ConfigError(
+            "benchmark runs on one device (trainer.devices=1), with trainer.precision set to "
+            "32-true or bf16-mixed"
+        )
     device = torch.device(devices.accelerator)
     if isinstance(devices.chosen, list):
         device = torch.device("cuda", devices.chosen[0])
@@ -79,19 +107,22 @@ def _measure(job: Job, seconds: int, repeats: int) -> dict[str, Any]:
     keep_freed_memory()
 
     if config["data"].get("folds"):
-        raise ConfigError("benchmark scores nothing, so it takes no data.folds")
+        raise ConfigError(
+            "benchmark measures speed and doesn't cross-validate, so leave out data.folds"
+        )
     task = TaggerTask(job)
     data = task.build_data(val=False, test=None)
     module = task.build_module(data)
-    corpus, ways = data.splits["train"].corpus, all_cases(config, data.splits["train"])
-    stopwatch = StepTimer(config, module, device)
-    stopwatch.race(ways, seconds, repeats)
-    on_cpu = f"the CPU with {torch.get_num_threads()} threads"
+    train = data.splits["train"]
+    cases = all_cases(config, train)
+    timer = StepTimer(config, module, device)
+    timer.time_cases(cases, seconds, repeats)
+    cpu_description = f"the CPU with {torch.get_num_threads()} threads"
     return {
-        "device": on_cpu if device.type == "cpu" else device.type,
+        "device": cpu_description if device.type == "cpu" else device.type,
         "torch": torch.__version__,
         "overrides": job.overrides,
-        "ways": [stopwatch.describe(way, corpus.lengths) for way in ways],
+        "ways": [timer.results(case, train.corpus.lengths) for case in cases],
     }
 
 
@@ -100,41 +131,53 @@ def _speed(row: Row, task: str = "training") -> float:
 
 
 def _half_range(row: Row, task: str) -> float:
+    """Return half the gap between the fastest and the slowest repeat, in tokens a second."""
     return (row[task]["max"] - row[task]["min"]) / 2
 
 
 def _recommendation(rows: list[Row]) -> str:
-    # Pad can be exact by luck, on sentences that all have one length.
-    best = max((row for row in rows if row["exact"] and "=pad" not in row["overrides"]), key=_speed)
-    usual = next(row for row in rows if (row["strategy"], row["batching"]) == ("pad", "random"))
+    """Return a sentence that recommends the exact case that trains fastest."""
+    # strategy=pad is never recommended: it is exact only by luck, if all sentences have one length.
+    candidates = [row for row in rows if row["exact"] and "=pad" not in row["overrides"]]
+    best = max(candidates, key=_speed)
+    baseline = next(row for row in rows if (row["strategy"], row["batching"]) == ("pad", "random"))
     return (
         f"Use {best['overrides']}: it is the fastest exact way here, and trains "
-        f"{_speed(best) / _speed(usual):.1f} times as fast as padded random batches."
+        f"{_speed(best) / _speed(baseline):.1f} times as fast as padded random batches."
     )
 
 
 def _table(rows: list[Row]) -> str:
+    """Format the results as a table for the terminal, with a line for each case."""
+
     def cells(row: Row) -> list[str]:
         speeds = [
             f"{_speed(row, task):,.0f} ± {_half_range(row, task) / _speed(row, task):3.0%}"
             for task in ("training", "tagging")
         ]
-        facts = f"{row['padding_share']:.1%}", f"{row['peak_memory_mb']:,.0f} MB"
-        return [row["batching"], row["strategy"], *speeds, *facts, "yes" if row["exact"] else "no"]
+        return [
+            row["batching"],
+            row["strategy"],
+            *speeds,
+            f"{row['padding_share']:.1%}",
+            f"{row['peak_memory_mb']:,.0f} MB",
+            "yes" if row["exact"] else "no",
+        ]
 
     header = ["batches", "strategy", "training", "tagging", "padding", "peak memory", "exact"]
     return table([header, *map(cells, rows)], left=2)
 
 
 def _plot(rows: list[Row]) -> str:
+    """Return an SVG bar chart of the speeds, with one panel for training and one for tagging."""
+
+    def bar(row: Row, task: str) -> Bar:
+        speed = _speed(row, task)
+        return Bar(speed, _half_range(row, task), f"{speed:,.0f}", row["exact"])
+
     labels = [f"{row['batching']}: {row['strategy']}" for row in rows]
     panels = {
-        f"{task}, real tokens a second": [
-            Bar(
-                _speed(row, task), _half_range(row, task), f"{_speed(row, task):,.0f}", row["exact"]
-            )
-            for row in rows
-        ]
+        f"{task}, real tokens a second": [bar(row, task) for row in rows]
         for task in ("training", "tagging")
     }
     return bar_chart("dark bars are exact", labels, panels)

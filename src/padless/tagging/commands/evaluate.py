@@ -1,16 +1,19 @@
-"""Score a model on a tagged file, or score any system's output against gold tags.
+"""Score a model on a tagged file, or score any system's output against gold (correct) tags.
 
 usage: padless evaluate model=RUN input=FILE [output=scores.json]
        padless evaluate gold=FILE predicted=FILE [output=scores.json]
 
-  model                  a run folder, its model/, or a checkpoint
-  device, trust_code     as for predict
-  input, gold            a file, a folder, a pattern or a list; tags_file= if the tags are apart
-  predicted              aligned with gold by position; it may hold tags alone. If both are
-                         text with spans, the texts must be the same, and characters are compared
-  predicted_tag_column   where the predicted tags are, if not where the gold ones are
-  scheme                 the gold file's scheme, if it is detected wrongly
-  output                 a JSON file for all the scores
+  model                  a run folder, its model/ folder, or a checkpoint
+  device                 cpu (the default), cuda or mps
+  trust_code             true lets the model import and run classes from outside padless
+  input, gold            the data with gold tags: a file, a folder, a glob pattern or a list [a,b]
+  tags_file              the gold tags, if they are in a separate file from the tokens
+  predicted              a system's output, matched to gold token by token; it may hold tags only.
+                         If gold is text with entity spans, this must be the same text with the
+                         predicted spans, and the character offsets are compared
+  predicted_tag_column   the column of the predicted tags, if it differs from the gold tags' column
+  scheme                 the gold file's tag scheme, such as bio, if it is detected wrongly
+  output                 a JSON file to write all the scores to
 
 Examples:
   padless evaluate model=RUN input=test.conllu output=scores.json
@@ -24,6 +27,7 @@ from typing import Any
 
 from padless.errors import ConfigError, DataError
 from padless.system import atomic
+from padless.system.plural import counted
 from padless.system.tables import printable, table
 from padless.tagging.commands.arguments import READER_HELP, READER_KEYS, FileArguments
 from padless.tagging.commands.open_model import open_tagger
@@ -50,119 +54,167 @@ from padless.tagging.scoring.alignment import (
     read_tags_only_file,
 )
 
+# The command has two modes, which take different keys: scoring a model, or a file of predictions.
 MODEL_KEYS = {"model", "input", "device", "trust_code"}
-OUTPUT_KEYS = {"gold", "predicted", "predicted_tag_column", "scheme"}
+PREDICTION_KEYS = {"gold", "predicted", "predicted_tag_column", "scheme"}
 
 
 def main(command_line: list[str]) -> None:
-    keys = [*MODEL_KEYS, *OUTPUT_KEYS, "output", "tags_file", *READER_KEYS]
+    """Run `padless evaluate`: print the scores, and write them as JSON if `output=` is given."""
+    keys = [*MODEL_KEYS, *PREDICTION_KEYS, "output", "tags_file", *READER_KEYS]
     arguments = FileArguments(command_line, keys, __doc__ + READER_HELP)
-    if MODEL_KEYS & {*arguments} and OUTPUT_KEYS & {*arguments}:
+    has_model_keys = any(key in arguments for key in MODEL_KEYS)
+    has_prediction_keys = any(key in arguments for key in PREDICTION_KEYS)
+    if has_model_keys and has_prediction_keys:
         raise ConfigError("give either model= and input=, or gold= and predicted=")
     output = arguments.output("input", "gold", "predicted", "tags_file")
-    scores = (_of_output if OUTPUT_KEYS & {*arguments} else _of_model)(arguments)
+    scores = _score_predictions(arguments) if has_prediction_keys else _score_model(arguments)
     if output is not None:
         atomic.write_text(output, json.dumps(scores, indent=2) + "\n")
-    named = {f"Column {printable(name)}\n": own for name, own in scores.get("columns", {}).items()}
-    print("\n\n".join(title + _described(own) for title, own in (named or {"": scores}).items()))
+    if scores.get("columns"):
+        sections = [
+            f"Column {printable(name)}\n{_format_scores(column_scores)}"
+            for name, column_scores in scores["columns"].items()
+        ]
+        print("\n\n".join(sections))
+    else:
+        print(_format_scores(scores))
 
 
-def _of_model(arguments: FileArguments) -> dict[str, Any]:
-    paths, tagger = arguments.paths("input"), open_tagger(arguments)
-    from padless.tagging.scoring.evaluation import evaluate
+def _score_model(arguments: FileArguments) -> dict[str, Any]:
+    """Tag the files of `input=` with `model=`, and return the scores against their gold tags."""
+    paths = arguments.paths("input")
+    tagger = open_tagger(arguments)
+    from padless.tagging.scoring.evaluation import evaluate  # PyTorch is slow to import.
 
-    tags = arguments.paths("tags_file") if "tags_file" in arguments else None
-    return evaluate(tagger, paths, tags_file=tags, **arguments.reader_options())
+    tags_paths = arguments.paths("tags_file") if "tags_file" in arguments else None
+    return evaluate(tagger, paths, tags_file=tags_paths, **arguments.reader_options())
 
 
-def _of_output(arguments: FileArguments) -> dict[str, Any]:
+def _score_predictions(arguments: FileArguments) -> dict[str, Any]:
+    """Return the scores of the tags in `predicted=` against the tags in `gold=`."""
     scheme = arguments.get("scheme")
     if scheme not in (None, *SCHEMES):
         raise ConfigError(f"scheme must be one of {', '.join(SCHEMES)}, not {scheme!r}")
     if "feature_columns" in arguments:
-        raise ConfigError("feature_columns are a model's inputs, so they need model=")
-    gold = open_sources(arguments.files("gold"), arguments.reader_options())
-    refuse_unused_splitting_options(arguments, gold[0].has_documents)
-    corpus, output = map(Corpus.from_sentences, _aligned(gold, arguments))
-    if not len(corpus):
-        raise DataError(gold[0].path, None, "there are no sentences")
-    if len(output.columns) != len(corpus.columns):
-        counts = (len(side.columns) or 1 for side in (corpus, output))
         raise ConfigError(
-            "the gold file is read with {} tag columns, and the predicted one with {}. "
-            "Name as many in predicted_tag_column=".format(*counts)
+            "feature_columns are a model's inputs, so they need model=. "
+            "With gold= and predicted=, leave them out."
         )
-    if scheme and corpus.columns:
-        raise ConfigError("scheme is for one tag column, so score that column by itself")
+    sources = open_sources(arguments.files("gold"), arguments.reader_options())
+    refuse_unused_splitting_options(arguments, sources[0].has_documents)
+    gold, predicted = map(Corpus.from_sentences, _aligned_sentences(sources, arguments))
+    if not len(gold):
+        raise DataError(sources[0].path, None, "there are no sentences")
+    # `Corpus.columns` is empty when there is only one tag column.
+    if len(predicted.columns) != len(gold.columns):
+        raise ConfigError(
+            f"the gold file is read with {counted(len(gold.columns) or 1, 'tag column')}, and "
+            f"the predicted one with {len(predicted.columns) or 1}. "
+            "Name as many columns in predicted_tag_column= as the gold file has."
+        )
+    if scheme and gold.columns:
+        raise ConfigError(
+            "scheme is for one tag column, but tag_column names several. "
+            "Leave out scheme=, or score that column by itself."
+        )
     from padless.tagging.scoring.evaluation import Evaluation, scores_of
 
-    scheme, columns = scheme or ("bio" if gold[0].has_documents else None), {}
-    names = zip(corpus.columns, output.columns, strict=True)
-    pairs = {name: (corpus.tagged_by(name), output.tagged_by(other)) for name, other in names}
-    for name, (wanted, found) in (pairs or {"": (corpus, output)}).items():
-        tagset = detect_scheme(wanted.tag_names, wanted.tags, wanted.offsets, scheme)
-        for side, key in [(wanted, "gold"), (found, "predicted")]:
-            tagset.adopt(side.tag_names, side.tags, wanted.offsets).report(arguments[key])
-        columns[name] = Evaluation.of_output(wanted, found, tagset)
-    return scores_of(columns)
+    if not scheme:
+        scheme = "bio" if sources[0].has_documents else None  # Entity spans are read as BIO tags.
+    corpus_pairs = {
+        gold_name: (gold.tagged_by(gold_name), predicted.tagged_by(predicted_name))
+        for gold_name, predicted_name in zip(gold.columns, predicted.columns, strict=True)
+    }
+    if not corpus_pairs:
+        corpus_pairs = {"": (gold, predicted)}
+    evaluations = {}
+    for name, (gold_column, predicted_column) in corpus_pairs.items():
+        offsets = gold_column.offsets
+        tagset = detect_scheme(gold_column.tag_names, gold_column.tags, offsets, scheme)
+        # Warn about the tags in either file that break the tag scheme.
+        for column, key in [(gold_column, "gold"), (predicted_column, "predicted")]:
+            tagset.adopt(column.tag_names, column.tags, offsets).report(arguments[key])
+        evaluations[name] = Evaluation.of_output(gold_column, predicted_column, tagset)
+    return scores_of(evaluations)
 
 
-def _aligned(gold: list[FileSource], arguments: FileArguments) -> Pair:
-    options, key = arguments.reader_options(), "predicted_tag_column"
-    column = arguments.typed(key) if key in arguments else None
-    files, own = files_of(arguments.paths("predicted")), {"tag_column": column} if column else {}
-    like_gold = {**options, "input_format": gold[0].format}
-    texts = [TextFile(file.path) for file in files]  # once, since one may be a pipe
+def _aligned_sentences(gold: list[FileSource], arguments: FileArguments) -> Pair:
+    """Read `predicted=`, and return the gold and the predicted sentences, with matching tokens."""
+    options = arguments.reader_options()
+    tag_column = None
+    if "predicted_tag_column" in arguments:
+        tag_column = arguments.parsed_option("predicted_tag_column")
+    files = files_of(arguments.paths("predicted"))
+    predicted_options = {"tag_column": tag_column} if tag_column else {}
+    gold_options = {**options, "input_format": gold[0].format}
+    # Open each file only once, because it may be a pipe.
+    texts = [TextFile(file.path) for file in files]
     if gold[0].has_documents:
-        predicted = [_with_spans(text, own, options) for text in texts]
+        predicted = [_open_predicted_spans(text, predicted_options, options) for text in texts]
         pair = align_by_characters(gold, predicted)
         log_notices(notices(predicted) + count_notices(gold) + count_notices(predicted))
         return pair
-    wanted = _sentences(gold)
-    if column or len(texts) > 1 or not (found := read_tags_only_file(texts[0], wanted)):
-        predicted = [open_with_saved_options(text, own, like_gold) for text in texts]
+
+    gold_sentences = _read_sentences(gold)
+    predicted_sentences: list[Sentence] | None = None
+    if not tag_column and len(texts) <= 1:
+        predicted_sentences = read_tags_only_file(texts[0], gold_sentences)
+    if not predicted_sentences:
+        predicted = [
+            open_with_saved_options(text, predicted_options, gold_options) for text in texts
+        ]
         log_notices(notices(predicted))
-        found = _sentences(predicted)
-    return align_by_position(wanted, found, arguments["gold"], arguments["predicted"])
+        predicted_sentences = _read_sentences(predicted)
+    return align_by_position(
+        gold_sentences, predicted_sentences, arguments["gold"], arguments["predicted"]
+    )
 
 
-def _with_spans(text: TextFile, own: Options, of_gold: Options) -> FileSource:
-    key = of_gold.get("token_column")  # its text may stand under the same key, or under a usual one
-    if key and any(f'"{key}"' in line for line in islice(text.lines(), 100)):
-        own = {**own, "token_column": key}
+def _open_predicted_spans(text: TextFile, options: Options, gold_options: Options) -> FileSource:
+    """Open a predicted file as text with entity spans, or raise if it has another format."""
+    # Use the gold file's JSON key for the text only if this file has that key too.
+    text_key = gold_options.get("token_column")
+    if text_key and any(f'"{text_key}"' in line for line in islice(text.lines(), 100)):
+        options = {**options, "token_column": text_key}
     try:
-        source = open_with_saved_options(text, {**own, "offset_unit": of_gold.get("offset_unit")})
-        if source.format in ("json", "jsonl"):  # what `predict` writes has tokens and tags too
-            source = open_with_saved_options(text, {**own, "input_format": "spans"})
+        offset_unit = gold_options.get("offset_unit")
+        source = open_with_saved_options(text, {**options, "offset_unit": offset_unit})
+        # The output of `padless predict` has tokens and tags beside its spans, so it is detected
+        # as tokenized JSON. Open it again to read the spans.
+        if source.format in ("json", "jsonl"):
+            source = open_with_saved_options(text, {**options, "input_format": "spans"})
     except DataError as error:
         cause = error.cause.replace("tag_column=", "predicted_tag_column=")
         raise DataError(error.path, error.line, cause) from None
     if not source.has_documents:
-        raise DataError(text.path, None, "the gold file is text with spans, so this must be too")
+        cause = "the gold file is text with spans, so this predicted file must be too"
+        raise DataError(text.path, None, cause)
     return source
 
 
-def _sentences(sources: list[FileSource]) -> list[Sentence]:
+def _read_sentences(sources: list[FileSource]) -> list[Sentence]:
     return [sentence for source in sources for sentence in source.sentences()]
 
 
-def _described(scores: dict[str, Any]) -> str:
+def _format_scores(scores: dict[str, Any]) -> str:
+    """Format a tag column's scores as tables: overall, per type or tag, mistakes and confusions."""
     rates = ("precision", "recall", "f1")
     overall = [("sentences", f"{scores['sentences']:,}"), ("tokens", f"{scores['tokens']:,}")]
     overall += [(name, f"{scores[name]:.2%}") for name in ("accuracy", *rates) if name in scores]
     if scores.get("unseen_tokens"):
-        name = f"accuracy on {scores['unseen_tokens']:,} unseen words"
-        overall.append((name, f"{scores['unseen_accuracy']:.2%}"))
-    kind = "type" if "per_type" in scores else "tag"
-    each = [
+        label = f"accuracy on {counted(scores['unseen_tokens'], 'unseen word')}"
+        overall.append((label, f"{scores['unseen_accuracy']:.2%}"))
+    unit = "type" if "per_type" in scores else "tag"  # Entities are scored per entity type.
+    class_rows = [
         (name, *(f"{row[rate]:.2%}" for rate in rates), f"{row['support']:,}")
-        for name, row in scores[f"per_{kind}"].items()
+        for name, row in scores[f"per_{unit}"].items()
     ]
-    tables = [table(overall), table([(kind, *rates, "gold"), *each])]
+    tables = [table(overall), table([(unit, *rates, "gold"), *class_rows])]
     if "mistakes" in scores:
-        kinds = [(kind.replace("_", " "), f"{n:,}") for kind, n in scores["mistakes"].items()]
-        tables.append(table([("mistake", "times"), *kinds]))
+        mistakes = [(kind.replace("_", " "), f"{n:,}") for kind, n in scores["mistakes"].items()]
+        tables.append(table([("mistake", "times"), *mistakes]))
     if scores["confusions"]:
-        pairs = [tuple(pair.values()) for pair in scores["confusions"]]
-        tables.append(table([("gold", "predicted", "times"), *pairs], left=2))
+        confusions = [tuple(confusion.values()) for confusion in scores["confusions"]]
+        tables.append(table([("gold", "predicted", "times"), *confusions], left=2))
     return "\n\n".join(tables)

@@ -1,4 +1,4 @@
-"""Opening a model for a command."""
+"""Loading the model that a command's `model=` argument names."""
 
 from typing import TYPE_CHECKING
 
@@ -12,10 +12,13 @@ if TYPE_CHECKING:
 
 
 def open_tagger(arguments: Arguments) -> "Tagger":
-    path, trust_code = arguments.path("model"), arguments.flag("trust_code")
+    """Load `model=` onto `device=`, after setting this process's threads and memory allocator."""
+    path = arguments.path("model")
+    trust_code = arguments.flag("trust_code")
     if trust_code:
         add_user_code_to_path()
-    import_and_freeze_gc("torch")  # only now, so that help and mistakes are answered at once
+    # PyTorch is imported this late so that --help and argument errors appear at once.
+    import_and_freeze_gc("torch")
     import torch
 
     from padless.tagging.tagger import load

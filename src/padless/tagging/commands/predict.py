@@ -1,17 +1,18 @@
-"""Tag a file, or standard input.
+"""Tag a file, or standard input, with a trained model.
 
 usage: padless predict model=RUN [input=FILE] [output=FILE] [format=FORMAT]
 
-  model        a run folder, its model/, or a checkpoint
-  input        a table or JSON with a text column, raw text, one tokenised sentence a line, or any
-               form that training reads; by default, standard input. token_column= names the
-               column, and input_format=text or lines settles whether plain text is raw
-  output       by default, standard output
-  format       jsonl, csv, conllu, columns or text. By default it follows the output's name;
+  model        a run folder, its model/ folder, or a checkpoint
+  input        the file to tag; by default, standard input. It may hold documents (a table or JSON
+               with a text column, which token_column= can name), raw text, one tokenized sentence
+               a line, or any file format that training reads. For plain text, input_format=text
+               means raw text, and input_format=lines means already tokenized
+  output       the file to write; by default, standard output
+  format       jsonl, csv, conllu, columns or text. By default it follows the output's extension;
                otherwise CoNLL-U stays CoNLL-U, a terminal gets coloured text, documents get
-               JSON Lines, and all else gets columns
+               JSON Lines, and all else gets columns (a token and its tag on each line)
   device       cpu (the default), cuda or mps
-  trust_code   true lets the model name modules from outside padless
+  trust_code   true lets the model import and run classes from outside padless
 
 Examples:
   echo "Time flies like an arrow." | padless predict model=RUN
@@ -53,8 +54,8 @@ if TYPE_CHECKING:
     from padless.tagging.tagger import Tagger
 
 KEYS = ["model", "input", "output", "format", "device", "trust_code", *READER_KEYS]
-FORMATS = ("jsonl", "csv", "conllu", "columns", "text")
-SUFFIXES = {
+OUTPUT_FORMATS = ("jsonl", "csv", "conllu", "columns", "text")
+FORMAT_BY_SUFFIX = {
     ".jsonl": "jsonl",
     ".csv": "csv",
     ".conllu": "conllu",
@@ -64,27 +65,32 @@ SUFFIXES = {
 
 
 def main(command_line: list[str]) -> None:
+    """Run `padless predict`: stream the input through the model and into the output."""
     arguments = FileArguments(command_line, KEYS, __doc__ + READER_HELP)
     arguments.setdefault("input", "-")
     output = arguments.output("input")
-    if arguments.get("format", "text") not in FORMATS:
+    if arguments.get("format", "text") not in OUTPUT_FORMATS:
         raise ConfigError(
-            f"format must be one of {', '.join(FORMATS)}, not {arguments['format']!r}"
+            f"format must be one of {', '.join(OUTPUT_FORMATS)}, not {arguments['format']!r}"
         )
     tagger = open_tagger(arguments)
 
     options = arguments.reader_options()
     splitting = {key: options[key] for key in SPLITTING if key in options}
-    asked = options.get("input_format")
-    if asked == "text":
+    input_format = options.get("input_format")
+    if input_format == "text":  # Raw text has no reader of its own: it is read as lines.
         options["input_format"] = "lines"
-    file, blueprint = InputFile(arguments.path("input")), tagger.blueprint
-    _refuse_other_columns(ReadOptions(**options), tagger)
-    (source,) = open_sources([file], options, blueprint.reading, tagged=False)
-    tokenizer = blueprint.splitting.get("tokenizer")
-    is_raw = asked == "text" or (asked is None and is_raw_text(source, tokenizer, bool(splitting)))
+    file = InputFile(arguments.path("input"))
+    spec = tagger.blueprint
+    _check_tag_column_count(ReadOptions(**options), tagger)
+    (source,) = open_sources([file], options, spec.reading, tagged=False)
+    tokenizer = spec.splitting.get("tokenizer")
+    if input_format is None:
+        is_raw = is_raw_text(source, tokenizer, bool(splitting))
+    else:
+        is_raw = input_format == "text"
     refuse_unused_splitting_options(splitting, is_raw or source.has_documents)
-    _refuse_idle_columns(source, options)
+    _refuse_unused_column_options(source, options)
     if source.has_documents:
         records = predict_inputs.tag_documents(source, tagger, splitting)
     elif is_raw:
@@ -96,97 +102,139 @@ def main(command_line: list[str]) -> None:
     if not to_terminal:
         unit = " documents" if source.has_documents else " sentences"
         records = iter(progress_bar("tagging", iterable=records, unit=unit))
-    form = arguments.get("format") or _default_format(source, output, to_terminal)
-    if form == "jsonl":
+    output_format = arguments.get("format") or _default_format(source, output, to_terminal)
+    if output_format == "jsonl":
         _write(record_writers.jsonl(records), output)
-    elif form == "csv":
-        _write(record_writers.table(records, *_columns(source, is_raw, tagger)), output)
+    elif output_format == "csv":
+        field_names, empty_prediction = _csv_layout(source, is_raw, tagger)
+        _write(record_writers.table(records, field_names, empty_prediction), output)
     else:
         if source.has_documents and not to_terminal and "format" not in arguments:
             log.warning(
-                "the %s format has no room for the input's fields; jsonl and csv have", form
+                "the %s format has no room for the input's fields, so they are left out; "
+                "format=jsonl or format=csv keeps them",
+                output_format,
             )
-        sentences = (part for _, tagged in records for part in writers.sentences_in(tagged))
-        _write(_formatted(sentences, form, source, tagger, to_terminal), output)
+        sentences = (sentence for _, tagged in records for sentence in writers.sentences_in(tagged))
+        _write(_format_sentences(sentences, output_format, source, tagger, to_terminal), output)
 
 
-def _refuse_other_columns(given: ReadOptions, tagger: "Tagger") -> None:
-    """Each of the model's tag columns is written somewhere."""
-    wanted = len(tagger.blueprint.vocabulary.tagsets)
-    if given.tag_columns and len(given.tag_columns) != wanted:
-        raise ConfigError(f"tag_column must name as many columns as the model tags: {wanted}")
+def _check_tag_column_count(options: ReadOptions, tagger: "Tagger") -> None:
+    """Raise if `tag_column=` is given, and doesn't name an output column for each model head."""
+    num_columns = len(tagger.blueprint.vocabulary.tagsets)
+    if options.tag_columns and len(options.tag_columns) != num_columns:
+        raise ConfigError(
+            f"tag_column must name as many columns as the model predicts: {num_columns}"
+        )
 
 
-def _refuse_idle_columns(source: FileSource, given: Container[str]) -> None:
-    if "token_column" in given and source.format == "lines":
-        raise ConfigError("token_column needs a table; if the input is one, set input_format=csv")
-    if "sentence_column" in given and source.has_documents:
-        raise ConfigError("sentence_column is for a token in each row, and these are documents")
+def _refuse_unused_column_options(source: FileSource, options: Container[str]) -> None:
+    """Raise if `token_column=` or `sentence_column=` would have no effect on this input."""
+    if "token_column" in options and source.format == "lines":
+        raise ConfigError(
+            "token_column needs a table, but the input was read as plain lines; "
+            "if it is a table, set input_format=csv"
+        )
+    if "sentence_column" in options and source.has_documents:
+        raise ConfigError(
+            "sentence_column is for tables with one token in each row, and these are documents. "
+            "Leave it out."
+        )
 
 
 def _default_format(source: FileSource, output: Path | None, to_terminal: bool) -> str:
-    named = output and SUFFIXES.get(output.suffix.lower())
-    if source.format == "conllu" and named in (None, "columns"):
+    """Return the output format to use when `format=` isn't given."""
+    suffix_format = None if output is None else FORMAT_BY_SUFFIX.get(output.suffix.lower())
+    if source.format == "conllu" and suffix_format in (None, "columns"):
         return "conllu"
-    return named or ("text" if to_terminal else "jsonl" if source.has_documents else "columns")
+    if suffix_format:
+        return suffix_format
+    if to_terminal:
+        return "text"
+    return "jsonl" if source.has_documents else "columns"
 
 
-def _columns(source: FileSource, is_raw: bool, tagger: "Tagger") -> tuple[list[str], Tagged]:
-    """The input's fields, and an empty answer. Records may differ, so all of them are asked."""
-    (empty,) = tagger.tag(
-        [dict.fromkeys(["tokens", *tagger.blueprint.vocabulary.feature_columns], ())]
-    )
+def _csv_layout(source: FileSource, is_raw: bool, tagger: "Tagger") -> tuple[list[str], Tagged]:
+    """Return what the CSV header is made from: the input's field names, and an empty prediction."""
+    empty_sentence = dict.fromkeys(["tokens", *tagger.blueprint.vocabulary.feature_columns], ())
+    (empty,) = tagger.tag([empty_sentence])
     if source.has_documents:
+        # Documents may differ in their fields, so collect the names from all of them.
         names = dict.fromkeys(name for document in source.documents() for name in document.fields)
         return list(names), replace(empty, offsets=[], sentences=[])
-    names = dict.fromkeys(["line"] * (is_raw or source.format == "lines"))
-    return list(names), replace(empty, offsets=[] if is_raw else None)
+    field_names = ["line"] if is_raw or source.format == "lines" else []
+    return field_names, replace(empty, offsets=[] if is_raw else None)
 
 
-def _formatted(
-    sentences: Iterable[Tagged], form: str, source: FileSource, tagger: "Tagger", to_terminal: bool
+def _format_sentences(
+    sentences: Iterable[Tagged],
+    output_format: str,
+    source: FileSource,
+    tagger: "Tagger",
+    to_terminal: bool,
 ) -> Iterator[str]:
+    """Return the output, in chunks of text, for the formats "text", "columns" and "conllu"."""
     vocabulary = tagger.blueprint.vocabulary
-    if form == "text":
+    if output_format == "text":
         has_entities = [tags.has_entities for tags in vocabulary.tagsets]
-        return writers.text(sentences, has_entities, to_terminal and not os.environ.get("NO_COLOR"))
-    if form == "columns":
+        use_colour = to_terminal and not os.environ.get("NO_COLOR")
+        return writers.text(sentences, has_entities, use_colour)
+    if output_format == "columns":
         return writers.columns(sentences, list(vocabulary.columns))
-    slots = _slots(source, tagger) if vocabulary.columns else [_slot(source, tagger)]
+    if vocabulary.columns:
+        output_fields = _conllu_fields(source, tagger)
+    else:
+        output_fields = [_conllu_field(source, tagger)]
     if source.format == "conllu":
-        return conllu_rewritten(source.lines(), sentences, slots)
-    return conllu(sentences, slots)
+        return conllu_rewritten(source.lines(), sentences, output_fields)
+    return conllu(sentences, output_fields)
 
 
-def _slot(source: FileSource, tagger: "Tagger") -> OutputField:
-    reading, has_entities = tagger.blueprint.reading, tagger.blueprint.vocabulary.tags.has_entities
-    field, key = field_and_key(next(iter(source.options.tag_columns), reading.get("tag_column")))
-    name = str(field).upper()
-    named = FIELDS.index(name) if name in FIELDS[2:] else FIELDS.index("UPOS")
-    column = source.tag_index if source.format == "conllu" and source.tag_index else named
-    inputs = [str(name).upper() for name in source.options.feature_names]
-    if not key and {str(column + 1), *FIELDS[column : column + 1]} & {*inputs}:
-        usual = "NE" if has_entities else "Tag"  # not over its input, so in MISC
-        return misc_field(field if field and not is_number(field) else usual, FIELDS)
-    if has_entities and column == FIELDS.index("UPOS") and name != "UPOS":
+def _conllu_field(source: FileSource, tagger: "Tagger") -> OutputField:
+    """Return the CoNLL-U field that gets the predictions of a model with one tag column."""
+    has_entities = tagger.blueprint.vocabulary.tags.has_entities
+    if source.options.tag_columns:
+        field, key = field_and_key(source.options.tag_columns[0])
+    else:
+        field, key = field_and_key(tagger.blueprint.reading.get("tag_column"))
+    field_name = str(field).upper()
+    if source.format == "conllu" and source.tag_index:
+        column = source.tag_index
+    elif field_name in FIELDS[2:]:  # Any field but ID and FORM.
+        column = FIELDS.index(field_name)
+    else:
+        column = FIELDS.index("UPOS")
+
+    # Don't overwrite a column that the model reads as a feature: use a key of MISC instead.
+    feature_names = {str(name).upper() for name in source.options.feature_names}
+    column_number_and_name = {str(column + 1), *FIELDS[column : column + 1]}
+    if not key and column_number_and_name & feature_names:
+        default_key = "NE" if has_entities else "Tag"
+        return misc_field(field if field and not is_number(field) else default_key, FIELDS)
+    if has_entities and column == FIELDS.index("UPOS") and field_name != "UPOS":
         log.warning("the entity tags go in the UPOS field; tag_column=misc.NE puts them in MISC")
     return OutputField(column, key)
 
 
-def _slots(source: FileSource, tagger: "Tagger") -> list[OutputField]:
-    own = ReadOptions(tag_column=list(tagger.blueprint.vocabulary.columns)).tag_columns
-    given = source.options.tag_columns or own
-    places = match_columns(list(map(str, own)), list(map(str, given)))
-    columns = tuple(given[places.index(place)] for place in range(len(own)))
+def _conllu_fields(source: FileSource, tagger: "Tagger") -> list[OutputField]:
+    """Return a CoNLL-U field for each tag column of a model with several, in the model's order."""
+    model_columns = ReadOptions(tag_column=list(tagger.blueprint.vocabulary.columns)).tag_columns
+    requested = source.options.tag_columns or model_columns
+    # `model_indices[i]` is the index of the model's column that `requested[i]` stands for.
+    model_indices = match_columns(list(map(str, model_columns)), list(map(str, requested)))
+    columns = tuple(requested[model_indices.index(i)] for i in range(len(model_columns)))
     fields = fields_of([next(source.lines()).rstrip()]) if source.format == "conllu" else FIELDS
-    by_number = given != own or tagger.blueprint.reading.get("input_format") == "conllu"
-    return output_fields_for(columns, fields, by_number)
+    # A column number from training means a CoNLL-U field only if the training file was CoNLL-U.
+    trained_on_conllu = tagger.blueprint.reading.get("input_format") == "conllu"
+    numbers_are_fields = requested != model_columns or trained_on_conllu
+    return output_fields_for(columns, fields, numbers_are_fields)
 
 
-def _write(parts: Iterable[str], output: Path | None) -> None:
-    encoded = (part.encode(errors="backslashreplace") for part in parts)
+def _write(chunks: Iterable[str], output: Path | None) -> None:
+    """Write UTF-8 to standard output, or to a file that appears only once it is complete."""
+    encoded = (chunk.encode(errors="backslashreplace") for chunk in chunks)
     if output is None:
         sys.stdout.buffer.writelines(encoded)
         return
-    with atomic.replacing(output) as scratch, scratch.open("wb") as file:
+    with atomic.replacing(output) as temporary, temporary.open("wb") as file:
         file.writelines(encoded)

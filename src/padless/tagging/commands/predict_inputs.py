@@ -1,4 +1,4 @@
-"""What `predict` makes of its input: documents, raw text, or sentences that have their tokens."""
+"""Tagging the inputs of `padless predict`: documents, raw text, or tokenized sentences."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -11,49 +11,60 @@ from padless.tagging.formats.tagged import Tagged
 if TYPE_CHECKING:
     from padless.tagging.tagger import Tagger
 
+# Each prediction is paired with the input's fields that are copied to the output, such as an id.
 Records = Iterator[tuple[Fields, Tagged]]
 
 
 def tag_documents(source: FileSource, tagger: "Tagger", splitting: dict[str, Any]) -> Records:
-    waiting: deque[Fields] = deque()  # the tagger reads ahead
+    """Tag each document of a file. `splitting` has the options for splitting it into tokens."""
+    # The tagger reads ahead, so each document's fields are queued until its prediction arrives.
+    pending_fields: deque[Fields] = deque()
 
     def texts() -> Iterator[str]:
         for document in source.documents():
-            waiting.append(document.fields)
+            pending_fields.append(document.fields)
             yield document.text
 
-    return ((waiting.popleft(), tagged) for tagged in tagger.tag_documents(texts(), **splitting))
+    predictions = tagger.tag_documents(texts(), **splitting)
+    return ((pending_fields.popleft(), tagged) for tagged in predictions)
 
 
 def tag_raw_text(source: FileSource, tagger: "Tagger", splitting: dict[str, Any]) -> Records:
-    lines, line, end = source.lines(), 0, 0
+    """Split and tag raw text, and pair each sentence with the line number on which it starts."""
+    lines = source.lines()  # A second pass over the file turns character offsets into line numbers.
+    line_number = 0
+    line_end = 0  # The character offset at which line `line_number` ends.
     for tagged in tagger.stream_text(source.lines(), **splitting):
-        while tagged.offsets and end <= tagged.offsets[0][0]:
-            line, end = line + 1, end + len(next(lines))
-        yield {"line": line}, tagged
+        while tagged.offsets and line_end <= tagged.offsets[0][0]:
+            line_number += 1
+            line_end += len(next(lines))
+        yield {"line": line_number}, tagged
 
 
 def tag_sentences(source: FileSource, tagger: "Tagger") -> Records:
-    from padless.tagging.corpus.column_matching import (
-        feature_names,  # with PyTorch, which is slow to import
-    )
+    """Tag tokenized sentences, and warn if they look unlike the model's training data."""
+    # These modules import PyTorch, which --help shouldn't wait for.
+    from padless.tagging.corpus.column_matching import feature_names
     from padless.tagging.serving.input_warnings import (
         warn_about_unseen_features,
         warn_about_unusual_tokens,
     )
 
-    waiting: deque[Fields] = deque()
+    pending_fields: deque[Fields] = deque()
     vocabulary = tagger.blueprint.vocabulary
-    names = feature_names(vocabulary, source.options)
+    # Maps each feature column's name in the file to the model's name for that column.
+    model_names = feature_names(vocabulary, source.options)
 
     def sentences() -> Iterator[Sentence]:
         for sentence in warn_about_unusual_tokens(source.sentences(), vocabulary):
-            waiting.append({"line": sentence.line} if source.format == "lines" else {})
+            pending_fields.append({"line": sentence.line} if source.format == "lines" else {})
             if sentence.columns:
-                sentence.columns = {names[name]: sentence.columns[name] for name in names}
+                sentence.columns = {
+                    model_names[name]: sentence.columns[name] for name in model_names
+                }
             yield sentence
 
-    answers = tagger.stream(sentences())
-    if names:
-        answers = warn_about_unseen_features(str(source.path), answers, vocabulary)
-    return ((waiting.popleft(), tagged) for tagged in answers)
+    predictions = tagger.stream(sentences())
+    if model_names:
+        predictions = warn_about_unseen_features(str(source.path), predictions, vocabulary)
+    return ((pending_fields.popleft(), tagged) for tagged in predictions)
