@@ -1,1 +1,1 @@
-"""Frozen pretrained vectors, and where they come from."""
+"""Pretrained inputs to the tagger: static word or subword embeddings, and transformers."""

@@ -1,4 +1,4 @@
-"""A frozen transformer's vectors with no cache, as for tagging."""
+"""Running a frozen transformer on sentences directly, with no disk cache, as tagging does."""
 
 from dataclasses import dataclass
 
@@ -12,13 +12,16 @@ from padless.tagging.pretrained.subwords import Subwords
 
 @dataclass
 class UncachedVectors:
-    """Runs the transformer on the sentences that it is asked for."""
+    """Computes the transformer vectors of a corpus's sentences each time that it is called."""
 
     subwords: Subwords
-    reader: SubwordPooler
+    encoder: SubwordPooler
 
     @torch.no_grad()
-    def __call__(self, sentences: np.ndarray) -> Tensor:  # -> [tokens, width]
-        offsets, device = self.subwords.offsets, self.reader.model.device
-        rectangles = [windows.to(device) for windows in self.subwords.windows(sentences)]
-        return self.reader(rectangles, int((offsets[sentences + 1] - offsets[sentences]).sum()))
+    def __call__(self, sentences: np.ndarray) -> Tensor:
+        """Return the `[tokens, width]` vectors of the sentences with these indices, in order."""
+        offsets = self.subwords.offsets
+        device = self.encoder.model.device
+        batches = [batch.to(device) for batch in self.subwords.windows(sentences)]
+        num_tokens = int((offsets[sentences + 1] - offsets[sentences]).sum())
+        return self.encoder(batches, num_tokens)

@@ -1,4 +1,4 @@
-"""The subword embedding table of a Hugging Face model. No transformer is built or run."""
+"""Loading the subword embedding table of a Hugging Face model, without building the model."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 from padless.errors import ConfigError
 from padless.tagging.pretrained.vectors import NEEDS_EXTRA, SubwordVectors
 
+# What each family of models calls its input embedding table, as regular expressions.
 TABLE_NAMES = (
     "word_embeddings",  # BERT
     "tok_embeddings",  # ModernBERT
@@ -22,13 +23,13 @@ TABLE_NAMES = (
     "shared",  # T5
     "embeddings?",  # XLM, Mamba and static models
 )
-TABLE = re.compile(rf"(^|\.)({'|'.join(TABLE_NAMES)})\.weight$|^embeddings$")
+TABLE_PATTERN = re.compile(rf"(^|\.)({'|'.join(TABLE_NAMES)})\.weight$|^embeddings$")
 
 
 def load_subword_vectors(model: str) -> SubwordVectors:
-    """`model` is a folder, or a name on huggingface.co."""
+    """Load the embedding table and tokenizer of `model`: a folder, or a name on huggingface.co."""
     try:
-        tokenizer = json.loads(_file(model, "tokenizer.json").read_bytes())
+        tokenizer = json.loads(_model_file(model, "tokenizer.json").read_bytes())
         with safe_open(_weights_file(model), "pt") as weights:
             table = weights.get_tensor(_table_name(list(weights.keys())))
     except (OSError, ValueError, SafetensorError) as error:
@@ -37,18 +38,24 @@ def load_subword_vectors(model: str) -> SubwordVectors:
             f"vectors.model={model} must be a folder, or a name on huggingface.co, "
             f"with tokenizer.json and safetensors weights: {cause}"
         ) from error
-    return SubwordVectors(table.float(), without_double_word_prefix(tokenizer), name_of(model))
+    tokenizer = without_double_word_prefix(tokenizer)
+    return SubwordVectors(table.float(), tokenizer, model_name(model))
 
 
-def name_of(model: str) -> str:
-    """A saved model may be shared, so of a folder it tells the last part only."""
+def model_name(model: str) -> str:
+    """Return the name to record for `model`: a huggingface.co name, or a folder's last component.
+
+    The rest of a folder's path is left out, because the saved model may be shared with others.
+    """
     return Path(model).resolve().name if Path(model).is_dir() else model
 
 
 def without_double_word_prefix(tokenizer: dict[str, Any]) -> dict[str, Any]:
-    """Llama's marks the start of a text itself, so the space before each word would be a piece.
+    """Return a `tokenizer.json` that strips leading spaces, if it prepends a word marker itself.
 
-    The tokenizer is saved with a model, so each model reads words as it did in training.
+    padless puts a space before each word. Llama's tokenizer already marks the start of a text, so
+    that space would become a subword of its own. The changed tokenizer is saved with the model, so
+    a model always tokenizes words as it did in training.
     """
     normalizer = tokenizer.get("normalizer") or {}
     steps = normalizer.get("normalizers", [normalizer])
@@ -59,25 +66,28 @@ def without_double_word_prefix(tokenizer: dict[str, Any]) -> dict[str, Any]:
 
 
 def _weights_file(model: str) -> Path:
+    """Return the safetensors file with the embedding table. Other shards aren't downloaded."""
     try:
-        return _file(model, "model.safetensors")
-    except OSError as not_whole:
+        return _model_file(model, "model.safetensors")
+    except OSError as single_file_error:
         try:
-            index = _file(model, "model.safetensors.index.json")
+            index = _model_file(model, "model.safetensors.index.json")
         except OSError:
-            raise not_whole from None
+            raise single_file_error from None
     shards = json.loads(index.read_bytes())["weight_map"]
-    return _file(model, shards[_table_name(list(shards))])
+    return _model_file(model, shards[_table_name(list(shards))])
 
 
 def _table_name(names: list[str]) -> str:
-    tables = [name for name in names if TABLE.search(name)]
+    """Return the name of the embedding table among a model's weights: the shortest that matches."""
+    tables = [name for name in names if TABLE_PATTERN.search(name)]
     if not tables:
         raise ValueError("none of its weights has the name of an embedding table")
     return min(tables, key=len)
 
 
-def _file(model: str, name: str) -> Path:
+def _model_file(model: str, name: str) -> Path:
+    """Return the path of one of a model's files, downloading it unless `model` is a folder."""
     if Path(model).is_dir():
         return (Path(model) / name).resolve(strict=True)
     try:
@@ -86,5 +96,5 @@ def _file(model: str, name: str) -> Path:
         raise ConfigError(NEEDS_EXTRA) from error
     try:
         return Path(hf_hub_download(model, name))
-    except Exception as error:  # its errors have no common base across versions
+    except Exception as error:  # huggingface_hub's errors share no base class across versions.
         raise OSError(str(error)) from error

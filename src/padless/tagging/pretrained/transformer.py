@@ -1,4 +1,4 @@
-"""A pretrained transformer as plain data: all that it takes to build it again, with no download."""
+"""Loading a Hugging Face encoder, and holding it as plain data that can be saved with a model."""
 
 import hashlib
 import json
@@ -15,36 +15,42 @@ from padless.errors import ConfigError, PadlessError
 from padless.nn.checksum import checksum
 from padless.nn.ragged import Ragged
 from padless.nn.subword_pooling import SubwordBatch, SubwordPooler
-from padless.tagging.pretrained.hf_embeddings import name_of, without_double_word_prefix
+from padless.tagging.pretrained.hf_embeddings import model_name, without_double_word_prefix
 from padless.tagging.pretrained.hf_encoder import (
     PicklableEncoder,
     load_encoder,
     quiet_transformers,
-    without_code,
+    without_code_keys,
 )
-from padless.tagging.pretrained.vectors import SCALE, subword_ids, tokenizer_of
+from padless.tagging.pretrained.vectors import TARGET_STD, build_tokenizer, subword_ids
 
-LAYER_GROUPS = 3
-OF_THIS_MACHINE = ("_name_or_path", "transformers_version")
-USUAL_WINDOW = 512  # for a model that states none
+DEFAULT_LAYER_GROUPS = 3
+DEFAULT_WINDOW = 512  # The maximum input length for a model that doesn't state one.
+# These config keys describe the local installation instead of the model, so they aren't saved.
+LOCAL_CONFIG_KEYS = ("_name_or_path", "transformers_version")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Transformer:
-    source: str
-    revision: str | None  # its commit, if it came from huggingface.co
+    """A pretrained encoder's config, tokenizer and weights: enough to rebuild it with no download.
+
+    This is data, not an `nn.Module`. Its field names are the keys of a model's transformer.json.
+    """
+
+    source: str  # Its name on huggingface.co, or its folder's name.
+    revision: str | None  # Its commit, if it came from huggingface.co.
     config: dict[str, Any]
-    tokenizer: dict[str, Any]
-    before: list[int]  # the subwords that open a window, such as [CLS]
-    after: list[int]
-    unknown: int  # stands for a word that gives no subwords
-    window: int  # with `before` and `after`
+    tokenizer: dict[str, Any]  # The content of a tokenizer.json.
+    before: list[int]  # The ids of the special tokens that start each input, such as [CLS].
+    after: list[int]  # The ids of the special tokens that end each input, such as [SEP].
+    unknown: int  # The subword id for a word that tokenizes to nothing.
+    window: int  # The maximum input length in subwords, including `before` and `after`.
     hidden_size: int
-    layer_groups: int
-    lr: float | None = None  # with one, the network has a copy of the weights, and trains it
-    was_tuned: bool = False  # in an earlier run
-    mean: Sequence[float] = ()  # [width]: these two standardise its vectors
-    scale: Sequence[float] = ()
+    layer_groups: int  # The layers are averaged in this many groups, which are concatenated.
+    lr: float | None = None  # If set, the network fine-tunes its own copy of the weights.
+    was_tuned: bool = False  # True if an earlier run fine-tuned these weights.
+    mean: Sequence[float] = ()  # [width]: the network computes `(vector - mean) * scale`.
+    scale: Sequence[float] = ()  # [width]
     weights: Mapping[str, Tensor] = field(default_factory=dict)
 
     @property
@@ -53,133 +59,168 @@ class Transformer:
 
     @property
     def width(self) -> int:
+        """The size of the vector that each token gets."""
         return self.layer_groups * self.hidden_size
 
     def pieces(self, words: Sequence[str]) -> Ragged:
-        """Each word's subwords: at least one."""
+        """Return each word's subword ids. Every word gets at least one."""
         return Ragged.from_lists(
             ids or [self.unknown] for ids in subword_ids(words, self._tokenizer)
         )
 
     def reader(self, device: torch.device) -> SubwordPooler:
-        """A frozen one. On a CPU it shares `weights`."""
-        return self._on_cpu if device.type == "cpu" else self._frozen().to(device)
+        """Return the encoder in eval mode. On a CPU it is built once, and shares `weights`."""
+        return self._cpu_encoder if device.type == "cpu" else self._build_frozen().to(device)
 
     def trainable(self) -> SubwordPooler:
+        """Return an encoder for fine-tuning, which has its own copy of `weights`."""
         weights = {name: weight.clone() for name, weight in self.weights.items()}
-        return PicklableEncoder(self._encoder(weights), self.layer_groups).train()
+        return PicklableEncoder(self._build_model(weights), self.layer_groups).train()
 
     def standardised(self, vectors: Tensor) -> "Transformer":
-        """A few of a transformer's values are far larger than the rest."""
+        """Return a copy whose `mean` and `scale` standardise each dimension of sample `vectors`.
+
+        This matters because a few of a transformer's dimensions are far larger than the rest.
+        """
         deviation, mean = torch.std_mean(vectors.double(), 0, correction=0)
-        scale = SCALE / deviation.clamp(min=0.01)
+        scale = TARGET_STD / deviation.clamp(min=0.01)
         return replace(self, mean=mean.float().tolist(), scale=scale.float().tolist())
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for those that turn a sentence into the same batch."""
-        reading = [self.tokenizer, self.before, self.after, self.unknown, self.window]
-        frozen = self.is_frozen and [self.config, self.layer_groups, checksum(self.weights)]
-        return hashlib.sha256(json.dumps([reading, frozen], sort_keys=True).encode()).hexdigest()
+        """A hash that is equal for transformers that turn a sentence into the same batch.
+
+        A batch holds a frozen transformer's vectors, so its weights count. For a fine-tuned
+        transformer a batch holds only subword ids, so only the tokenization counts.
+        """
+        tokenization = [self.tokenizer, self.before, self.after, self.unknown, self.window]
+        model = (
+            [self.config, self.layer_groups, checksum(self.weights)] if self.is_frozen else False
+        )
+        text = json.dumps([tokenization, model], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
 
     def to_json(self) -> dict[str, Any]:
-        """Everything but the weights."""
+        """Return every field but the weights."""
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "weights"}
 
     def __getstate__(self) -> dict[str, Any]:
+        """Leave the cached tokenizer and encoder out of a pickle. They are rebuilt on first use."""
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     @cached_property
     def _tokenizer(self) -> Any:
-        tokenizer = tokenizer_of(self.tokenizer)
-        tokenizer.encode_special_tokens = True  # in a user's text, [SEP] is just a word
+        tokenizer = build_tokenizer(self.tokenizer)
+        # Tokenize "[SEP]" in a user's text like any other word, and not as the special token.
+        tokenizer.encode_special_tokens = True
         return tokenizer
 
     @cached_property
-    def _on_cpu(self) -> SubwordPooler:
-        return self._frozen()
+    def _cpu_encoder(self) -> SubwordPooler:
+        return self._build_frozen()
 
-    def _frozen(self) -> SubwordPooler:
-        return SubwordPooler(self._encoder(self.weights), self.layer_groups).eval()
+    def _build_frozen(self) -> SubwordPooler:
+        return SubwordPooler(self._build_model(self.weights), self.layer_groups).eval()
 
-    def _encoder(self, weights: Mapping[str, Tensor]) -> Any:
+    def _build_model(self, weights: Mapping[str, Tensor]) -> Any:
+        """Return the Hugging Face model with these weights."""
         try:
             return load_encoder(self.config, weights=weights)
         except (ValueError, LookupError, TypeError, RuntimeError) as error:
-            raise ConfigError(f"the transformer can't be built: {_cause(error)}") from error
+            raise ConfigError(f"the transformer can't be built: {_first_line(error)}") from error
 
 
 def load_transformer(model: str, layer_groups: int | None) -> Transformer:
-    """`model` is a folder, or a name on huggingface.co."""
+    """Load the encoder `model`, a folder or a name on huggingface.co, and check that it works."""
     name = str(Path(model).expanduser()) if model.startswith("~") else model
     try:
         with quiet_transformers() as transformers:
-            settings = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+            hf_config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            # In Hugging Face's cache, a model's folder is named after its commit.
             snapshot = Path(transformers.utils.cached_file(name, "config.json")).parent
-        if settings.is_encoder_decoder:
-            raise ValueError("it has a decoder too")
-        config = without_code(json.loads(settings.to_json_string(use_diff=False)))
-        config = {key: value for key, value in config.items() if key not in OF_THIS_MACHINE}
+        if hf_config.is_encoder_decoder:
+            raise ValueError("it has a decoder too, and only encoder-only models are supported")
+        config = without_code_keys(json.loads(hf_config.to_json_string(use_diff=False)))
+        config = {key: value for key, value in config.items() if key not in LOCAL_CONFIG_KEYS}
         encoder = load_encoder(config, name)
         transformer = Transformer(
-            source=name_of(name),
+            source=model_name(name),
             revision=None if Path(name).is_dir() else snapshot.name,
             config=config,
-            **_reading(tokenizer, encoder),
-            hidden_size=settings.hidden_size,
-            layer_groups=layer_groups or min(LAYER_GROUPS, settings.num_hidden_layers + 1),
-            weights={key: w.contiguous() for key, w in encoder.state_dict().items()},
+            **_tokenization_fields(tokenizer, encoder),
+            hidden_size=hf_config.hidden_size,
+            layer_groups=layer_groups or min(DEFAULT_LAYER_GROUPS, hf_config.num_hidden_layers + 1),
+            weights={key: weight.contiguous() for key, weight in encoder.state_dict().items()},
         )
-        _try_out(transformer, encoder)
+        _check_encoder(transformer, encoder)
     except PadlessError:
         raise
-    except Exception as error:  # the library's errors have no common base
+    except Exception as error:  # The errors of `transformers` have no common base class.
         raise ConfigError(
-            f"transformer.model={model} must be a folder, or a name on huggingface.co, with an "
-            f"encoder that transformers has built in, and its tokenizer: {_cause(error)}"
+            f"transformer.model={model} must be a folder, or a name on huggingface.co, with a "
+            "tokenizer and an encoder that the transformers library has built in: "
+            f"{_first_line(error)}"
         ) from error
     return transformer
 
 
-def _reading(tokenizer: Any, encoder: Any) -> dict[str, Any]:
-    """How text gets into the encoder."""
-    if len(tokenizer) <= len(tokenizer.all_special_ids):  # as transformers makes one of nothing
+def _tokenization_fields(tokenizer: Any, encoder: Any) -> dict[str, Any]:
+    """Return the fields of `Transformer` that say how words become the encoder's input ids."""
+    # Given no tokenizer files, `transformers` makes a tokenizer that has only special tokens.
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise ValueError("it has no tokenizer files")
-    if len(tokenizer) > (rows := encoder.get_input_embeddings().num_embeddings):
-        raise ValueError(f"its tokenizer has {len(tokenizer)} subwords, and its table {rows}")
-    marked = tokenizer("a", return_special_tokens_mask=True)
-    ids, inner = (
-        marked["input_ids"],
-        [n for n, s in enumerate(marked["special_tokens_mask"]) if not s],
-    )
-    limits = [tokenizer.model_max_length, getattr(encoder.config, "max_position_embeddings", 0)]
-    positions = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
-    if (padding := getattr(positions, "padding_idx", None)) is not None:
-        limits[1] -= padding + 1  # RoBERTa counts positions from there
+    num_embeddings = encoder.get_input_embeddings().num_embeddings
+    if len(tokenizer) > num_embeddings:
+        raise ValueError(
+            f"its tokenizer has {len(tokenizer)} subwords, but its embedding table has only "
+            f"{num_embeddings}"
+        )
+    # Tokenize one word, to see which special tokens come before and after a text.
+    encoding = tokenizer("a", return_special_tokens_mask=True)
+    ids = encoding["input_ids"]
+    word_positions = [
+        i for i, is_special in enumerate(encoding["special_tokens_mask"]) if not is_special
+    ]
+    max_positions = getattr(encoder.config, "max_position_embeddings", 0)
+    position_table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
+    padding_idx = getattr(position_table, "padding_idx", None)
+    if padding_idx is not None:
+        max_positions -= padding_idx + 1  # RoBERTa's position ids start after its padding index.
+    # A tokenizer that has no length limit reports a huge number.
+    limits = [n for n in (tokenizer.model_max_length, max_positions) if n and 0 < n < 10**6]
     return {
         "tokenizer": without_double_word_prefix(json.loads(tokenizer.backend_tokenizer.to_str())),
-        "before": ids[: inner[0]],
-        "after": ids[inner[-1] + 1 :],
+        "before": ids[: word_positions[0]],
+        "after": ids[word_positions[-1] + 1 :],
         "unknown": tokenizer.unk_token_id or 0,
-        "window": min((int(n) for n in limits if n and 0 < n < 10**6), default=USUAL_WINDOW),
+        "window": int(min(limits, default=DEFAULT_WINDOW)),
     }
 
 
 @torch.no_grad()
-def _try_out(transformer: Transformer, encoder: Any) -> None:
-    if transformer.layer_groups > (layers := encoder.config.num_hidden_layers + 1):
-        raise ConfigError(f"transformer.layer_groups can't be above the model's {layers} layers")
-    row, reader = [*transformer.before, 1, 2, *transformer.after], SubwordPooler(encoder, 1)
-    cells, vectors = torch.arange(len(row)), []
-    for padding in (0, min(3, transformer.window - len(row))):
-        ids, mask = torch.tensor([[row + [0] * padding], [[1] * len(row) + [0] * padding]])
-        vectors.append(
-            reader([SubwordBatch(ids, mask, cells, cells, torch.ones(len(row)))], len(row))
+def _check_encoder(transformer: Transformer, encoder: Any) -> None:
+    """Raise if the encoder has too few layers for `layer_groups`, or doesn't ignore padding."""
+    num_layers = encoder.config.num_hidden_layers + 1  # The embedding layer counts as one.
+    if transformer.layer_groups > num_layers:
+        raise ConfigError(
+            f"transformer.layer_groups can't be above the model's {num_layers} layers, "
+            "which include its embedding layer"
         )
-    if not vectors[0].allclose(vectors[1], atol=1e-3):
+    # Run one short input with and without masked padding, and compare the outputs.
+    row = [*transformer.before, 1, 2, *transformer.after]
+    pooler = SubwordPooler(encoder, 1)
+    positions = torch.arange(len(row))
+    outputs = []
+    for padding in (0, min(3, transformer.window - len(row))):
+        ids = torch.tensor([row + [0] * padding])
+        mask = torch.tensor([[1] * len(row) + [0] * padding])
+        batch = SubwordBatch(ids, mask, positions, positions, torch.ones(len(row)))
+        outputs.append(pooler([batch], len(row)))
+    if not outputs[0].allclose(outputs[1], atol=1e-3):
         raise ValueError("padding changes its vectors, so they would depend on the batch")
 
 
-def _cause(error: Exception) -> str:
+def _first_line(error: Exception) -> str:
+    """Return the start of an error's message, short enough to quote inside another message."""
     return (str(error).strip() or repr(error)).splitlines()[0][:300]

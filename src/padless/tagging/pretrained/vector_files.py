@@ -1,4 +1,4 @@
-"""GloVe, word2vec and fastText text files, plain or gzipped, read a line at a time."""
+"""Reading pretrained word vectors from GloVe, word2vec or fastText text files, plain or gzipped."""
 
 import math
 from array import array
@@ -11,79 +11,93 @@ import torch
 
 from padless.errors import DataError
 from padless.system.notices import log, progress_bar
+from padless.system.plural import counted
 from padless.tagging.corpus.cache import Entry, cached_file
 from padless.tagging.formats.decoding import SAVE_AS_UTF8, TextFile
 from padless.tagging.pretrained.vectors import WordVectors
 
-Line = tuple[int, bytes]
+Line = tuple[int, bytes]  # A line's number, counted from 1, and its content.
 
 
 def load_word_vectors(path: Path, max_words: int | None = None) -> WordVectors:
-    entry = cached_file(path, max_words, lambda: _read(path, max_words))
+    """Load a file's first `max_words` vectors, or all. The parsed table is cached on disk."""
+    entry = cached_file(path, max_words, lambda: _parse_file(path, max_words))
     for notice in entry["notices"]:
         log.warning("%s: %s", path, notice)
     return WordVectors(entry["table"], entry["words"], path.name)
 
 
-def _read(path: Path, max_words: int | None) -> Entry:
-    # word2vec cuts long words inside a character, and a few such mustn't spoil a large file.
+def _parse_file(path: Path, max_words: int | None) -> Entry:
+    """Read the file a line at a time, into its words, a `[words, width]` table and any warnings."""
+    # word2vec truncates long words in the middle of a UTF-8 character. Replace the invalid bytes,
+    # so that a few broken words don't make a large file unreadable.
     text = TextFile(path, remedy=SAVE_AS_UTF8, errors="replace")
-    lines = _lines(text)
-    first = list(islice(lines, 100))
-    if not first:
+    lines = _nonempty_lines(text)
+    first_lines = list(islice(lines, 100))
+    if not first_lines:
         raise DataError(path, None, "there are no vectors in this file")
-    promised, width = _header(first)
-    if promised is not None:
-        del first[0]
+    header_count, width = _detect_shape(first_lines)
+    if header_count is not None:
+        del first_lines[0]
     if not width:
         cause = "expected a word and then its numbers, as in a GloVe or word2vec text file"
         raise DataError(path, 1, cause)
 
-    words, values, number = [], array("f"), 1
-    rows = islice(chain(first, lines), max_words)
-    with progress_bar(f"reading {path.name}", iterable=rows, total=promised) as bar:
-        for number, line in bar:
-            word, *cells = line.rsplit(None, width)  # from the right: a word may hold spaces
-            if len(cells) == width - 1 and line[:1].isspace():  # the word is empty, or a space
+    words = []
+    values = array("f")
+    line_number = 1
+    rows = islice(chain(first_lines, lines), max_words)
+    with progress_bar(f"reading {path.name}", iterable=rows, total=header_count) as bar:
+        for line_number, line in bar:
+            word, *cells = line.rsplit(None, width)  # Split from the right: a word may hold spaces.
+            if len(cells) == width - 1 and line[:1].isspace():  # The word is empty, or a space.
                 word, cells = b"", line.split()
             word = word.lstrip()
             try:
                 row = array("f", map(float, cells))
             except ValueError:
-                row = array("f")
-            if len(row) != width or (b" " in word and _too_wide(line, width)):
-                raise DataError(path, number, _fault(line, width))
+                row = array("f")  # The width check below reports the line.
+            if len(row) != width or (b" " in word and _has_extra_values(line, width)):
+                raise DataError(path, line_number, _wrong_width_message(line, width))
             if not math.isfinite(sum(row)):
-                raise DataError(path, number, "a value is not a finite number")
+                raise DataError(path, line_number, "a value is not a finite number")
             words.append(word.decode())
             values.extend(row)
-    if not words or (promised not in (None, len(words)) and len(words) != max_words):
-        cause = f"the header promises {promised} words, but the file ends after {len(words)}"
-        raise DataError(path, number, cause)
+    contradicts_header = header_count not in (None, len(words)) and len(words) != max_words
+    if not words or contradicts_header:
+        promised = counted(header_count or 0, "word")
+        cause = f"the header promises {promised}, but the file ends after {len(words):,}"
+        raise DataError(path, line_number, cause)
     table = torch.frombuffer(values, dtype=torch.float32).view(len(words), width)
     if undecodable := sum("\ufffd" in word for word in words):
-        text.notices.append(f"{undecodable} words aren't {text.encoding}, so they match nothing")
+        text.notices.append(
+            f"found {counted(undecodable, 'word')} with bytes that aren't {text.encoding}; "
+            "the vector of such a word matches no token"
+        )
     return {"words": words, "table": table, "notices": text.notices}
 
 
-def _lines(text: TextFile) -> Iterator[Line]:
-    """As UTF-8 bytes, which split at ASCII white space only."""
-    for number, line in enumerate(text.bare_lines(), 1):
+def _nonempty_lines(text: TextFile) -> Iterator[Line]:
+    """Yield lines as UTF-8 bytes. Unlike `str.split`, `bytes.split` keeps no-break spaces."""
+    for line_number, line in enumerate(text.bare_lines(), 1):
         if content := line.encode().rstrip():
-            yield number, content
+            yield line_number, content
 
 
-def _header(first: list[Line]) -> tuple[int | None, int]:
-    """How many words the file promises, if it says, and the width of its vectors."""
-    cells = first[0][1].split()
+def _detect_shape(first_lines: list[Line]) -> tuple[int | None, int]:
+    """Return the header's number of words (None if there is no header) and the vectors' width."""
+    cells = first_lines[0][1].split()
     if len(cells) == 2 and all(cell.isdigit() for cell in cells):
         return int(cells[0]), int(cells[1])
-    with_words = [line for _, line in first if not line[:1].isspace()]
-    widths = [_numbers_at_end(line) for line in with_words or [line for _, line in first]]
+    # With no header, take the commonest width. A line with an empty word would seem one too short.
+    all_lines = [line for _, line in first_lines]
+    lines_with_words = [line for line in all_lines if not line[:1].isspace()]
+    widths = [_count_trailing_numbers(line) for line in lines_with_words or all_lines]
     return None, max(widths, key=widths.count)
 
 
-def _numbers_at_end(line: bytes) -> int:
+def _count_trailing_numbers(line: bytes) -> int:
+    """Return how many numbers end the line. The first field is the word, so it never counts."""
     count = 0
     with suppress(ValueError):
         for cell in reversed(line.split()[1:]):
@@ -92,11 +106,16 @@ def _numbers_at_end(line: bytes) -> int:
     return count
 
 
-def _too_wide(line: bytes, width: int) -> bool:
-    """`route 66 0.1 0.2` may be a word with a space, but `route 0.6 0.1 0.2` is a fault."""
-    return _numbers_at_end(line) > width and not line.split()[-width - 1].isdigit()
+def _has_extra_values(line: bytes, width: int) -> bool:
+    """Return True if a line has too many values, as opposed to a word that ends in an integer.
+
+    With a width of 2, `route 66 0.1 0.2` is the word "route 66". `route 0.6 0.1 0.2` is an error.
+    """
+    return _count_trailing_numbers(line) > width and not line.split()[-width - 1].isdigit()
 
 
-def _fault(line: bytes, width: int) -> str:
-    found = f"expected a word and {width} numbers, found {_numbers_at_end(line)}"
-    return f"{found}. Is the file cut short, or in a binary format?"
+def _wrong_width_message(line: bytes, width: int) -> str:
+    return (
+        f"expected a word and {counted(width, 'number')}, found {_count_trailing_numbers(line)}. "
+        "Is the file cut short, or in a binary format?"
+    )

@@ -1,4 +1,8 @@
-"""Pretrained vectors. They are frozen, so they are data: the collate looks them up."""
+"""Tables of static pretrained embeddings, with a row for each word or for each subword.
+
+The tables are never trained, so they are data and not parameters of the network: the collate
+function looks the vectors up, and puts them in the batch.
+"""
 
 import json
 from abc import ABC, abstractmethod
@@ -14,88 +18,101 @@ from padless.errors import ConfigError
 from padless.nn.ragged import Ragged
 from padless.tagging.corpus.features import compose, word_key
 
-SCALE = 0.15  # the standard deviation of the values in a table
-NEEDS_EXTRA = 'vectors from a Hugging Face model need an extra: pip install ".[huggingface]"'
+TARGET_STD = 0.15  # Pretrained vectors are rescaled to this standard deviation.
+NEEDS_EXTRA = (
+    'vectors from a Hugging Face model need an extra package: pip install ".[huggingface]"'
+)
 
 
 @dataclass
 class Vectors(ABC):
-    """A word's vector is the mean of some rows of a table."""
+    """A pretrained embedding table. A word's vector is the mean of one or more of its rows."""
 
-    kind: ClassVar[str]
+    kind: ClassVar[str]  # The subclass's name in saved models.
     table: Tensor  # [rows, width]
-    index: Any  # what finds a word's rows; JSON can hold it
-    source: str = ""  # the name of its file or its model
+    index: Any  # JSON data that maps a word to its rows: a list of words, or a tokenizer.
+    source: str = ""  # The name of the file or model that the table came from.
 
     @abstractmethod
     def rows(self, words: Sequence[str]) -> Ragged:
-        """Each word's rows of the table: none if it has no vector."""
+        """Return each word's row indices in the table. A word with no vector gets an empty list."""
 
     def embed(self, rows: Ragged) -> Tensor:
+        """Return `[words, width]`: the mean of each word's rows, or zeros if it has none."""
         return F.embedding_bag(rows.values, self.table, rows.offsets[:-1], mode="mean")
 
-    def is_like(self, other: "Vectors") -> bool:
-        """Has it the same table, but for rounding, and the same words or pieces?"""
-        mine, theirs = (
-            v.index["model"] if v.kind == "subwords" else v.index for v in (self, other)
+    def matches(self, other: "Vectors") -> bool:
+        """Return True if `other` has the same words or subwords, and nearly the same values."""
+        return (
+            self._entries() == other._entries()
+            and self.table.shape == other.table.shape
+            and self.table.allclose(other.table, atol=1e-4)
         )
-        is_alike = mine == theirs and self.table.shape == other.table.shape
-        return is_alike and self.table.allclose(other.table, atol=1e-4)
+
+    def _entries(self) -> Any:
+        """Return the list of words, or the part of a tokenizer.json that defines its subwords."""
+        return self.index["model"] if self.kind == "subwords" else self.index
 
     def standardised(self) -> "Vectors":
-        """Centred and scaled, so that one learning rate suits any table."""
+        """Return a centred and rescaled copy, so that one learning rate suits any table."""
         centred = self.table - self.table.mean(0)
-        return replace(self, table=centred.mul_(SCALE / centred.std(correction=0).clamp(min=1e-12)))
+        scale = TARGET_STD / centred.std(correction=0).clamp(min=1e-12)
+        return replace(self, table=centred.mul_(scale))
 
 
 class WordVectors(Vectors):
-    """A row for each word in `index`, as in GloVe, word2vec and fastText."""
+    """A table with a row for each word in the list `index`, as in GloVe, word2vec and fastText."""
 
     kind = "words"
 
     @cached_property
-    def _row(self) -> dict[str, list[int]]:
-        # Reversed, so that the first of two equal spellings wins.
+    def _rows_by_word(self) -> dict[str, list[int]]:
+        # Go through the words in reverse, so that a repeated word keeps its first row.
         return {compose(word): [row] for row, word in reversed(list(enumerate(self.index)))}
 
     def rows(self, words: Sequence[str]) -> Ragged:
-        find = self._row.get
+        """Look each word up as written, then in lower case, then with its digits replaced by 0."""
+        find = self._rows_by_word.get
         return Ragged.from_lists(
             [find(w) or find(w.lower()) or find(word_key(w)) or [] for w in map(compose, words)]
         )
 
 
 class SubwordVectors(Vectors):
-    """A row for each piece that the tokenizer in `index` cuts words into."""
+    """A table with a row for each subword. `index` is the content of its tokenizer.json."""
 
     kind = "subwords"
 
     @cached_property
     def _tokenizer(self) -> Any:
-        return tokenizer_of(self.index)
+        return build_tokenizer(self.index)
 
     def rows(self, words: Sequence[str]) -> Ragged:
+        """Return each word's subword ids."""
         return Ragged.from_lists(subword_ids(words, self._tokenizer))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Loader workers need no tokenizer."""
+        """Leave the built tokenizer out of a pickle, since DataLoader workers don't need it."""
         return {name: value for name, value in vars(self).items() if name != "_tokenizer"}
 
 
-def tokenizer_of(settings: dict[str, Any]) -> Any:
-    """From the content of a `tokenizer.json`."""
+def build_tokenizer(settings: dict[str, Any]) -> Any:
+    """Build a tokenizer from the content of a tokenizer.json, with no padding or truncation."""
     try:
         from tokenizers import Tokenizer
     except ImportError as error:
         raise ConfigError(NEEDS_EXTRA) from error
     tokenizer = Tokenizer.from_str(json.dumps({**settings, "padding": None, "truncation": None}))
-    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # 1.0 and later
+    # `compile` exists in version 1.0 and later of the tokenizers library.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
 def subword_ids(words: Sequence[str], tokenizer: Any) -> list[list[int]]:
-    # The space makes byte-level tokenizers see the start of a word.
+    """Tokenize each word by itself, and return its subword ids, with no special tokens."""
+    # The leading space tells a byte-level tokenizer that a word starts here. Encoding and decoding
+    # replaces lone surrogates, which aren't valid UTF-8.
     texts = [f" {compose(word)}".encode(errors="replace").decode() for word in words]
     return [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
 
 
-KINDS = {kind.kind: kind for kind in (WordVectors, SubwordVectors)}
+VECTOR_CLASSES = {cls.kind: cls for cls in (WordVectors, SubwordVectors)}

@@ -1,1 +1,1 @@
-"""What a run of the tagger adds to the shell: its settings, starting model and reports."""
+"""The tagger's part of a training run: its config keys, its initial model and its reports."""

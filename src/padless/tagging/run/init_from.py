@@ -1,4 +1,4 @@
-"""What the network of a new run takes over from the model of `init_from`."""
+"""Copying the weights of the `init_from` model into a new run's network, for fine-tuning."""
 
 from torch import Tensor
 
@@ -7,49 +7,74 @@ from padless.system.notices import log
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats.column_names import Places
 
-Weights = dict[str, Tensor]
+Weights = dict[str, Tensor]  # A network's state dict.
 
 
-def copy_weights(old: Vocabulary, weights: Weights, module: TaggingModule, places: Places) -> None:
-    """New words, tags and inputs come after the old ones, whose weights keep their places."""
-    weights = _with_heads_moved(old, weights, module.vocabulary, places)
-    for name, grown in module.network.state_dict().items():
+def copy_weights(
+    old_vocabulary: Vocabulary, weights: Weights, module: TaggingModule, old_head_indices: Places
+) -> None:
+    """Copy the old model's `weights` into `module.network`, whose tensors may be larger.
+
+    New words, tags and inputs come after the old ones, so each old tensor fills the start of the
+    new one. `old_head_indices` has the old model's head for each new tag column, or None.
+    """
+    weights = _remap_heads(old_vocabulary, weights, module.vocabulary, old_head_indices)
+    for name, tensor in module.network.state_dict().items():
         if name in weights:
             if name.startswith("encoder."):
-                grown.zero_()  # so that a new input changes no answer until it has been learnt
-            grown[tuple(map(slice, weights[name].shape))] = weights[name]
+                # A new input starts with zero weights, so it changes no prediction until trained.
+                tensor.zero_()
+            old_region = tuple(slice(size) for size in weights[name].shape)
+            tensor[old_region] = weights[name]
 
 
-def without_stale_heads(weights: Weights, wanted: Weights) -> Weights:
-    """A head is of no use without the layer that it read, or if it has no room."""
-    lacks_layer = any(name.startswith("encoder.") for name in weights.keys() - wanted.keys())
-    shrinks = any(wanted[name].numel() < weights[name].numel() for name in wanted.keys() & weights)
+def without_stale_heads(weights: Weights, new_weights: Weights) -> Weights:
+    """Return the old model's `weights`, without its heads if they don't suit the new network.
+
+    They don't if the new network lacks one of the old encoder's layers, or has a smaller tensor.
+    """
+    lacks_layer = any(name.startswith("encoder.") for name in weights.keys() - new_weights.keys())
+    shared_names = new_weights.keys() & weights.keys()
+    shrinks = any(new_weights[name].numel() < weights[name].numel() for name in shared_names)
     if not (lacks_layer or shrinks):
         return weights
-    log.warning("the model's head doesn't suit the new settings, so the head starts anew")
+    log.warning(
+        "the init_from model's head doesn't suit the new model settings, so the head starts anew "
+        "with untrained weights"
+    )
     return {name: tensor for name, tensor in weights.items() if not name.startswith("head.")}
 
 
-def _with_heads_moved(
-    old: Vocabulary, weights: Weights, new: Vocabulary, places: Places
+def _remap_heads(
+    old: Vocabulary, weights: Weights, new: Vocabulary, old_head_indices: Places
 ) -> Weights:
-    """A head follows its column, wherever that stands now."""
-    if dropped := [name for place, name in enumerate(old.columns or [""]) if place not in places]:
-        whose = f" for {', '.join(dropped)}" if old.columns else ""
-        log.warning("data.tag_column leaves out the model's head%s", whose)
-    moved = {name: tensor for name, tensor in weights.items() if not name.startswith("head.")}
-    for number, place in enumerate(places):
-        if place is None:
+    """Rename each head's weights for its tag column's new position, and drop unusable heads."""
+    old_names = list(old.columns) or [""]
+    dropped = [name for index, name in enumerate(old_names) if index not in old_head_indices]
+    if dropped:
+        columns = f" for {', '.join(dropped)}" if old.columns else ""
+        log.warning(
+            "data.tag_column leaves out the model's head%s, so those init_from weights are dropped",
+            columns,
+        )
+    remapped = {name: tensor for name, tensor in weights.items() if not name.startswith("head.")}
+    for new_index, old_index in enumerate(old_head_indices):
+        if old_index is None:
             continue
-        if not old.tagsets[place].reads(new.tagsets[number]):
-            log.warning("the tags are in another scheme than the model's, so its head starts anew")
+        if not old.tagsets[old_index].reads(new.tagsets[new_index]):
+            log.warning(
+                "the training tags are in another scheme than the init_from model's, so its head "
+                "starts anew with untrained weights"
+            )
             continue
-        before, after = _head(place, old), _head(number, new)
-        own = (name for name in weights if name.startswith(before))
-        moved |= {after + name.removeprefix(before): weights[name] for name in own}
-    return moved
+        old_prefix = _head_prefix(old_index, old)
+        new_prefix = _head_prefix(new_index, new)
+        for name, tensor in weights.items():
+            if name.startswith(old_prefix):
+                remapped[new_prefix + name.removeprefix(old_prefix)] = tensor
+    return remapped
 
 
-def _head(number: int, vocabulary: Vocabulary) -> str:
-    """How the names of its weights start."""
-    return f"head.{number}." if vocabulary.columns else "head."
+def _head_prefix(index: int, vocabulary: Vocabulary) -> str:
+    """Return the prefix of a head's state-dict keys. A model's only head has no index."""
+    return f"head.{index}." if vocabulary.columns else "head."

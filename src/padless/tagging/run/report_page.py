@@ -1,4 +1,4 @@
-"""What the tagger adds to report.html: its padding, and where its best model goes wrong."""
+"""The data for a tagger's report.html: learning curves, padding, scores and mistakes."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -22,50 +22,59 @@ from padless.tagging.serving.predictions import tagged_sentences
 from padless.tagging.serving.torch_predictor import TorchPredictor
 from padless.tagging.tagger import Tagger
 
-MATRIX_TAGS = 30
+MAX_MATRIX_TAGS = 30  # The confusion matrix shows only the most frequent tags.
 LENGTH_BINS = (0, 5, 10, 20, 40, 80, np.inf)
 
 
 def page_contents(
     module: TaggingModule, data: TaggingData, progress: Progress, metrics: dict[str, float]
 ) -> dict[str, Any]:
-    split, columns = "test" if "test" in data.splits else "val", {}
-    if scored := data.splits.get(split):
-        columns = Evaluation.of_answers(scored.corpus, _answers(module, scored), module.vocabulary)
-    epochs = dict(enumerate(progress.logged(), 1))
-    each = [f"val/{column}/loss" for column in columns if column] or ["val/loss"]
-    validated = {n: epoch for n, epoch in epochs.items() if epoch.keys() >= {*each}}
-    losses = {  # the sum over the columns, as in training
-        "validation": {n: sum(epoch[key] for key in each) for n, epoch in validated.items()},
-        "training": {n: e["train/loss"] for n, e in epochs.items() if "train/loss" in e},
-    }
-    scores = {n: 100 * e["val/score"] for n, e in epochs.items() if "val/score" in e}
-    first = next(iter(module.vocabulary.columns), "")
-    measure = f"{first} {'F1' if module.vocabulary.tags.has_entities else 'accuracy'}".strip()
-    added = [
-        {key: epoch[key] for key in epoch if is_custom_metric(key)} for epoch in epochs.values()
-    ]
+    """Return the variables of the template page.html. This tags the test or validation split."""
+    split_name = "test" if "test" in data.splits else "val"
+    evaluations = {}  # By tag column.
+    if split := data.splits.get(split_name):
+        predictions = _predict(module, split)
+        evaluations = Evaluation.of_answers(split.corpus, predictions, module.vocabulary)
     return {
         "headline": _headline(metrics),
-        "curves": [
-            Curve(
-                "Training loss per token, by step",
-                "step",
-                {"training": downsample(progress.steps)},
-                "%.3f",
-            ),
-            Curve("Loss per token, by epoch", "epoch", losses, "%.3f"),
-            Curve(f"Validation {measure}, %", "epoch", {"validation": scores}, "%.1f"),
-            *logged_curves({}, added)[1:],
-        ],
-        "split": split,
+        "curves": _curves(module, progress, list(evaluations)),
+        "split": split_name,
         "metrics": metrics,
         "padding": padding_shares(data.splits["train"].corpus.lengths),
-        "columns": {column: _column(evaluation) for column, evaluation in columns.items()},
+        "columns": {name: _column_details(evaluation) for name, evaluation in evaluations.items()},
     }
+
+
+def _curves(module: TaggingModule, progress: Progress, columns: list[str]) -> list[Curve]:
+    """Return the learning curves. `columns` names the tag columns; a single one is named ""."""
+    epochs = dict(enumerate(progress.logged(), 1))
+    # The training loss is the sum over the tag columns, so sum the validation losses too.
+    loss_keys = [f"val/{column}/loss" for column in columns if column] or ["val/loss"]
+    val_losses = {
+        number: sum(epoch[key] for key in loss_keys)
+        for number, epoch in epochs.items()
+        if all(key in epoch for key in loss_keys)
+    }
+    train_losses = {n: epoch["train/loss"] for n, epoch in epochs.items() if "train/loss" in epoch}
+    losses = {"validation": val_losses, "training": train_losses}
+    scores = {n: 100 * epoch["val/score"] for n, epoch in epochs.items() if "val/score" in epoch}
+    first_column = next(iter(module.vocabulary.columns), "")
+    measure = "F1" if module.vocabulary.tags.has_entities else "accuracy"
+    score_name = f"{first_column} {measure}".strip()
+    custom_metrics = [
+        {key: epoch[key] for key in epoch if is_custom_metric(key)} for epoch in epochs.values()
+    ]
+    step_losses = {"training": downsample(progress.steps)}
+    return [
+        Curve("Training loss per token, by step", "step", step_losses, "%.3f"),
+        Curve("Loss per token, by epoch", "epoch", losses, "%.3f"),
+        Curve(f"Validation {score_name}, %", "epoch", {"validation": scores}, "%.1f"),
+        *logged_curves({}, custom_metrics)[1:],  # Its first curve is the loss by step, empty here.
+    ]
 
 
 def _headline(metrics: dict[str, float]) -> dict[str, str]:
+    """Return the figures at the top of the page, by their labels."""
     rates = [key for key in shown_scores(metrics) if parse_score_name(key)[2] in ("accuracy", "f1")]
     rates.sort(key=lambda key: parse_score_name(key)[2])
     return {
@@ -78,12 +87,13 @@ def _headline(metrics: dict[str, float]) -> dict[str, str]:
     }
 
 
-def _answers(module: TaggingModule, split: EncodedSplit) -> Iterator[Tagged]:
-    """Those of a `Tagger`, but a frozen transformer doesn't read the split again."""
+def _predict(module: TaggingModule, split: EncodedSplit) -> Iterator[Tagged]:
+    """Yield a prediction for each sentence of the split. This moves the network to the CPU."""
     network = module.network.cpu().float().eval()
     if not (split.token_data and split.token_data.context):
         yield from Tagger(module.blueprint, network).stream(split.corpus)
         return
+    # A `Tagger` would run the frozen transformer again. The split's collate has its cached vectors.
     collate = split.collate(Pack())
     for start, end in pairwise(batch_boundaries(split.corpus.lengths, TorchPredictor.batch_tokens)):
         batch = collate(range(start, end))
@@ -92,36 +102,38 @@ def _answers(module: TaggingModule, split: EncodedSplit) -> Iterator[Tagged]:
         yield from sentences
 
 
-def _column(evaluation: Evaluation) -> dict[str, Any]:
+def _column_details(evaluation: Evaluation) -> dict[str, Any]:
+    """Return what the page shows about one tag column."""
     has_entities = evaluation.tagset.has_entities
     return {
         "scores": evaluation.scores(),
-        "matrix": _matrix(evaluation),
-        "by_length": list(_by_length(evaluation)),
+        "matrix": _confusion_matrix(evaluation),
+        "by_length": list(_accuracy_by_length(evaluation)),
         "mistakes": [] if has_entities else confident_mistakes(evaluation),
         "entity_mistakes": entity_mistakes(evaluation) if has_entities else {},
     }
 
 
-def _matrix(evaluation: Evaluation) -> dict[str, Any]:
+def _confusion_matrix(evaluation: Evaluation) -> dict[str, Any]:
+    """Return the `[gold, predicted]` counts of the most frequent tags, with each row's total."""
     counts = evaluation.confusion
-    use = counts.sum(0) + counts.sum(1)
-    shown = [tag for tag in np.argsort(-use, kind="stable")[:MATRIX_TAGS] if use[tag]]
+    frequency = counts.sum(0) + counts.sum(1)  # As a predicted tag, plus as a gold tag.
+    most_frequent = np.argsort(-frequency, kind="stable")[:MAX_MATRIX_TAGS]
+    shown = [tag for tag in most_frequent if frequency[tag]]
     return {
         "names": [evaluation.names[tag] for tag in shown],
         "counts": counts[np.ix_(shown, shown)].tolist(),
         "totals": counts.sum(1)[shown].tolist(),
-        "left_out": np.count_nonzero(use) - len(shown),
+        "left_out": np.count_nonzero(frequency) - len(shown),
     }
 
 
-def _by_length(evaluation: Evaluation) -> Iterator[tuple[str, int, float]]:
-    lengths = evaluation.corpus.lengths.repeat(evaluation.corpus.lengths)  # for each token
+def _accuracy_by_length(evaluation: Evaluation) -> Iterator[tuple[str, int, float]]:
+    """Yield (label, number of tokens, accuracy) for each bin of sentence lengths that is used."""
+    # [tokens]: the length of each token's sentence.
+    lengths = evaluation.corpus.lengths.repeat(evaluation.corpus.lengths)
     for low, high in pairwise(LENGTH_BINS):
-        right = evaluation.right[(low < lengths) & (lengths <= high)]
-        if len(right):
-            yield (
-                f"{low + 1} to {high}" if high < np.inf else f"over {low}",
-                len(right),
-                right.mean(),
-            )
+        is_correct = evaluation.right[(low < lengths) & (lengths <= high)]
+        if len(is_correct):
+            label = f"{low + 1} to {high}" if high < np.inf else f"over {low}"
+            yield label, len(is_correct), is_correct.mean()

@@ -1,1 +1,1 @@
-"""The model on disk: as a folder, and inside a checkpoint."""
+"""Saving and loading a tagger, as a model folder or inside a Lightning checkpoint."""

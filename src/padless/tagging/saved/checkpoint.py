@@ -1,4 +1,7 @@
-"""The model inside a Lightning checkpoint. Reading one needs no Lightning, and runs no code."""
+"""Storing a tagger in a Lightning checkpoint, and reading it back.
+
+Reading doesn't import Lightning, and by default runs no code from the file (`weights_only=True`).
+"""
 
 import json
 from collections.abc import Mapping
@@ -13,10 +16,10 @@ from padless.shell.checkpoint_files import load_checkpoint
 from padless.system.notices import log
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.pretrained.transformer import Transformer
-from padless.tagging.pretrained.vectors import KINDS
+from padless.tagging.pretrained.vectors import VECTOR_CLASSES
 from padless.tagging.saved.folder import (
-    DESCRIPTION,
     FORMAT,
+    MODEL_FILE,
     TUNED,
     ModelSpec,
     as_model_error,
@@ -28,10 +31,13 @@ from padless.tagging.saved.folder import (
 
 
 def read_checkpoint(file: Any, weights_only: bool = True) -> dict[str, Any]:
-    """`file` is a path, an address such as s3://..., or an open file."""
+    """Load and validate a tagger's checkpoint from a path, a URL (s3://...) or an open file."""
     checkpoint = load_checkpoint(file, weights_only)
     if "format" not in checkpoint["padless"]:
-        raise ModelError(f"{file} is a checkpoint of a task of your own, and not of a tagger")
+        raise ModelError(
+            f"{file} is a checkpoint of a task of your own, and not of a tagger. "
+            "Open it with your LightningModule's load_from_checkpoint."
+        )
     with as_model_error(file):
         check_format(file, checkpoint["padless"]["format"], FORMAT)
         refuse_nan(checkpoint["state_dict"])
@@ -39,7 +45,8 @@ def read_checkpoint(file: Any, weights_only: bool = True) -> dict[str, Any]:
 
 
 def add_vocabulary(checkpoint: dict[str, Any], vocabulary: Vocabulary) -> None:
-    """As tensors and JSON text. `weights_only=True` would take seconds over long lists."""
+    """Store the vocabulary, with its pretrained vectors and transformer, in `checkpoint`."""
+    # Lists are stored as JSON text: `torch.load(weights_only=True)` takes seconds over long lists.
     vectors = [
         {"kind": v.kind, "table": v.table, "index": json.dumps(v.index), "source": v.source}
         for v in vocabulary.vectors
@@ -47,30 +54,38 @@ def add_vocabulary(checkpoint: dict[str, Any], vocabulary: Vocabulary) -> None:
     stored: dict[str, Any] = {"vocabulary": json.dumps(vocabulary.to_json()), "vectors": vectors}
     if transformer := vocabulary.transformer:
         stored["transformer"] = json.dumps(transformer.to_json())
+        # A fine-tuned transformer's weights are in the checkpoint's state dict already.
         stored["transformer_weights"] = dict(transformer.weights) if transformer.is_frozen else {}
     checkpoint.setdefault("padless", {}).update(format=format_for(vocabulary), **stored)
 
 
 def spec_from_checkpoint(checkpoint: Mapping[str, Any], path: Path) -> ModelSpec:
-    if "vocabulary" in (stored := checkpoint["padless"]):
+    """Return the model spec (config, vocabulary, reader options) of the checkpoint at `path`."""
+    stored = checkpoint["padless"]
+    if "vocabulary" in stored:
         with as_model_error(path):
             vectors = [
-                KINDS[v["kind"]](v["table"], json.loads(v["index"]), v.get("source", ""))
+                VECTOR_CLASSES[v["kind"]](v["table"], json.loads(v["index"]), v.get("source", ""))
                 for v in stored["vectors"]
             ]
-            transformer = _transformer_of(checkpoint) if "transformer" in stored else None
+            transformer = _read_transformer(checkpoint) if "transformer" in stored else None
             vocabulary = Vocabulary.from_json(
                 json.loads(stored["vocabulary"]), vectors, transformer
             )
-            settings = checkpoint["hyper_parameters"]
-            return ModelSpec(model_config(settings), vocabulary, settings["reading"])
-    folder = path.absolute().parent.parent / "model"  # the first release kept it only there
-    if not (folder / DESCRIPTION).is_file():
-        raise ModelError(f"{path} holds no vocabulary, so it opens only inside its run's folder")
+            hparams = checkpoint["hyper_parameters"]
+            return ModelSpec(model_config(hparams), vocabulary, hparams["reading"])
+    # Checkpoints from the first release hold no vocabulary: it is only in their run's model/.
+    folder = path.absolute().parent.parent / "model"
+    if not (folder / MODEL_FILE).is_file():
+        raise ModelError(
+            f"{path} holds no vocabulary, so it opens only inside its run's folder, where it is "
+            "in checkpoints/ and the vocabulary is in model/"
+        )
     return ModelSpec.load(folder)
 
 
-def _transformer_of(checkpoint: Mapping[str, Any]) -> Transformer:
+def _read_transformer(checkpoint: Mapping[str, Any]) -> Transformer:
+    """Return the checkpoint's transformer with its weights, whether frozen or fine-tuned."""
     transformer = Transformer(**json.loads(checkpoint["padless"]["transformer"]))
     if transformer.is_frozen:
         return with_weights(transformer, checkpoint["padless"]["transformer_weights"], "")
@@ -78,28 +93,29 @@ def _transformer_of(checkpoint: Mapping[str, Any]) -> Transformer:
 
 
 def has_other_vocabulary(checkpoint: Mapping[str, Any], vocabulary: Vocabulary) -> bool:
+    """Return True if the checkpoint holds a vocabulary that differs from `vocabulary`."""
     if "vocabulary" not in checkpoint.get("padless", {}):
         return False
-    return (
-        spec_from_checkpoint(checkpoint, Path("the checkpoint")).vocabulary.fingerprint
-        != vocabulary.fingerprint
-    )
+    spec = spec_from_checkpoint(checkpoint, Path("the checkpoint"))  # The path is for messages.
+    return spec.vocabulary.fingerprint != vocabulary.fingerprint
 
 
 def module_arguments(file: Any, weights_only: bool) -> dict[str, Any]:
-    """Those of `TaggingModule`'s that aren't among the checkpoint's hyperparameters."""
+    """Return the arguments of `TaggingModule` that the checkpoint's hyperparameters lack."""
     checkpoint = read_checkpoint(file, weights_only)
     if hasattr(file, "seek"):
-        file.seek(0)  # Lightning reads it too
-    blueprint = spec_from_checkpoint(checkpoint, Path(str(file)))
+        file.seek(0)  # Rewind an open file, because Lightning reads it next.
+    spec = spec_from_checkpoint(checkpoint, Path(str(file)))
     if "hyper_parameters" in checkpoint:
-        return {"vocabulary": blueprint.vocabulary}
-    model = model_config(blueprint.config)
-    return {"vocabulary": blueprint.vocabulary, "reading": blueprint.reading, **model}
+        return {"vocabulary": spec.vocabulary}
+    return {"vocabulary": spec.vocabulary, "reading": spec.reading, **model_config(spec.config)}
 
 
 def network_weights(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """The network's part of a module's state."""
-    if others := [name for name in state if not name.startswith("network.")]:
-        log.warning("%s is outside `network`, so tagging won't use it", others[0])
-    return {name.removeprefix("network."): state[name] for name in state if name not in others}
+    """Return the state dict of `module.network`, given the module's. Warn if more is left out."""
+    outside = [name for name in state if not name.startswith("network.")]
+    if outside:
+        log.warning(
+            "the module's tensor %s is outside `network`, so tagging won't use it", outside[0]
+        )
+    return {name.removeprefix("network."): state[name] for name in state if name not in outside}

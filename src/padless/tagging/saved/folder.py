@@ -1,10 +1,11 @@
-"""The saved model: a folder of JSON and safetensors. Nothing in it is a pickle.
+"""Saving and loading a model folder. Its files are JSON and safetensors, and never a pickle.
 
-model.json           format version, the network's config, how its training file was read
+model.json           the file format's version, the network's config, and the reader options
 vocabulary.json      words, characters, features, gazetteers and tags
-vectors-N.*          each table of pretrained vectors, and what finds a word's rows in it
+vectors-N.*          each pretrained embedding table, with its word list or tokenizer
 transformer.*        a transformer's config and tokenizer and, if it is frozen, its weights
-weights.safetensors  the only file that changes during a run, so one rename keeps it whole
+weights.safetensors  the network's weights. Only this file of the model changes during a run, so
+                     replacing it with one atomic rename always leaves a consistent model
 """
 
 import json
@@ -28,42 +29,50 @@ from padless.system.instantiate import nodes_in
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats.options import SPLITTING
 from padless.tagging.pretrained.transformer import Transformer
-from padless.tagging.pretrained.vectors import KINDS, Vectors
+from padless.tagging.pretrained.vectors import VECTOR_CLASSES, Vectors
 
-FORMAT = 2
-TUNED = "inputs.transformer.model."  # how the names of a fine-tuned transformer's weights start
-DESCRIPTION, VOCABULARY, WEIGHTS = "model.json", "vocabulary.json", "weights.safetensors"
+FORMAT = 2  # The newest version of the file format that this code can read.
+# The prefix of a fine-tuned transformer's keys in the network's state dict.
+TUNED = "inputs.transformer.model."
+MODEL_FILE = "model.json"
+VOCABULARY_FILE = "vocabulary.json"
+WEIGHTS_FILE = "weights.safetensors"
 
 
 @dataclass
 class ModelSpec:
-    """All of a model but its weights."""
+    """Everything that defines a model except its network's weights."""
 
-    config: dict[str, Any]  # the `model` part of the training config
+    config: dict[str, Any]  # The `model` part of the training config.
     vocabulary: Vocabulary
-    reading: dict[str, Any]  # the reader options that training was given
+    reading: dict[str, Any]  # The reader options of the training data, such as `tag_column`.
 
     @property
     def splitting(self) -> dict[str, Any]:
-        """How the training text was split, as far as that is known."""
-        found = {"tokenizer": "characters"} if self.vocabulary.is_of_characters else {}
-        return found | {key: self.reading[key] for key in SPLITTING if self.reading.get(key)}
+        """The options that split the training text into sentences and tokens, where known."""
+        inferred = {"tokenizer": "characters"} if self.vocabulary.is_of_characters else {}
+        return inferred | {key: self.reading[key] for key in SPLITTING if self.reading.get(key)}
 
     @property
     def needs_trust(self) -> bool:
-        """True if the network has a part from outside this package."""
+        """True if the config names a class outside `padless.model`, which needs `trust_code`."""
         targets = [node["_target_"] for node in nodes_in(self.config)]
         return not all(target.startswith("padless.model.") for target in targets)
 
     def build(self, trust_code: bool = False, check: bool = True) -> Network:
-        sizes, tagsets = self.vocabulary.input_sizes, self.vocabulary.tagsets
+        """Build the network, with untrained weights. `check` validates each part's settings."""
+        sizes = self.vocabulary.input_sizes
+        tagsets = self.vocabulary.tagsets
         return build_network(self.config, sizes, self._token_inputs(), tagsets, trust_code, check)
 
     def _token_inputs(self) -> dict[str, Any] | None:
+        """Return the arguments for `model.inputs`, which reads feature columns and transformers."""
         if not self.vocabulary.has_token_inputs:
             return None
-        columns, transformer = self.vocabulary.feature_columns, self.vocabulary.transformer
+        columns = self.vocabulary.feature_columns
+        transformer = self.vocabulary.transformer
         return {
+            # The ids up to `UNKNOWN` are reserved, and a column's own values come after them.
             "num_values": [UNKNOWN + 1 + len(values) for values in columns.values()],
             "mean": transformer.mean if transformer else (),
             "scale": transformer.scale if transformer else (),
@@ -71,117 +80,142 @@ class ModelSpec:
         }
 
     def save(self, folder: Path) -> None:
-        for number, source in enumerate(self.vocabulary.vectors):
-            _write_json(folder / f"vectors-{number}.json", source.index)
-            _write_tensors(folder / f"vectors-{number}.safetensors", {"table": source.table})
-        _write_json(folder / VOCABULARY, self.vocabulary.to_json())
-        kinds = [source.kind for source in self.vocabulary.vectors]
+        """Write every file of the model except weights.safetensors."""
+        for number, vectors in enumerate(self.vocabulary.vectors):
+            _write_json(folder / f"vectors-{number}.json", vectors.index)
+            _write_tensors(folder / f"vectors-{number}.safetensors", {"table": vectors.table})
+        _write_json(folder / VOCABULARY_FILE, self.vocabulary.to_json())
         description: dict[str, Any] = {
             "network": self.config,
-            "vectors": kinds,
+            "vectors": [vectors.kind for vectors in self.vocabulary.vectors],
             "reading": self.reading,
+            "sources": [vectors.source for vectors in self.vocabulary.vectors],
         }
-        description["sources"] = [source.source for source in self.vocabulary.vectors]
         if transformer := self.vocabulary.transformer:
             description["transformer"] = transformer.source
             _write_json(folder / "transformer.json", transformer.to_json())
             if transformer.is_frozen:
                 _write_tensors(folder / "transformer.safetensors", transformer.weights)
         version = format_for(self.vocabulary)
-        _write_json(folder / DESCRIPTION, {"format": version, **description}, indent=2)
+        _write_json(folder / MODEL_FILE, {"format": version, **description}, indent=2)
 
     @classmethod
     def load(cls, folder: Path) -> "ModelSpec":
-        with _reading(folder / DESCRIPTION) as path:
+        """Read the spec from a model folder. Raise `ModelError` if a file is missing or damaged."""
+        with _reading(folder / MODEL_FILE) as path:
             description = json.loads(path.read_bytes())
             check_format(path, description["format"], FORMAT)
-            config, options = dict(description["network"]), dict(description["reading"])
-            kinds = [KINDS[kind] for kind in description["vectors"]]
-            sources = list(map(str, description.get("sources", ())))
-        vectors = [_load_vectors(kind, folder / f"vectors-{n}") for n, kind in enumerate(kinds)]
+            config = dict(description["network"])
+            reader_options = dict(description["reading"])
+            vector_classes = [VECTOR_CLASSES[kind] for kind in description["vectors"]]
+            sources = list(map(str, description.get("sources", ())))  # Older models have none.
+        vectors = [
+            _load_vectors(vector_class, folder / f"vectors-{number}")
+            for number, vector_class in enumerate(vector_classes)
+        ]
         for table, source in zip(vectors, sources, strict=False):
             table.source = source
         transformer = _load_transformer(folder) if "transformer" in description else None
-        with _reading(folder / VOCABULARY) as path:
+        with _reading(folder / VOCABULARY_FILE) as path:
             vocabulary = Vocabulary.from_json(json.loads(path.read_bytes()), vectors, transformer)
-        return cls(config, vocabulary, options)
+        return cls(config, vocabulary, reader_options)
 
 
 def format_for(vocabulary: Vocabulary) -> int:
-    """The lowest that can hold the model, so that an older padless opens all that it can run."""
+    """Return the oldest file format version that can hold a model with this vocabulary.
+
+    An older padless can then open every model that uses no newer feature.
+    """
     return 2 if vocabulary.columns or vocabulary.has_token_inputs else 1
 
 
-def with_weights(transformer: Transformer, state: Mapping[str, Tensor], start: str) -> Transformer:
-    """A fine-tuned transformer's weights are stored once, among the network's."""
-    own = {name.removeprefix(start): state[name] for name in state if name.startswith(start)}
-    return replace(transformer, weights=own)
+def with_weights(transformer: Transformer, state: Mapping[str, Tensor], prefix: str) -> Transformer:
+    """Return `transformer` with the weights that are under `prefix` in a state dict.
+
+    A prefix is needed for a fine-tuned transformer, whose weights are stored in the network's only.
+    """
+    weights = {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
+    return replace(transformer, weights=weights)
 
 
-def save_model(folder: Path, blueprint: ModelSpec, weights: Mapping[str, Tensor]) -> None:
+def save_model(folder: Path, spec: ModelSpec, weights: Mapping[str, Tensor]) -> None:
+    """Write a complete model folder: the spec, and the network's state dict `weights`."""
     folder = folder.expanduser()
-    if (folder / "model" / DESCRIPTION).exists():
-        raise ModelError(f"{folder} has a model/ inside, which would be opened instead of this one")
-    blueprint.save(folder)
+    if (folder / "model" / MODEL_FILE).exists():
+        raise ModelError(
+            f"{folder} has a model/ inside, which would be opened instead of the model that you "
+            "are saving. Save to another folder."
+        )
+    spec.save(folder)
+    # Copy each tensor, because safetensors rejects tensors that share memory or aren't contiguous.
     save_weights(folder, {name: w.to("cpu", copy=True).contiguous() for name, w in weights.items()})
 
 
 def save_weights(folder: Path, weights: Mapping[str, Tensor]) -> None:
-    _write_tensors(folder / WEIGHTS, weights)
+    _write_tensors(folder / WEIGHTS_FILE, weights)
 
 
 def load_weights(folder: Path, network: Network) -> None:
-    with _reading(folder / WEIGHTS) as path:
+    with _reading(folder / WEIGHTS_FILE) as path:
         network.load_state_dict(_read_tensors(path))
 
 
 def model_folder(path: str | Path) -> Path:
+    """Return the folder that holds model.json: the `model/` inside `path`, or else `path`."""
     path = Path(path).expanduser()
     for folder in (path / "model", path):
-        if (folder / DESCRIPTION).is_file():
+        if (folder / MODEL_FILE).is_file():
             return folder
     if not path.exists():
         raise ModelError(f"{path}: no such folder or checkpoint")
-    raise ModelError(f"{path} is not a run folder or its model/: there is no {DESCRIPTION}")
+    raise ModelError(f"{path} is not a run folder or its model/: there is no {MODEL_FILE}")
 
 
-def check_format(path: Path, found: int, known: int) -> None:
-    if found > known:
+def check_format(path: Path, version: int, newest_supported: int) -> None:
+    """Raise if the file at `path` is in a newer file format than this code can read."""
+    if version > newest_supported:
         raise ModelError(
-            f"{path} has format {found}, and this padless reads up to {known}. Upgrade padless."
+            f"{path} has format {version}, and this padless reads file formats up to "
+            f"{newest_supported}. Upgrade padless."
         )
 
 
-def _load_vectors(kind: type[Vectors], stem: Path) -> Vectors:
+def _load_vectors(vector_class: type[Vectors], stem: Path) -> Vectors:
+    """Read a pretrained embedding table from `STEM.safetensors` and `STEM.json`."""
     with _reading(stem.with_suffix(".safetensors")) as path:
         table = _read_tensors(path)["table"]
     with _reading(stem.with_suffix(".json")) as path:
-        return kind(table, json.loads(path.read_bytes()))
+        return vector_class(table, json.loads(path.read_bytes()))
 
 
 def _load_transformer(folder: Path) -> Transformer:
+    """Read a model folder's transformer with its weights, whether frozen or fine-tuned."""
     with _reading(folder / "transformer.json") as path:
         transformer = Transformer(**json.loads(path.read_bytes()))
-    name, start = ("transformer.safetensors", "") if transformer.is_frozen else (WEIGHTS, TUNED)
-    with _reading(folder / name) as path:
-        return with_weights(transformer, _read_tensors(path), start)
+    weights_file = "transformer.safetensors" if transformer.is_frozen else WEIGHTS_FILE
+    prefix = "" if transformer.is_frozen else TUNED
+    with _reading(folder / weights_file) as path:
+        return with_weights(transformer, _read_tensors(path), prefix)
 
 
 def _write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    """Write a safetensors file atomically, with a checksum of the tensors in its metadata."""
     atomic.write_bytes(path, save(dict(tensors), {"crc32": str(checksum(tensors))}))
 
 
 def _read_tensors(path: Path) -> dict[str, Tensor]:
+    """Read a safetensors file. Raise `ValueError` if it fails its checksum or holds NaN."""
     tensors = load_file(path)
     with safe_open(path, "pt") as file:
-        written = (file.metadata() or {}).get("crc32")  # other programs write none
-    if written not in (None, str(checksum(tensors))):
-        raise ValueError("its numbers have changed since it was written")
+        saved_checksum = (file.metadata() or {}).get("crc32")  # Other programs write no checksum.
+    if saved_checksum not in (None, str(checksum(tensors))):
+        raise ValueError("its tensors have changed since it was written (the checksum differs)")
     refuse_nan(tensors)
     return tensors
 
 
 def refuse_nan(tensors: Mapping[str, Tensor]) -> None:
+    """Raise `ValueError` if any tensor contains NaN."""
     for name, tensor in tensors.items():
         if isinstance(tensor, Tensor) and tensor.isnan().any():
             raise ValueError(f"{name} holds NaN")
@@ -193,6 +227,7 @@ def _write_json(path: Path, content: Any, indent: int | None = None) -> None:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[Path]:
+    """Yield `path`, and raise `ModelError` if the file is missing or the block can't parse it."""
     if not path.is_file():
         raise ModelError(f"{path} is missing, so the model is incomplete")
     with as_model_error(path):
@@ -201,6 +236,7 @@ def _reading(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def as_model_error(path: Path) -> Iterator[None]:
+    """Turn an error from reading or parsing `path` into a `ModelError` that calls it damaged."""
     try:
         yield
     except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:

@@ -1,4 +1,4 @@
-"""Opening a model, wherever it is kept."""
+"""Loading a saved model from a run folder, a model folder or a checkpoint."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from padless.errors import ConfigError, ModelError
 from padless.model.network import Network
 from padless.tagging.saved.checkpoint import network_weights, read_checkpoint, spec_from_checkpoint
 from padless.tagging.saved.folder import (
-    DESCRIPTION,
+    MODEL_FILE,
     ModelSpec,
     as_model_error,
     load_weights,
@@ -18,37 +18,41 @@ from padless.tagging.settings import check_tagger_settings
 
 
 def load_model(path: str | Path, trust_code: bool = False) -> tuple[ModelSpec, Network]:
-    """Open a run folder, its `model/`, or a checkpoint."""
+    """Return the spec and the trained network, in eval mode, of a folder or a checkpoint."""
     path = Path(path).expanduser()
     if path.is_file():
         checkpoint = read_checkpoint(path)
-        blueprint = spec_from_checkpoint(checkpoint, path)
-        network = _built(blueprint, trust_code, path)
+        spec = spec_from_checkpoint(checkpoint, path)
+        network = _build_network(spec, trust_code, path)
         with as_model_error(path):
             network.load_state_dict(network_weights(checkpoint["state_dict"]))
     else:
         folder = model_folder(path)
-        blueprint = ModelSpec.load(folder)
-        network = _built(blueprint, trust_code, folder / DESCRIPTION)
+        spec = ModelSpec.load(folder)
+        network = _build_network(spec, trust_code, folder / MODEL_FILE)
         load_weights(folder, network)
-    return blueprint, network.eval()
+    return spec, network.eval()
 
 
 def load_spec(path: str | Path) -> ModelSpec:
+    """Return the spec of a folder or a checkpoint, without building its network."""
     path = Path(path).expanduser()
     if path.is_file():
         return spec_from_checkpoint(read_checkpoint(path), path)
     return ModelSpec.load(model_folder(path))
 
 
-def _built(blueprint: ModelSpec, trust_code: bool, path: Path) -> Network:
+def _build_network(spec: ModelSpec, trust_code: bool, path: Path) -> Network:
+    """Build the spec's untrained network. A bad setting raises a `ModelError` that names `path`."""
     try:
-        # Building draws random weights, which shouldn't disturb the caller's seed.
+        # Building draws random weights, which must not change the caller's random state.
         with torch.random.fork_rng(devices=[]):
             try:
-                return blueprint.build(trust_code, check=False)  # Checking needs a slow import.
+                # Validating the settings needs a slow import, so first try without it.
+                return spec.build(trust_code, check=False)
             except Exception:
-                check_tagger_settings(model=blueprint.config)
-                return blueprint.build(trust_code)  # This names a damaged setting, if there is one.
+                # Build again with validation, so that the error names the bad setting, if any.
+                check_tagger_settings(model=spec.config)
+                return spec.build(trust_code)
     except ConfigError as error:
         raise ModelError(f"{path}: {error}") from error

@@ -1,36 +1,42 @@
-"""The names of scores, as in `val/f1`. With several tag columns, there is `val/xpos/f1` too."""
+"""Parsing the names of logged scores: `val/f1`, or `val/xpos/f1` with several tag columns."""
 
 from collections.abc import Collection
 
 from padless.errors import ConfigError
 
-RATES = ("accuracy", "precision", "recall", "f1")
-BUILT_IN = ("loss", *RATES, "score")
+RATES = ("accuracy", "precision", "recall", "f1")  # The scores that are shown as percentages.
+BUILT_IN = ("loss", *RATES, "score")  # `score` is F1 for entities, and otherwise accuracy.
 
 
 def is_custom_metric(key: str) -> bool:
-    """Is this a score that the `metrics` config has added?"""
+    """Return True for a validation or test score that the user added with the `metrics` config."""
     split, _, name = parse_score_name(key)
     return split in ("val", "test") and name not in BUILT_IN
 
 
 def parse_score_name(key: str) -> tuple[str, str, str]:
-    """The split, the tag column if it is named, and the score."""
+    """Split `val/xpos/f1` into `("val", "xpos", "f1")`, and `val/f1` into `("val", "", "f1")`."""
     split, _, rest = key.partition("/")
     column, _, name = rest.rpartition("/")
     return split, column, name
 
 
 def shown_scores(keys: Collection[str]) -> list[str]:
-    """The rates and the added scores. If columns are named, the first one's aren't given twice."""
+    """Return the keys that reports show: those of `RATES`, and the custom metrics.
+
+    With several tag columns, `val/f1` repeats the first column's `val/upos/f1`, so it is left out.
+    """
     rates = [key for key in keys if parse_score_name(key)[2] in RATES]
-    named = [key for key in rates if parse_score_name(key)[1]]
-    return [key for key in keys if key in (named or rates) or is_custom_metric(key)]
+    per_column_rates = [key for key in rates if parse_score_name(key)[1]]
+    shown_rates = per_column_rates or rates
+    return [key for key in keys if key in shown_rates or is_custom_metric(key)]
 
 
 def check_direction(key: str, monitor: object, mode: object) -> None:
-    """Refuse to look for the highest loss, or for the lowest score."""
+    """Raise if the config entry `key` would maximise a loss, or minimise a score such as F1."""
     split, _, name = parse_score_name(str(monitor))
-    right = "min" if name == "loss" else "max"
-    if split in ("train", "val") and name in BUILT_IN and mode != right:
-        raise ConfigError(f"{key} would look for the worst {monitor}. Add {key}.mode={right}.")
+    correct_mode = "min" if name == "loss" else "max"
+    if split in ("train", "val") and name in BUILT_IN and mode != correct_mode:
+        raise ConfigError(
+            f"{key} would look for the worst {monitor}. Add {key}.mode={correct_mode}."
+        )
