@@ -1,7 +1,8 @@
-"""Python runs this first in the processes that tests start with this folder on their path.
+"""Python runs this file at startup in the tests' child processes, which have it on PYTHONPATH.
 
-It hides three packages that a core install lacks. Lightning imports them whenever they are there,
-which takes a quarter of a short run. A test that needs them passes `env=helpers.ALL_PACKAGES`.
+The file hides three packages that a core install lacks. Lightning imports these packages whenever
+they are installed, which takes a quarter of a short run. A test that needs one of the packages
+passes `env=helpers.ALL_PACKAGES`.
 """
 
 import os
@@ -19,4 +20,4 @@ def from_name(name):
 
 
 Distribution.from_name = staticmethod(from_name)
-sys.modules.update(dict.fromkeys(HIDDEN))  # importing a None fails
+sys.modules.update(dict.fromkeys(HIDDEN))  # a None in sys.modules makes the import fail

@@ -1,4 +1,7 @@
-"""A user's own model on two ranks, under a stock Trainer and then in a plain DDP loop."""
+"""A script that uses `bucketed_loader` on two ranks, under Lightning and in a plain DDP loop.
+
+Each rank saves the batches that it saw, and its final weights, to rank-N.pt.
+"""
 
 from collections import defaultdict
 
@@ -12,7 +15,7 @@ dataset = [(torch.randn(length, 3), number) for number, length in enumerate(leng
 passes = defaultdict(list)
 
 
-class Own(L.LightningModule):
+class Model(L.LightningModule):
     def __init__(self):
         super().__init__()
         self.lstm = padless.nn.LSTM(3, 4)
@@ -34,22 +37,23 @@ class Own(L.LightningModule):
         return torch.optim.SGD(self.parameters(), 0.1)
 
 
-# All are made before the ranks have met.
-own, mixed, plain = (
-    Own(),
-    *(padless.bucketed_loader(dataset, lengths, max_tokens=20) for _ in range(2)),
-)
-fixed = padless.bucketed_loader(dataset, lengths, max_tokens=20, shuffle=False)
+# The loaders are created before the process group exists, so they must look up their rank later.
+model = Model()
+fit_loader = padless.bucketed_loader(dataset, lengths, max_tokens=20)
+ddp_loader = padless.bucketed_loader(dataset, lengths, max_tokens=20)
+unshuffled = padless.bucketed_loader(dataset, lengths, max_tokens=20, shuffle=False)
 trainer = L.Trainer(accelerator="cpu", devices=2, max_epochs=2)
-trainer.fit(own, mixed)
-trainer.test(own, fixed)
-trainer.predict(own, fixed)
+trainer.fit(model, fit_loader)
+trainer.test(model, unshuffled)
+trainer.predict(model, unshuffled)
 
-wrapped, optimizer = torch.nn.parallel.DistributedDataParallel(own), own.configure_optimizers()
+wrapped = torch.nn.parallel.DistributedDataParallel(model)
+optimizer = model.configure_optimizers()
 for epoch in range(2):
-    for batch in plain:
+    for batch in ddp_loader:
         optimizer.zero_grad()
         wrapped(batch, ("plain", epoch)).backward()
         optimizer.step()
-torch.save({"passes": dict(passes), "weights": own.state_dict()}, f"rank-{trainer.global_rank}.pt")
+results = {"passes": dict(passes), "weights": model.state_dict()}
+torch.save(results, f"rank-{trainer.global_rank}.pt")
 trainer.strategy.barrier()

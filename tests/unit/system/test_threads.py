@@ -1,3 +1,5 @@
+"""`for_each`, which spreads a list of work items over threads."""
+
 import threading
 
 import pytest
@@ -5,13 +7,13 @@ import pytest
 from padless.system.threads import for_each
 
 
-def test_each_item_is_taken_once_and_the_threads_work_together():
+def test_each_item_is_processed_once_and_the_threads_run_concurrently():
     together, done = threading.Barrier(3, timeout=60), []
     for_each(range(9), lambda item: (together.wait(), done.append(item)), threads=3)
     assert sorted(done) == list(range(9))
 
 
-def test_another_threads_error_reaches_the_caller_and_ends_the_work():
+def test_an_error_in_a_worker_thread_reaches_the_caller_and_stops_the_work():
     together, failed, done = threading.Barrier(2, timeout=60), [], []
 
     def work(item):

@@ -1,9 +1,12 @@
+"""The batch samplers: coverage, size limits, seeding, padding and balance between ranks."""
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from padless.data.sampler import BucketSampler, RandomSampler
+from padless import BucketSampler
+from padless.data.sampler import RandomSampler
 
 LENGTHS = np.random.default_rng(0).geometric(0.06, 3000)
 SIZES = [{"max_tokens": 400}, {"max_sentences": 32}]
@@ -17,10 +20,12 @@ SIZES = [{"max_tokens": 400}, {"max_sentences": 32}]
     st.none() | st.integers(1, 9),
     st.integers(1, 4),
 )
-def test_every_sentence_once_within_the_limits(kind, lengths, tokens, sentences, world):
+def test_each_epoch_has_every_sentence_once_in_batches_within_the_limits(
+    kind, lengths, tokens, sentences, world
+):
     ranks = [kind(lengths, tokens, sentences, 3, rank, world) for rank in range(world)]
     for epoch in range(3):
-        ranks[0].set_epoch(epoch)  # the others go on by themselves
+        ranks[0].set_epoch(epoch)  # the other ranks count the epochs themselves
         tokens_per_step, steps = ranks[0].tokens_per_step(), ranks[0].steps()
         for rank, sampler in enumerate(ranks):
             assert len(sampler) == len(steps)
@@ -36,7 +41,7 @@ def test_every_sentence_once_within_the_limits(kind, lengths, tokens, sentences,
 
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("kind", [BucketSampler, RandomSampler])
-def test_batches_follow_from_seed_and_epoch_and_are_mixed_anew(kind, size):
+def test_batches_are_determined_by_seed_and_epoch_and_differ_between_them(kind, size):
     def batches(seed, epoch, start=0):
         sampler = kind(LENGTHS, seed=seed, **size)
         sampler.set_epoch(epoch, start)
@@ -50,7 +55,7 @@ def test_batches_follow_from_seed_and_epoch_and_are_mixed_anew(kind, size):
 
 
 @pytest.mark.parametrize("size", SIZES)
-def test_buckets_waste_little_and_random_batches_much(size):
+def test_bucketed_batches_have_far_less_padding_than_random_batches(size):
     assert BucketSampler(LENGTHS, **size).padding_share() < 0.08
     assert RandomSampler(LENGTHS, **size).padding_share() > 0.5
 

@@ -1,3 +1,5 @@
+"""Fixtures for the tests of the layers and their kernels."""
+
 import pytest
 import torch
 
@@ -6,10 +8,11 @@ from padless.nn.kernels import dispatch, library
 
 @pytest.fixture(scope="module", params=[*library.INSTRUCTION_SETS, None], ids=str)
 def kernel(request):
-    """Each instruction set that this CPU can run, and then the kernel in PyTorch."""
+    """The C kernel for each instruction set of this CPU, then None for the PyTorch kernel."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(library, "instruction_set", request.param)
-        patch.setattr(dispatch, "FUSED_STEPS", torch.inf)  # or stock would meet itself
+        # Never fall back to the reference kernel, which a test would then compare with itself.
+        patch.setattr(dispatch, "FUSED_STEPS", torch.inf)
         yield request.param
 
 

@@ -1,3 +1,5 @@
+"""Clipping of dense and sparse gradients, against PyTorch's clipping of dense gradients."""
+
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,13 +15,13 @@ PAIRS = [(clip_norm, torch.nn.utils.clip_grad_norm_), (clip_value, torch.nn.util
     st.sampled_from(PAIRS),
     st.booleans(),
 )
-def test_clipping_matches_pytorchs(sizes, limit, pair, sparse):
+def test_clipping_by_norm_and_by_value_matches_pytorch(sizes, limit, pair, sparse):
     results = []
     for clip, is_sparse in zip(pair, (sparse, False), strict=True):
         torch.manual_seed(0)
         weights = [torch.nn.Parameter(torch.zeros(size, 3)) for size in sizes]
         for weight in weights:
-            rows = torch.randint(len(weight), [7])  # some stand twice in a sparse gradient
+            rows = torch.randint(len(weight), [7])  # a sparse gradient may list a row twice
             torch.nn.functional.embedding(rows, weight, sparse=is_sparse).backward(
                 torch.randn(7, 3)
             )

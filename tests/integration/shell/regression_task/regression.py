@@ -1,4 +1,4 @@
-"""A task in the manner of lightning-hydra-template, which knows nothing of padless."""
+"""A regression task in the style of lightning-hydra-template. It imports nothing from padless."""
 
 import random
 
@@ -11,7 +11,7 @@ from torchmetrics import MeanMetric, MinMetric
 
 
 class Noisy(Dataset):
-    """It draws from all three global generators, as augmentations do."""
+    """A dataset that draws from the random generators of PyTorch, Python and NumPy."""
 
     def __init__(self, size, noise):
         self.inputs = torch.randn(size, 4, generator=torch.Generator().manual_seed(size))
@@ -96,7 +96,7 @@ class Module(L.LightningModule):
 
 
 class Worsening(Module):
-    """Its second epoch is its best."""
+    """A module whose loss is lowest in the second epoch, and gets worse afterwards."""
 
     def on_train_epoch_start(self):
         if self.current_epoch >= 2:
@@ -104,7 +104,7 @@ class Worsening(Module):
 
 
 class Minimal(L.LightningModule):
-    """It logs nothing, and has no validation and no test."""
+    """A module that logs nothing, and has no validation step and no test step."""
 
     def __init__(self, lr=0.1):
         super().__init__()

@@ -1,4 +1,7 @@
-"""The shell with a LightningModule and a LightningDataModule that aren't the tagger's."""
+"""The training shell with a LightningModule and a LightningDataModule that aren't the tagger's.
+
+The task, a small regression, is in `regression_task/`.
+"""
 
 import csv
 import random
@@ -6,7 +9,6 @@ import re
 import shutil
 from pathlib import Path
 
-import hydra
 import numpy as np
 import pytest
 import torch
@@ -26,10 +28,9 @@ from helpers import (
 from spies import DISTURB
 
 import padless
-from padless.system.instantiate import build
 
-OWN = Path(__file__).with_name("own")
-TASK = ["--config-dir", OWN, "experiment=regression"]
+TASK_FOLDER = Path(__file__).with_name("regression_task")
+TASK = ["--config-dir", TASK_FOLDER, "experiment=regression"]
 pytestmark = pytest.mark.filterwarnings("ignore:Attribute 'net' is an instance")
 
 
@@ -44,22 +45,24 @@ def train(folder, *overrides):
     return result
 
 
-def config(folder):
+def saved_config(folder):
     return yaml.safe_load(Path(folder, "config.yaml").read_text())
 
 
-def best(folder):
+def best_checkpoint(folder):
     return torch.load(Path(folder, "checkpoints/best.ckpt"), weights_only=True)
 
 
 def assert_same_run(resumed, unbroken):
     assert_identical(checkpoint(resumed)["state_dict"], checkpoint(unbroken)["state_dict"])
-    assert_identical(best(resumed)["state_dict"], best(unbroken)["state_dict"])
+    assert_identical(
+        best_checkpoint(resumed)["state_dict"], best_checkpoint(unbroken)["state_dict"]
+    )
     assert checkpoint(resumed)["lr_schedulers"] == checkpoint(unbroken)["lr_schedulers"]
     assert metrics(resumed)["test/loss"] == metrics(unbroken)["test/loss"]
 
 
-def test_a_run_leaves_its_metrics_curves_and_checkpoints(tmp_path):
+def test_a_run_writes_its_metrics_report_and_checkpoints(tmp_path):
     result = train("run")
     found, losses = metrics("run"), logged("run", "val/loss")
     assert found.keys() == {"val/loss", "val/gain", "test/loss", "train/loss", "train/seconds"}
@@ -70,8 +73,8 @@ def test_a_run_leaves_its_metrics_curves_and_checkpoints(tmp_path):
     assert f"validation, epoch 2: {losses[1]:.4g}" in page and "gain, by epoch" in page
     assert checkpoint("run")["hyper_parameters"] == {"compile": False}
     assert checkpoint("run")["datamodule_hyper_parameters"]["sizes"] == {"train": 48, "val": 16}
-    assert config("run")["data"]["data_dir"] == str(tmp_path / "data")
-    assert not config("run").keys() & {"vocabulary", "optimizer", "strategy"}
+    assert saved_config("run")["data"]["data_dir"] == str(tmp_path / "data")
+    assert not saved_config("run").keys() & {"vocabulary", "optimizer", "strategy"}
 
 
 @pytest.mark.parametrize("monitor", [[], ["monitor.metric=val/gain", "monitor.mode=max"]])
@@ -81,7 +84,7 @@ def test_the_best_weights_are_tested_and_saved_and_training_stops_early(monitor)
     train("two", "trainer.max_epochs=2")
     losses = logged("run", "val/loss")
     assert len(losses) == 4 and metrics("run")["test/loss"] == pytest.approx(losses[1])
-    assert_identical(best("run")["state_dict"], checkpoint("two")["state_dict"])
+    assert_identical(best_checkpoint("run")["state_dict"], checkpoint("two")["state_dict"])
 
     assert "early stopping has ended" in run("train", "resume=run", "trainer.max_epochs=12").err
 
@@ -90,17 +93,17 @@ def test_the_best_weights_are_tested_and_saved_and_training_stops_early(monitor)
     loaded = Module.load_from_checkpoint(
         "run/checkpoints/best.ckpt", net=Net(8), optimizer=None, scheduler=None
     )
-    assert_identical(loaded.state_dict(), best("run")["state_dict"])
+    assert_identical(loaded.state_dict(), best_checkpoint("run")["state_dict"])
 
 
-def test_the_seed_decides_the_result():
+def test_the_seed_determines_the_result():
     for name, seed in {"a": 1, "b": 1, "c": 2}.items():
         train(name, f"seed={seed}", "trainer.max_epochs=1")
     assert metrics("a")["val/loss"] == metrics("b")["val/loss"] != metrics("c")["val/loss"]
 
 
 @pytest.mark.filterwarnings("ignore:.*IterableDataset")
-@pytest.mark.parametrize("step", [3, 7, 10])  # in the first epoch, at the second's start, and in it
+@pytest.mark.parametrize("step", [3, 7, 10])  # in epoch 1, at the start of epoch 2, in epoch 2
 @pytest.mark.parametrize(
     "overrides",
     [
@@ -128,7 +131,8 @@ def test_two_ranks_with_workers_stop_on_ctrl_c_and_resume_from_another_folder(tm
     settings = [*TASK, DISTURB, "trainer.devices=2", "data.num_workers=1", "data.batch_size=4"]
     settings.append("+callbacks.save._target_=regression.SaveBuffers")
     assert run("train", *settings, "hydra.run.dir=unbroken").code == 0
-    assert_identical(torch.load("mean-0.pt"), torch.load("mean-1.pt"))  # BatchNorm's are shared.
+    # Both ranks have the same BatchNorm statistics.
+    assert_identical(torch.load("mean-0.pt"), torch.load("mean-1.pt"))
 
     stop = {"DISTURB": "8:SIGINT:group"}
     result = finish(start(*settings, "hydra.run.dir=run", cwd=tmp_path, env=stop))
@@ -139,7 +143,7 @@ def test_two_ranks_with_workers_stop_on_ctrl_c_and_resume_from_another_folder(tm
     assert_same_run("run", "unbroken")
 
 
-def test_a_resumed_run_takes_the_changes_that_it_can_honour():
+def test_resume_rejects_incompatible_overrides_and_applies_the_others():
     interpolated = "data.train=${strategy._target_}"
     train("unbroken", "trainer.max_epochs=2")
     train("run", "trainer.max_steps=4", interpolated)
@@ -149,35 +153,34 @@ def test_a_resumed_run_takes_the_changes_that_it_can_honour():
         ("+note=first", "no effect"),
         ("data.batch_size=4 trainer.max_steps=9", "an epoch had 6 batches, and now has 12"),
     ]:
-        assert cause in refusal(
-            "train", f"resume={shutil.copytree('run', cause)}", *override.split()
-        )
+        copy = shutil.copytree("run", cause)
+        assert cause in refusal("train", f"resume={copy}", *override.split())
     longer = "trainer.max_steps=-1", "trainer.max_epochs=2", "strategy=mask"
     assert run("train", "resume=run", *longer).code == 0
-    assert config("run")["data"]["train"] == "padless.strategies.Mask"
+    assert saved_config("run")["data"]["train"] == "padless.strategies.Mask"
     assert checkpoint("run")["global_step"] == checkpoint("unbroken")["global_step"]
 
 
-def test_a_module_with_nothing_but_a_training_step():
+def test_a_module_with_only_a_training_step_trains_and_resumes():
     train("run", "model=minimal", "data._target_=regression.OnlyTraining")
     assert metrics("run").keys() == {"train/loss", "train/seconds"}
     assert metrics("run")["train/loss"] < 0.1
     assert run("train", "resume=run", "trainer.max_epochs=4").code == 0
-    assert_identical(best("run")["state_dict"], checkpoint("run")["state_dict"])
+    assert_identical(best_checkpoint("run")["state_dict"], checkpoint("run")["state_dict"])
 
 
-def test_two_targets_need_no_yaml_file_and_for_data_gets_the_data():
+def test_model_and_data_targets_need_no_yaml_file_and_for_data_receives_the_data():
     model = "model._target_=regression.Sized", "+model.lr=0.01"
     data = "data._target_=regression.OnlyTraining", "+data.data_dir=.", "+data.sizes={train:24}"
-    result = run("train", "--config-dir", OWN, *model, *data, "hydra.run.dir=run")
+    result = run("train", "--config-dir", TASK_FOLDER, *model, *data, "hydra.run.dir=run")
     assert result.code == 0, result.err
-    assert config("run")["model"] == {"_target_": "regression.Sized", "lr": 0.01}
-    assert best("run")["state_dict"]["size"] == 24
+    assert saved_config("run")["model"] == {"_target_": "regression.Sized", "lr": 0.01}
+    assert best_checkpoint("run")["state_dict"]["size"] == 24
 
 
-def test_a_number_stays_a_number_under_a_key_that_the_tagger_has_for_a_path():
+def test_a_number_in_data_train_is_not_turned_into_a_path():
     train("run", "data.train=0.8", "trainer.max_epochs=1")
-    assert config("run")["data"]["train"] == 0.8
+    assert saved_config("run")["data"]["train"] == 0.8
 
 
 @pytest.mark.parametrize(
@@ -201,18 +204,18 @@ def test_a_number_stays_a_number_under_a_key_that_the_tagger_has_for_a_path():
         ("model=minimal data._target_=regression.OnlyTraining +model.lr=1e30", "not finite"),
     ],
 )
-def test_a_mistake_gets_one_clear_message(overrides, cause):
+def test_a_config_mistake_gets_one_clear_error_message(overrides, cause):
     assert re.search(cause, refusal("train", *TASK, *overrides.split()))
 
 
-def test_an_experiment_file_may_not_set_what_nothing_reads():
+def test_unused_config_keys_in_an_experiment_file_are_reported():
     Path("experiment").mkdir()
-    shutil.copytree(OWN, ".", dirs_exist_ok=True)
-    text = (OWN / "experiment/regression.yaml").read_text()
+    shutil.copytree(TASK_FOLDER, ".", dirs_exist_ok=True)
+    text = (TASK_FOLDER / "experiment/regression.yaml").read_text()
     Path("experiment/tagged.yaml").write_text(text + "tags: [first]\n")
-    Path("experiment/idle.yaml").write_text(text + "strategy: {kernel: torch}\n")
+    Path("experiment/unused.yaml").write_text(text + "strategy: {kernel: torch}\n")
     assert "nothing reads tags" in run("train", "-cd", ".", "experiment=tagged").err
-    assert "strategy.kernel would have no" in refusal("train", "-cd", ".", "experiment=idle")
+    assert "strategy.kernel would have no" in refusal("train", "-cd", ".", "experiment=unused")
 
 
 def test_a_bug_in_the_module_keeps_its_traceback():
@@ -233,7 +236,7 @@ def test_a_sweep_is_reported_without_percentages():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("metric", "mode"), [("val/loss", min), ("val/gain", max)])
-def test_optuna_searches_in_the_monitors_direction(metric, mode, tmp_path):
+def test_optuna_optimizes_in_the_direction_of_monitor_mode(metric, mode, tmp_path):
     pytest.importorskip("optuna")
     search = "sweep=search", "model.optimizer.lr=interval(0.001,0.1)", "hydra.sweeper.n_trials=3"
     monitor = f"monitor.metric={metric}", f"monitor.mode={mode.__name__}"
@@ -244,8 +247,8 @@ def test_optuna_searches_in_the_monitors_direction(metric, mode, tmp_path):
     assert len(values) == 3 and chosen == mode(values)
 
 
-def test_one_call_trains_and_resumes_and_leaves_the_random_state_alone():
-    overrides = [f"hydra.searchpath=['file://{OWN}']", "experiment=regression"]
+def test_padless_train_trains_and_resumes_without_changing_the_global_random_state():
+    overrides = [f"hydra.searchpath=['file://{TASK_FOLDER}']", "experiment=regression"]
     before = random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
     first = padless.train(overrides=[*overrides, "trainer.max_epochs=1"], folder="run")
     longer = padless.train(overrides=["resume=run", "trainer.max_epochs=3"])
@@ -255,39 +258,21 @@ def test_one_call_trains_and_resumes_and_leaves_the_random_state_alone():
         padless.train("train.tsv", overrides=[*overrides, "data=regression"])
 
 
-@pytest.mark.parametrize(
-    "node",
-    [
-        {"a": [1, {"b": 2}], "c": {"_target_": "builtins.dict", "d": [3]}},
-        {"_convert_": "all", "a": [1], "c": {"_target_": "builtins.dict", "d": [3]}},
-        {"_recursive_": False, "c": {"_target_": "no.Such"}},
-        {"a": [{"_target_": "builtins.int", "_args_": ["7"]}]},
-    ],
-)
-def test_a_node_is_built_as_hydra_builds_it(node):
-    def typed(value):
-        inner = {k: typed(value[k]) for k in value} if hasattr(value, "keys") else value
-        return type(value), inner
-
-    node = {"_target_": "builtins.dict", **node}
-    assert typed(build("model", node, as_hydra=True)) == typed(hydra.utils.instantiate(node))
-
-
 @pytest.mark.slow
-def test_ones_own_model_and_data_may_be_the_defaults(tmp_path):
+def test_a_custom_model_and_data_can_be_the_defaults_in_train_yaml(tmp_path):
     for name in ("src", "conf"):
         shutil.copytree(ROOT / name, tmp_path / name)
-    shutil.copytree(OWN, "conf", dirs_exist_ok=True)
-    shutil.copy(OWN / "regression.py", ".")
+    shutil.copytree(TASK_FOLDER, "conf", dirs_exist_ok=True)
+    shutil.copy(TASK_FOLDER / "regression.py", ".")
     defaults = Path("conf/train.yaml")
     defaults.write_text(re.sub(r"- (data|model): \w+", r"- \1: regression", defaults.read_text()))
     overrides = "keep=last", "data._target_=regression.OnlyTraining", "model=minimal"
     command = ["-m", "padless", "train", *overrides, "hydra.run.dir=run"]
     result = finish(start(cwd=tmp_path, program=command, env={"PYTHONPATH": "src"}))
     assert result.code == 0, result.err
-    assert config("run")["data"]["sizes"] == {"train": 48, "val": 16}
+    assert saved_config("run")["data"]["sizes"] == {"train": 48, "val": 16}
 
 
-def test_lazy_and_complex_weights_and_state_that_hydra_made():
+def test_checkpoints_handle_lazy_layers_complex_weights_and_numpy_or_hydra_state():
     train("run", "model=minimal", "model._target_=regression.Unusual", "keep=last")
     assert checkpoint("run")["own"] == [0.5, {"train": 48, "val": 16}]

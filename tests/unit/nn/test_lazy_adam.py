@@ -1,4 +1,8 @@
-"""Lazy Adam against PyTorch's own, with no momentum for the table and its idle rows put back."""
+"""Lazy Adam against PyTorch's Adam.
+
+In the reference, the embedding table has no momentum, and each step is undone for the rows that the
+batch didn't use.
+"""
 
 import copy
 
@@ -22,13 +26,15 @@ from padless.nn.lazy_adam import LazyAdamHooks
     st.booleans(),
     st.booleans(),
 )
-def test_it_is_adam_on_the_rows_of_the_batch(batches, kind, options, sparse, in_closure):
+def test_lazy_adam_matches_adam_on_the_rows_in_the_batch(
+    batches, kind, options, sparse, in_closure
+):
     torch.manual_seed(0)
     plain = nn.Sequential(nn.Embedding(6, 3), nn.Linear(3, 2))
     lazy = copy.deepcopy(plain)
     lazy[0].sparse, table = sparse, plain[0].weight
     groups = [{"params": [table], "betas": (0.0, 0.999)}, {"params": plain[1].parameters()}]
-    ours, stock = (kind(weights, lr=0.1, **options) for weights in (lazy.parameters(), groups))
+    ours, reference = (kind(weights, lr=0.1, **options) for weights in (lazy.parameters(), groups))
     LazyAdamHooks(ours, [lazy[0].weight])
 
     for batch in batches:
@@ -43,21 +49,21 @@ def test_it_is_adam_on_the_rows_of_the_batch(batches, kind, options, sparse, in_
         else:
             backward()
             ours.step()
-        idle = [row for row in range(6) if row not in batch]
-        before = copy.deepcopy({"weight": table.data, **stock.state[table]})
+        unused = [row for row in range(6) if row not in batch]
+        before = copy.deepcopy({"weight": table.data, **reference.state[table]})
         backward(plain)
-        stock.step()
-        for name, whole in {"weight": table.data, **stock.state[table]}.items():
+        reference.step()
+        for name, whole in {"weight": table.data, **reference.state[table]}.items():
             if name != "step":
-                whole[idle] = before[name][idle] if name in before else 0
-        stock.state[table]["exp_avg"].zero_()  # ours keeps one only for the dense update
+                whole[unused] = before[name][unused] if name in before else 0
+        reference.state[table]["exp_avg"].zero_()  # lazy Adam leaves this buffer at zero
         torch.testing.assert_close(lazy.state_dict(), plain.state_dict())
         torch.testing.assert_close(lazy[0].weight.grad.to_dense(), table.grad)
-        torch.testing.assert_close(ours.state_dict()["state"], stock.state_dict()["state"])
+        torch.testing.assert_close(ours.state_dict()["state"], reference.state_dict()["state"])
 
 
 @pytest.mark.parametrize("sparse", [False, True])
-def test_a_frozen_table_stays(sparse):
+def test_a_frozen_embedding_table_is_not_updated(sparse):
     model = nn.Sequential(nn.Embedding(6, 3, sparse=sparse).requires_grad_(False), nn.Linear(3, 2))
     optimizer, before = AdamW(model.parameters()), model[0].weight.clone()
     LazyAdamHooks(optimizer, [model[0].weight])

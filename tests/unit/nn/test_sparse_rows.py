@@ -1,3 +1,5 @@
+"""`select_rows` on sparse COO and CSR tensors, against indexing a dense tensor."""
+
 import numpy as np
 import pytest
 import torch
@@ -10,7 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Sparse CSR tensor support")
 
 
 def uncoalesced(dense):
-    """Each entry twice, in reverse order, once with the value and once with zero."""
+    """Return a COO tensor that lists each entry twice, in reverse order: its value and a zero."""
     coo = dense.to_sparse(2)
     indices = coo.indices().flip(1).repeat(1, 2)
     values = torch.cat([coo.values().flip(0), torch.zeros_like(coo.values())])
@@ -44,20 +46,21 @@ def cases(draw):
     torch.manual_seed(draw(st.integers(0, 999)))
     present = torch.rand(rows, columns, *[1] * len(trailing)) < draw(st.sampled_from([0, 0.3, 1]))
     dense = torch.randint(1, 9, (rows, columns, *trailing)) * present
-    numbers = st.lists(st.integers(-rows, rows - 1), max_size=12)
-    return dense, draw(numbers | st.lists(st.booleans(), min_size=rows, max_size=rows))
+    row_indices = st.lists(st.integers(-rows, rows - 1), max_size=12)
+    return dense, draw(row_indices | st.lists(st.booleans(), min_size=rows, max_size=rows))
 
 
 @settings(max_examples=300)
 @given(cases(), st.sampled_from(LAYOUTS), st.sampled_from(DTYPES))
-def test_matches_dense_indexing(case, to_sparse, dtype):
+def test_select_rows_matches_dense_indexing(case, to_sparse, dtype):
     dense, index = case[0].to(dtype), case[1]
     matrix = to_sparse(dense)
-    for form in (index, np.array(index), torch.tensor(index)):
-        chosen = select_rows(matrix, form)
+    for given_as in (index, np.array(index), torch.tensor(index)):
+        chosen = select_rows(matrix, given_as)
         assert (chosen.layout, chosen.dtype) == (matrix.layout, dtype)
         assert chosen.to_dense().equal(dense[index])
-    if chosen.is_sparse:  # the claims that were made without a check hold
+    # select_rows skips PyTorch's invariant checks, so run those checks on the result.
+    if chosen.is_sparse:
         parts = chosen.indices(), chosen.values(), chosen.shape
         torch.sparse_coo_tensor(*parts, is_coalesced=True, check_invariants=True)
     else:
@@ -67,7 +70,7 @@ def test_matches_dense_indexing(case, to_sparse, dtype):
 
 @settings(max_examples=150)
 @given(cases(), st.sampled_from(["coo", "uncoalesced", "csr"]), st.booleans())
-def test_gradients_reach_the_values(case, layout, through_dense):
+def test_gradients_reach_the_sparse_values(case, layout, through_dense):
     dense, index = case[0].double().requires_grad_(), case[1]
     coo = uncoalesced(dense.detach()) if layout == "uncoalesced" else dense.detach().to_sparse(2)
     values = coo._values().clone().requires_grad_()
@@ -100,7 +103,7 @@ def test_gradients_reach_the_values(case, layout, through_dense):
         np.uint64([2**64 - 1]),
     ],
 )
-def test_a_bad_index_is_an_index_error(to_sparse, index):
+def test_a_bad_index_raises_index_error(to_sparse, index):
     with pytest.raises(IndexError):
         select_rows(to_sparse(torch.eye(3)), index)
 
@@ -115,7 +118,7 @@ def test_stored_zeros_are_kept_and_nothing_is_made_dense():
 
 
 @pytest.mark.parametrize("convert", [torch.Tensor.to_dense, torch.Tensor.to_sparse_csc])
-def test_other_layouts_are_refused(convert):
+def test_dense_and_csc_tensors_are_rejected(convert):
     with pytest.raises(TypeError, match="COO or unbatched CSR"):
         select_rows(convert(torch.eye(2)), [0])
 
@@ -146,17 +149,17 @@ def read_only(array):
         (range(2, -1, -2), [2, 0]),
     ],
 )
-def test_every_kind_of_index(to_sparse, index, rows):
+def test_masks_arrays_lists_and_ranges_work_as_the_index(to_sparse, index, rows):
     assert select_rows(to_sparse(torch.eye(3)), index).to_dense().equal(torch.eye(3)[rows])
 
 
 @given(st.sampled_from([0, 1, 2, 63, 64, 1000]), st.integers(0, 200), st.integers(1, 2))
-def test_many_searches_at_once_with_any_stride(kernel, entries, wanted, stride):
+def test_coo_row_search_handles_many_rows_and_strided_indices(kernel, entries, wanted, stride):
     torch.manual_seed(entries + wanted)
     dense = torch.zeros(300 * 9).index_fill_(0, torch.randperm(300 * 9)[:entries], 1).view(300, 9)
     dense, rows = dense * torch.rand_like(dense), torch.randint(300, (wanted,))
-    places = dense.nonzero().T.contiguous() if stride == 1 else dense.nonzero().contiguous().T
+    indices = dense.nonzero().T.contiguous() if stride == 1 else dense.nonzero().contiguous().T
     matrix = torch.sparse_coo_tensor(
-        places, dense[dense > 0], dense.shape, is_coalesced=True, check_invariants=True
+        indices, dense[dense > 0], dense.shape, is_coalesced=True, check_invariants=True
     )
     assert select_rows(matrix, rows).to_dense().equal(dense[rows])

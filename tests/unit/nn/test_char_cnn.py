@@ -1,4 +1,4 @@
-"""The character CNN against `conv1d` on each word alone, with the compiled library and without."""
+"""`CharCNN` against `conv1d` on one word at a time, with and without the C kernel."""
 
 import pytest
 import torch
@@ -14,7 +14,7 @@ from padless.nn.ragged import Ragged
 pytestmark = pytest.mark.usefixtures("kernel")
 
 
-def one_word(cnn, word):
+def conv1d_on_word(cnn, word):
     if not word:
         return torch.zeros_like(cnn.filters.bias)
     weight = cnn.filters.weight.unflatten(1, (cnn.width, -1)).transpose(1, 2)
@@ -30,20 +30,24 @@ def one_word(cnn, word):
     st.sampled_from([9, 5000]),
     st.booleans(),
 )
-def test_it_is_a_convolution_over_each_word_alone(words, width, filters, edge, size, is_padded):
+def test_values_and_gradients_match_conv1d_on_each_word(
+    words, width, filters, edge, size, is_padded
+):
     torch.manual_seed(0)
     cnn = CharCNN(size, 3, filters, width, edge)
     rows = [torch.tensor(word, dtype=torch.long) for word in words]
-    padded = pad_sequence(rows, batch_first=True, padding_value=-7)  # which must not be read
-    ours = cnn(padded, list(map(len, words))) if is_padded else cnn(Ragged.from_lists(words))
-    plain = torch.stack([one_word(cnn, word) for word in words])
-    torch.testing.assert_close(ours, plain)
-    slope = torch.randn_like(plain)
-    found = (torch.autograd.grad(each, list(cnn.parameters()), slope) for each in (ours, plain))
+    padded = pad_sequence(rows, batch_first=True, padding_value=-7)  # an invalid id
+    actual = cnn(padded, list(map(len, words))) if is_padded else cnn(Ragged.from_lists(words))
+    expected = torch.stack([conv1d_on_word(cnn, word) for word in words])
+    torch.testing.assert_close(actual, expected)
+    gradient = torch.randn_like(expected)
+    found = (
+        torch.autograd.grad(each, list(cnn.parameters()), gradient) for each in (actual, expected)
+    )
     torch.testing.assert_close(*found)
 
 
-def test_packed_words_and_padded_sentences():
+def test_packed_and_padded_batches_match_one_sentence_at_a_time():
     torch.manual_seed(0)
     cnn = CharCNN(9)
     items = [(torch.randint(9, (n, n + 2)), torch.randint(1, n + 3, (n,))) for n in (2, 4, 1)]
@@ -54,7 +58,7 @@ def test_packed_words_and_padded_sentences():
     torch.testing.assert_close(cnn(*padded), pad_sequence(alone))
 
 
-def test_a_nan_shows_in_the_words_that_have_it(kernel):
+def test_a_nan_embedding_affects_only_the_words_with_that_character(kernel):
     if not kernel:
         pytest.skip("embedding_bag's maximum passes over a NaN")
     cnn = CharCNN(9, filters=5)
@@ -75,6 +79,6 @@ def test_a_nan_shows_in_the_words_that_have_it(kernel):
         ([[1, -1]], [2], IndexError, "out of range"),
     ],
 )
-def test_what_does_not_fit_is_refused(characters, lengths, error, cause):
+def test_bad_lengths_and_character_ids_are_rejected(characters, lengths, error, cause):
     with pytest.raises(error, match=cause):
         CharCNN(9)(torch.tensor(characters), lengths)

@@ -1,4 +1,7 @@
-"""`padless.nn.LSTM` goes wherever an `nn.LSTM` goes. `test_kernels.py` has its own kernels."""
+"""`padless.nn.LSTM` as a drop-in replacement for `nn.LSTM`.
+
+The kernels behind the layer are tested in `kernels/test_lstm_kernels.py`.
+"""
 
 import copy
 import inspect
@@ -7,7 +10,7 @@ import pickle
 import pytest
 import torch
 from helpers import assert_identical
-from lstms import assert_same, everything, packed, twins
+from lstms import assert_matches_reference, lstm_pair, outputs_and_gradients, random_packed
 from torch import nn
 from torch.autograd.functional import jacobian
 from torch.nn.utils import parametrizations, prune
@@ -17,7 +20,7 @@ from torch.utils.checkpoint import checkpoint
 import padless
 
 
-def test_it_is_an_lstm_with_the_same_arguments_and_first_weights():
+def test_signature_repr_and_initial_weights_match_nn_lstm():
     assert inspect.signature(padless.nn.LSTM) == inspect.signature(nn.LSTM)
     made = []
     for kind in (padless.nn.LSTM, nn.LSTM):
@@ -28,17 +31,17 @@ def test_it_is_an_lstm_with_the_same_arguments_and_first_weights():
 
 
 @pytest.mark.filterwarnings("ignore:LSTM with projections")
-@pytest.mark.parametrize("form", ["packed", "rectangle"])
+@pytest.mark.parametrize("layout", ["packed", "padded"])
 @pytest.mark.parametrize(
     "options", [{"proj_size": 2}, {"dtype": torch.double}, {"dtype": torch.bfloat16}], ids=str
 )
-def test_other_kinds_give_pytorchs_very_result(options, form):
-    inputs = packed([3, 1, 2], 3) if form == "packed" else torch.randn(3, 2, 3)
-    assert_identical(*(everything(lstm, inputs) for lstm in twins(3, 4, **options)))
+def test_projections_and_other_dtypes_give_exactly_the_nn_lstm_result(options, layout):
+    inputs = random_packed([3, 1, 2], 3) if layout == "packed" else torch.randn(3, 2, 3)
+    assert_identical(*(outputs_and_gradients(lstm, inputs) for lstm in lstm_pair(3, 4, **options)))
 
 
-def test_so_do_autocast_an_empty_batch_and_other_devices():
-    both, inputs = twins(3, 4), packed([3, 1, 2], 3)
+def test_autocast_empty_batches_and_other_devices_fall_back_to_nn_lstm():
+    both, inputs = lstm_pair(3, 4), random_packed([3, 1, 2], 3)
     with torch.autocast("cpu", torch.bfloat16):
         assert_identical(*(lstm(inputs) for lstm in both))
     assert_identical(*(lstm(torch.zeros(3, 0, 3)) for lstm in both))
@@ -70,14 +73,14 @@ class Model(nn.Module):
         pytest.param(lambda model, x: lambda x: checkpoint(model, x), id="checkpoint"),
     ],
 )
-def test_a_converted_model_answers_new_input(convert):
-    ours, stock = map(Model, twins(3, 4, bidirectional=True))
+def test_a_traced_compiled_or_copied_model_works_on_new_input(convert):
+    ours, reference = map(Model, lstm_pair(3, 4, bidirectional=True))
     example, inputs = torch.randn(2, 5, 2, 3)
-    torch.testing.assert_close(convert(ours, example)(inputs), stock(inputs))
+    torch.testing.assert_close(convert(ours, example)(inputs), reference(inputs))
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_scripting_never_drops_a_subclasss_forward():
+def test_scripting_never_drops_the_forward_method_of_a_subclass():
     class Scaled(padless.nn.LSTM):
         def forward(self, inputs):
             return super().forward(5 * inputs)
@@ -89,20 +92,20 @@ def test_scripting_never_drops_a_subclasss_forward():
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_batch_of_backward_passes():
+def test_vectorized_backward_passes_match_nn_lstm():
     def by_vmap(model):
         outputs = model(inputs)
         each = torch.vmap(
-            lambda slope: torch.autograd.grad(outputs, inputs, slope, retain_graph=True)
+            lambda gradient: torch.autograd.grad(outputs, inputs, gradient, retain_graph=True)
         )
         return each(torch.stack([torch.ones_like(outputs), outputs.detach()]))
 
-    inputs, both = torch.randn(3, 2, 3, requires_grad=True), list(map(Model, twins(3, 4)))
+    inputs, both = torch.randn(3, 2, 3, requires_grad=True), list(map(Model, lstm_pair(3, 4)))
     torch.testing.assert_close(*(jacobian(model, inputs, vectorize=True) for model in both))
     torch.testing.assert_close(*map(by_vmap, both))
 
 
-def test_functional_gradients():
+def test_torch_func_grad_matches_nn_lstm():
     def gradient(lstm):
         def total(weights):
             return torch.func.functional_call(lstm, weights, (inputs,))[0].sum()
@@ -110,7 +113,7 @@ def test_functional_gradients():
         return torch.func.grad(total)(dict(lstm.named_parameters()))
 
     inputs = torch.randn(5, 2, 3)
-    torch.testing.assert_close(*map(gradient, twins(3, 4)))
+    torch.testing.assert_close(*map(gradient, lstm_pair(3, 4)))
 
 
 @pytest.mark.parametrize(
@@ -121,9 +124,9 @@ def test_functional_gradients():
     ],
     ids=["prune", "weight_norm"],
 )
-def test_weights_that_are_computed_anew_for_each_call(change):
-    results, inputs = [], packed([3, 1, 2], 3)
-    for lstm in map(change, twins(3, 4)):
+def test_training_with_pruning_or_weight_norm_matches_nn_lstm(change):
+    results, inputs = [], random_packed([3, 1, 2], 3)
+    for lstm in map(change, lstm_pair(3, 4)):
         optimizer = torch.optim.SGD(lstm.parameters(), 0.5)
         for _ in range(2):
             lstm(inputs)[0].data.sum().backward()
@@ -132,9 +135,9 @@ def test_weights_that_are_computed_anew_for_each_call(change):
     torch.testing.assert_close(*results)
 
 
-def test_frozen_weights_and_outputs_changed_in_place():
-    results, inputs = [], packed([3, 1, 2], 3)
-    for lstm in twins(3, 4, bidirectional=True):
+def test_gradients_match_with_frozen_weights_and_outputs_changed_in_place():
+    results, inputs = [], random_packed([3, 1, 2], 3)
+    for lstm in lstm_pair(3, 4, bidirectional=True):
         lstm.weight_ih_l0.requires_grad_(False)
         lstm(inputs)[0].data.relu_().sum().backward()
         nn.utils.clip_grad_norm_(lstm.parameters(), 0.1)  # no two gradients may share memory
@@ -143,11 +146,11 @@ def test_frozen_weights_and_outputs_changed_in_place():
 
 
 def test_the_default_dtype_does_not_matter():
-    ours, stock = twins(3, 4, bidirectional=True)
-    inputs = packed([3, 1, 2], 3)
+    ours, reference = lstm_pair(3, 4, bidirectional=True)
+    inputs = random_packed([3, 1, 2], 3)
     torch.set_default_dtype(torch.double)
     try:
-        assert_same(ours, stock, inputs)
+        assert_matches_reference(ours, reference, inputs)
     finally:
         torch.set_default_dtype(torch.float)
 
@@ -163,12 +166,12 @@ def test_the_default_dtype_does_not_matter():
         (torch.zeros(5, 2, 3), (torch.zeros(1, 4),) * 2),
         (torch.zeros(5, 3), (torch.zeros(1, 1, 4),) * 2),
         (torch.zeros(5, 2, 3), torch.zeros(2, 2, 4)),
-        (packed([2, 1], 9), None),
+        (random_packed([2, 1], 9), None),
     ],
 )
-def test_wrong_input_gets_pytorchs_error(inputs, state):
+def test_bad_input_raises_the_same_error_as_nn_lstm(inputs, state):
     errors = []
-    for lstm in twins(3, 4):
+    for lstm in lstm_pair(3, 4):
         with pytest.raises((RuntimeError, ValueError, AssertionError)) as caught:
             lstm(inputs, state)
         errors.append(repr(caught.value))
@@ -176,12 +179,12 @@ def test_wrong_input_gets_pytorchs_error(inputs, state):
 
 
 @pytest.mark.parametrize("sizes", [[2, 2], [1, 1], [1, 2], [4, -1], [3, 0], [2**62] * 4 + [3]])
-def test_batch_sizes_that_do_not_fit_the_tokens_are_refused(sizes, kernel):
+def test_batch_sizes_that_do_not_fit_the_tokens_are_rejected(sizes, kernel):
     with pytest.raises(ValueError, match="batch_sizes"):
-        twins(3, 4)[0](PackedSequence(torch.zeros(3, 3), torch.tensor(sizes)))
+        lstm_pair(3, 4)[0](PackedSequence(torch.zeros(3, 3), torch.tensor(sizes)))
 
 
 @pytest.mark.gpu
-def test_on_a_gpu_it_is_cudnn():
-    inputs = packed([3, 1, 2], 3).to("cuda")
-    assert_identical(*(lstm.cuda()(inputs) for lstm in twins(3, 4, bidirectional=True)))
+def test_on_a_gpu_the_result_is_identical_to_nn_lstm():
+    inputs = random_packed([3, 1, 2], 3).to("cuda")
+    assert_identical(*(lstm.cuda()(inputs) for lstm in lstm_pair(3, 4, bidirectional=True)))
