@@ -1,4 +1,4 @@
-"""Ways to run padless as a user does."""
+"""Helpers that run padless as a user does, and read the files that a run writes."""
 
 import csv
 import io
@@ -18,13 +18,15 @@ import torch
 from padless.cli import main
 
 ROOT = Path(__file__).parents[2]
-TESTS = f"{ROOT}/tests/support{os.pathsep}{ROOT}/tests/support/tagger"
-IN_THE_CLONE = {"PYTHONPATH": f"{ROOT}/src{os.pathsep}{TESTS}"}
-ALL_PACKAGES = {"ALL_PACKAGES": "1"}  # see sitecustomize.py
+SUPPORT_PATH = f"{ROOT}/tests/support{os.pathsep}{ROOT}/tests/support/tagger"
+# Environment variables with which a new process imports padless from this checkout.
+IN_THE_CLONE = {"PYTHONPATH": f"{ROOT}/src{os.pathsep}{SUPPORT_PATH}"}
+# Lets a new process import the optional packages that sitecustomize.py otherwise hides.
+ALL_PACKAGES = {"ALL_PACKAGES": "1"}
 
 
 def blocks(page, language, section=None):
-    """The code blocks of a page of the docs, or of one of its sections."""
+    """Return the code blocks of a docs page, or of one `## section` of that page."""
     text = (ROOT / page).read_text()
     if section:
         text = text.split(f"\n## {section}\n")[1].split("\n## ")[0]
@@ -33,7 +35,7 @@ def blocks(page, language, section=None):
 
 
 def stock_trainer(folder, **options):
-    """Lightning's Trainer, with no word on padless, and no more output than the test asks for."""
+    """Return an ordinary Lightning Trainer: quiet, on the CPU, and with no padless callbacks."""
     import lightning as L
 
     quiet = {"enable_progress_bar": False, "enable_model_summary": False, "logger": False}
@@ -42,19 +44,21 @@ def stock_trainer(folder, **options):
 
 
 def logged(folder, key):
-    """One column of the CSV log."""
+    """Return the values of one metric from the CSV log under `folder`."""
     with next(Path(folder).rglob("metrics.csv")).open() as file:
         return [float(row[key]) for row in csv.DictReader(file) if row[key]]
 
 
 class Result(NamedTuple):
+    """The exit code, standard output and standard error of a command."""
+
     code: int
     out: str
     err: str
 
 
 def run(*arguments):
-    """Run a command in this process."""
+    """Run `padless ARGUMENTS` in this process, and return its `Result`."""
     out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
     with redirect_stdout(out), redirect_stderr(err):
         try:
@@ -65,7 +69,7 @@ def run(*arguments):
 
 
 def refusal(*arguments):
-    """The one message with which a command fails."""
+    """Run a command that must fail with one error message and no traceback. Return the message."""
     result = run(*arguments)
     assert result.code == 1
     assert result.err.count("error: ") == 1 and "Traceback" not in result.err
@@ -75,11 +79,11 @@ def refusal(*arguments):
 
 
 def start(*arguments, cwd, env=None, program=(ROOT / "train.py",)):
-    """Start `python train.py` in a process group of its own, as a shell would."""
+    """Start `python train.py`, or another `program`, in a new process group, as a shell would."""
     return subprocess.Popen(
         [sys.executable, *map(str, [*program, *arguments])],
         cwd=cwd,
-        env={**os.environ, "PYTHONPATH": TESTS, **(env or {})},
+        env={**os.environ, "PYTHONPATH": SUPPORT_PATH, **(env or {})},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -88,7 +92,7 @@ def start(*arguments, cwd, env=None, program=(ROOT / "train.py",)):
 
 
 def finish(process):
-    """Wait for the process, and for every child that holds its output open."""
+    """Wait for the process and any child that holds its output open. Return the `Result`."""
     try:
         out, err = process.communicate(timeout=240)
     finally:
@@ -97,6 +101,7 @@ def finish(process):
 
 
 def has_ended(pid):
+    """Return True if the process has exited, or exits within ten seconds."""
     for _ in range(100):
         state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
         if state.strip()[:1] in (b"", b"Z"):
@@ -106,12 +111,15 @@ def has_ended(pid):
 
 
 def metrics(folder):
+    """Return the contents of a run's metrics.json."""
     return json.loads((Path(folder) / "metrics.json").read_text())
 
 
 def checkpoint(folder):
+    """Load a run's last checkpoint."""
     return torch.load(Path(folder) / "checkpoints" / "last.ckpt", weights_only=True)
 
 
 def assert_identical(actual, expected):
+    """Assert that two tensors, or two containers of tensors, are exactly equal."""
     torch.testing.assert_close(actual, expected, rtol=0, atol=0)

@@ -1,4 +1,4 @@
-"""Callbacks that tests add to real runs, through the config, to watch or to disturb them."""
+"""Callbacks that tests add to real runs, to record what happens or to interrupt the run."""
 
 import copy
 import multiprocessing
@@ -10,13 +10,14 @@ from pathlib import Path
 import lightning as L
 import torch
 
-WATCH = "+callbacks.watch._target_=spies.Watch"
+# Each of these overrides adds one of the callbacks below to a run.
+RECORD_RANK = "+callbacks.record_rank._target_=spies.RecordRank"
 TRACE = "+callbacks.trace._target_=spies.Trace"
 DISTURB = "+callbacks.disturb._target_=spies.Disturb"
 
 
-class Watch(L.Callback):
-    """Saves what each rank did to seen-RANK.pt in the working folder."""
+class RecordRank(L.Callback):
+    """Saves a rank's thread count, sentence ids and gradients to ./seen-RANK.pt."""
 
     takes_sparse_gradients = True
 
@@ -41,34 +42,45 @@ class Watch(L.Callback):
 
 
 class Disturb(L.Callback):
-    """Does what $DISTURB says, such as `7:SIGTERM:group`, on the last rank after that step."""
+    """Makes the last rank raise an error or send a signal after a given step.
+
+    The environment variable DISTURB holds `STEP:ACTION:TARGET`, such as `7:SIGTERM:group`.
+    ACTION is `raise` or the name of a signal. TARGET says who gets the signal: `group` is the
+    whole process group, `command` is the process that the user started, and anything else is this
+    rank. The target `once` also leaves a restarted job undisturbed.
+
+    After every step, each rank writes its own and its workers' process ids to ./pids-RANK.
+    """
 
     takes_sparse_gradients = True
 
     def on_train_batch_end(self, trainer, module, outputs, batch, index):
         pids = [os.getpid(), *(child.pid for child in multiprocessing.active_children())]
         Path(f"pids-{trainer.global_rank}").write_text(" ".join(map(str, pids)))
-        step, what, whom = os.environ.get("DISTURB", "0::").split(":")
-        if not what or trainer.global_step != int(step):
+        step, action, target = os.environ.get("DISTURB", "0::").split(":")
+        if not action or trainer.global_step != int(step):
             return
         if trainer.global_rank != trainer.world_size - 1:
             return
-        if whom == "once":  # and not when the job is started again
+        if target == "once":
             if Path("disturbed").exists():
                 return
             Path("disturbed").touch()
-        if what == "raise":
+        if action == "raise":
             raise ZeroDivisionError("a bug in a forker's model")
         command = os.getppid() if trainer.world_size > 1 else os.getpid()
-        if whom == "group":  # as a terminal sends Ctrl-C
-            os.killpg(command, signal.Signals[what])
+        if target == "group":  # This is how a terminal sends Ctrl-C.
+            os.killpg(command, signal.Signals[action])
         else:
-            os.kill(command if whom == "command" else os.getpid(), signal.Signals[what])
-        time.sleep(1)  # so that the signal has been passed on before the next step
+            os.kill(command if target == "command" else os.getpid(), signal.Signals[action])
+        time.sleep(1)  # Give the signal time to reach the ranks before the next step.
 
 
 class Trace(L.Callback):
-    """Remembers what training did. `Trace.latest` is the one that was made last, by anybody."""
+    """Records the learning rates, batches, weights and validation losses of a fit.
+
+    `Trace.latest` is the newest instance, so that a test can reach one that Hydra has created.
+    """
 
     def __init__(self):
         Trace.latest = self
@@ -91,16 +103,16 @@ class Trace(L.Callback):
             self.val_losses.append(trainer.callback_metrics["val/loss"].item())
 
 
-class Halve(L.Callback):
-    """Halves the rate after the first epoch, as a callback of a user's might."""
+class HalveLearningRate(L.Callback):
+    """Halves the learning rate after the first epoch, as a user's callback might."""
 
     def on_train_epoch_end(self, trainer, module):
         if trainer.current_epoch == 0:
             trainer.optimizers[0].param_groups[0]["lr"] /= 2
 
 
-class Spoil(L.Callback):
-    """Wipes the head before each validation."""
+class ZeroHeadBeforeValidation(L.Callback):
+    """Zeroes the head's weights before each validation, so that the model scores badly."""
 
     def on_validation_start(self, trainer, module):
         if trainer.state.fn == "fit":

@@ -9,30 +9,16 @@ from hypothesis import strategies as st
 from lightning.pytorch.utilities import move_data_to_device
 from taggers import TINY, best_weights, collate_for, sample, sample_data, tiny_module, train
 from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.overrides import TorchFunctionMode
+from torch_calls import RecordTorchCalls
 
 import padless
 from padless import strategies
-from padless.nn.char_cnn import CharCNN, scattered_max
+from padless.nn import CharCNN
+from padless.nn.char_cnn import scattered_max
 from padless.nn.device_check import check_device_works
 from padless.nn.kernels import lstm_reference
 from padless.nn.ragged import Ragged
 from padless.strategies import Mask, Pack, Pad
-
-
-class Calls(TorchFunctionMode):
-    """Notes each call to PyTorch, as its name, its arguments and its keywords."""
-
-    def __init__(self):
-        super().__init__()
-        self.seen = []
-
-    def __torch_function__(self, function, types, args=(), kwargs=None):
-        self.seen.append((function.__name__, args, kwargs or {}))
-        return function(*args, **kwargs or {})
-
-    def to(self, name):
-        return [(args, kwargs) for called, args, kwargs in self.seen if called == name]
 
 
 @given(st.lists(st.lists(st.just(0), max_size=5), min_size=1))
@@ -40,15 +26,16 @@ def test_the_scattered_maximum_is_that_of_embedding_bag(lists):
     torch.manual_seed(0)
     rows = Ragged.from_lists(lists)
     values = torch.randn(len(rows.values), 3, dtype=torch.double, requires_grad=True)
-    plain = F.embedding_bag(torch.arange(len(values)), values, rows.offsets[:-1], mode="max")
-    both, slope = (scattered_max(values, rows), plain), torch.randn_like(plain)
-    torch.testing.assert_close(*both)
-    torch.testing.assert_close(*(torch.autograd.grad(x, values, slope) for x in both))
+    reference = F.embedding_bag(torch.arange(len(values)), values, rows.offsets[:-1], mode="max")
+    outputs = scattered_max(values, rows), reference
+    grad_output = torch.randn_like(reference)
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*(torch.autograd.grad(x, values, grad_output) for x in outputs))
 
 
 def test_off_the_cpu_the_characters_maximum_is_scattered_and_in_fp32():
     cnn = CharCNN(9, 3, 4, 3).to("meta", torch.bfloat16)
-    with Calls() as calls:
+    with RecordTorchCalls() as calls:
         cnn(Ragged.from_lists([[2, 3], [4]]).to("meta"))
     ((arguments, _),) = calls.to("scatter_reduce")
     assert arguments[3].dtype == torch.float32 and not calls.to("embedding_bag")
@@ -56,10 +43,13 @@ def test_off_the_cpu_the_characters_maximum_is_scattered_and_in_fp32():
 
 def test_lightning_copies_a_batch_without_waiting_but_never_back():
     batch = collate_for(sample("val"), Pack())[0]([0, 1])
-    with Calls() as calls:
+    with RecordTorchCalls() as calls:
         moved = move_data_to_device(batch, torch.device("meta"))
     assert [keywords for _, keywords in calls.to("to")] == [{"non_blocking": True}] * 12
-    with Calls() as calls, pytest.raises(NotImplementedError):  # it has no values to copy
+    with (
+        RecordTorchCalls() as calls,
+        pytest.raises(NotImplementedError),
+    ):  # A meta tensor has no values to copy.
         moved.to("cpu")
     assert calls.to("to")[0][1] == {"non_blocking": False}
 
@@ -86,12 +76,12 @@ def test_under_bf16_cudnn_gets_fp32_and_no_autocast(asked, expected):
 
 def test_off_the_cpu_mask_lays_each_directions_weights_end_to_end():
     lstm = torch.nn.LSTM(3, 2, bidirectional=True)
-    laid = strategies._end_to_end(lstm.all_weights[1])
-    assert_identical(laid, list(lstm.all_weights[1]))
-    assert sum(w.sum() for w in laid).grad_fn is not None
+    contiguous = strategies._end_to_end(lstm.all_weights[1])
+    assert_identical(contiguous, list(lstm.all_weights[1]))
+    assert sum(w.sum() for w in contiguous).grad_fn is not None
 
     plan = Mask().plan(torch.tensor([2, 1])).to("meta")
-    with Calls() as calls:
+    with RecordTorchCalls() as calls:
         plan.run(lstm.to("meta"), torch.empty(3, 3, device="meta"), torch.arange(3, device="meta"))
     offsets = [[w.storage_offset() for w in arguments[2]] for arguments, _ in calls.to("lstm")]
     assert offsets == [[0, 24, 40, 48]] * 2
@@ -114,7 +104,7 @@ def test_a_gpu_that_cannot_compute_is_refused_with_the_ways_out(monkeypatch):
 def test_a_gpu_that_is_only_counted_is_tried_before_any_work(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    message = refusal(command, *TINY[1:])
+    message = refusal(command, *TINY[1:])  # TINY[0] would choose the CPU.
     assert "device can't be used" in message and "trainer.accelerator=cpu" in message
 
 

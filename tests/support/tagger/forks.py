@@ -1,4 +1,4 @@
-"""Classes that a forker might write, some with a bug."""
+"""Classes that someone who forks the repo might write. Each `Buggy` one raises an error."""
 
 import sys
 from fractions import Fraction
@@ -12,17 +12,23 @@ from torchmetrics import MaxMetric
 import padless
 
 
-class Tempered(padless.Softmax):
+class HalvedLogits(padless.Softmax):
+    """A head that divides the logits by two."""
+
     def forward(self, hidden):
         return super().forward(hidden) / 2
 
 
-class Longest(MaxMetric):
+class LongestSentence(MaxMetric):
+    """A metric that takes the whole batch, and gives the length of the longest sentence."""
+
     def update(self, batch):
         super().update(batch.lengths.max())
 
 
-class TwoRates(padless.TaggingModule):
+class TwoLearningRates(padless.TaggingModule):
+    """A module with its own optimizer, and a hyperparameter for the head's learning rate."""
+
     def __init__(self, vocabulary, head_rate=0.1, **settings):
         super().__init__(vocabulary, **settings)
         self.save_hyperparameters()
@@ -36,7 +42,7 @@ class TwoRates(padless.TaggingModule):
         return torch.optim.SGD(groups, self.hparams.lr)
 
 
-def rising(epoch):
+def epoch_plus_one(epoch):
     return epoch + 1
 
 
@@ -85,21 +91,29 @@ def buggy_schedule(progress, warmup):
 
 
 class OwnStepLR(torch.optim.lr_scheduler.StepLR):
+    """A scheduler that hides its signature behind `*arguments` and `**options`."""
+
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, step_size=1, **options)
 
 
-class OddState(L.Callback):
+class UnsafeState(L.Callback):
+    """A callback whose state `torch.load(weights_only=True)` rejects."""
+
     def state_dict(self):
         return {"share": Fraction(1, 3)}
 
 
-class SetRate(L.Callback):
+class SetLearningRate(L.Callback):
+    """A callback that overwrites the learning rate when training starts."""
+
     def on_train_start(self, trainer, module):
         trainer.optimizers[0].param_groups[0]["lr"] = 0.001
 
 
-class FixedStep(padless.TaggingModule):
+class ConstantLoss(padless.TaggingModule):
+    """A module whose `training_step` always returns `value`."""
+
     def __init__(self, vocabulary, value=2.5, **settings):
         super().__init__(vocabulary, **settings)
         self.value = value
@@ -108,35 +122,45 @@ class FixedStep(padless.TaggingModule):
         return 0 * self(batch).sum() + self.value
 
 
-class LoggingStep(padless.TaggingModule):
+class LogsOwnLoss(padless.TaggingModule):
+    """A module whose `training_step` logs `train/loss` itself."""
+
     def training_step(self, batch, batch_idx):
         self.log("train/loss", 9.0)
         return super().training_step(batch, batch_idx)
 
 
-class Penalty:
+class WeightPenaltyMixin:
+    """A `training_step` with an L2 penalty. Its `sync_dist=True` waits for all ranks."""
+
     def training_step(self, batch, batch_idx):
         loss = self.loss(batch) + sum(weight.square().sum() for weight in self.parameters())
         self.log("train/tokens", float(batch.num_tokens), sync_dist=True, batch_size=1)
         return loss * self.loss_weight(batch, batch_idx)
 
 
-class Penalised(Penalty, padless.TaggingModule):
-    """Its step is a mixin's, and waits for all ranks."""
+class WithWeightPenalty(WeightPenaltyMixin, padless.TaggingModule):
+    """A module that inherits its `training_step` from a mixin."""
 
 
-class Negated(padless.TaggingModule):
+class NegatedLogits(padless.TaggingModule):
+    """A module whose `forward` differs from that of its network."""
+
     def forward(self, batch):
         return -super().forward(batch)
 
 
 class Widened(padless.TaggingModule):
+    """A module that adds a layer to the network, which a saved model couldn't rebuild."""
+
     def __init__(self, vocabulary, **settings):
         super().__init__(vocabulary, **settings)
         self.network.more = torch.nn.Linear(1, 1)
 
 
-class Stack(torch.nn.Module):
+class FeedForward(torch.nn.Module):
+    """An encoder whose arguments include a list of sizes and a nested module."""
+
     def __init__(self, input_size, hidden_size, activation, num_layers, dropout):
         super().__init__()
         self.output_size, self.layers = hidden_size[-1], torch.nn.Sequential()
@@ -147,14 +171,16 @@ class Stack(torch.nn.Module):
         return self.layers(words)[rows]
 
 
-class Named(padless.Softmax):
+class HeadWithTagNames(padless.Softmax):
+    """A head that asks for the optional `tag_names` argument."""
+
     def __init__(self, input_size, num_tags, legal, tag_names):
         super().__init__(input_size, num_tags, legal)
         self.tag_names = tag_names
 
 
-class Counter(L.LightningModule):
-    """No tagger of ours: a table of each word's logits."""
+class WordLookup(L.LightningModule):
+    """A plain LightningModule that looks up each word's logits in an embedding table."""
 
     def __init__(self, words, tags):
         super().__init__()
@@ -179,14 +205,16 @@ class Counter(L.LightningModule):
         return torch.optim.Adam(self.parameters(), 0.5)
 
 
-class Files(L.Callback):
-    """Notes the file of each function that is called in steps 3 to 9."""
+class RecordCalledFiles(L.Callback):
+    """Records the source file of every function that is called in training steps 3 to 9."""
 
     takes_sparse_gradients = True
 
     def on_train_batch_start(self, trainer, module, batch, index):
         if index == 2:
-            Files.seen = set()
-            sys.setprofile(lambda frame, *_: Files.seen.add(Path(frame.f_code.co_filename)))
+            RecordCalledFiles.seen = set()
+            sys.setprofile(
+                lambda frame, *_: RecordCalledFiles.seen.add(Path(frame.f_code.co_filename))
+            )
         elif index == 9:
             sys.setprofile(None)

@@ -1,4 +1,8 @@
-"""A user's script: two ranks under a Trainer with no flag of ours. Each saves what it saw."""
+"""A user's script that trains on two ranks with an ordinary Lightning Trainer.
+
+Its argument is the source of the batches: `datamodule`, `loaders` or `collate`. Each rank saves
+its batches, first gradients, test scores and tagged sentences to ./rank-RANK.pt.
+"""
 
 import sys
 
@@ -10,6 +14,8 @@ from torch.utils.data import DataLoader
 
 
 class FirstGradients(Trace):
+    """Also records the gradients of the first optimizer step."""
+
     def on_before_optimizer_step(self, trainer, module, optimizer):
         if trainer.global_step == 0:
             self.gradients = [weight.grad.clone() for weight in module.parameters()]
@@ -28,7 +34,9 @@ seen = {
     "batches": spy.batches,
     "gradients": spy.gradients,
     "test": trainer.test(module, data)[0],
-    "tagged": [answer.tokens for batch in trainer.predict(module, data) for answer in batch],
+    "tagged": [
+        prediction.tokens for batch in trainer.predict(module, data) for prediction in batch
+    ],
 }
 torch.save(seen, f"rank-{trainer.global_rank}.pt")
 trainer.strategy.barrier()

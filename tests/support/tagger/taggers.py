@@ -1,9 +1,10 @@
-"""Tiny taggers, and small data to train them on."""
+"""Tiny taggers, small datasets to train them on, and assertions about their results."""
 
 import json
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import assert_identical, checkpoint, metrics, run
 from safetensors.torch import load_file
 
@@ -15,6 +16,7 @@ from padless.tagging.corpus.lexicon import Lexicon
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import Sentence, read
 
+# Overrides for a model that trains on the sample in about a second.
 TINY = [
     "trainer.accelerator=cpu",
     "trainer.max_epochs=1",
@@ -25,6 +27,7 @@ TINY = [
     "model.embedder.feature_size=8",
     "model.embedder.pretrained_size=4",
 ]
+# The same sizes, as arguments of TaggingModule.
 TINY_PARTS = {
     "encoder": {"hidden_size": 16},
     "embedder": {
@@ -38,31 +41,35 @@ TINY_PARTS = {
 
 
 def sample_data(column="upos", **options):
+    """Return a `TaggingData` with the three splits of the built-in sample."""
     paths = [SAMPLE / f"{split}.tsv" for split in ("train", "val", "test")]
     return padless.TaggingData(*paths, tag_column=column, **options)
 
 
 def tiny_module(data, **settings):
-    """The model that `TINY` describes."""
+    """Return an untrained `TaggingModule` with the sizes of `TINY`."""
     return padless.TaggingModule.for_data(data, **{**TINY_PARTS, "seed": 0, **settings})
 
 
 def train(folder, *overrides):
-    """Train a tiny model in this process, and expect it to work."""
+    """Run `padless train` on a tiny model in this process, and assert that it succeeds."""
     result = run("train", *TINY, *overrides, f"hydra.run.dir={folder}")
     assert result.code == 0, result.err
     return result
 
 
 def scores(folder):
+    """Return a run's validation and test metrics, without the timings of training."""
     return {key: value for key, value in metrics(folder).items() if not key.startswith("train/")}
 
 
 def best_weights(folder):
+    """Load the weights of the model that a run has saved."""
     return load_file(Path(folder) / "model" / "weights.safetensors")
 
 
 def assert_same_run(resumed, unbroken):
+    """Assert that two run folders hold identical weights, scores and step and token counts."""
     for part in ("state_dict", "global_step"):
         assert_identical(checkpoint(resumed)[part], checkpoint(unbroken)[part])
     assert_identical(best_weights(resumed), best_weights(unbroken))
@@ -72,7 +79,7 @@ def assert_same_run(resumed, unbroken):
 
 
 def assert_alike(found, expected):
-    """Tagged sentences that differ by rounding alone."""
+    """Assert that two lists of tagged sentences are equal, except for rounding in the scores."""
     for one, other in zip(found, expected, strict=True):
         assert (one.tokens, one.tags) == (other.tokens, other.tags)
         assert one.scores == pytest.approx(other.scores, abs=2e-5)
@@ -83,16 +90,34 @@ def assert_alike(found, expected):
 
 
 def sample(split="train", column="upos"):
+    """Return the sentences of one split of the built-in sample."""
     return list(read(SAMPLE / f"{split}.tsv", tag_column=column))
 
 
+def sample_pairs(split, column="upos"):
+    """Return one split of the sample as `(tokens, tags)` pairs."""
+    return [(sentence.tokens, sentence.tags) for sentence in sample(split, column)]
+
+
+def sentences_with_hints(count, hints=("left", "right")):
+    """Return sentences of identical words, whose tags follow from the column `hint` alone."""
+    rows = torch.randint(2, (count, 4), generator=torch.Generator().manual_seed(count)).tolist()
+    return [
+        padless.Sentence(
+            ["word"] * 4, ["LR"[n] for n in row], columns={"hint": [hints[n] for n in row]}
+        )
+        for row in rows
+    ]
+
+
 def sentences_of(*lines):
-    """Sentences from lines such as `Oslo/B-LOC wins/O`."""
+    """Make sentences from lines such as `Oslo/B-LOC wins/O`."""
     pairs = [[word.rsplit("/", 1) for word in line.split()] for line in lines]
     return [Sentence([a for a, _ in row], [b for _, b in row]) for row in pairs]
 
 
 def write_columns(path, sentences):
+    """Write sentences with one token and its tag on each line. Return the path."""
     rows = [
         "".join(f"{a}\t{b}\n" for a, b in zip(s.tokens, s.tags, strict=True)) for s in sentences
     ]
@@ -101,6 +126,7 @@ def write_columns(path, sentences):
 
 
 def collate_for(sentences, strategy, vocabulary=None):
+    """Return a function from sentence ids to a `Batch`, and the vocabulary that it uses."""
     corpus = Corpus.from_sentences(sentences)
     vocabulary = vocabulary or Vocabulary().grown(corpus)
     gold = vocabulary.tags.adopt(corpus.tag_names, corpus.tags, corpus.offsets)
@@ -108,13 +134,23 @@ def collate_for(sentences, strategy, vocabulary=None):
     return Collate(corpus, lexicon, strategy, [TagColumn(gold.tags)]), vocabulary
 
 
+def decode_batches(loader):
+    """Decode the ids in a loader's batches, and return `(tokens, tags)` for each sentence."""
+    found = []
+    for batch in loader:
+        names = iter(batch.tag_names[tag] for tag in batch.tags.tolist())
+        found += [(tokens, [next(names) for _ in tokens]) for tokens in batch.sentences()]
+    return found
+
+
 def write_records(path, records):
+    """Write dicts as JSON Lines. Return the path."""
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
     return path
 
 
 def spans_in(sentences):
-    """The entities of sentences with offsets and BIO tags, as `[start, end, type]`."""
+    """Return the entities of sentences with offsets and BIO tags, as `[start, end, type]`."""
     spans = []
     for sentence in sentences:
         assert not sentence.tags[0].startswith("I-")
@@ -128,7 +164,7 @@ def spans_in(sentences):
 
 
 def sample_export(split):
-    """The sample's entities as doccano exports them, two sentences to a text."""
+    """Return the sample's entities in doccano's export format, with two sentences per text."""
     records = []
     for number, sentence in enumerate(sample(split, "ner")):
         if number % 2 == 0:
@@ -140,14 +176,3 @@ def sample_export(split):
             record["text"] += token
         record["label"] += spans_in([sentence])
     return records
-
-
-def write_layers(folder):
-    """Short splits with a third column, `odd`, which says whether a word has an odd length."""
-    for split, size in {"train": 60, "val": 20}.items():
-        rows = ["word\tupos\tner\todd"]
-        for sentence in sample(split, ["upos", "ner"])[:size]:
-            words = zip(sentence.tokens, *sentence.columns.values(), strict=True)
-            rows += [*("\t".join([*word, "NY"[len(word[0]) % 2]]) for word in words), ""]
-        (folder / f"{split}.tsv").write_text("\n".join(rows) + "\n", encoding="utf-8")
-    return ["data=files", f"data.train={folder}/train.tsv", f"data.val={folder}/val.tsv"]

@@ -1,4 +1,4 @@
-"""Hugging Face folders with a tiny random encoder, and a tokenizer of each family."""
+"""Writes Hugging Face folders with a tiny random encoder, so that no test needs a download."""
 
 from collections import Counter
 
@@ -7,10 +7,13 @@ import torch
 from taggers import sample
 
 FAMILIES = ("bert", "roberta", "xlm-roberta")
-WINDOW = 24  # a tenth of the sample's sentences need several
+# The encoder's maximum length in subwords. A tenth of the sample's sentences are longer, and so
+# need several sliding windows.
+WINDOW = 24
 
 
 def write_transformer(folder, family="bert", tokenizer=None, dropout=0.1):
+    """Save an encoder and a tokenizer of one of the `FAMILIES` in `folder`. Return the folder."""
     transformers = pytest.importorskip("transformers")
     tokenizer = tokenizer or _tokenizer(transformers, family)
     config = transformers.AutoConfig.for_model(
@@ -24,7 +27,7 @@ def write_transformer(folder, family="bert", tokenizer=None, dropout=0.1):
         pad_token_id=tokenizer.pad_token_id,
         hidden_dropout_prob=dropout,
         attention_probs_dropout_prob=dropout,
-        initializer_range=0.5,  # so that a word's neighbours matter
+        initializer_range=0.5,  # Large weights make a word's vector depend on its neighbours.
     )
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
@@ -34,7 +37,7 @@ def write_transformer(folder, family="bert", tokenizer=None, dropout=0.1):
 
 
 def _tokenizer(transformers, family):
-    """The common words are one subword each, and the others are spelled out."""
+    """Build a tokenizer in which a common word is one subword and other words are letters."""
     counts = Counter(token for sentence in sample() for token in sentence.tokens)
     letters = sorted({letter for word in counts for letter in word if letter.isascii()})
     words = sorted(word for word, count in counts.items() if count > 3 and word.isascii())

@@ -12,18 +12,15 @@ import pytest
 import torch
 from helpers import ROOT, assert_identical, finish, metrics, run, start
 from spies import DISTURB
-from taggers import TINY, best_weights, sample, train, write_columns
+from taggers import TINY, best_weights, sample, sample_pairs, train, write_columns
 
 import padless
 from padless import ConfigError, DataError
 from padless.tagging.corpus.download import SAMPLE
 
 
-def pairs(split, column="upos"):
-    return [(sentence.tokens, sentence.tags) for sentence in sample(split, column)]
-
-
 def process_state():
+    """Return the process-wide settings that `padless.train` must leave unchanged."""
     return (
         dict(os.environ),
         torch.get_num_threads(),
@@ -37,7 +34,9 @@ def process_state():
 
 def test_twice_in_one_process_it_does_what_the_command_does(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    first = padless.train(pairs("train"), val=sample("val"), test=pairs("test"), overrides=TINY)
+    first = padless.train(
+        sample_pairs("train"), val=sample("val"), test=sample_pairs("test"), overrides=TINY
+    )
     before = process_state()
     paths = [SAMPLE / f"{split}.tsv" for split in ("train", "val", "test")]
     second = padless.train(*paths, overrides=[*TINY, "data.tag_column=upos"], folder="a, [é] ${x}")
@@ -49,19 +48,21 @@ def test_twice_in_one_process_it_does_what_the_command_does(tmp_path, monkeypatc
         assert_identical(best_weights(result.folder), best_weights("command"))
         assert result.metrics == metrics(result.folder)
         assert (result.folder / "report.html").is_file()
-        assert (
-            padless.evaluate(result.tagger, pairs("test"))["accuracy"]
-            == result.metrics["test/accuracy"]
-        )
+        scores = padless.evaluate(result.tagger, sample_pairs("test"))
+        assert scores["accuracy"] == result.metrics["test/accuracy"]
 
 
 def test_a_run_on_sentences_in_memory_can_be_moved_and_resumed(tmp_path):
-    odd = [(["-DOCSTART-", "# text = hi", " ", "a\tb\n", '"', "\u2028"], ["X"] * 6), *pairs("val")]
+    awkward = [
+        (["-DOCSTART-", "# text = hi", " ", "a\tb\n", '"', "\u2028"], ["X"] * 6),
+        *sample_pairs("val"),
+    ]
     settings = [*TINY, "scheduler=constant"]
-    padless.train(odd, overrides=[*settings, "trainer.max_epochs=3"], folder=tmp_path / "unbroken")
-    moved = padless.train(odd, overrides=settings, folder=tmp_path / "a").folder.rename(
-        tmp_path / "b"
+    padless.train(
+        awkward, overrides=[*settings, "trainer.max_epochs=3"], folder=tmp_path / "unbroken"
     )
+    first = padless.train(awkward, overrides=settings, folder=tmp_path / "a")
+    moved = first.folder.rename(tmp_path / "b")
     assert run("train", f"resume={moved}", "trainer.max_epochs=2").code == 0
     resumed = padless.train(overrides=[f"resume={moved}", "trainer.max_epochs=3"])
     assert_identical(best_weights(resumed.folder), best_weights(tmp_path / "unbroken"))
@@ -81,7 +82,7 @@ def test_it_works_in_a_thread_and_inside_the_callers_own_hydra(tmp_path):
 
 
 def test_ctrl_c_saves_and_raises_keyboard_interrupt(tmp_path, monkeypatch, request):
-    # A shell's background job starts with Ctrl-C ignored.
+    # Install Python's usual handler, because a shell's background job starts with Ctrl-C ignored.
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     monkeypatch.chdir(tmp_path)
@@ -91,9 +92,8 @@ def test_ctrl_c_saves_and_raises_keyboard_interrupt(tmp_path, monkeypatch, reque
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     monkeypatch.delenv("DISTURB")
     resumed = padless.train(overrides=["resume=run"])
-    assert_identical(
-        best_weights(resumed.folder), best_weights(padless.train(overrides=TINY).folder)
-    )
+    unbroken = padless.train(overrides=TINY)
+    assert_identical(best_weights(resumed.folder), best_weights(unbroken.folder))
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_ctrl_c_saves_and_raises_keyboard_interrupt(tmp_path, monkeypatch, reque
         ({"overrides": ["resume=x"], "folder": "y"}, "its own folder"),
         ({"overrides": ["hydra.run.dir=x"], "folder": "y"}, "given twice"),
         ({"overrides": ["data.train=x"], "train": "y"}, "given twice"),
-        ({"overrides": ["data.tag_column=2"], "train": pairs("val")}, "in memory"),
+        ({"overrides": ["data.tag_column=2"], "train": sample_pairs("val")}, "in memory"),
     ],
 )
 def test_a_mistake_is_a_config_error(arguments, cause, tmp_path, monkeypatch):
@@ -119,10 +119,10 @@ def test_a_refused_call_writes_nothing(tmp_path):
     with pytest.raises(DataError, match="train: sentence 2"):
         padless.train([(["a"], ["N"]), (["a"], [])], folder=tmp_path / "run")
     assert not (tmp_path / "run").exists()
-    kept = padless.train(pairs("val"), overrides=TINY, folder=tmp_path).folder / "data"
+    kept = padless.train(sample_pairs("val"), overrides=TINY, folder=tmp_path).folder / "data"
     before = [path.read_bytes() for path in kept.iterdir()]
     with pytest.raises(ConfigError, match="never overwrites"):
-        padless.train(pairs("test"), folder=tmp_path)
+        padless.train(sample_pairs("test"), folder=tmp_path)
     assert [path.read_bytes() for path in kept.iterdir()] == before
 
 
@@ -134,7 +134,7 @@ def test_evaluate_returns_what_the_command_writes(ner_run, tmp_path):
     for sentences in (
         path,
         gold,
-        pairs("test", "ner"),
+        sample_pairs("test", "ner"),
         halves,
         padless.read(path, tag_column="ner"),
     ):

@@ -18,6 +18,7 @@ TEXTS = ['Maria flew to Paris.  She left,\r\nand "so" did Tom.', "", " Fine", "=
 
 @pytest.fixture
 def predict(ner_run, tmp_path, monkeypatch):
+    """Return a function that runs `padless predict` on some text, and returns the `Result`."""
     monkeypatch.chdir(tmp_path)
 
     def predict(content, *arguments, model=ner_run):
@@ -30,11 +31,13 @@ def predict(ner_run, tmp_path, monkeypatch):
 
 
 def records(result):
+    """Parse the JSON Lines that a command has printed."""
     return [json.loads(line) for line in result.out.splitlines()]
 
 
-def as_table(rows, delimiter=","):
-    csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(rows)
+def as_csv(rows, delimiter=","):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(rows)
     return text.getvalue()
 
 
@@ -79,14 +82,14 @@ def test_what_tag_documents_takes(ner_run):
             list(tagger.tag_documents(texts, **options))
 
 
-@pytest.mark.parametrize("form", [",", ";", "\t", "json", "jsonl"])
-def test_each_record_comes_back_with_its_own_fields(form, predict, ner_run):
+@pytest.mark.parametrize("file_format", [",", ";", "\t", "json", "jsonl"])
+def test_each_record_comes_back_with_its_own_fields(file_format, predict, ner_run):
     rows = [{"review_id": f"00{n}", "text": text, "shop": "a, b"} for n, text in enumerate(TEXTS)]
-    if form.startswith("json"):
+    if file_format.startswith("json"):
         rows[1] |= {"text": None, "stars": 4.5, "seen": [1, {"by": True}]}
-        content = json.dumps(rows) if form == "json" else "\n".join(map(json.dumps, rows))
+        content = json.dumps(rows) if file_format == "json" else "\n".join(map(json.dumps, rows))
     else:
-        content = as_table([rows[0], *(row.values() for row in rows)], form)
+        content = as_csv([rows[0], *(row.values() for row in rows)], file_format)
     result = predict(content)
     assert result.err == ""
     for record, row, tagged in zip(
@@ -103,9 +106,8 @@ def test_each_record_comes_back_with_its_own_fields(form, predict, ner_run):
         ]
         assert {key: record[key] for key in row} == row
         entities = [padless.Entity(**entity) for entity in record["entities"]]
-        assert_alike(
-            [padless.Tagged(record["tokens"], record["tags"], record["scores"], entities)], [tagged]
-        )
+        written = padless.Tagged(record["tokens"], record["tags"], record["scores"], entities)
+        assert_alike([written], [tagged])
         assert record["offsets"] == list(map(list, tagged.offsets))
         assert record["sentences"] == list(map(list, tagged.sentences))
 
@@ -138,14 +140,14 @@ def test_each_record_comes_back_with_its_own_fields(form, predict, ner_run):
             [],
             ["We left .", "So ."],
         ),
-        # These are prose.
+        # Plain text, although the first line looks like the header of a table.
         (
             "Dear all, message, below\nYes, we, too.\n",
             [],
             ["Dear all , message , below", "Yes , we , too ."],
         ),
         ("Subject | Message\nWe left.\n", [], ["Subject | Message", "We left ."]),
-        # These have their tokens already.
+        # Input that is tokenized already.
         ("text,tokens\nWe left.,\"['We left', '.']\"\n", [], ["We left ."]),
         ("text,word,tag\nWe left.,We,O\nWe left.,left,O\n", ["sentence_column=text"], ["We left"]),
         ("text,tags\nSt. Ives isn't,B-LOC I-LOC O\n", [], ["St. Ives isn't"]),
@@ -196,9 +198,8 @@ def test_a_table_with_no_rows_and_sentences_as_csv(predict):
 )
 def test_bad_documents(content, arguments, cause, ner_run, tmp_path):
     (tmp_path / "a").write_text(content)
-    assert re.search(
-        cause, refusal("predict", f"model={ner_run}", f"input={tmp_path}/a", *arguments)
-    )
+    message = refusal("predict", f"model={ner_run}", f"input={tmp_path}/a", *arguments)
+    assert re.search(cause, message)
 
 
 def test_plain_text_says_on_which_line_each_sentence_starts(predict):
@@ -210,7 +211,7 @@ def test_plain_text_says_on_which_line_each_sentence_starts(predict):
 
 @pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])
 def test_tagged_documents_can_be_tagged_again(name, predict):
-    predict(as_table([["id", "text"], *enumerate(TEXTS[:3])]), f"output={name}")
+    predict(as_csv([["id", "text"], *enumerate(TEXTS[:3])]), f"output={name}")
     found = records(predict(Path(name).read_bytes().decode()))
     assert [(r["id"], r["text"]) for r in found] == list(zip("012", TEXTS, strict=False))
     assert all("input_tags" in record for record in found)
@@ -240,11 +241,8 @@ def test_new_conllu_has_ids_text_and_spacing(predict):
         *("# sent_id = 2", "# text = Go"),
     ]
     rows = [line.split("\t") for line in lines if line[:1].isdigit()]
-    assert [row[1] for row in rows if row[9].startswith("SpaceAfter=No|NE=")] == [
-        "did",
-        "n't",
-        "Tom",
-    ]
+    without_space = [row[1] for row in rows if row[9].startswith("SpaceAfter=No|NE=")]
+    assert without_space == ["did", "n't", "Tom"]
     assert all("NE=" in row[9] and row[3] == "_" for row in rows) and result.err == ""
 
 
@@ -275,12 +273,15 @@ def test_tokens_unlike_any_in_training_get_a_warning(predict, character_run, cap
 
 
 def test_predictions_are_scored_against_an_export(predict, ner_run, tmp_path):
-    def as_task(record):
+    def as_label_studio_task(record):
         regions = [{"value": {"start": a, "end": b, "labels": [t]}} for a, b, t in record["label"]]
         return {"data": {"text": record["text"]}, "annotations": [{"result": regions}]}
 
     export = sample_export("test")
-    for gold in (export, [{"data": {"text": "No."}, "annotations": []}, *map(as_task, export)]):
+    for gold in (
+        export,
+        [{"data": {"text": "No."}, "annotations": []}, *map(as_label_studio_task, export)],
+    ):
         expected = padless.evaluate(ner_run, write_records(tmp_path / "gold", gold))
         predict(Path("gold").read_text(), "output=out.jsonl")
         assert run("evaluate", "gold=gold", "predicted=out.jsonl", "output=s.json").code == 0

@@ -14,7 +14,7 @@ import pytest
 from helpers import IN_THE_CLONE, finish, metrics, refusal, run, start
 from taggers import TINY, train
 
-from padless.errors import PadlessError
+from padless import PadlessError
 from padless.system import atomic
 from padless.tagging.corpus.download import SAMPLE
 
@@ -50,18 +50,19 @@ def test_a_link_to_nothing_gets_its_file_and_a_loop_an_error(tmp_path):
         atomic.write_text(tmp_path / "loop", "a")
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change a file's owner")
 def test_a_file_keeps_its_owner(tmp_path):
     (tmp_path / "out").touch()
     os.chown(tmp_path / "out", 1234, 5678)
     atomic.write_text(tmp_path / "out", "a")
-    assert (tmp_path / "out").stat()[4:6] == (1234, 5678)
+    status = (tmp_path / "out").stat()
+    assert (status.st_uid, status.st_gid) == (1234, 5678)
 
 
 @pytest.mark.parametrize("name", ["run.json", "report.html", "config.yaml"])
 def test_a_run_overwrites_nobody_elses_file(name, tmp_path):
-    for theirs in (name, ".notes.20240101-draft.partial", ".notes.of_March.partial"):
-        (tmp_path / theirs).write_text('{"mine": 1}')
+    for users_file in (name, ".notes.20240101-draft.partial", ".notes.of_March.partial"):
+        (tmp_path / users_file).write_text('{"mine": 1}')
     assert name in refusal("train", *TINY, f"hydra.run.dir={tmp_path}")
     left = [path.read_text() for path in tmp_path.iterdir() if path.name != ".lock"]
     assert left == ['{"mine": 1}'] * 3
@@ -72,14 +73,15 @@ def test_a_run_overwrites_nobody_elses_file(name, tmp_path):
 )
 def test_results_come_before_the_report(error, pos_run, tmp_path, monkeypatch):
     def fail(*arguments, **options):
-        assert "test/accuracy" in metrics(tmp_path / "run")  # as if it were killed now
+        # The results must be on disk already, in case the process is killed at this point.
+        assert "test/accuracy" in metrics(tmp_path / "run")
         assert json.loads((tmp_path / "run/run.json").read_text())["status"] == "finished"
         raise error
 
     folder = shutil.copytree(pos_run, tmp_path / "run")
     (folder / "metrics.json").unlink()
     monkeypatch.setattr("padless.shell.reports.page.render", fail)
-    if isinstance(error, KeyError):  # a bug
+    if isinstance(error, KeyError):  # This is a bug and not a lack of memory, so it is raised.
         with pytest.raises(KeyError):
             run("train", f"resume={folder}")
     else:
@@ -87,7 +89,7 @@ def test_results_come_before_the_report(error, pos_run, tmp_path, monkeypatch):
         assert result.code == 0 and "no report.html: it needs too much memory" in result.err
         assert "accuracy" in result.out and "report.html" not in result.out
     assert json.loads((folder / "run.json").read_text())["status"] == "finished"
-    assert not (folder / "report.html").exists()  # the old one showed other scores
+    assert not (folder / "report.html").exists()  # The outdated report is removed.
 
 
 @pytest.mark.parametrize(
@@ -113,8 +115,8 @@ def test_a_damaged_record_is_named(name, content, pos_run, tmp_path):
         assert f"{name} is damaged" in run("report", f"runs={tmp_path}").out
 
 
-def as_a_user(*arguments):
-    """Run a command for which permissions count, as they don't for root."""
+def run_as_ordinary_user(*arguments):
+    """Run a command in a new process to which file permissions apply, even under root."""
     drop = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
     if os.geteuid() == 0 and not shutil.which("setpriv"):
         pytest.skip("root can write anywhere")
@@ -131,7 +133,7 @@ def test_a_read_only_run_folder(part, devices, tmp_path):
         arguments = [f"resume={tmp_path}", "trainer.max_steps=2"]
     (tmp_path / part).mkdir(exist_ok=True)
     (tmp_path / part).chmod(0o555)
-    result = as_a_user("train", *arguments)
+    result = run_as_ordinary_user("train", *arguments)
     (tmp_path / part).chmod(0o755)
     assert result.returncode == 1 and "Traceback" not in result.stderr
     assert result.stderr.splitlines()[-1].endswith("Permission denied")
@@ -141,7 +143,9 @@ def test_a_read_only_run_folder(part, devices, tmp_path):
 @pytest.mark.slow
 def test_a_read_only_output_is_left_alone(pos_run, tmp_path):
     (tmp_path / "out").touch(0o444)
-    result = as_a_user("predict", f"model={pos_run}", "input=-", f"output={tmp_path}/out")
+    result = run_as_ordinary_user(
+        "predict", f"model={pos_run}", "input=-", f"output={tmp_path}/out"
+    )
     assert result.stderr == f"error: output={tmp_path}/out is read-only\n"
 
 

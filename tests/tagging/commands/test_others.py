@@ -15,7 +15,8 @@ GOLD = ["Ada/B-PER King/I-PER left/O Oslo/B-LOC", "Rain/O fell/O"]
 
 
 @pytest.fixture
-def compare(tmp_path, monkeypatch):
+def evaluate_command(tmp_path, monkeypatch):
+    """Return a function that writes GOLD and some predictions, and returns the command to run."""
     monkeypatch.chdir(tmp_path)
 
     def arguments(*predicted):
@@ -26,22 +27,18 @@ def compare(tmp_path, monkeypatch):
     return arguments
 
 
-def test_any_systems_output_is_scored(compare, tmp_path):
-    result = run(*compare("ADA/B-PER King/O left/O Oslo/I-LOC", "Rain/B-NEW fell/O"))
+def test_any_systems_output_is_scored(evaluate_command, tmp_path):
+    result = run(*evaluate_command("ADA/B-PER King/O left/O Oslo/I-LOC", "Rain/B-NEW fell/O"))
     scores = json.loads((tmp_path / "scores.json").read_text())
-    assert [scores[key] for key in ("accuracy", "precision", "recall", "f1")] == [
-        3 / 6,
-        1 / 3,
-        1 / 2,
-        0.4,
-    ]
+    found = [scores[key] for key in ("accuracy", "precision", "recall", "f1")]
+    assert found == [3 / 6, 1 / 3, 1 / 2, 0.4]
     assert scores["per_type"]["LOC"]["f1"] == 1 and scores["per_type"]["NEW"]["support"] == 0
     assert {"gold": "I-PER", "predicted": "O", "count": 1} in scores["confusions"]
     assert "1 tokens are spelled differently" in result.err and "1 tags break" in result.err
 
 
 def test_illegal_tags_count_as_written_for_accuracy_and_as_read_for_entities(tmp_path):
-    path = ROOT / "tests/tagging/formats/documents/accuracy_of_illegal_output.txt"
+    (path,) = (ROOT / "tests").rglob("accuracy_of_illegal_output.txt")
     case = json.loads(path.with_suffix(".expected.json").read_text())
     command = [word.replace("FILE", str(path)) for word in case["command"].split()]
     assert run(*command, f"output={tmp_path}/scores.json").code == 0
@@ -50,8 +47,8 @@ def test_illegal_tags_count_as_written_for_accuracy_and_as_read_for_entities(tmp
     assert scores["confusions"] == [{"gold": "B-SHIP", "predicted": "I-SHIP", "count": 1}]
 
 
-def test_other_sentence_breaks_are_only_a_notice(compare):
-    result = run(*compare(" ".join(GOLD)))
+def test_other_sentence_breaks_are_only_a_notice(evaluate_command):
+    result = run(*evaluate_command(" ".join(GOLD)))
     assert "100.00%" in result.out and "different places" in result.err
 
 
@@ -59,8 +56,8 @@ def test_other_sentence_breaks_are_only_a_notice(compare):
     ("predicted", "cause"),
     [([GOLD[0], "Rain/O"], "predicted, line 6"), (GOLD[:1], "it has 4 tokens, but gold has 6")],
 )
-def test_another_token_count_is_an_error(predicted, cause, compare):
-    assert cause in refusal(*compare(*predicted))
+def test_another_token_count_is_an_error(predicted, cause, evaluate_command):
+    assert cause in refusal(*evaluate_command(*predicted))
 
 
 def test_gold_and_predicted_may_share_a_file(tmp_path):
@@ -75,17 +72,15 @@ def test_gold_and_predicted_may_share_a_file(tmp_path):
 def test_accuracy_on_unseen_words(pos_run, tmp_path):
     run("evaluate", f"model={pos_run}", f"input={SAMPLE}/test.tsv", f"output={tmp_path}/s.json")
     tagger, gold = padless.load(pos_run), sample("test")
-    right = [
+    is_correct = [
         predicted == tag
         for sentence, tagged in zip(gold, tagger.tag(s.tokens for s in gold), strict=True)
         for token, tag, predicted in zip(sentence.tokens, sentence.tags, tagged.tags, strict=True)
         if not tagger.blueprint.vocabulary.word_numbers([token])[0]
     ]
     scores = json.loads((tmp_path / "s.json").read_text())
-    assert (scores["unseen_tokens"], scores["unseen_accuracy"]) == (
-        len(right),
-        sum(right) / len(right),
-    )
+    assert scores["unseen_tokens"] == len(is_correct)
+    assert scores["unseen_accuracy"] == sum(is_correct) / len(is_correct)
 
 
 def test_inspect_shows_what_was_understood(tmp_path, monkeypatch):
@@ -107,7 +102,9 @@ def test_inspect_and_training_give_the_same_warning(tmp_path):
         assert "the whole file is one sentence of 120 tokens" in result.err
 
 
-class Page(HTMLParser):
+class ParsedPage(HTMLParser):
+    """The tag names, attribute names and text of an HTML file."""
+
     def __init__(self, path):
         super().__init__()
         self.tags, self.attributes, self.text = set(), set(), ""
@@ -131,7 +128,7 @@ def test_a_runs_page_is_self_contained_and_keeps_text_as_text(tmp_path):
         f"data.val={val}",
         "trainer.max_epochs=2",
     )
-    page = Page(tmp_path / "run/report.html")
+    page = ParsedPage(tmp_path / "run/report.html")
     assert not page.tags & {"b", "i", "script"} and not page.attributes & {"src", "href"}
     assert "<b> &amp; <script>" in page.text and "<i>" in page.text
     assert {"polyline", "mark"} <= page.tags

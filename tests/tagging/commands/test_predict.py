@@ -24,6 +24,7 @@ CONLLU = (
 
 @pytest.fixture
 def predict(tmp_path, monkeypatch):
+    """Return a function that runs `padless predict` on some text, and returns the output."""
     monkeypatch.chdir(tmp_path)
 
     def predict(model, content, *arguments):
@@ -36,6 +37,7 @@ def predict(tmp_path, monkeypatch):
 
 
 def records(output):
+    """Parse JSON Lines."""
     return [json.loads(line) for line in output.splitlines()]
 
 
@@ -55,28 +57,27 @@ def test_any_form_gives_the_same_answer(content, predict, pos_run):
     expected = padless.load(pos_run).tag([["Time", "flies", "."], ["So", "do", "we", "."]])
     found = records(predict(pos_run, content, "format=jsonl"))
     for record, sentence in zip(found, expected, strict=True):
-        assert (record["tokens"], record["tags"], record["entities"]) == (
-            sentence.tokens,
-            sentence.tags,
-            [],
-        )
+        assert (record["tokens"], record["tags"]) == (sentence.tokens, sentence.tags)
+        assert record["entities"] == []
         assert record["scores"] == pytest.approx(sentence.scores)
     assert os.listdir() == ["input"]  # noqa: PTH208
 
 
 def test_the_user_may_say_whether_text_is_tokenised(predict, pos_run):
-    for form, content, tokens in [
+    for file_format, content, tokens in [
         ("lines", "Hi, you.", ["Hi,", "you."]),
         ("text", "(a)", ["(", "a", ")"]),
     ]:
-        (record,) = records(predict(pos_run, content, "format=jsonl", f"input_format={form}"))
+        (record,) = records(
+            predict(pos_run, content, "format=jsonl", f"input_format={file_format}")
+        )
         assert record["tokens"] == tokens
 
 
 @pytest.mark.parametrize("content", ["", "\n \n"])
-@pytest.mark.parametrize("form", ["columns", "conllu", "jsonl", "text"])
-def test_empty_input_gives_empty_output(content, form, predict, pos_run):
-    assert predict(pos_run, content, f"format={form}") == ""
+@pytest.mark.parametrize("file_format", ["columns", "conllu", "jsonl", "text"])
+def test_empty_input_gives_empty_output(content, file_format, predict, pos_run):
+    assert predict(pos_run, content, f"format={file_format}") == ""
 
 
 @pytest.mark.parametrize(("arguments", "column"), [([], 3), (["tag_column=xpos"], 4)])
@@ -96,11 +97,11 @@ def test_a_model_keeps_to_the_column_it_was_trained_on(predict, tmp_path):
     assert "PRP" in run("evaluate", "model=run", "input=a.conllu").out
 
 
-@pytest.mark.parametrize("form", ["columns", "conllu", "jsonl"])
-def test_what_is_written_can_be_read(form, predict, ner_run, tmp_path):
+@pytest.mark.parametrize("file_format", ["columns", "conllu", "jsonl"])
+def test_what_is_written_can_be_read(file_format, predict, ner_run, tmp_path):
     tokens = [s.tokens for s in sample("test")] + [["a b", "x\u2028y", "#", '"']]
     content = "".join(json.dumps({"tokens": row}) + "\n" for row in tokens)
-    assert predict(ner_run, content, f"format={form}", "output=new/out") == ""
+    assert predict(ner_run, content, f"format={file_format}", "output=new/out") == ""
     expected = [(s.tokens, s.tags) for s in padless.load(ner_run).tag(tokens)]
     assert [(s.tokens, s.tags) for s in padless.read(tmp_path / "new/out")] == expected
 
@@ -110,7 +111,8 @@ def test_an_output_file_appears_only_when_complete(pos_run, tmp_path, monkeypatc
     path = write_columns(tmp_path / "in", sample() * 12)
     path.write_text(path.read_text() + "\tNOUN\n")
     message = refusal("predict", f"model={pos_run}", f"input={path}", f"output={tmp_path}/out")
-    assert f"line {path.read_text().count(chr(10))}" in message
+    last_line = path.read_text().count("\n")
+    assert f"line {last_line}" in message
     assert list(tmp_path.iterdir()) == [path]
 
 
@@ -135,12 +137,12 @@ def test_mistakes(arguments, cause, pos_run, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_standard_input_to_a_terminal_is_coloured_and_control_characters_are_not_obeyed(ner_run):
-    ours, theirs = pty.openpty()
+    screen, terminal = pty.openpty()
     text = "\n".join(" ".join(s.tokens) for s in sample()[:10]) + "\nclear \x1b[2J ."
     command = [sys.executable, "-m", "padless", "predict", f"model={ner_run}"]
     environment = {**os.environ, "NO_COLOR": ""}
     subprocess.run(
-        command, input=text.encode(), stdout=theirs, cwd=ROOT / "src", env=environment, check=True
+        command, input=text.encode(), stdout=terminal, cwd=ROOT / "src", env=environment, check=True
     )
-    shown = os.read(ours, 100_000).decode()
+    shown = os.read(screen, 100_000).decode()
     assert "]\x1b[0m" in shown and "\\x1b[2J" in shown and "\x1b[2J" not in shown

@@ -12,6 +12,7 @@ import padless
 
 
 def assert_raised_through(caught, name):
+    """Assert that the error wasn't turned into a PadlessError, and its traceback has this file."""
     assert not isinstance(caught.value, padless.PadlessError)
     assert any(frame.filename.endswith(name) for frame in traceback.extract_tb(caught.tb))
 
@@ -39,7 +40,7 @@ def test_in_training(override, tmp_path):
 
 
 def test_inside_the_package_too(tmp_path, monkeypatch):
-    """Forkers edit padless's own classes."""
+    """A fork edits padless's own classes too, so errors in those files may be the user's bugs."""
     monkeypatch.setattr("padless.model.encoder.BiLSTM.layer_type", int)
     with pytest.raises(TypeError) as caught:
         run("train", *TINY, f"hydra.run.dir={tmp_path}")

@@ -1,18 +1,19 @@
 import re
 
 from helpers import metrics, stock_trainer
-from taggers import sample_data, sentences_of, tiny_module, train, write_layers
+from taggers import sample_data, sentences_of, tiny_module, train
+from three_columns import write_three_columns
 
 import padless
 
 
-def card(folder):
+def read_card(folder):
     return (folder / "README.md").read_text()
 
 
-def used(folder, monkeypatch, capsys):
-    """What the card's lines of use print."""
-    (code,) = re.findall(r"```python\n(.*?)```", card(folder), re.S)
+def run_card_example(folder, monkeypatch, capsys):
+    """Run the card's Python example, and return what it prints."""
+    (code,) = re.findall(r"```python\n(.*?)```", read_card(folder), re.S)
     assert len(code.splitlines()) == 3
     monkeypatch.chdir(folder)
     exec(code, {})
@@ -20,19 +21,23 @@ def used(folder, monkeypatch, capsys):
 
 
 def test_a_runs_card_has_its_tags_data_scores_and_use(ner_run, monkeypatch, capsys):
-    text, found = card(ner_run / "model"), metrics(ner_run)
+    text, found = read_card(ner_run / "model"), metrics(ner_run)
     assert "`ner`, 7 tags for entities, in the scheme bio: `O`, `B-LOC`," in text
     assert "train: 360 sentences, 3,869 tokens, from train.tsv" in text and "model-labelled" in text
     assert f"| f1 | {found['val/f1']:.2%} | {found['test/f1']:.2%} |" in text
     assert "Nothing is pretrained" in text
     tags = padless.load(ner_run).tag([["Time", "flies"]])[0].tags
-    assert used(ner_run / "model", monkeypatch, capsys) == f"{tags}\n"
+    assert run_card_example(ner_run / "model", monkeypatch, capsys) == f"{tags}\n"
 
 
 def test_it_names_every_source_and_each_columns_scores(tiny_bert, tmp_path, monkeypatch, capsys):
     (tmp_path / "glove.txt").write_text("the 1 0\nwe 0 1\n")
     (tmp_path / "names.txt").write_text("Maria\n")
-    settings = [*write_layers(tmp_path), "data.tag_column=[upos,ner]", "data.feature_columns=odd"]
+    settings = [
+        *write_three_columns(tmp_path),
+        "data.tag_column=[upos,ner]",
+        "data.feature_columns=odd",
+    ]
     sources = f"vectors.file={tmp_path}/glove.txt", f"vocabulary.gazetteers={tmp_path}/names.txt"
     train(tmp_path / "first", *settings, *sources, f"transformer.model={tiny_bert}")
     train(
@@ -42,7 +47,7 @@ def test_it_names_every_source_and_each_columns_scores(tiny_bert, tmp_path, monk
         "data.folds=2",
         "data.fold=1",
     )
-    text, found = card(tmp_path / "run/model"), metrics(tmp_path / "run")
+    text, found = read_card(tmp_path / "run/model"), metrics(tmp_path / "run")
     for part in (
         "model `first`",
         "`tiny bert`, frozen",
@@ -53,7 +58,7 @@ def test_it_names_every_source_and_each_columns_scores(tiny_bert, tmp_path, monk
         assert part in text
     assert f"| upos accuracy | {found['val/accuracy']:.2%} | {found['test/accuracy']:.2%} |" in text
     assert "| ner f1 |" in text and str(tmp_path) not in text
-    assert "'ner': Tagged(" in used(tmp_path / "run/model", monkeypatch, capsys)
+    assert "'ner': Tagged(" in run_card_example(tmp_path / "run/model", monkeypatch, capsys)
 
 
 def test_only_scores_of_the_saved_weights_are_given(tmp_path):
@@ -62,24 +67,25 @@ def test_only_scores_of_the_saved_weights_are_given(tmp_path):
     trainer = stock_trainer(tmp_path, max_steps=3, val_check_interval=2)
     trainer.fit(module, data)
     module.save(tmp_path / "model")
-    assert "val/accuracy" in module.scores["val"] and "None for these weights" in card(
-        tmp_path / "model"
-    )
+    # Validation ran at step 2, so its scores don't describe the weights of step 3.
+    assert "val/accuracy" in module.scores["val"]
+    assert "None for these weights" in read_card(tmp_path / "model")
     (scores,) = trainer.test(module, data, verbose=False)
     trainer.save_checkpoint(tmp_path / "tested.ckpt")
     padless.TaggingModule.load_from_checkpoint(tmp_path / "tested.ckpt").save(tmp_path / "model")
-    assert f"| accuracy | {scores['test/accuracy']:.2%} |" in card(tmp_path / "model")
-    assert "360 sentences" in card(tmp_path / "model")
+    assert f"| accuracy | {scores['test/accuracy']:.2%} |" in read_card(tmp_path / "model")
+    assert "360 sentences" in read_card(tmp_path / "model")
 
 
 def test_tags_and_file_names_stay_text(tmp_path):
-    (path := tmp_path / "<b>[a](b).tsv").write_text("word\ttag\na\t``\nb\t<img>\nc\tA|B\n")
+    path = tmp_path / "<b>[a](b).tsv"
+    path.write_text("word\ttag\na\t``\nb\t<img>\nc\tA|B\n")
     tiny_module(padless.TaggingData(path, False)).save(tmp_path / "model")
-    assert "`<img>`, `A|B`, ``` `` ```" in card(tmp_path / "model")
-    assert r"from \<b\>\[a\](b).tsv" in card(tmp_path / "model")
+    assert "`<img>`, `A|B`, ``` `` ```" in read_card(tmp_path / "model")
+    assert r"from \<b\>\[a\](b).tsv" in read_card(tmp_path / "model")
 
 
 def test_a_readme_of_the_users_own_is_kept(tmp_path, caplog):
     (tmp_path / "README.md").write_text("Mine.")
     tiny_module(sentences_of("a/X b/Y")).save(tmp_path)
-    assert card(tmp_path) == "Mine." and "no new card" in caplog.text
+    assert read_card(tmp_path) == "Mine." and "no new card" in caplog.text

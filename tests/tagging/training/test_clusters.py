@@ -17,8 +17,14 @@ from padless.shell.rendezvous import new_prefix
 from padless.shell.restart import is_restarted, launch_id
 from padless.shell.run_folder import Job, RunFolder
 
-SHORT = [*TINY, "trainer.max_epochs=2", "batching.max_sentences=60", DISTURB]  # 6 steps an epoch
-TWO_TASKS = {"SLURM_NTASKS": "2", "SLURM_PROCID": "0", "SLURM_STEP_ID": "0", "SLURM_JOB_ID": "7"}
+# Two epochs of 6 steps each.
+SHORT = [*TINY, "trainer.max_epochs=2", "batching.max_sentences=60", DISTURB]
+TWO_SLURM_TASKS = {
+    "SLURM_NTASKS": "2",
+    "SLURM_PROCID": "0",
+    "SLURM_STEP_ID": "0",
+    "SLURM_JOB_ID": "7",
+}
 
 
 def free_port():
@@ -63,13 +69,13 @@ def test_two_nodes_under_torchrun_or_slurm_train_as_two_local_ranks(tmp_path):
 
 @pytest.mark.parametrize(("name", "rank"), [("bash", None), ("interactive", None), ("train.sh", 0)])
 def test_a_shell_in_a_slurm_job_is_not_one_of_its_ranks(name, rank, monkeypatch):
-    monkeypatch.setattr("os.environ", {**TWO_TASKS, "SLURM_JOB_NAME": name})
+    monkeypatch.setattr("os.environ", {**TWO_SLURM_TASKS, "SLURM_JOB_NAME": name})
     assert cluster_rank() == rank
 
 
 @pytest.mark.slow
 def test_in_such_a_shell_a_run_starts_its_own_ranks(tmp_path):
-    shell = {**TWO_TASKS, "SLURM_JOB_NAME": "bash"}
+    shell = {**TWO_SLURM_TASKS, "SLURM_JOB_NAME": "bash"}
     result = finish(start(*TINY, "trainer.devices=2", cwd=tmp_path, env=shell))
     assert (result.code, result.err) == (0, "") and "2 x cpu" in result.out
 
@@ -77,8 +83,8 @@ def test_in_such_a_shell_a_run_starts_its_own_ranks(tmp_path):
 @pytest.mark.parametrize(
     ("environment", "cause"),
     [
-        (TWO_TASKS, "--ntasks-per-node"),
-        ({**TWO_TASKS, "SLURM_JOB_NAME": "interactive", "SLURM_PROCID": "1"}, "--job-name"),
+        (TWO_SLURM_TASKS, "--ntasks-per-node"),
+        ({**TWO_SLURM_TASKS, "SLURM_JOB_NAME": "interactive", "SLURM_PROCID": "1"}, "--job-name"),
         (
             {"TORCHELASTIC_RUN_ID": "a", "RANK": "2", "LOCAL_RANK": "2", "WORLD_SIZE": "3"},
             "size (3)",
@@ -107,8 +113,11 @@ def test_what_counts_as_a_restart(environment, expected, monkeypatch):
 
 
 @pytest.fixture
-def requeue(tmp_path, monkeypatch):
-    """Does some work as SLURM's job 7, which fails at a step and is then started again."""
+def fail_and_requeue(tmp_path, monkeypatch):
+    """Return a function that calls `work` as SLURM job 7, and makes training fail at `step`.
+
+    That function then sets the environment to that of the same job after SLURM has requeued it.
+    """
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SLURM_JOB_ID", "7")
 
@@ -132,10 +141,11 @@ def requeue(tmp_path, monkeypatch):
         ("hydra.run.dir=runs/${now:%S%f/%f}/${hydra:job.name}", 8),
     ],
 )
-def test_a_requeued_job_goes_on_in_its_folder(where, step, requeue, tmp_path):
-    settings = [*SHORT, "trainer.val_check_interval=3"]  # so a model precedes the first checkpoint
+def test_a_requeued_job_goes_on_in_its_folder(where, step, fail_and_requeue, tmp_path):
+    # Validating at step 3 saves a model before the first checkpoint, which is written at step 6.
+    settings = [*SHORT, "trainer.val_check_interval=3"]
     train("unbroken", *settings)
-    requeue(lambda: run("train", *settings, where), step)
+    fail_and_requeue(lambda: run("train", *settings, where), step)
     result = run("train", *settings, where)
     assert result.code == 0 and ("resuming after 1 epochs" in result.err) == (step == 8)
     assert ("starts anew" in result.err) == (step == 4) and len(list(tmp_path.glob("runs/*"))) == 1
@@ -143,9 +153,9 @@ def test_a_requeued_job_goes_on_in_its_folder(where, step, requeue, tmp_path):
     assert_identical(best_weights(record.parent), best_weights("unbroken"))
 
 
-def test_so_do_a_sweep_and_a_call_from_python(requeue, monkeypatch):
+def test_so_do_a_sweep_and_a_call_from_python(fail_and_requeue, monkeypatch):
     sweep = "train", "-m", *SHORT, "trainer.max_steps=6,12", "hydra.sweep.dir=sweep"
-    requeue(lambda: run(*sweep))
+    fail_and_requeue(lambda: run(*sweep))
     finished = best_weights("sweep/0")
     result = run(*sweep)
     assert result.code == 0 and result.err.count("resuming after 1 epochs") == 2
@@ -153,7 +163,7 @@ def test_so_do_a_sweep_and_a_call_from_python(requeue, monkeypatch):
 
     monkeypatch.delenv("SLURM_RESTART_COUNT")
     arguments = {"train": sample(), "val": sample("val"), "overrides": SHORT, "folder": "called"}
-    requeue(lambda: padless.train(**arguments))
+    fail_and_requeue(lambda: padless.train(**arguments))
     assert padless.train(**arguments).metrics["val/score"] == scores("sweep/1")["val/score"]
     with pytest.raises(padless.ConfigError, match="never overwrites"):
         padless.train(**arguments | {"train": sample()[1:]})
@@ -162,12 +172,12 @@ def test_so_do_a_sweep_and_a_call_from_python(requeue, monkeypatch):
 def test_a_new_launch_of_torchrun_may_have_the_old_ones_id(tmp_path, monkeypatch):
     monkeypatch.setattr("padless.shell.restart.may_be_restart", lambda: True)
     monkeypatch.setenv("TORCHELASTIC_RUN_ID", "none")
-    stamp, other = (launch_id(OmegaConf.create({"lr": lr}), ["experiment=x"]) for lr in (1, 2))
+    launch, other = (launch_id(OmegaConf.create({"lr": lr}), ["experiment=x"]) for lr in (1, 2))
     folder = RunFolder(tmp_path)
-    folder.begin(Job(str(tmp_path), {}, ["experiment=x"], launch=stamp))
-    assert is_restarted(folder, stamp) and not is_restarted(folder, other)
+    folder.begin(Job(str(tmp_path), {}, ["experiment=x"], launch=launch))
+    assert is_restarted(folder, launch) and not is_restarted(folder, other)
     folder.finish({})
-    assert not is_restarted(folder, stamp)
+    assert not is_restarted(folder, launch)
 
 
 @pytest.mark.parametrize(
@@ -178,8 +188,8 @@ def test_a_new_launch_of_torchrun_may_have_the_old_ones_id(tmp_path, monkeypatch
         ("SLURM_JOB_ID", "7", ["seed=1"]),
     ],
 )
-def test_no_other_job_or_command_takes_a_run_over(name, value, more, requeue, monkeypatch):
-    requeue(lambda: train("run", *SHORT))
+def test_no_other_job_or_command_takes_a_run_over(name, value, more, fail_and_requeue, monkeypatch):
+    fail_and_requeue(lambda: train("run", *SHORT))
     monkeypatch.setenv(name, value)
     assert "never overwrites" in refusal("train", *SHORT, *more, "hydra.run.dir=run")
 

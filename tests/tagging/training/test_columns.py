@@ -14,6 +14,7 @@ from taggers import (
     sample,
     sample_data,
     sample_export,
+    sentences_with_hints,
     tiny_module,
     train,
     write_columns,
@@ -24,30 +25,27 @@ import padless
 from padless.tagging.corpus.download import SAMPLE
 from padless.tagging.serving.torch_predictor import TorchPredictor
 
-BOTH = ["upos", "ner"]
-TEXT = [sentence.tokens for sentence in sample("test")]
+UPOS_AND_NER = ["upos", "ner"]
+TEST_TOKENS = [sentence.tokens for sentence in sample("test")]
 
 
 @pytest.mark.parametrize("head", ["softmax", "crf"])
 def test_the_loss_and_its_gradients_are_the_sums_of_each_columns_own(head):
-    data = sample_data(BOTH)
+    data = sample_data(UPOS_AND_NER)
     joint = tiny_module(data, head=head, miss_cost=2.0).network.eval()
     batch = next(iter(data.train_dataloader()))
     loss, expected = joint.loss(batch), 0
     for number, (name, miss_cost) in enumerate({"upos": 0.0, "ner": 2.0}.items()):
         alone = tiny_module(sample_data(name), head=head, miss_cost=miss_cost).network.eval()
-        alone.embedder, alone.encoder, alone.head = (
-            joint.embedder,
-            joint.encoder,
-            joint.head[number],
-        )
-        own = next(iter(sample_data(name).train_dataloader()))
-        expected += alone.loss(own)
-        assert_identical(joint.predict(batch)[:, number], alone.predict(own))
+        alone.embedder, alone.encoder = joint.embedder, joint.encoder
+        alone.head = joint.head[number]
+        single_column_batch = next(iter(sample_data(name).train_dataloader()))
+        expected += alone.loss(single_column_batch)
+        assert_identical(joint.predict(batch)[:, number], alone.predict(single_column_batch))
     torch.testing.assert_close(loss, expected)
-    torch.testing.assert_close(
-        *(torch.autograd.grad(x, joint.parameters()) for x in (loss, expected))
-    )
+    gradients = torch.autograd.grad(loss, joint.parameters())
+    expected_gradients = torch.autograd.grad(expected, joint.parameters())
+    torch.testing.assert_close(gradients, expected_gradients)
 
 
 def test_each_column_is_scored_and_the_plain_keys_are_the_firsts(joint_run):
@@ -57,10 +55,9 @@ def test_each_column_is_scored_and_the_plain_keys_are_the_firsts(joint_run):
     assert found["test/score"] == found["test/accuracy"] == found["test/upos/accuracy"]
     assert found["test/accuracy"] == upos["accuracy"] > 0.7
     assert found["test/ner/score"] == found["test/ner/f1"] == ner["f1"] > 0.3
-    assert padless.evaluate(joint_run, sample("test", BOTH[::-1]))["columns"]["ner"] == ner
-    assert padless.evaluate(joint_run, SAMPLE / "test.tsv", tag_column="ner")["columns"] == {
-        "ner": ner
-    }
+    assert padless.evaluate(joint_run, sample("test", UPOS_AND_NER[::-1]))["columns"]["ner"] == ner
+    only_ner = padless.evaluate(joint_run, SAMPLE / "test.tsv", tag_column="ner")
+    assert only_ner["columns"] == {"ner": ner}
     by_number = padless.evaluate(joint_run, SAMPLE / "test.tsv", tag_column=[2, 3])
     assert by_number["columns"] == {"upos": upos, "ner": ner}
 
@@ -95,15 +92,15 @@ def test_a_file_with_other_tags_is_scored_by_their_own_head(joint_run, tmp_path,
 
 
 def test_numbers_that_have_shifted_are_matched_in_order(tmp_path):
-    def written(name, before):
+    def write_table(name, before):
         rows = (f"{word}\t{before}{word[0]}\t{word[1]}\n" for word in ["AX", "BY", "AY"] * 9)
         (tmp_path / name).write_text("".join(rows))
         return tmp_path / name
 
-    data = padless.TaggingData(written("a", ""), False, tag_column=[2, 3], header=False)
+    data = padless.TaggingData(write_table("a", ""), False, tag_column=[2, 3], header=False)
     module = tiny_module(data)
     tagger = padless.Tagger(module.blueprint, module.network)
-    shifted = padless.evaluate(tagger, written("b", "_\t"), tag_column=[3, 4], header=False)
+    shifted = padless.evaluate(tagger, write_table("b", "_\t"), tag_column=[3, 4], header=False)
     assert shifted == padless.evaluate(tagger, tmp_path / "a", header=False)
     data = padless.TaggingData(tmp_path / "a", False, tag_column=2, feature_columns=3, header=False)
     tiny_module(data).save(tmp_path / "model")
@@ -113,7 +110,7 @@ def test_numbers_that_have_shifted_are_matched_in_order(tmp_path):
 
 
 def test_columns_in_memory_go_by_their_names(ner_run):
-    sentences = sample("test", BOTH)
+    sentences = sample("test", UPOS_AND_NER)
     tagsets = padless.TaggingData(sentences, tag_column=["NER", "upos"]).vocabulary.tagsets
     assert [tags.scheme for tags in tagsets] == ["bio", "plain"]
     assert padless.evaluate(ner_run, sentences)["f1"] == metrics(ner_run)["test/f1"]
@@ -125,18 +122,21 @@ def test_columns_in_memory_go_by_their_names(ner_run):
 
 def test_predict_never_writes_over_an_input(tmp_path):
     tiny_module(sample_data("ner", feature_columns=["upos"])).save(tmp_path / "model")
-    (path := tmp_path / "in.conllu").write_text("1\tParis\tp\tPROPN\t_\t_\t0\troot\t_\t_\n\n")
+    path = tmp_path / "in.conllu"
+    path.write_text("1\tParis\tp\tPROPN\t_\t_\t0\troot\t_\t_\n\n")
     out = run("predict", f"model={tmp_path}/model", f"input={path}").out
     assert out.startswith("1\tParis\tp\tPROPN\t_\t_\t0\troot\t_\tner=")
 
 
 def test_both_paths_give_each_column_also_in_documents(joint_run):
-    tagger, general = padless.load(joint_run), padless.load(joint_run)
-    general._choice.path = TorchPredictor(general.network, general.blueprint.vocabulary)
+    tagger, torch_tagger = padless.load(joint_run), padless.load(joint_run)
+    torch_tagger._choice.path = TorchPredictor(
+        torch_tagger.network, torch_tagger.blueprint.vocabulary
+    )
     assert "17 + 7 tags, on the short path" in repr(tagger)
-    tagged = tagger.tag([*TEXT, []])
-    assert_alike(tagged, general.tag([*TEXT, []]))
-    assert all(list(t.columns) == BOTH and t.tags == t.columns["upos"].tags for t in tagged)
+    tagged = tagger.tag([*TEST_TOKENS, []])
+    assert_alike(tagged, torch_tagger.tag([*TEST_TOKENS, []]))
+    assert all(list(t.columns) == UPOS_AND_NER and t.tags == t.columns["upos"].tags for t in tagged)
 
     text = "We left. Maria lives in Paris."
     document, empty = tagger.tag_documents([text, ""])
@@ -148,14 +148,19 @@ def test_both_paths_give_each_column_also_in_documents(joint_run):
 
 @pytest.mark.parametrize(
     ("suffix", "columns"),
-    [("jsonl", BOTH), ("csv", BOTH), ("tsv", BOTH), ("conllu", ["upos", "misc.ner"])],
+    [
+        ("jsonl", UPOS_AND_NER),
+        ("csv", UPOS_AND_NER),
+        ("tsv", UPOS_AND_NER),
+        ("conllu", ["upos", "misc.ner"]),
+    ],
 )
 def test_predict_writes_each_column_so_that_it_reads_back(suffix, columns, joint_run, tmp_path):
     gold, output = SAMPLE / "test.tsv", tmp_path / f"tagged.{suffix}"
     assert run("predict", f"model={joint_run}", f"input={gold}", f"output={output}").code == 0
     found = [[*sentence.columns.values()] for sentence in padless.read(output, tag_column=columns)]
     assert found == [
-        [c.tags for c in t.columns.values()] for t in padless.load(joint_run).tag(TEXT)
+        [c.tags for c in t.columns.values()] for t in padless.load(joint_run).tag(TEST_TOKENS)
     ]
     keys = "tag_column=[upos,ner]", f"predicted_tag_column=[{','.join(columns)}]"
     run("evaluate", f"gold={gold}", f"predicted={output}", *keys, f"output={tmp_path}/scores.json")
@@ -165,7 +170,8 @@ def test_predict_writes_each_column_so_that_it_reads_back(suffix, columns, joint
 
 
 def test_predict_fills_only_its_own_fields_of_conllu(joint_run, tmp_path):
-    (path := tmp_path / "in.conllu").write_text("# c\n1\tParis\tp\t_\tNNP\t_\t0\troot\t_\tA=b\n\n")
+    path = tmp_path / "in.conllu"
+    path.write_text("# c\n1\tParis\tp\t_\tNNP\t_\t0\troot\t_\tA=b\n\n")
     upos, ner = (c.tags[0] for c in padless.load(joint_run).tag([["Paris"]])[0].columns.values())
     command = "predict", f"model={joint_run}", f"input={path}"
     assert run(*command).out == f"# c\n1\tParis\tp\t{upos}\tNNP\t_\t0\troot\t_\tA=b|ner={ner}\n\n"
@@ -174,7 +180,8 @@ def test_predict_fills_only_its_own_fields_of_conllu(joint_run, tmp_path):
 
 
 def test_documents_keep_their_own_fields_beside_the_columns(joint_run, tmp_path):
-    (path := tmp_path / "in.csv").write_text("ner,text\nmine,We left. Maria lives in Paris.\n")
+    path = tmp_path / "in.csv"
+    path.write_text("ner,text\nmine,We left. Maria lives in Paris.\n")
     command = "predict", f"model={joint_run}", f"input={path}"
     (row,) = csv.DictReader(io.StringIO(run(*command, "format=csv").out))
     assert row["input_ner"] == "mine" and len(json.loads(row["ner"])) == 8
@@ -183,24 +190,24 @@ def test_documents_keep_their_own_fields_beside_the_columns(joint_run, tmp_path)
 
 
 def test_a_head_follows_its_column_into_fine_tuning(joint_run, ner_run, tmp_path):
-    def heads(start, columns):
+    def fine_tuned_heads(start, columns):
+        """Fine-tune with a learning rate of 0. Return each head's weights, and the notices."""
         folder = tmp_path / f"{start.parent.name} {columns}"
         settings = f"init_from={start}", f"data.tag_column={columns}", "optimizer.lr=0"
         result = train(folder, *settings, "trainer.max_steps=1")
-        return [
-            w for name, w in best_weights(folder).items() if "linear.weight" in name
-        ], result.err
+        weights = [w for name, w in best_weights(folder).items() if "linear.weight" in name]
+        return weights, result.err
 
     upos, ner = (best_weights(joint_run)[f"head.{n}.linear.weight"] for n in (0, 1))
-    assert_identical(heads(joint_run, "[ner,upos]")[0], [ner, upos])
-    kept, notices = heads(joint_run, "ner")
+    assert_identical(fine_tuned_heads(joint_run, "[ner,upos]")[0], [ner, upos])
+    kept, notices = fine_tuned_heads(joint_run, "ner")
     assert_identical(kept, [ner])
     assert "leaves out the model's head for upos" in notices
     assert "other tag columns" in refusal(
         "train", f"resume={joint_run}", "data.tag_column=[ner,upos]"
     )
     assert_identical(
-        heads(ner_run, "[upos,ner]")[0][1], best_weights(ner_run)["head.linear.weight"]
+        fine_tuned_heads(ner_run, "[upos,ner]")[0][1], best_weights(ner_run)["head.linear.weight"]
     )
 
 
@@ -208,19 +215,19 @@ def test_a_head_with_no_name_goes_to_the_column_with_its_tags():
     start = padless.TaggingData(sample("val")).vocabulary
     grown = sample_data(["ner", "upos"], vocabulary=start, grow=True).vocabulary
     assert grown.columns["upos"].names[: len(start.tags)] == start.tags.names
-    other = padless.TaggingData(hinted(9), vocabulary=grown, grow=True).vocabulary
+    other = padless.TaggingData(sentences_with_hints(9), vocabulary=grown, grow=True).vocabulary
     assert len(grown.tags) == 7 and other.tags.names == ("L", "R")
 
 
 def test_each_column_may_have_a_scheme():
-    data = sample_data(BOTH, scheme=[None, "bioes"])
+    data = sample_data(UPOS_AND_NER, scheme=[None, "bioes"])
     assert [tags.scheme for tags in data.vocabulary.tagsets] == ["plain", "bioes"]
     with pytest.raises(padless.ConfigError, match="for each tag column"):
-        tiny_module(sample_data(BOTH, scheme="bio"))
+        tiny_module(sample_data(UPOS_AND_NER, scheme="bio"))
 
 
 def test_a_further_column_counts_unseen_and_illegal_tags_as_the_first_would(tmp_path):
-    module, gold = tiny_module(sample_data(BOTH)), sample("val", BOTH)
+    module, gold = tiny_module(sample_data(UPOS_AND_NER)), sample("val", UPOS_AND_NER)
     gold[0].columns["ner"][:2] = ["I-PER", "B-NEW"]
     trainer = stock_trainer(tmp_path)
     (found,) = trainer.test(module, padless.TaggingData(test=gold), verbose=False)
@@ -235,19 +242,9 @@ def test_a_further_column_counts_unseen_and_illegal_tags_as_the_first_would(tmp_
         trainer.test(module, padless.TaggingData(test=SAMPLE / "val.tsv", tag_column="ner"))
 
 
-def hinted(count, hints=("left", "right")):
-    """Only the hint tells a word's tag."""
-    rows = torch.randint(2, (count, 4), generator=torch.Generator().manual_seed(count)).tolist()
-    return [
-        padless.Sentence(
-            ["word"] * 4, ["LR"[n] for n in row], columns={"hint": [hints[n] for n in row]}
-        )
-        for row in rows
-    ]
-
-
 @pytest.fixture(scope="module")
 def hinted_run(tmp_path_factory):
+    """A run that can predict the tags only from the feature column `hint`."""
     overrides = [
         *TINY,
         "data.feature_columns=[hint]",
@@ -255,11 +252,17 @@ def hinted_run(tmp_path_factory):
         "batching.max_sentences=8",
     ]
     folder = tmp_path_factory.mktemp("hinted") / "run"
-    return padless.train(hinted(200), hinted(20), hinted(21), overrides=overrides, folder=folder)
+    return padless.train(
+        sentences_with_hints(200),
+        sentences_with_hints(20),
+        sentences_with_hints(21),
+        overrides=overrides,
+        folder=folder,
+    )
 
 
 def test_a_feature_column_is_learnt_from_and_needed(hinted_run):
-    tagger, gold = hinted_run.tagger, hinted(5)
+    tagger, gold = hinted_run.tagger, sentences_with_hints(5)
     assert hinted_run.metrics["test/accuracy"] == padless.evaluate(tagger, gold)["accuracy"] == 1
     records = [{"tokens": s.tokens, **s.columns} for s in gold]
     assert [t.tags for t in tagger.tag(records)] == [s.tags for s in gold]
@@ -287,10 +290,8 @@ def test_the_commands_find_the_column_by_name_or_where_they_are_told(hinted_run,
     path.write_text("word\tright\tX\nword\tleft\tX\n")
     assert "the column hint is needed as an input" in refusal("predict", model, f"input={path}")
     assert run("predict", model, f"input={path}", "feature_columns=2").out == "word\tR\nword\tL\n\n"
-    assert (
-        "100% of the values of hint"
-        in run("predict", model, f"input={path}", "feature_columns=3").err
-    )
+    wrong_column = run("predict", model, f"input={path}", "feature_columns=3")
+    assert "100% of the values of hint" in wrong_column.err
     assert "reads the feature columns hint" in refusal(
         "predict", model, f"input={path}", "feature_columns=[2,3]"
     )
@@ -298,13 +299,15 @@ def test_the_commands_find_the_column_by_name_or_where_they_are_told(hinted_run,
 
 def test_fine_tuning_keeps_the_column_and_adds_its_new_values(hinted_run, tmp_path):
     overrides = [f"init_from={hinted_run.folder}", "optimizer.lr=0", "trainer.max_steps=1"]
-    new = padless.train(hinted(9, ["left", "up"]), hinted(20), overrides=overrides, folder=tmp_path)
+    new = padless.train(
+        sentences_with_hints(9, ["left", "up"]),
+        sentences_with_hints(20),
+        overrides=overrides,
+        folder=tmp_path,
+    )
     assert new.metrics["val/accuracy"] == 1
-    assert sorted(new.tagger.blueprint.vocabulary.feature_columns["hint"]) == [
-        "left",
-        "right",
-        "up",
-    ]
+    values = new.tagger.blueprint.vocabulary.feature_columns["hint"]
+    assert sorted(values) == ["left", "right", "up"]
 
 
 def test_a_target_is_no_input_and_a_plain_model_takes_none(pos_run, tmp_path):

@@ -6,31 +6,20 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from taggers import sample, sample_data, write_columns
+from taggers import decode_batches, sample, sample_data, sample_pairs, write_columns
 
 from padless import ConfigError, DataError, TaggingData, read
-
-
-def tagged(loader):
-    """What a loader holds, read back from its numbers."""
-    found = []
-    for batch in loader:
-        names = iter(batch.tag_names[tag] for tag in batch.tags.tolist())
-        found += [(tokens, [next(names) for _ in tokens]) for tokens in batch.sentences()]
-    return found
-
-
-def pairs(split):
-    return [(sentence.tokens, sentence.tags) for sentence in sample(split)]
 
 
 def test_every_kind_of_split_gives_the_same_batches(tmp_path):
     whole = write_columns(tmp_path / "whole.tsv", sample())
     halves = [write_columns(tmp_path / f"{n}.tsv", sample()[n : n + 180]) for n in (0, 180)]
-    arrays = [tuple(map(np.array, pair)) for pair in pairs("train")]
-    splits = [whole, str(whole), halves, sample(), pairs("train"), arrays, read(whole)]
-    first, *others = [tagged(TaggingData(split, False).train_dataloader()) for split in splits]
-    assert sorted(first) == sorted(pairs("train"))
+    arrays = [tuple(map(np.array, pair)) for pair in sample_pairs("train")]
+    splits = [whole, str(whole), halves, sample(), sample_pairs("train"), arrays, read(whole)]
+    first, *others = [
+        decode_batches(TaggingData(split, False).train_dataloader()) for split in splits
+    ]
+    assert sorted(first) == sorted(sample_pairs("train"))
     assert all(other == first for other in others)
 
 
@@ -38,28 +27,18 @@ def test_each_loader_holds_its_split_once():
     data = sample_data()
     data.prepare_data()
     data.setup("fit")
-    assert sorted(tagged(data.val_dataloader())) == sorted(pairs("val"))
-    assert sorted(tagged(data.test_dataloader())) == sorted(pairs("test"))
-    assert tagged(data.predict_dataloader()) == pairs("test")
-    assert tagged(pickle.loads(pickle.dumps(data)).predict_dataloader()) == pairs("test")
-
-
-@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.slow)])
-def test_a_plain_loop_gets_a_new_mix_each_epoch(workers):
-    loader = sample_data(num_workers=workers, seed=3).train_dataloader()
-    first, second = tagged(loader), tagged(loader)
-    assert first != second and sorted(first) == sorted(second)
-    again = sample_data(seed=3).train_dataloader()
-    again.sampler.set_epoch(1)
-    assert tagged(again) == second
-    assert tagged(sample_data(seed=4).train_dataloader()) != first
+    assert sorted(decode_batches(data.val_dataloader())) == sorted(sample_pairs("val"))
+    assert sorted(decode_batches(data.test_dataloader())) == sorted(sample_pairs("test"))
+    assert decode_batches(data.predict_dataloader()) == sample_pairs("test")
+    assert decode_batches(pickle.loads(pickle.dumps(data)).predict_dataloader()) == sample_pairs(
+        "test"
+    )
 
 
 def test_seed_everything_is_the_default_seed(monkeypatch):
     monkeypatch.setenv("PL_GLOBAL_SEED", "4")
-    assert tagged(sample_data().train_dataloader()) == tagged(
-        sample_data(seed=4).train_dataloader()
-    )
+    unseeded = decode_batches(sample_data().train_dataloader())
+    assert unseeded == decode_batches(sample_data(seed=4).train_dataloader())
 
 
 def test_loaders_made_before_the_ranks_meet_are_shared_out_all_the_same(monkeypatch):
@@ -74,10 +53,10 @@ def test_loaders_made_before_the_ranks_meet_are_shared_out_all_the_same(monkeypa
             get_world_size=lambda: 3,
         )
         monkeypatch.setattr("padless.data.distributed.dist", group)
-        found.append(((len(train), len(val)), tagged(train), tagged(val)))
+        found.append(((len(train), len(val)), decode_batches(train), decode_batches(val)))
     assert len({lengths for lengths, _, _ in found}) == 1
-    assert sorted(pair for _, train, _ in found for pair in train) == sorted(pairs("train"))
-    assert sorted(pair for _, _, val in found for pair in val) == sorted(pairs("val"))
+    assert sorted(pair for _, train, _ in found for pair in train) == sorted(sample_pairs("train"))
+    assert sorted(pair for _, _, val in found for pair in val) == sorted(sample_pairs("val"))
 
 
 def test_the_settings_take_effect(tmp_path):
@@ -101,12 +80,12 @@ def test_prepare_data_fills_the_cache_and_setup_opens_it(tmp_path, monkeypatch):
     path.write_bytes(gzip.compress(b"once\tONLY\n\nhere\tONLY\n"))
     TaggingData(path).prepare_data()
     monkeypatch.setattr("padless.tagging.corpus.splits.FileSource", None)
-    assert len(tagged(TaggingData(path).train_dataloader())) == 1
+    assert len(decode_batches(TaggingData(path).train_dataloader())) == 1
 
 
 def test_numbers_as_tags_get_their_names():
     data = TaggingData([(["in", "Oslo"], [0, np.int64(1)])], False, tag_names=["O", "B-LOC"])
-    assert tagged(data.train_dataloader()) == [(["in", "Oslo"], ["O", "B-LOC"])]
+    assert decode_batches(data.train_dataloader()) == [(["in", "Oslo"], ["O", "B-LOC"])]
 
 
 @pytest.mark.parametrize(
@@ -127,7 +106,7 @@ def test_numbers_as_tags_get_their_names():
 )
 def test_a_faulty_sentence_is_named_by_its_number(third, cause):
     with pytest.raises(DataError, match=rf"^val: sentence 3 \(index 2\): .*{cause}"):
-        TaggingData(pairs("train"), [*pairs("val")[:2], third])
+        TaggingData(sample_pairs("train"), [*sample_pairs("val")[:2], third])
 
 
 @pytest.mark.parametrize(
@@ -145,15 +124,36 @@ def test_a_faulty_sentence_is_named_by_its_number(third, cause):
 )
 def test_a_setting_that_cannot_take_effect_is_refused(options, cause):
     with pytest.raises(ConfigError, match=cause):
-        TaggingData(pairs("val"), **options)
+        TaggingData(sample_pairs("val"), **options)
 
 
 def test_what_is_missing_is_named():
     with pytest.raises(ConfigError, match="no test split"):
-        TaggingData(pairs("val")).test_dataloader()
+        TaggingData(sample_pairs("val")).test_dataloader()
     with pytest.raises(ConfigError, match=r"vocabulary=module\.vocabulary"):
-        TaggingData(test=pairs("val")).test_dataloader()
+        TaggingData(test=sample_pairs("val")).test_dataloader()
     with pytest.raises(DataError, match="val: there are no sentences"):
-        TaggingData(pairs("val"), [])
+        TaggingData(sample_pairs("val"), [])
     with pytest.raises(ConfigError, match="takes no settings"):
         sample_data(vocabulary=sample_data().vocabulary, min_count=2)
+
+
+def test_a_plain_loop_gets_a_new_mix_each_epoch():
+    loader = sample_data(seed=3).train_dataloader()
+    first, second = decode_batches(loader), decode_batches(loader)
+    assert first != second and sorted(first) == sorted(second)
+    again = sample_data(seed=3).train_dataloader()
+    again.sampler.set_epoch(1)
+    assert decode_batches(again) == second
+    assert decode_batches(sample_data(seed=4).train_dataloader()) != first
+
+
+@pytest.mark.slow
+def test_with_worker():
+    loader = sample_data(num_workers=1, seed=3).train_dataloader()
+    first, second = decode_batches(loader), decode_batches(loader)
+    assert first != second and sorted(first) == sorted(second)
+    again = sample_data(seed=3).train_dataloader()
+    again.sampler.set_epoch(1)
+    assert decode_batches(again) == second
+    assert decode_batches(sample_data(seed=4).train_dataloader()) != first

@@ -18,7 +18,7 @@ from helpers import (
     stock_trainer,
 )
 from lightning.pytorch.callbacks import ModelCheckpoint
-from spies import DISTURB, WATCH
+from spies import DISTURB, RECORD_RANK
 from taggers import (
     TINY,
     assert_alike,
@@ -26,8 +26,8 @@ from taggers import (
     best_weights,
     tiny_module,
     train,
-    write_layers,
 )
+from three_columns import COLUMNS, read_val, three_column_data, write_three_columns
 from tiny_transformers import write_transformer
 from torch.utils.data import DataLoader
 
@@ -35,14 +35,14 @@ import padless
 from padless.tagging.pretrained.frozen_uncached import UncachedVectors
 from padless.tagging.saved.folder import TUNED
 
-COLUMNS = {"tag_column": ["upos", "ner"], "feature_columns": ["odd"]}
-RATES = pytest.mark.parametrize("lr", [None, 0.001], ids=["frozen", "tuned"])
+FROZEN_AND_FINE_TUNED = pytest.mark.parametrize("lr", [None, 0.001], ids=["frozen", "fine-tuned"])
 
 
 @pytest.fixture
 def settings(tiny_bert, tmp_path):
+    """Overrides for a tiny run with a transformer. The first four choose the data and the tags."""
     return [
-        *write_layers(tmp_path),
+        *write_three_columns(tmp_path),
         "data.tag_column=[upos,ner]",
         "data.feature_columns=[odd]",
         f"transformer.model={tiny_bert}",
@@ -51,34 +51,28 @@ def settings(tiny_bert, tmp_path):
     ]
 
 
-def rate(lr):
+def transformer_lr(lr):
+    """Return the override for the transformer's learning rate. None keeps it frozen."""
     return f"transformer.lr={lr or 'null'}"
 
 
-def val(folder):
-    return list(padless.read(folder / "val.tsv", **COLUMNS))
-
-
-def data_in(folder, **options):
-    write_layers(folder)
-    return padless.TaggingData(
-        *(folder / f"{s}.tsv" for s in ("train", "val", "val")), **COLUMNS, **options
-    )
-
-
-@RATES
+@FROZEN_AND_FINE_TUNED
 @pytest.mark.parametrize(
     ("strategy", "head"), [("pad", "softmax"), ("mask", "crf"), ("pack", "crf")]
 )
 def test_every_weight_learns_and_a_batch_changes_nothing(strategy, head, lr, tiny_bert, tmp_path):
-    data = data_in(tmp_path, strategy=strategy, transformer={"model": tiny_bert, "lr": lr})
+    data = three_column_data(
+        tmp_path, strategy=strategy, transformer={"model": tiny_bert, "lr": lr}
+    )
     module = tiny_module(data, head=head).eval()
     data.setup()
     collate = data.splits["val"].collate(data.strategy)
-    together, alone = module(collate(range(8))), torch.cat([module(collate([n])) for n in range(8)])
+    together = module(collate(range(8)))
+    alone = torch.cat([module(collate([n])) for n in range(8)])
     assert torch.allclose(together, alone, atol=1e-5) == (strategy != "pad")
-    plain = module(module.collate(val(tmp_path)[:8]))  # with no cache, and so no fp16
-    torch.testing.assert_close(plain, together, atol=1e-3, rtol=0)
+    # `module.collate` bypasses the cache, which rounds a frozen transformer's vectors to fp16.
+    uncached = module(module.collate(read_val(tmp_path)[:8]))
+    torch.testing.assert_close(uncached, together, atol=1e-3, rtol=0)
     module.network.loss(collate(range(8))).backward()
     assert all(
         weight.grad.any() for name, weight in module.named_parameters() if "key.bias" not in name
@@ -86,10 +80,16 @@ def test_every_weight_learns_and_a_batch_changes_nothing(strategy, head, lr, tin
     assert any(TUNED in name for name in module.state_dict()) == bool(lr)
 
 
-@RATES
+@FROZEN_AND_FINE_TUNED
 def test_the_saved_model_needs_nothing_else(lr, settings, tiny_bert, tmp_path, monkeypatch):
     source = shutil.copytree(tiny_bert, tmp_path / "source")
-    train(tmp_path / "run", *settings, f"transformer.model={source}", rate(lr), "optimizer.lr=0.05")
+    train(
+        tmp_path / "run",
+        *settings,
+        f"transformer.model={source}",
+        transformer_lr(lr),
+        "optimizer.lr=0.05",
+    )
     shutil.rmtree(source)
     monkeypatch.setenv("PADLESS_CACHE", str(tmp_path / "empty"))
     model = (tmp_path / "run/model").rename(tmp_path / "model")
@@ -99,7 +99,7 @@ def test_the_saved_model_needs_nothing_else(lr, settings, tiny_bert, tmp_path, m
     described = json.loads((model / "model.json").read_text())
     assert (described["format"], described["transformer"]) == (2, "source")
 
-    tagger, sentences = padless.load(model), val(tmp_path)
+    tagger, sentences = padless.load(model), read_val(tmp_path)
     tagged = tagger.tag(sentences)
     assert_alike([tagger.tag([sentence])[0] for sentence in sentences], tagged)
     assert padless.load(tmp_path / "run/checkpoints/last.ckpt").tag(sentences) == tagged
@@ -126,49 +126,49 @@ def test_a_second_run_and_its_report_never_run_the_transformer(settings, tmp_pat
 def test_it_is_fine_tuned_at_its_own_rate(settings, tiny_bert, tmp_path):
     one_step = "scheduler=constant", "trainer.max_steps=1", "optimizer.weight_decay=0"
     settings.append("trainer.precision=64-true")
-    train(tmp_path / "still", *settings, *one_step, "optimizer.lr=0", rate(1e-30))
-    train(tmp_path / "moved", *settings, *one_step, "optimizer.lr=0.01", rate(0.0001))
+    train(tmp_path / "still", *settings, *one_step, "optimizer.lr=0", transformer_lr(1e-30))
+    train(tmp_path / "moved", *settings, *one_step, "optimizer.lr=0.01", transformer_lr(0.0001))
     before, after = (best_weights(tmp_path / name) for name in ("still", "moved"))
     steps = {name: float((after[name] - before[name]).abs().max()) for name in before}
-    # Adam's first step is as long as its rate.
+    # Adam's first step changes each weight by about the learning rate.
     assert max(steps[name] for name in steps if TUNED in name) == pytest.approx(0.0001, rel=0.01)
     assert steps["inputs.projection.weight"] == pytest.approx(0.01, rel=0.01)
-    twice = rate(0.1), "optimizer.groups.inputs.transformer.lr=0.2"
+    twice = transformer_lr(0.1), "optimizer.groups.inputs.transformer.lr=0.2"
     assert "by transformer.lr" in refusal("train", *settings, *twice, f"hydra.run.dir={tmp_path}/x")
 
 
-@RATES
+@FROZEN_AND_FINE_TUNED
 def test_it_resumes_exactly_even_before_a_model_is_saved(lr, settings, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    settings += [rate(lr), DISTURB, "trainer.max_epochs=2", "checkpoint_minutes=0"]
+    settings += [transformer_lr(lr), DISTURB, "trainer.max_epochs=2", "checkpoint_minutes=0"]
     train("unbroken", *settings)
     monkeypatch.setenv("DISTURB", "3:raise:")
     with pytest.raises(ZeroDivisionError):
         train("run", *settings)
     assert checkpoint("run")["padless"]["position"] == (0, 2)
     monkeypatch.delenv("DISTURB")
-    assert "can't resume with transformer.lr" in refusal("train", "resume=run", rate(0.5))
+    assert "can't resume with transformer.lr" in refusal("train", "resume=run", transformer_lr(0.5))
     assert run("train", "resume=run").code == 0
     assert_same_run("run", "unbroken")
 
 
-@RATES
+@FROZEN_AND_FINE_TUNED
 @pytest.mark.slow
 def test_two_ranks_have_the_gradient_of_both_their_batches(lr, settings, tmp_path):
-    still = [
+    no_updates = [
         "optimizer.lr=0",
         "model.dropout=0",
         "model.embedder.word_dropout=0",
-        rate(lr and 1e-30),
-    ]
-    still += [
+        transformer_lr(
+            1e-30 if lr else None
+        ),  # Fine-tuned, but too slowly for the weights to change.
         "model.inputs.transformer_dropout=0",
         "batching.max_sentences=1",
         "trainer.max_steps=2",
     ]
-    still.append(f"transformer.model={write_transformer(tmp_path / 'still', dropout=0.0)}")
+    no_updates.append(f"transformer.model={write_transformer(tmp_path / 'still', dropout=0.0)}")
     env = {**ALL_PACKAGES, "PADLESS_CACHE": str(tmp_path / "cache")}
-    arguments = *TINY, *settings, *still, WATCH, "trainer.devices=2", "hydra.run.dir=run"
+    arguments = *TINY, *settings, *no_updates, RECORD_RANK, "trainer.devices=2", "hydra.run.dir=run"
     result = finish(start(*arguments, "data.num_workers=1", cwd=tmp_path, env=env))
     assert result.code == 0, result.err
 
@@ -187,17 +187,19 @@ def test_two_ranks_have_the_gradient_of_both_their_batches(lr, settings, tmp_pat
 def test_init_from_adds_freezes_and_thaws_a_transformer(settings, tiny_bert, tmp_path):
     files, columns = settings[:3], settings[3]
 
-    def continued(old, new, *overrides):
-        still = f"init_from={tmp_path / old}", "optimizer.lr=0"
-        train(tmp_path / new, *files, columns, *still, *overrides)
-        return padless.load(tmp_path / new).tag(val(tmp_path))
+    def train_from(old, new, *overrides):
+        """Train run `new` starting from run `old`, and return its predictions on the val file."""
+        no_updates = f"init_from={tmp_path / old}", "optimizer.lr=0"
+        train(tmp_path / new, *files, columns, *no_updates, *overrides)
+        return padless.load(tmp_path / new).tag(read_val(tmp_path))
 
     train(tmp_path / "plain", *files, columns)
     assert_alike(
-        continued("plain", "added", *settings), padless.load(tmp_path / "plain").tag(val(tmp_path))
+        train_from("plain", "added", *settings),
+        padless.load(tmp_path / "plain").tag(read_val(tmp_path)),
     )
-    tuned = continued("added", "tuned", rate(0.05), "optimizer.lr=0.05")
-    assert_alike(continued("tuned", "frozen", f"transformer.model={tiny_bert}"), tuned)
+    fine_tuned = train_from("added", "tuned", transformer_lr(0.05), "optimizer.lr=0.05")
+    assert_alike(train_from("tuned", "frozen", f"transformer.model={tiny_bert}"), fine_tuned)
     first, last = (
         padless.load(tmp_path / n).blueprint.vocabulary.transformer for n in ("added", "frozen")
     )
@@ -216,14 +218,14 @@ def test_init_from_adds_freezes_and_thaws_a_transformer(settings, tiny_bert, tmp
     assert "doesn't fit" in refusal(*command, "model.inputs.transformer_size=7")
 
 
-@RATES
+@FROZEN_AND_FINE_TUNED
 def test_under_your_own_trainer(lr, tiny_bert, tmp_path):
-    data = data_in(tmp_path, transformer={"model": tiny_bert, "lr": lr}, max_sentences=20)
+    data = three_column_data(tmp_path, transformer={"model": tiny_bert, "lr": lr}, max_sentences=20)
     module, best = tiny_module(data), ModelCheckpoint(tmp_path, monitor="val/ner/loss")
     trainer = stock_trainer(tmp_path, callbacks=[best], precision="bf16-mixed" if lr else 32)
     trainer.fit(module, data)
 
-    trainer, sentences = stock_trainer(tmp_path), val(tmp_path)
+    trainer, sentences = stock_trainer(tmp_path), read_val(tmp_path)
     module = padless.TaggingModule.load_from_checkpoint(best.best_model_path)
     module.save(tmp_path / "model")
     expected = padless.load(tmp_path / "model").tag(sentences)
@@ -233,30 +235,29 @@ def test_under_your_own_trainer(lr, tiny_bert, tmp_path):
     scores = padless.evaluate(tmp_path / "model", sentences)["columns"]
     assert found["test/ner/accuracy"] == pytest.approx(scores["ner"]["accuracy"])
     alone = padless.TaggingData(test=tmp_path / "val.tsv", vocabulary=module.vocabulary)
-    assert module(next(iter(alone.test_dataloader()))).shape[1] == sum(
-        map(len, module.vocabulary.tagsets)
-    )
+    logits = module(next(iter(alone.test_dataloader())))
+    assert logits.shape[1] == sum(map(len, module.vocabulary.tagsets))
     stock_trainer(tmp_path, max_epochs=2, callbacks=[best]).fit(
         module, data, ckpt_path=best.best_model_path
     )
 
 
 def test_a_batch_moves_whole_and_may_be_empty(tiny_bert, tmp_path):
-    data = data_in(tmp_path, transformer={"model": tiny_bert, "lr": 0.1})
+    data = three_column_data(tmp_path, transformer={"model": tiny_bert, "lr": 0.1})
     batch = next(iter(data.train_dataloader())).to("meta")
     assert all(t.is_meta for t in (batch.further[0].tags, batch.features, batch.windows[0].cells))
-    for each in (data, data_in(tmp_path, transformer=tiny_bert)):
+    for each in (data, three_column_data(tmp_path, transformer=tiny_bert)):
         each.setup()
         assert each.splits["val"].collate(each.strategy)([]).all_tags.shape == (0, 2)
 
 
 @pytest.mark.gpu
 @pytest.mark.slow
-@RATES
+@FROZEN_AND_FINE_TUNED
 def test_on_a_gpu(lr, settings, tmp_path):
-    train(tmp_path / "run", *settings, rate(lr), "trainer.accelerator=gpu")
+    train(tmp_path / "run", *settings, transformer_lr(lr), "trainer.accelerator=gpu")
     cpu, gpu = (
-        padless.load(tmp_path / "run", device=d).tag(val(tmp_path)) for d in ("cpu", "cuda")
+        padless.load(tmp_path / "run", device=d).tag(read_val(tmp_path)) for d in ("cpu", "cuda")
     )
     for one, other in zip(cpu, gpu, strict=True):
         assert one.scores == pytest.approx(other.scores, abs=1e-2)

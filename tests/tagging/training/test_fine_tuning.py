@@ -11,16 +11,16 @@ from padless.tagging.run.init_from import without_stale_heads
 def test_fine_tuning_keeps_the_weights_and_adds_words_and_tags(ner_run, tmp_path):
     data = write_columns(tmp_path / "a", sentences_of(*["Zorblax/B-DRUG heals/O"] * 4))
     arguments = "data=files", f"data.train={data}", f"init_from={ner_run}", "optimizer.lr=0"
-    assert (
-        run("train", *arguments, "trainer.max_epochs=1", f"hydra.run.dir={tmp_path}/run").code == 0
-    )
+    result = run("train", *arguments, "trainer.max_epochs=1", f"hydra.run.dir={tmp_path}/run")
+    assert result.code == 0
 
     old, new = (padless.load(folder).blueprint.vocabulary for folder in (ner_run, tmp_path / "run"))
     assert new.tags.names == (*old.tags.names, "B-DRUG")
     assert list(new.words) == [*old.words, "zorblax", "heals"]
     grown = best_weights(tmp_path / "run")
     for name, tensor in best_weights(ner_run).items():
-        assert grown[name][tuple(map(slice, tensor.shape))].equal(tensor)
+        old_part = tuple(slice(size) for size in tensor.shape)
+        assert grown[name][old_part].equal(tensor)
     assert run("train", f"resume={tmp_path}/run", "trainer.max_epochs=2").code == 0
 
     wider = "model.encoder.hidden_size=32", f"hydra.run.dir={tmp_path}/wider"
@@ -50,8 +50,11 @@ def test_a_head_may_widen_but_starts_anew_if_it_narrows():
 
 
 @pytest.fixture
-def fine_tune(tmp_path, monkeypatch):
-    """Gives the command that fine-tunes `old/` with an experiment file of this content."""
+def fine_tune_command(tmp_path, monkeypatch):
+    """Train a run in `old/`, and return a function that builds a command to fine-tune that run.
+
+    The function's argument is the content of the experiment file that the command uses.
+    """
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.vec").write_text("the 1 0\ndoor 0 1\n")
     (tmp_path / "b.vec").write_text("the 1 1\ndoor 0 1\n")
@@ -75,8 +78,10 @@ def fine_tune(tmp_path, monkeypatch):
     [
         ("seed: 1", {}),
         ("vectors: {file: a.vec}", {}),
-        ("vectors: {max_words: 5}", {}),  # as is left when the command line drops its file
-        ("model: {dropout: 0.33}", {"dropout": 0.33}),  # the default, but not the model's
+        # These are the keys that remain if the command line removes an experiment's vector file.
+        ("vectors: {max_words: 5}", {}),
+        # 0.33 is the default dropout, but the old model was trained with 0.1.
+        ("model: {dropout: 0.33}", {"dropout": 0.33}),
         ("defaults: [base]", {"embedder": {"word_dropout": 3}}),
         (
             "defaults: [{override /model/head: crf}]",
@@ -85,12 +90,12 @@ def fine_tune(tmp_path, monkeypatch):
     ],
 )
 def test_an_experiments_settings_take_effect_and_the_others_are_the_models(
-    content, changes, fine_tune
+    content, changes, fine_tune_command
 ):
-    result = run(*fine_tune(content), "model.encoder.dropout=0.2")
+    result = run(*fine_tune_command(content), "model.encoder.dropout=0.2")
     assert result.code == 0, result.err
-    typed = {"encoder": {"dropout": 0.2}}
-    expected = OmegaConf.merge(padless.load("old").blueprint.config, changes, typed)
+    from_command_line = {"encoder": {"dropout": 0.2}}
+    expected = OmegaConf.merge(padless.load("old").blueprint.config, changes, from_command_line)
     assert padless.load("new").blueprint.config == expected
     assert OmegaConf.load("new/config.yaml").model == {
         "_target_": "padless.TaggingModule",
@@ -108,11 +113,11 @@ def test_an_experiments_settings_take_effect_and_the_others_are_the_models(
         ("vectors: {file: [a.vec, b.vec]}", "vectors can't be changed"),
     ],
 )
-def test_or_they_are_refused(content, cause, fine_tune):
-    assert cause in refusal(*fine_tune(content))
+def test_or_they_are_refused(content, cause, fine_tune_command):
+    assert cause in refusal(*fine_tune_command(content))
 
 
-def test_a_runs_own_config_may_be_the_whole_config(fine_tune):
+def test_a_runs_own_config_may_be_the_whole_config(fine_tune_command):
     settings = (
         "--config-dir",
         "old",
@@ -125,8 +130,8 @@ def test_a_runs_own_config_may_be_the_whole_config(fine_tune):
     assert padless.load("new").network.dropout == 0.2
 
 
-def test_from_python_and_in_a_sweep_too(fine_tune, tmp_path):
-    *command, _ = fine_tune("model: {dropout: 0.25}")
+def test_from_python_and_in_a_sweep_too(fine_tune_command, tmp_path):
+    *command, _ = fine_tune_command("model: {dropout: 0.25}")
     assert run(*command, "-m", "seed=0,1", "hydra.sweep.dir=sweep").code == 0
     searched = f"hydra.searchpath=['file://{tmp_path}/my conf']"
     padless.train(overrides=[*command[3:], searched], folder="called")

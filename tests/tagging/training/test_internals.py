@@ -19,16 +19,19 @@ from padless.shell import lightning_internals
 from padless.training.step_hooks import is_logging_step
 
 
-def fit(folder, callbacks, epochs=2, **source):
-    data = sample_data(max_sentences=120)  # 3 steps an epoch
+def fit(folder, callbacks, epochs=2, **fit_options):
+    """Fit a tiny module with these callbacks, and return the Trainer."""
+    data = sample_data(max_sentences=120)  # 3 steps per epoch
     trainer = stock_trainer(
         folder, max_epochs=epochs, callbacks=callbacks, enable_checkpointing=False
     )
-    trainer.fit(tiny_module(data), data, **source)
+    trainer.fit(tiny_module(data), data, **fit_options)
     return trainer
 
 
-class Hooks(L.Callback):
+class RecordPositions(L.Callback):
+    """Records `resume_position` in each hook of the training loop."""
+
     def __init__(self):
         self.seen = []
 
@@ -48,8 +51,9 @@ class Hooks(L.Callback):
 
 
 def test_the_position_in_each_hook(tmp_path):
-    fit(tmp_path, hooks := Hooks())
-    assert hooks.seen[8:] == [
+    hooks = RecordPositions()
+    fit(tmp_path, hooks)
+    assert hooks.seen[8:] == [  # The first 8 entries belong to the first epoch.
         ("epoch", (1, 0)),
         *[((1, 0), (1, 0)), ("done", (1, 1))],
         *[((1, 1), (1, 1)), ("done", (1, 2))],
@@ -65,7 +69,8 @@ def test_rewritten_counters_start_the_epoch_anew_at_that_batch(position, tmp_pat
     stored = torch.load(tmp_path / "a.ckpt", weights_only=True)
     lightning_internals.set_resume_position(stored, *position, 3)
     torch.save(stored, tmp_path / "a.ckpt")
-    fit(tmp_path, hooks := Hooks(), ckpt_path=tmp_path / "a.ckpt")
+    hooks = RecordPositions()
+    fit(tmp_path, hooks, ckpt_path=tmp_path / "a.ckpt")
     steps = [(epoch, batch) for epoch in range(2) for batch in range(3)]
     assert hooks.seen[0][0] == "epoch"
     assert [name for name, _ in hooks.seen if name in steps] == steps[steps.index(position) :]
@@ -73,18 +78,19 @@ def test_rewritten_counters_start_the_epoch_anew_at_that_batch(position, tmp_pat
 
 @pytest.mark.parametrize(("patience", "epochs"), [(1, 2), (3, 4)])
 def test_early_stopping_has_todays_patience(patience, epochs, tmp_path):
-    class Patient(L.Callback):
+    class RestorePatience(L.Callback):
         def on_load_checkpoint(self, trainer, module, checkpoint):
             lightning_internals.restore_early_stopping(trainer, checkpoint)
 
     first = fit(tmp_path, EarlyStopping("val/loss", min_delta=99, patience=1), epochs=9)
     first.save_checkpoint(tmp_path / "a.ckpt", weights_only=False)
-    callbacks = [Patient(), EarlyStopping("val/loss", min_delta=99, patience=patience)]
+    callbacks = [RestorePatience(), EarlyStopping("val/loss", min_delta=99, patience=patience)]
     assert fit(tmp_path, callbacks, epochs=9, ckpt_path=tmp_path / "a.ckpt").current_epoch == epochs
 
 
 def test_the_step_loop_broadcasts_through_the_method_that_is_replaced(tmp_path):
-    loop = (trainer := stock_trainer(tmp_path)).fit_loop.epoch_loop
+    trainer = stock_trainer(tmp_path)
+    loop = trainer.fit_loop.epoch_loop
     before = set(vars(loop))
     lightning_internals.skip_sigterm_broadcast(trainer)
     (name,) = set(vars(loop)) - before
@@ -112,47 +118,54 @@ def test_swas_state_is_where_its_function_is_looked_for(tmp_path):
     saved = torch.load(tmp_path / "a.ckpt", weights_only=True)
     states = [saved["callbacks"][swa.state_key]["scheduler_state"], *saved["lr_schedulers"]]
     for state in states:
-        state["anneal_func"] = print  # as PyTorch 2.6 leaves it
+        state["anneal_func"] = print  # PyTorch 2.6 stores a function under this key.
     lightning_internals.drop_swa_function(saved)
     assert [("anneal_epochs" in s, "anneal_func" in s) for s in states] == [(True, False)] * 2
 
 
 def test_the_needless_advice_is_still_worded_so():
     source = "".join(path.read_text() for path in Path(L.__file__).parent.rglob("*.py"))
-    joined = re.sub(r'"\n\s*f?"', "", source)
+    joined = re.sub(r'"\n\s*f?"', "", source)  # Join strings that span several lines.
     assert [advice for advice in lightning_internals.NEEDLESS_ADVICE if advice not in joined] == []
 
 
 def test_the_banners_come_from_the_loggers_that_are_quietened(tmp_path, monkeypatch):
-    heard = []
-    monkeypatch.setattr(logging.Logger, "callHandlers", lambda _, record: heard.append(record))
+    log_records = []
+    monkeypatch.setattr(
+        logging.Logger, "callHandlers", lambda _, record: log_records.append(record)
+    )
     with lightning_internals.hide_lightning_messages():
         fit(tmp_path, [])
-    assert heard == []
+    assert log_records == []
     fit(tmp_path, [])
-    assert heard
+    assert log_records
 
 
 def test_no_other_file_reaches_inside():
-    inside = re.compile(r"fit_loop|\"loops\"|trainer(\.\w+)*\._[a-z]|from lightning.* import _")
-    files = [path for path in (ROOT / "src").rglob("*.py") if inside.search(path.read_text())]
+    private_access = re.compile(
+        r"fit_loop|\"loops\"|trainer(\.\w+)*\._[a-z]|from lightning.* import _"
+    )
+    files = [
+        path for path in (ROOT / "src").rglob("*.py") if private_access.search(path.read_text())
+    ]
     assert files == [Path(lightning_internals.__file__)]
 
 
 def test_rows_are_written_at_the_logging_steps(tmp_path):
-    class Due(L.Callback):
+    class RecordLoggingSteps(L.Callback):
         def on_train_batch_start(self, trainer, module, batch, index):
             if is_logging_step(trainer, index):
-                due.append(trainer.global_step)
+                logging_steps.append(trainer.global_step)
 
-    due, data = [], sample_data(max_sentences=30)  # 12 batches, so 6 updates
+    logging_steps, data = [], sample_data(max_sentences=30)  # 12 batches, so 6 updates
     options = {"accumulate_grad_batches": 2, "log_every_n_steps": 2, "logger": CSVLogger(tmp_path)}
-    stock_trainer(tmp_path, callbacks=Due(), **options).fit(tiny_module(data), data)
-    assert due == [0, 1, 3, 5] and logged(tmp_path, "step") == [1, 3, 5, 5]  # then validation
+    stock_trainer(tmp_path, callbacks=RecordLoggingSteps(), **options).fit(tiny_module(data), data)
+    assert logging_steps == [0, 1, 3, 5]
+    assert logged(tmp_path, "step") == [1, 3, 5, 5]  # The last row is that of the validation.
 
 
 def test_a_rebuilt_scheduler_is_saved_but_never_stepped(tmp_path, monkeypatch):
-    class Rebuild(L.Callback):
+    class RebuildOptimizers(L.Callback):
         def on_fit_start(self, trainer, module):
             module.hparams.scheduler |= {"interval": "step", "frequency": lightning_internals.NEVER}
             lightning_internals.rebuild_optimizers(trainer)
@@ -161,7 +174,7 @@ def test_a_rebuilt_scheduler_is_saved_but_never_stepped(tmp_path, monkeypatch):
             monkeypatch.setattr("padless.training.optimizers.step_on_plateau", lambda _: None)
 
     data, target = sample_data(max_sentences=120), "torch.optim.lr_scheduler.StepLR"
-    trainer = stock_trainer(tmp_path, callbacks=Rebuild(), num_sanity_val_steps=0)
+    trainer = stock_trainer(tmp_path, callbacks=RebuildOptimizers(), num_sanity_val_steps=0)
     trainer.fit(tiny_module(data, scheduler={"_target_": target, "step_size": 1}), data)
     (state,) = torch.load(trainer.checkpoint_callback.best_model_path)["lr_schedulers"]
     assert state["last_epoch"] == 0

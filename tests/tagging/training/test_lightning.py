@@ -23,24 +23,32 @@ from lightning.pytorch import callbacks
 from lightning.pytorch.loggers import CSVLogger
 from lightning.pytorch.tuner import Tuner
 from omegaconf import OmegaConf
-from spies import DISTURB, TRACE, Halve, Trace
+from spies import DISTURB, TRACE, HalveLearningRate, Trace
 from taggers import TINY, best_weights, sample, sample_data, tiny_module, train, write_columns
 from torch.optim import lr_scheduler
 
 import padless
 from padless.cli import main
+from padless.training import schedules
 
-STEPS = 6  # an epoch
-SHORT = "batching.max_sentences=60"
+STEPS_PER_EPOCH = 6
+SIX_STEPS_PER_EPOCH = "batching.max_sentences=60"  # The sample has 360 training sentences.
 pytestmark = pytest.mark.filterwarnings("ignore:SWA is currently only supported every epoch")
 
 
 @pytest.fixture(params=["config", "python"])
 def fit(request, tmp_path, capsys):
-    """Train, with the same wishes given as overrides or as arguments. It returns the `Trace`."""
+    """Return a function that trains a tiny model and returns the `Trace` of the fit.
+
+    A test that uses this fixture runs twice, and gives its settings in two ways. The first
+    argument holds overrides for `padless train`. The keyword arguments say the same for an
+    ordinary Lightning Trainer.
+    """
 
     def from_config(overrides, epochs=3, **_):
-        result = train(tmp_path, SHORT, TRACE, f"trainer.max_epochs={epochs}", *overrides.split())
+        result = train(
+            tmp_path, SIX_STEPS_PER_EPOCH, TRACE, f"trainer.max_epochs={epochs}", *overrides.split()
+        )
         Trace.latest.output = result.out
         return Trace.latest
 
@@ -57,7 +65,8 @@ def fit(request, tmp_path, capsys):
     return from_config if request.param == "config" else from_python
 
 
-def first_group(trace):
+def learning_rates(trace):
+    """Return the learning rate of the first parameter group at each step."""
     return [rates[0] for rates in trace.rates]
 
 
@@ -69,9 +78,8 @@ def test_model_checkpoint_keeps_the_epochs_with_the_least_loss(fit, tmp_path):
         callback=callbacks.ModelCheckpoint(monitor="val/loss", save_top_k=2, save_last=True),
     )
     kept = [torch.load(path, weights_only=True) for path in sorted(tmp_path.rglob("epoch=*.ckpt"))]
-    assert [stored["epoch"] for stored in kept] == sorted(
-        torch.tensor(trace.val_losses).argsort()[:2].tolist()
-    )
+    best_epochs = torch.tensor(trace.val_losses).argsort()[:2].tolist()
+    assert [stored["epoch"] for stored in kept] == sorted(best_epochs)
     weights = {name.removeprefix("network."): w for name, w in kept[0]["state_dict"].items()}
     assert_identical(weights, trace.epoch_weights[kept[0]["epoch"] + 1])
 
@@ -82,13 +90,8 @@ def test_any_checkpoint_of_a_run_tags_scores_and_starts_another(tmp_path):
     train(folder, "callbacks=[default,model_checkpoint]", *every, "trainer.max_epochs=2")
     assert run("train", f"resume={folder}/checkpoints/last.ckpt", "trainer.max_epochs=3").code == 0
     paths = sorted((folder / "checkpoints").iterdir())
-    assert [path.name[:7] for path in paths] == [
-        "epoch=0",
-        "epoch=1",
-        "epoch=2",
-        "last.ck",
-        "latest.",
-    ]
+    prefixes = [path.name[:7] for path in paths]
+    assert prefixes == ["epoch=0", "epoch=1", "epoch=2", "last.ck", "latest."]
 
     val = write_columns(tmp_path / "val", sample("val"))
     curve = [epoch["val/accuracy"] for epoch in checkpoint(folder)["progress"]["epochs"]]
@@ -131,21 +134,22 @@ def test_the_rate_monitor_logs_the_rates_that_were_used(fit, tmp_path):
         callback=callbacks.LearningRateMonitor("step"),
         log_every_n_steps=1,
     )
-    assert list(dict.fromkeys(logged(tmp_path, "lr-AdamW"))) == first_group(trace)
-    assert len(set(first_group(trace))) == 3 * STEPS
+    assert list(dict.fromkeys(logged(tmp_path, "lr-AdamW"))) == learning_rates(trace)
+    assert len(set(learning_rates(trace))) == 3 * STEPS_PER_EPOCH
 
 
 @pytest.mark.parametrize("bar", ["TQDMProgressBar", "RichProgressBar"])
 def test_a_progress_bar_shows_the_steps_and_the_losses(fit, bar, monkeypatch):
     if bar == "RichProgressBar":
-        monkeypatch.setattr(pytest.importorskip("rich"), "_console", None)  # it keeps stdout
+        # Drop rich's cached console, which may still write to an earlier test's stdout.
+        monkeypatch.setattr(pytest.importorskip("rich"), "_console", None)
         monkeypatch.setenv("COLUMNS", "200")
     trace = fit(
         f"+callbacks.bar._target_=lightning.pytorch.callbacks.{bar}",
         callback=getattr(callbacks, bar)(),
         enable_progress_bar=True,
     )
-    for shown in ("Epoch 2", f"{STEPS}/{STEPS}", "train/loss", "val/loss"):
+    for shown in ("Epoch 2", f"{STEPS_PER_EPOCH}/{STEPS_PER_EPOCH}", "train/loss", "val/loss"):
         assert shown in trace.output
 
 
@@ -160,7 +164,7 @@ def test_a_terminal_gets_lightnings_bar_by_default(wanted, tmp_path):
     assert ("Epoch 0" in terminal.getvalue()) == ("epoch 1/1" in terminal.getvalue()) == wanted
 
 
-def mean_of(states):
+def average_weights(states):
     return {name: torch.stack([state[name] for state in states]).mean(0) for name in states[0]}
 
 
@@ -170,20 +174,40 @@ def test_swa_sets_the_rate_and_leaves_its_average(fit):
         epochs=5,
         callback=callbacks.StochasticWeightAveraging(0.02, 2, annealing_epochs=1),
     )
-    assert first_group(trace)[2 * STEPS :] == pytest.approx([0.02] * 3 * STEPS)
-    torch.testing.assert_close(trace.module.network.state_dict(), mean_of(trace.epoch_weights[1:]))
+    assert learning_rates(trace)[2 * STEPS_PER_EPOCH :] == pytest.approx(
+        [0.02] * 3 * STEPS_PER_EPOCH
+    )
+    torch.testing.assert_close(
+        trace.module.network.state_dict(), average_weights(trace.epoch_weights[1:])
+    )
 
 
 def test_the_average_is_the_saved_model_if_it_wins_or_is_asked_for(tmp_path):
-    """An average lags behind weights that still improve, and beats ones that end up spoilt."""
-    swa = [SHORT, TRACE, "callbacks=swa", "callbacks.swa.swa_epoch_start=2", "trainer.max_epochs=9"]
+    """The average loses to weights that still improve, and wins if the last head is zeroed."""
+    swa = [
+        SIX_STEPS_PER_EPOCH,
+        TRACE,
+        "callbacks=swa",
+        "callbacks.swa.swa_epoch_start=2",
+        "trainer.max_epochs=9",
+    ]
     for name, overrides, is_saved in [
-        ("wins", ["+callbacks.x._target_=spies.Spoil", "trainer.check_val_every_n_epoch=9"], True),
+        (
+            "wins",
+            [
+                "+callbacks.x._target_=spies.ZeroHeadBeforeValidation",
+                "trainer.check_val_every_n_epoch=9",
+            ],
+            True,
+        ),
         ("loses", ["callbacks.swa.swa_lrs=0.01"], False),
         ("asked", ["callbacks.swa.swa_lrs=0.01", "keep=last"], True),
     ]:
         result = train(tmp_path / name, *swa, *overrides)
-        average, saved = mean_of(Trace.latest.epoch_weights[1:]), best_weights(tmp_path / name)
+        average, saved = (
+            average_weights(Trace.latest.epoch_weights[1:]),
+            best_weights(tmp_path / name),
+        )
         assert all(torch.allclose(saved[key], average[key], atol=1e-5) for key in saved) == is_saved
         assert ("keep=last" in result.err) != is_saved
         scores = padless.evaluate(tmp_path / name, sample("val"))
@@ -202,19 +226,22 @@ def test_a_moving_average_is_saved_with_its_own_score(tmp_path):
         "optimizer.lr=0.03",
         TRACE,
     )
-    assert (
-        padless.evaluate(tmp_path, sample("val"))["accuracy"] == metrics(tmp_path)["val/accuracy"]
-    )
+    scores = padless.evaluate(tmp_path, sample("val"))
+    assert scores["accuracy"] == metrics(tmp_path)["val/accuracy"]
 
 
 def test_lr_find_sweeps_the_rate_and_training_uses_its_suggestion(tmp_path):
     data = sample_data()
     module, trainer = tiny_module(data), stock_trainer(tmp_path, max_epochs=2)
-    untrained, tried = {name: weight.clone() for name, weight in module.state_dict().items()}, []
-    module.on_before_optimizer_step = lambda optimizer: tried.append(
-        optimizer.param_groups[0]["lr"]
-    )
-    module.takes_sparse_gradients = True  # dense ones would round otherwise than `direct`'s
+    untrained = {name: weight.clone() for name, weight in module.state_dict().items()}
+    tried = []
+
+    def record_learning_rate(optimizer):
+        tried.append(optimizer.param_groups[0]["lr"])
+
+    module.on_before_optimizer_step = record_learning_rate
+    # The hook would switch to dense gradients, which round differently from those of `direct`.
+    module.takes_sparse_gradients = True
     finder = Tuner(trainer).lr_find(module, datamodule=data, min_lr=1e-5, num_training=60)
     assert tried == finder.results["lr"] and tried[-1] > 10_000 * tried[0]
     assert module.hparams.lr == finder.suggestion() != 0.003
@@ -232,8 +259,8 @@ def test_the_finder_as_a_callback_sets_the_peak_of_the_schedule(fit):
         callback=callbacks.LearningRateFinder(1e-5, 1.0, 40),
     )
     found = trace.module.hparams.lr
-    shares = [padless.training.schedules.linear((n + 0.5) / 18, 0.05) for n in range(18)]
-    assert found != 0.003 and first_group(trace) == pytest.approx([found * s for s in shares])
+    factors = [schedules.linear((n + 0.5) / 18, 0.05) for n in range(18)]
+    assert found != 0.003 and learning_rates(trace) == pytest.approx([found * s for s in factors])
 
 
 def test_overfit_batches_repeats_the_same_batches_until_they_are_learnt(fit):
@@ -258,9 +285,8 @@ def test_each_group_has_its_own_rate_under_the_schedule(fit):
     )
     for others, *named in trace.rates:
         assert named == pytest.approx([0, 10 * others, others])
-    assert [g["weight_decay"] for g in trace.trainer.optimizers[0].param_groups] == [0.01] * 3 + [
-        0.5
-    ]
+    decays = [group["weight_decay"] for group in trace.trainer.optimizers[0].param_groups]
+    assert decays == [0.01, 0.01, 0.01, 0.5]
     first, _, last = trace.epoch_weights
     frozen = [name for name in first if first[name].equal(last[name])]
     assert frozen == [
@@ -269,27 +295,32 @@ def test_each_group_has_its_own_rate_under_the_schedule(fit):
 
 
 def test_a_callback_may_change_the_rate(fit):
-    trace = fit("+callbacks.halve._target_=spies.Halve", callback=Halve())
-    shares = [padless.training.schedules.linear((n + 0.5) / 18, 0.05) for n in range(18)]
-    expected = [0.003 * share / (1 + (n >= STEPS)) for n, share in enumerate(shares)]
-    assert first_group(trace) == pytest.approx(expected)
+    trace = fit("+callbacks.halve._target_=spies.HalveLearningRate", callback=HalveLearningRate())
+    factors = [schedules.linear((n + 0.5) / 18, 0.05) for n in range(18)]
+    expected = [0.003 * factor / (1 + (n >= STEPS_PER_EPOCH)) for n, factor in enumerate(factors)]
+    assert learning_rates(trace) == pytest.approx(expected)
 
 
-def rates_of(kind, signals, **options):
-    """What a torch scheduler does to a rate of 0.003 by itself."""
+def reference_learning_rates(kind, step_arguments, **options):
+    """Return the learning rates that a torch scheduler gives by itself, starting from 0.003.
+
+    `step_arguments` holds the arguments of each call to `scheduler.step`.
+    """
     optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], 0.003)
     scheduler, rates = kind(optimizer, **options), []
-    for signal in signals:
+    for arguments in step_arguments:
         rates.append(optimizer.param_groups[0]["lr"])
         optimizer.step()
-        scheduler.step(*signal)
+        scheduler.step(*arguments)
     return rates
 
 
 def test_onecycle_spans_the_run(fit):
     trace = fit("scheduler=onecycle", module={"scheduler": "onecycle"})
-    expected = rates_of(lr_scheduler.OneCycleLR, [()] * 18, max_lr=0.003, total_steps=18)
-    assert first_group(trace) == expected
+    expected = reference_learning_rates(
+        lr_scheduler.OneCycleLR, [()] * 18, max_lr=0.003, total_steps=18
+    )
+    assert learning_rates(trace) == expected
 
 
 def test_plateau_follows_the_validation_loss(fit):
@@ -299,9 +330,11 @@ def test_plateau_follows_the_validation_loss(fit):
         epochs=6,
         module={"scheduler": {"_target_": "plateau", **options}},
     )
-    signals = [(loss,) for loss in trace.val_losses]
-    expected = rates_of(lr_scheduler.ReduceLROnPlateau, signals, factor=0.5, **options)
-    assert first_group(trace)[::STEPS] == expected and expected[-1] < expected[0]
+    step_arguments = [(loss,) for loss in trace.val_losses]
+    expected = reference_learning_rates(
+        lr_scheduler.ReduceLROnPlateau, step_arguments, factor=0.5, **options
+    )
+    assert learning_rates(trace)[::STEPS_PER_EPOCH] == expected and expected[-1] < expected[0]
 
 
 @pytest.mark.parametrize(
@@ -317,8 +350,8 @@ def test_plateau_follows_the_validation_loss(fit):
         ),
         (
             "LambdaLR",
-            "+scheduler.lr_lambda={_target_:forks.rising,_partial_:true}",
-            {"lr_lambda": forks.rising},
+            "+scheduler.lr_lambda={_target_:forks.epoch_plus_one,_partial_:true}",
+            {"lr_lambda": forks.epoch_plus_one},
             [1, 2, 3],
         ),
     ],
@@ -329,7 +362,9 @@ def test_any_torch_scheduler_works_by_its_target(fit, kind, overrides, options, 
         f"scheduler=constant scheduler._target_={target} {overrides}",
         module={"scheduler": {"_target_": target, **options}},
     )
-    assert first_group(trace)[::STEPS] == pytest.approx([0.003 * share for share in expected])
+    assert learning_rates(trace)[::STEPS_PER_EPOCH] == pytest.approx(
+        [0.003 * factor for factor in expected]
+    )
 
 
 @pytest.mark.parametrize("step", [9, 13, 20])  # in mid-epoch, at an epoch's start, and later
@@ -341,7 +376,7 @@ def test_any_torch_scheduler_works_by_its_target(fit, kind, overrides, options, 
         "scheduler=plateau +scheduler.threshold=0.9 trainer.val_check_interval=2",
         "callbacks=swa callbacks.swa.swa_epoch_start=3 callbacks.swa.annealing_epochs=3 keep=last",
         "callbacks=lr_find callbacks.lr_find.num_training_steps=20",
-        "+callbacks.halve._target_=spies.Halve optimizer.groups.head.lr=0.01",
+        "+callbacks.halve._target_=spies.HalveLearningRate optimizer.groups.head.lr=0.01",
         "trainer.overfit_batches=5",
     ],
 )
@@ -349,7 +384,7 @@ def test_a_run_with_any_of_these_resumes_exactly(overrides, step, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     settings = [
         *overrides.split(),
-        SHORT,
+        SIX_STEPS_PER_EPOCH,
         DISTURB,
         TRACE,
         "trainer.max_epochs=5",
@@ -369,17 +404,19 @@ def test_a_run_with_any_of_these_resumes_exactly(overrides, step, tmp_path, monk
 
 @pytest.mark.parametrize("scheduler", ["onecycle", {"_target_": "plateau", "threshold": 0.9}])
 def test_a_torch_scheduler_resumes_exactly_under_a_stock_trainer(scheduler, tmp_path):
-    def fit(name, **source):
+    def fit(name, **fit_options):
         data, trace = sample_data(max_sentences=60), Trace()
         saver = callbacks.ModelCheckpoint(tmp_path / "saved", name, save_top_k=-1)
         module = tiny_module(data, scheduler=scheduler)
-        stock_trainer(tmp_path, max_epochs=5, callbacks=[trace, saver]).fit(module, data, **source)
+        stock_trainer(tmp_path, max_epochs=5, callbacks=[trace, saver]).fit(
+            module, data, **fit_options
+        )
         return trace.rates, module.state_dict()
 
     rates, weights = fit("{epoch}")
     with pytest.warns(match="not empty"):
         resumed_rates, resumed_weights = fit("again", ckpt_path=tmp_path / "saved/epoch=1.ckpt")
-    assert resumed_rates == rates[2 * STEPS :] and rates[2 * STEPS] != rates[-1]
+    assert resumed_rates == rates[2 * STEPS_PER_EPOCH :] and rates[2 * STEPS_PER_EPOCH] != rates[-1]
     assert_identical(resumed_weights, weights)
 
 
@@ -394,7 +431,7 @@ def test_a_torch_scheduler_resumes_exactly_under_a_stock_trainer(scheduler, tmp_
     ],
 )
 def test_a_change_that_saved_state_would_undo_is_refused(scheduler, override, reason, tmp_path):
-    train(tmp_path, SHORT, f"scheduler={scheduler}")
+    train(tmp_path, SIX_STEPS_PER_EPOCH, f"scheduler={scheduler}")
     assert reason in refusal("train", f"resume={tmp_path}", override)
 
 
@@ -404,7 +441,7 @@ def test_they_all_work_together_on_two_ranks(tmp_path):
         "callbacks=[default,model_checkpoint,lr_monitor,lr_find]",
         "callbacks.lr_find.num_training_steps=20",
         "scheduler=plateau",
-        "metrics.longest._target_=forks.Longest",
+        "metrics.longest._target_=forks.LongestSentence",
         "model.embedder.word_size=200",
         "trainer.max_epochs=2",
     ]
@@ -414,30 +451,32 @@ def test_they_all_work_together_on_two_ranks(tmp_path):
     assert found != 0.003 and logged(tmp_path, "lr-AdamW") == [found] * 2
     assert metrics(tmp_path / "run")["val/longest"] == max(len(s.tokens) for s in sample("val"))
     (best,) = (tmp_path / "run/checkpoints").glob("epoch=*")
-    assert padless.evaluate(best, sample("val"))["accuracy"] in map(
-        pytest.approx, logged(tmp_path, "val/accuracy")
-    )
+    accuracy = padless.evaluate(best, sample("val"))["accuracy"]
+    assert accuracy in map(pytest.approx, logged(tmp_path, "val/accuracy"))
 
 
 def test_a_length_that_a_nested_scheduler_or_swa_has_used_is_fixed(tmp_path):
     inner = "+scheduler.schedulers=[{_target_:torch.optim.lr_scheduler.CosineAnnealingLR}]"
     chained = "scheduler=constant", "scheduler._target_=torch.optim.lr_scheduler.ChainedScheduler"
     for name, overrides in {"a": [*chained, inner], "b": ["callbacks=swa"]}.items():
-        train(tmp_path / name, SHORT, *overrides)
+        train(tmp_path / name, SIX_STEPS_PER_EPOCH, *overrides)
         assert "laid out" in refusal("train", f"resume={tmp_path / name}", "trainer.max_epochs=2")
 
 
 def test_a_rate_that_may_not_be_the_one_meant_is_pointed_out(tmp_path):
-    assert "to a peak of" in train(tmp_path / "a", "+callbacks.x._target_=forks.SetRate").err
-    train(tmp_path / "b", "+callbacks.x._target_=forks.SetRate", "scheduler=constant", TRACE)
-    assert first_group(Trace.latest) == pytest.approx([0.001] * 34)
+    assert (
+        "to a peak of" in train(tmp_path / "a", "+callbacks.x._target_=forks.SetLearningRate").err
+    )
+    train(
+        tmp_path / "b", "+callbacks.x._target_=forks.SetLearningRate", "scheduler=constant", TRACE
+    )
+    assert learning_rates(Trace.latest) == pytest.approx([0.001] * 34)
     result = train(
         tmp_path / "c", "callbacks=lr_find", "~optimizer.lr", "scheduler=constant", TRACE
     )
     assert "ended lr_find after 34 steps" in result.err
-    assert set(first_group(Trace.latest)) == {
-        OmegaConf.load(tmp_path / "c/config.yaml").optimizer.lr
-    }
+    saved_lr = OmegaConf.load(tmp_path / "c/config.yaml").optimizer.lr
+    assert set(learning_rates(Trace.latest)) == {saved_lr}
 
 
 def test_a_subclass_of_a_torch_scheduler(fit):
@@ -445,11 +484,11 @@ def test_a_subclass_of_a_torch_scheduler(fit):
         "scheduler=constant scheduler._target_=forks.OwnStepLR",
         module={"scheduler": forks.OwnStepLR},
     )
-    assert first_group(trace)[::STEPS] == pytest.approx([3e-3, 3e-4, 3e-5])
+    assert learning_rates(trace)[::STEPS_PER_EPOCH] == pytest.approx([3e-3, 3e-4, 3e-5])
 
 
 def test_state_that_is_not_plain_is_named(tmp_path):
-    train(tmp_path, SHORT, "+callbacks.x._target_=forks.OddState")
+    train(tmp_path, SIX_STEPS_PER_EPOCH, "+callbacks.x._target_=forks.UnsafeState")
     assert "holds a fractions.Fraction" in refusal("train", f"resume={tmp_path}")
     module = padless.TaggingModule.load_from_checkpoint(
         tmp_path / "checkpoints/last.ckpt", weights_only=False

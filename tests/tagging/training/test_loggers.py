@@ -16,8 +16,8 @@ OFFLINE = {
 pytestmark = pytest.mark.slow
 
 
-def swept(logger, folder):
-    """Each job's folder, and its score by its seed."""
+def sweep_with_logger(logger, folder):
+    """Sweep over two seeds. Return two dicts by seed: the job's folder, and its test accuracy."""
     pytest.importorskip(logger)
     settings = "-m", "seed=3,4", f"logger={logger}", "hydra.sweep.dir=sweep", "optimizer.lr=0.02"
     environment = OFFLINE | {f"WANDB_{kind}_DIR": str(folder) for kind in ("CACHE", "CONFIG")}
@@ -32,7 +32,7 @@ def swept(logger, folder):
 
 
 def test_tensorboard(tmp_path):
-    jobs, scores = swept("tensorboard", tmp_path)
+    jobs, scores = sweep_with_logger("tensorboard", tmp_path)
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
     for seed, job in jobs.items():
@@ -42,7 +42,7 @@ def test_tensorboard(tmp_path):
 
 
 def test_wandb(tmp_path):
-    jobs, scores = swept("wandb", tmp_path)
+    jobs, scores = sweep_with_logger("wandb", tmp_path)
     for seed, job in jobs.items():
         (log,) = job.glob("wandb/offline-run-*/*.wandb")
         found = {
@@ -53,7 +53,7 @@ def test_wandb(tmp_path):
 
 
 def test_mlflow(tmp_path):
-    _, scores = swept("mlflow", tmp_path)
+    _, scores = sweep_with_logger("mlflow", tmp_path)
     with closing(sqlite3.connect(tmp_path / "mlflow.db")) as database:
         rows = database.execute(
             "SELECT params.value, metrics.value, status FROM runs JOIN params USING (run_uuid) "

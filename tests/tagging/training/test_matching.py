@@ -9,6 +9,7 @@ from taggers import sample, tiny_module
 import padless
 from padless.tagging.corpus.download import SAMPLE
 
+# For each test sentence, its tokens and four columns that a test can write in any order.
 ROWS = [
     {"upos": s.columns["upos"], "ner": s.columns["ner"], "token": s.tokens}
     | {"case": ["upper" if token[0].isupper() else "lower" for token in s.tokens]}
@@ -18,73 +19,86 @@ ROWS = [
 
 
 @pytest.fixture
-def file(tmp_path):
-    def written(*columns, header=()):
+def write_file(tmp_path):
+    """Return a function that writes the tokens and the named columns of ROWS to a TSV file."""
+
+    def write(*columns, header=()):
         path = tmp_path / f"{'-'.join([*columns, *header])}.tsv"
-        lines = ["\t".join(["token", *header])] * bool(header)
+        lines = ["\t".join(["token", *header])] if header else []
         for row in ROWS:
-            lines += [*map("\t".join, zip(*(row[c] for c in ["token", *columns]), strict=True)), ""]
+            values = [row[column] for column in ["token", *columns]]
+            lines += ["\t".join(cells) for cells in zip(*values, strict=True)]
+            lines.append("")
         path.write_text("\n".join(lines))
         return path
 
-    return written
+    return write
 
 
-def saved(path, **options):
+def save_model(path, **options):
+    """Save an untrained model for this training file, and return the model's folder."""
     tiny_module(padless.TaggingData(path, False, **options)).save(path.with_suffix(""))
     return path.with_suffix("")
 
 
-def grown(model, path, **options):
+def extended_vocabulary(model, path, **options):
+    """Return the model's vocabulary, extended with a new training file as in fine-tuning."""
     start = padless.load(model).blueprint.vocabulary
     return padless.TaggingData(path, False, vocabulary=start, grow=True, **options).vocabulary
 
 
-def test_numbers_go_in_order_even_if_they_are_the_models_own(file):
-    model = saved(file("upos", "ner"), tag_column=[2, 3])
-    expected = padless.evaluate(model, file("upos", "ner"))
-    assert padless.evaluate(model, file("ner", "upos"), tag_column=[3, 2]) == expected
-    assert padless.evaluate(model, file("ner"))["columns"] == {"3": expected["columns"]["3"]}
+def test_numbers_go_in_order_even_if_they_are_the_models_own(write_file):
+    model = save_model(write_file("upos", "ner"), tag_column=[2, 3])
+    expected = padless.evaluate(model, write_file("upos", "ner"))
+    assert padless.evaluate(model, write_file("ner", "upos"), tag_column=[3, 2]) == expected
+    assert padless.evaluate(model, write_file("ner"))["columns"] == {"3": expected["columns"]["3"]}
 
-    model = saved(file("upos", "case", "ner"), tag_column=4, feature_columns=[2, 3])
-    moved = padless.evaluate(model, file("case", "upos", "ner"), feature_columns=[3, 2])
-    assert moved == padless.evaluate(model, file("upos", "case", "ner"))
+    model = save_model(write_file("upos", "case", "ner"), tag_column=4, feature_columns=[2, 3])
+    moved = padless.evaluate(model, write_file("case", "upos", "ner"), feature_columns=[3, 2])
+    assert moved == padless.evaluate(model, write_file("upos", "case", "ner"))
 
 
-def test_a_numbered_head_follows_its_tags(file):
-    model = saved(file("upos", "ner"), tag_column=[2, 3])
+def test_a_numbered_head_follows_its_tags(write_file):
+    model = save_model(write_file("upos", "ner"), tag_column=[2, 3])
     upos, ner = padless.load(model).blueprint.vocabulary.tagsets
-    assert grown(model, file("ner"), tag_column=2).tagsets == [ner]
-    assert grown(model, file("ner", "upos"), tag_column=[2, 3]).tagsets == [ner, upos]
+    assert extended_vocabulary(model, write_file("ner"), tag_column=2).tagsets == [ner]
+    assert extended_vocabulary(model, write_file("ner", "upos"), tag_column=[2, 3]).tagsets == [
+        ner,
+        upos,
+    ]
 
 
-def test_other_entities_get_a_new_head(file):
-    path = file("upos", "animal", header=["upos", "animal"])
-    vocabulary = grown(saved(file("upos", "ner"), tag_column=[2, 3]), path, tag_column=[2, 3])
+def test_other_entities_get_a_new_head(write_file):
+    path = write_file("upos", "animal", header=["upos", "animal"])
+    vocabulary = extended_vocabulary(
+        save_model(write_file("upos", "ner"), tag_column=[2, 3]), path, tag_column=[2, 3]
+    )
     assert list(vocabulary.tagsets[1].types) == ["ANIMAL"]
 
 
-def test_inputs_take_their_new_names_and_never_the_place_of_tags(file):
-    model = saved(file("upos", "ner"), tag_column=3, feature_columns=[2])
+def test_inputs_take_their_new_names_and_never_the_place_of_tags(write_file):
+    model = save_model(write_file("upos", "ner"), tag_column=3, feature_columns=[2])
     old = padless.load(model).blueprint.vocabulary
-    new = grown(model, file("ner", "case", "upos"), tag_column=[2, 3], feature_columns=[4])
+    new = extended_vocabulary(
+        model, write_file("ner", "case", "upos"), tag_column=[2, 3], feature_columns=[4]
+    )
     assert new.columns["2"] == old.tags and new.feature_columns == {"4": old.feature_columns["2"]}
 
 
-def test_crossed_inputs_get_a_notice_in_fine_tuning(file, caplog):
-    path = file("upos", "case", "ner")
-    model = saved(path, tag_column=4, feature_columns=[2, 3])
-    grown(model, path, tag_column=4, feature_columns=[2, 3])
+def test_crossed_inputs_get_a_notice_in_fine_tuning(write_file, caplog):
+    path = write_file("upos", "case", "ner")
+    model = save_model(path, tag_column=4, feature_columns=[2, 3])
+    extended_vocabulary(model, path, tag_column=4, feature_columns=[2, 3])
     assert "new to the model" not in caplog.text
-    grown(model, path, tag_column=4, feature_columns=[3, 2])
+    extended_vocabulary(model, path, tag_column=4, feature_columns=[3, 2])
     assert "100% of the values of 3 are new to the model" in caplog.text
 
 
 @pytest.mark.parametrize("suffix", ["tsv", "jsonl", "csv", "conllu"])
 @pytest.mark.parametrize("columns", [[3, 2], ["ner", "upos"]], ids=["numbers", "names"])
-def test_predicts_output_is_scored_as_the_model_is(columns, suffix, file, tmp_path):
-    gold = file("upos", "ner", header=["upos", "ner"] * ("ner" in columns))
-    model, output = saved(gold, tag_column=columns), tmp_path / f"tagged.{suffix}"
+def test_predicts_output_is_scored_as_the_model_is(columns, suffix, write_file, tmp_path):
+    gold = write_file("upos", "ner", header=["upos", "ner"] if "ner" in columns else [])
+    model, output = save_model(gold, tag_column=columns), tmp_path / f"tagged.{suffix}"
     run("predict", f"model={model}", f"input={gold}", f"output={output}")
     expected = padless.evaluate(model, gold)["columns"]
 
@@ -104,10 +118,10 @@ def test_predict_puts_a_named_column_in_the_field_of_its_name(joint_run):
 
 
 def test_a_column_that_sentences_lack_is_not_left_out_silently(joint_run, caplog):
-    sentences = [
-        padless.Sentence(row["token"], row["upos"], columns={"upos": row["upos"], "NE": row["ner"]})
-        for row in ROWS
-    ]
+    sentences = []
+    for sentence in sample("test", ["upos", "ner"]):
+        upos, ner = sentence.columns["upos"], sentence.columns["ner"]
+        sentences.append(padless.Sentence(sentence.tokens, upos, columns={"upos": upos, "NE": ner}))
     assert list(padless.evaluate(joint_run, sentences)["columns"]) == ["upos"]
     assert "no column is named ner" in caplog.text
     both = padless.evaluate(joint_run, sentences, tag_column=["NE", "upos"])

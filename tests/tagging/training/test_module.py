@@ -23,12 +23,13 @@ from padless import ConfigError, DataError, ModelError, TaggingData, TaggingModu
 from padless.shell.config import CONF
 from padless.tagging.corpus.download import SAMPLE
 
+# The weights never change and nothing is random, so the losses can be computed again later.
 FROZEN = {"lr": 0.0, "dropout": 0.0, "embedder": {"word_dropout": 0.0}}
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    """A module with pretrained vectors and a CRF, its data, and its last checkpoint."""
+    """Return a trained module with pretrained vectors and a CRF, its data and checkpoint path."""
     folder = tmp_path_factory.mktemp("module")
     (folder / "vectors").write_text("the 1 2\nin 3 4\nto 5 7\n")
     data = sample_data("ner", vectors={"file": folder / "vectors"})
@@ -59,11 +60,13 @@ def test_the_defaults_are_those_of_conf():
     }
     keys = "strategy batching num_workers val_fraction split_seed min_count spelling_features "
     keys += "encoder head dropout miss_cost optimizer scheduler"
-    ours = {
+    parameters = {
         **inspect.signature(TaggingData).parameters,
         **inspect.signature(TaggingModule).parameters,
     }
-    assert {key: ours[key].default for key in keys.split()} == {k: conf[k] for k in keys.split()}
+    assert {key: parameters[key].default for key in keys.split()} == {
+        k: conf[k] for k in keys.split()
+    }
 
 
 def test_the_losses_are_logged_per_token(tmp_path):
@@ -83,15 +86,14 @@ def test_the_losses_are_logged_per_token(tmp_path):
 
 def test_between_rows_the_training_loss_is_averaged_over_tokens(tmp_path):
     data = sample_data(max_sentences=30)
-    module, options = (
-        tiny_module(data, **FROZEN),
-        {"accumulate_grad_batches": 2, "log_every_n_steps": 3},
-    )
+    module = tiny_module(data, **FROZEN)
+    options = {"accumulate_grad_batches": 2, "log_every_n_steps": 3}
     stock_trainer(tmp_path, logger=CSVLogger(tmp_path), **options).fit(module, data)
     batches = list(sample_data(max_sentences=30).train_dataloader())
+    # The loss of the first update (batches 0 and 1) goes to the progress bar, and not to the log.
     expected = [
         sum(module.network.loss(b).item() for b in part) / sum(b.num_tokens for b in part)
-        for part in (batches[2:6], batches[6:])  # the first update goes to the bar by itself
+        for part in (batches[2:6], batches[6:])
     ]
     assert logged(tmp_path, "train/loss") == pytest.approx(expected)
 
@@ -104,11 +106,13 @@ def test_scores_and_predictions_are_those_of_the_saved_model(trained, tmp_path):
     (found,) = trainer.test(module, data, verbose=False)
     assert found["test/f1"] == pytest.approx(expected["f1"]) and expected["f1"] > 0.3
 
-    answers = [answer for batch in trainer.predict(module, data) for answer in batch]
-    for answer, alone in zip(answers, tagger.tag(s.tokens for s in sample("test")), strict=True):
-        assert (answer.tokens, answer.tags) == (alone.tokens, alone.tags)
-        assert answer.scores == pytest.approx(alone.scores, abs=1e-4)
-        assert [e.text for e in answer.entities] == [e.text for e in alone.entities]
+    predictions = [prediction for batch in trainer.predict(module, data) for prediction in batch]
+    for prediction, alone in zip(
+        predictions, tagger.tag(s.tokens for s in sample("test")), strict=True
+    ):
+        assert (prediction.tokens, prediction.tags) == (alone.tokens, alone.tags)
+        assert prediction.scores == pytest.approx(alone.scores, abs=1e-4)
+        assert [e.text for e in prediction.entities] == [e.text for e in alone.entities]
 
 
 def test_a_checkpoint_needs_no_data_and_no_pickle(trained, tmp_path):
@@ -135,8 +139,8 @@ def test_a_loaded_module_meets_other_data_in_its_own_numbers(trained, tmp_path):
     other = TaggingData(sample("val", "ner"), test=test)
     with pytest.raises(ConfigError, match=r"vocabulary=module\.vocabulary"):
         trainer.test(loaded, other.test_dataloader())
-    own_numbers = TaggingData(test=test, vocabulary=loaded.vocabulary).test_dataloader()
-    for source in (other, TaggingData(test=test), own_numbers):
+    reencoded_loader = TaggingData(test=test, vocabulary=loaded.vocabulary).test_dataloader()
+    for source in (other, TaggingData(test=test), reencoded_loader):
         assert trainer.test(loaded, source, verbose=False) == [pytest.approx(expected)]
     with pytest.raises(DataError, match="no tag 'B-DRUG' to learn"):
         trainer.fit(loaded, TaggingData(sentences_of("Zorblax/B-DRUG heals/O"), False))
@@ -148,8 +152,8 @@ def test_it_trains_on_plain_loaders_with_no_datamodule(tmp_path):
     trainer = stock_trainer(tmp_path, max_epochs=3)
     trainer.fit(module, loader(sample(), shuffle=True), loader(sample("val")))
     assert trainer.callback_metrics["val/accuracy"] > 0.7
-    ((answer,),) = trainer.predict(module, loader([["the", "door"]]))
-    assert answer.tags == ["DET", "NOUN"]
+    ((prediction,),) = trainer.predict(module, loader([["the", "door"]]))
+    assert prediction.tags == ["DET", "NOUN"]
     with pytest.raises(DataError, match="no tags"):
         trainer.validate(module, loader([["the", "door"]]))
     with pytest.raises(ConfigError, match=r"collate_fn=module\.collate"):
@@ -187,10 +191,10 @@ def test_sentences_with_tags_that_training_never_saw_count_as_errors_but_have_no
 @pytest.mark.parametrize("moment", [{"every_n_epochs": 1}, {"every_n_train_steps": 4}])
 @pytest.mark.filterwarnings("ignore:You're resuming", "ignore:.*exists and is not empty")
 def test_lightnings_own_checkpoints_resume_exactly(moment, workers, tmp_path):
-    def fit(**source):
-        data = sample_data(max_sentences=60, num_workers=workers)  # 6 steps an epoch
+    def fit(**fit_options):
+        data = sample_data(max_sentences=60, num_workers=workers)  # 6 steps per epoch
         module, saver = tiny_module(data), ModelCheckpoint(tmp_path, save_top_k=-1, **moment)
-        stock_trainer(tmp_path, max_epochs=3, callbacks=saver).fit(module, data, **source)
+        stock_trainer(tmp_path, max_epochs=3, callbacks=saver).fit(module, data, **fit_options)
         return module.state_dict()
 
     unbroken = fit()
@@ -202,17 +206,20 @@ def test_lightnings_own_checkpoints_resume_exactly(moment, workers, tmp_path):
 
 def test_parts_may_be_classes_of_ones_own(tmp_path):
     data = sample_data()
-    parts = {"head": forks.Tempered, "optimizer": partial(torch.optim.SGD, lr=0.1, momentum=0.5)}
+    parts = {
+        "head": forks.HalvedLogits,
+        "optimizer": partial(torch.optim.SGD, lr=0.1, momentum=0.5),
+    }
     module, trainer = tiny_module(data, **parts), stock_trainer(tmp_path, max_steps=2)
     trainer.fit(module, data)
-    assert (type(module.network.head), module.hparams.lr) == (forks.Tempered, 0.1)
+    assert (type(module.network.head), module.hparams.lr) == (forks.HalvedLogits, 0.1)
     assert trainer.optimizers[0].defaults["momentum"] == 0.5
 
     path = trainer.checkpoint_callback.best_model_path
     for load in (TaggingModule.load_from_checkpoint, padless.load):
         with pytest.raises(padless.PadlessError, match="trust_code"):
             load(path)
-        assert type(load(path, trust_code=True).network.head) is forks.Tempered
+        assert type(load(path, trust_code=True).network.head) is forks.HalvedLogits
 
 
 @pytest.mark.parametrize(
@@ -239,11 +246,13 @@ def test_a_checkpoint_names_no_outside_code_unless_trusted(claim, trained, tmp_p
 
 def test_a_subclass_saves_its_own_hyperparameters_and_sets_its_own_rates(tmp_path):
     data, trace = sample_data(), Trace()
-    module = forks.TwoRates.for_data(data, head_rate=0.25, head="crf", **TINY_PARTS)
+    module = forks.TwoLearningRates.for_data(data, head_rate=0.25, head="crf", **TINY_PARTS)
     trainer = stock_trainer(tmp_path, max_steps=3, callbacks=trace)
     trainer.fit(module, data)
     assert trace.rates == [[0.003, 0.25]] * 3
-    loaded = forks.TwoRates.load_from_checkpoint(trainer.checkpoint_callback.best_model_path)
+    loaded = forks.TwoLearningRates.load_from_checkpoint(
+        trainer.checkpoint_callback.best_model_path
+    )
     assert loaded.hparams.head_rate == 0.25
     assert_identical(loaded.state_dict(), module.state_dict())
 
@@ -253,7 +262,7 @@ def test_a_subclass_saves_its_own_hyperparameters_and_sets_its_own_rates(tmp_pat
     [
         ({"head": "hmm"}, "there is no head=hmm. Choose from: crf, softmax."),
         ({"head": lambda **sizes: None}, "from the top level of a file"),
-        ({"metrics": {"m": forks.Longest()}}, "functools.partial"),
+        ({"metrics": {"m": forks.LongestSentence()}}, "functools.partial"),
         ({"encoder": {"depth": 2}}, "model.encoder: .* 'depth'"),
         ({"encoder": {"hidden_size": 0}}, "hidden_size must be greater than 0"),
         ({"dropout": 1.5}, "dropout must be less than 1"),
@@ -274,7 +283,8 @@ def test_saving_never_hides_behind_another_model(trained, pos_run, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["datamodule", "loaders", "collate"])
 def test_two_stock_ranks_do_what_one_would_on_the_union_of_their_batches(source, tmp_path):
-    result = finish(start(source, cwd=tmp_path, program=[ROOT / "tests/tagging/stock_ddp.py"]))
+    script = ROOT / "tests/support/tagger/stock_ddp.py"
+    result = finish(start(source, cwd=tmp_path, program=[script]))
     assert result.code == 0, result.err
     ranks = [torch.load(tmp_path / f"rank-{rank}.pt") for rank in (0, 1)]
     tags = {tuple(sentence.tokens): sentence.tags for sentence in sample()}
@@ -298,7 +308,8 @@ def test_two_stock_ranks_do_what_one_would_on_the_union_of_their_batches(source,
 def test_a_checkpoint_in_other_numbers_is_refused(tmp_path):
     data, trainer = TaggingData(sample(), False), stock_trainer(tmp_path, max_steps=1)
     trainer.fit(tiny_module(data), data)
-    other = TaggingData(sample()[::-1], False, sample("test"))  # the same sizes, in another order
+    # Reversing the sentences gives a vocabulary of the same size, but with different ids.
+    other = TaggingData(sample()[::-1], False, sample("test"))
     with pytest.raises(ModelError, match="another vocabulary"):
         trainer.test(
             tiny_module(other), other, ckpt_path=trainer.checkpoint_callback.best_model_path
@@ -307,15 +318,14 @@ def test_a_checkpoint_in_other_numbers_is_refused(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:You're resuming", "ignore:.*exists and is not empty")
 def test_resuming_needs_no_seed_but_the_same_batches(tmp_path):
-    def fit(seed, size=60, **source):
+    def fit(seed, size=60, **fit_options):
         torch.manual_seed(seed)
-        data, saver = (
-            sample_data(max_sentences=size),
-            ModelCheckpoint(tmp_path, every_n_train_steps=4),
+        data = sample_data(max_sentences=size)
+        trainer = stock_trainer(
+            tmp_path, callbacks=ModelCheckpoint(tmp_path, every_n_train_steps=4)
         )
-        stock_trainer(tmp_path, callbacks=saver).fit(
-            module := tiny_module(data, seed=None), data, **source
-        )
+        module = tiny_module(data, seed=None)
+        trainer.fit(module, data, **fit_options)
         return module.state_dict()
 
     unbroken, path = fit(1), tmp_path / "epoch=0-step=4.ckpt"
@@ -345,6 +355,6 @@ def test_what_could_only_go_wrong_later_is_refused(tmp_path):
     with pytest.raises(DataError, match="no tag 'NEW' to learn"):
         loader = DataLoader([(["a"], ["NEW"])], collate_fn=module.collate)
         stock_trainer(tmp_path).fit(module, loader, loader)
-    module.network.head = forks.Tempered(32, len(module.vocabulary.tags), None)
+    module.network.head = forks.HalvedLogits(32, len(module.vocabulary.tags), None)
     with pytest.raises(ConfigError, match="head was replaced"):
         module.save(tmp_path)

@@ -8,7 +8,7 @@ from spies import DISTURB
 from taggers import TINY, assert_same_run, sample, train, write_columns
 
 import padless
-from padless.shell import run_folder as runs
+from padless.shell import run_folder
 
 
 @pytest.mark.parametrize("workers", [0, 1])
@@ -17,13 +17,15 @@ from padless.shell import run_folder as runs
 def test_a_run_stopped_in_every_way_ends_bit_identical(devices, workers, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     settings = [*TINY, f"trainer.devices={devices}", "trainer.max_epochs=4", DISTURB]
-    settings.append(f"batching.max_sentences={60 // devices}")  # 6 steps an epoch
+    settings.append(f"batching.max_sentences={60 // devices}")  # 6 steps per epoch
     assert run("train", *settings, "hydra.run.dir=unbroken").code == 0
 
     arguments = [*settings, f"data.num_workers={workers}", "hydra.run.dir=run"]
     for disturbance, code, position in [
-        ("8:SIGINT:group", 130, (1, 2 * devices)),  # in mid-epoch; ranks agree every 4 steps
-        ("12:SIGTERM:rank", 143, (2, 0)),  # at an epoch's last batch, to one rank only
+        # In mid-epoch. Two ranks stop later than one, as they check for signals every 4 steps.
+        ("8:SIGINT:group", 130, (1, 2 * devices)),
+        # At an epoch's last batch, and sent to one rank only.
+        ("12:SIGTERM:rank", 143, (2, 0)),
         ("21:SIGKILL:command", -9, (3, 0)),
     ]:
         result = finish(start(*arguments, cwd=tmp_path, env={"DISTURB": disturbance}))
@@ -41,7 +43,7 @@ def test_a_run_stopped_in_every_way_ends_bit_identical(devices, workers, tmp_pat
 
 @pytest.mark.parametrize("step", [1, 2, 3, 4, 6, 9])
 def test_with_accumulation_and_validation_inside_epochs(step, tmp_path, monkeypatch):
-    """Also when a timed checkpoint, not the signal's, is the one that is resumed."""
+    """The run fails with an error, so it resumes from a timed checkpoint and not a signal's."""
     monkeypatch.chdir(tmp_path)
     settings = [DISTURB, "batching=random", "batching.max_sentences=72", "trainer.max_epochs=3"]
     settings += [
@@ -126,14 +128,14 @@ def test_data_may_move_but_not_change(tmp_path):
     assert "have changed" in refusal("train", f"resume={tmp_path}/run")
 
 
-@pytest.mark.parametrize("victim", ["last.ckpt", "weights.safetensors"])
-def test_a_full_disk_leaves_the_last_good_files(victim, tmp_path, monkeypatch):
+@pytest.mark.parametrize("file_name", ["last.ckpt", "weights.safetensors"])
+def test_a_full_disk_leaves_the_last_good_files(file_name, tmp_path, monkeypatch):
     train(tmp_path)
-    before = next(tmp_path.rglob(victim)).read_bytes()
+    before = next(tmp_path.rglob(file_name)).read_bytes()
     write_bytes = Path.write_bytes
 
     def fill_up(path, content):
-        if victim not in path.name:
+        if file_name not in path.name:
             return write_bytes(path, content)
         write_bytes(path, content[:100])
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -141,7 +143,7 @@ def test_a_full_disk_leaves_the_last_good_files(victim, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_bytes", fill_up)
         assert "No space left" in refusal("train", f"resume={tmp_path}", "trainer.max_epochs=2")
-    assert next(tmp_path.rglob(victim)).read_bytes() == before
+    assert next(tmp_path.rglob(file_name)).read_bytes() == before
     assert not list(tmp_path.rglob("*.partial"))
     assert run("train", f"resume={tmp_path}").code == 0
 
@@ -166,6 +168,6 @@ def test_a_damaged_checkpoint(pos_run, tmp_path):
 
 
 def test_a_run_that_is_still_going_is_left_alone(pos_run, tmp_path, monkeypatch):
-    monkeypatch.setattr(runs, "LOCK_WAIT", 0.1)
-    with runs.RunFolder(shutil.copytree(pos_run, tmp_path / "run")).locked():
+    monkeypatch.setattr(run_folder, "LOCK_WAIT", 0.1)
+    with run_folder.RunFolder(shutil.copytree(pos_run, tmp_path / "run")).locked():
         assert "still going" in refusal("train", f"resume={tmp_path}/run")

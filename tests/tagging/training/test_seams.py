@@ -31,14 +31,21 @@ from padless.strategies import PadPlan
 
 
 def test_training_calls_the_networks_loss(tmp_path, monkeypatch):
-    usual = Network.loss
-    monkeypatch.setattr(Network, "loss", lambda *a: 0 * usual(*a) + 7 * a[1].num_tokens)
+    usual_loss = Network.loss
+
+    def seven_per_token(network, batch, *others):
+        return 0 * usual_loss(network, batch, *others) + 7 * batch.num_tokens
+
+    monkeypatch.setattr(Network, "loss", seven_per_token)
     train(tmp_path, "trainer.log_every_n_steps=10")
     assert logged(tmp_path, "train/loss") == pytest.approx([7] * 4)
 
 
 def test_validation_and_tagging_call_the_networks_predict(tmp_path, monkeypatch):
-    monkeypatch.setattr(Network, "predict", lambda _, batch, logits=None: 0 * batch.rows + 3)
+    def always_tag_3(network, batch, logits=None):
+        return 0 * batch.rows + 3
+
+    monkeypatch.setattr(Network, "predict", always_tag_3)
     train(tmp_path)
     tagger = padless.load(tmp_path)
     name = tagger.blueprint.vocabulary.tags.names[3]
@@ -63,14 +70,15 @@ def test_sentence_ids_index_the_given_split_also_after_a_part_is_held_out(option
     loaders = [data.train_dataloader(), data.val_dataloader()]
     for loader in [*loaders, *([data.test_dataloader()] if options else [])]:
         for batch in loader:
-            seen += (ids := batch.sentence_ids.tolist())
+            ids = batch.sentence_ids.tolist()
+            seen += ids
             assert batch.sentences() == [sentences[number].tokens for number in ids]
     assert sorted(seen) == list(range(len(sentences)))
 
 
 @pytest.mark.parametrize("accumulate", [1, 2])
 def test_a_replaced_steps_loss_is_logged_and_checked(accumulate, tmp_path):
-    step = "model._target_=forks.FixedStep", f"trainer.accumulate_grad_batches={accumulate}"
+    step = "model._target_=forks.ConstantLoss", f"trainer.accumulate_grad_batches={accumulate}"
     result = train(tmp_path / "a", *step, "trainer.log_every_n_steps=5")
     losses = logged(tmp_path / "a", "train/loss")
     assert losses == pytest.approx([2.5] * len(losses), rel=0.1 * (accumulate - 1) + 1e-6)
@@ -80,18 +88,19 @@ def test_a_replaced_steps_loss_is_logged_and_checked(accumulate, tmp_path):
 
 
 def test_a_step_that_logs_its_own_loss_keeps_it(tmp_path):
-    train(tmp_path, "model._target_=forks.LoggingStep", "trainer.log_every_n_steps=17")
+    train(tmp_path, "model._target_=forks.LogsOwnLoss", "trainer.log_every_n_steps=17")
     assert logged(tmp_path, "train/loss") == [9, 9]
 
 
 def test_a_subclass_with_callbacks_of_its_own_trains_alike(tmp_path):
-    class Own(padless.TaggingModule):
+    class WithOwnCallbacks(padless.TaggingModule):
         def configure_callbacks(self):
             return L.Callback()
 
     weights = []
-    for kind in (Own, padless.TaggingModule):
-        module = kind.for_data(data := sample_data(), seed=0, encoder={"hidden_size": 8})
+    for kind in (WithOwnCallbacks, padless.TaggingModule):
+        data = sample_data()
+        module = kind.for_data(data, seed=0, encoder={"hidden_size": 8})
         stock_trainer(tmp_path, max_steps=3, enable_checkpointing=False).fit(module, data)
         weights.append(module.state_dict())
     assert_identical(*weights)
@@ -113,7 +122,7 @@ def test_a_penalty_on_the_weights_works_on_two_ranks_in_a_subclass_and_in_place(
         assert result.code == 0, result.err
         return checkpoint(tmp_path / name)["state_dict"]
 
-    subclassed = weights("subclassed", "model._target_=forks.Penalised")
+    subclassed = weights("subclassed", "model._target_=forks.WithWeightPenalty")
     source, line = tmp_path / "src/padless/module.py", "        loss = self.loss(batch)\n"
     penalty = "        loss = loss + sum(weight.square().sum() for weight in self.parameters())\n"
     assert line in source.read_text()
@@ -122,7 +131,7 @@ def test_a_penalty_on_the_weights_works_on_two_ranks_in_a_subclass_and_in_place(
 
 
 def test_a_part_takes_nested_targets_any_value_and_the_tag_names(tmp_path):
-    parts = "model.encoder._target_=forks.Stack", "model.head._target_=forks.Named"
+    parts = "model.encoder._target_=forks.FeedForward", "model.head._target_=forks.HeadWithTagNames"
     arguments = (
         "model.encoder.hidden_size=[8,8]",
         "+model.encoder.activation._target_=torch.nn.Tanh",
@@ -162,9 +171,8 @@ def test_a_metric_of_any_column_chooses_the_best_epoch(tmp_path):
 
 def test_a_monitored_loss_is_reported_as_a_number(tmp_path):
     train(tmp_path / "run", "monitor.metric=val/loss", "monitor.mode=min")
-    assert (
-        f"   {metrics(tmp_path / 'run')['val/loss']:.4g}" in run("report", f"runs={tmp_path}").out
-    )
+    loss = metrics(tmp_path / "run")["val/loss"]
+    assert f"   {loss:.4g}" in run("report", f"runs={tmp_path}").out
 
 
 def test_collate_follows_the_strategy_also_after_loading(tmp_path):
@@ -175,7 +183,7 @@ def test_collate_follows_the_strategy_also_after_loading(tmp_path):
 
 
 def test_a_forward_that_the_saved_model_lacks_is_pointed_out(tmp_path):
-    assert "holds the network alone" in train(tmp_path, "model._target_=forks.Negated").err
+    assert "holds the network alone" in train(tmp_path, "model._target_=forks.NegatedLogits").err
 
 
 def test_a_key_that_others_take_by_interpolation_is_no_unknown_key(tmp_path):
@@ -201,11 +209,14 @@ def test_a_fraction_of_0_means_no_validation(tmp_path):
         ("+data.shuffle=true", "unknown key data.shuffle"),
         ("+note=first", "note would have no effect"),
         ("data._target_=lightning.LightningDataModule", "needs TaggingData"),
-        ("model._target_=forks.Counter optimizer.lr=0.1", "optimizer.lr would have no effect"),
+        ("model._target_=forks.WordLookup optimizer.lr=0.1", "optimizer.lr would have no effect"),
         ("model._target_=forks.Widened", "Widened changes `network`"),
         ("monitor.metric=val/loss", "monitor.mode=min"),
         ("monitor.metric=val/f1", "but validation logs val/loss, val/accuracy"),
-        ("metrics.x={_target_:forks.Longest,tag_column:ner}", "metrics.x.tag_column must be"),
+        (
+            "metrics.x={_target_:forks.LongestSentence,tag_column:ner}",
+            "metrics.x.tag_column must be",
+        ),
     ],
 )
 def test_a_setting_that_would_be_ignored_is_refused(overrides, cause, tmp_path):
@@ -215,7 +226,7 @@ def test_a_setting_that_would_be_ignored_is_refused(overrides, cause, tmp_path):
 
 def test_a_module_of_ones_own_trains_on_the_taggers_data_and_resumes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    settings = ["train", "model._target_=forks.Counter", "trainer.max_epochs=2", DISTURB]
+    settings = ["train", "model._target_=forks.WordLookup", "trainer.max_epochs=2", DISTURB]
     settings += ["checkpoint_minutes=0", "batching.max_sentences=60"]
     assert run(*settings, "hydra.run.dir=unbroken").code == 0
     assert metrics("unbroken")["val/score"] > 0.5
@@ -228,9 +239,15 @@ def test_a_module_of_ones_own_trains_on_the_taggers_data_and_resumes(tmp_path, m
 
 
 def test_a_default_step_runs_through_at_most_12_of_our_files_outside_nn(tmp_path):
-    train(tmp_path, "+callbacks.files._target_=forks.Files", "trainer.log_every_n_steps=3")
+    train(
+        tmp_path, "+callbacks.files._target_=forks.RecordCalledFiles", "trainer.log_every_n_steps=3"
+    )
     source = Path(padless.__file__).parent
-    ours = {path.relative_to(source) for path in forks.Files.seen if path.is_relative_to(source)}
-    outside = sorted(str(path) for path in ours if path.parts[0] != "nn")
-    assert "module.py" in outside and len(outside) <= 12, " ".join(outside)
+    package_files = {
+        path.relative_to(source)
+        for path in forks.RecordCalledFiles.seen
+        if path.is_relative_to(source)
+    }
+    outside_nn = sorted(str(path) for path in package_files if path.parts[0] != "nn")
+    assert "module.py" in outside_nn and len(outside_nn) <= 12, " ".join(outside_nn)
     assert sys.getprofile() is None

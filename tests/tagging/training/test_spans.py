@@ -22,12 +22,12 @@ QUICK = "optimizer.lr=0.02", "trainer.max_epochs=3", "data=files"
 
 
 @pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
+def _work_in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def with_awkward_spans(records):
-    """Every third text's first entity loses a letter, and one entity spans two sentences."""
+def with_misaligned_entities(records):
+    """Shorten the first entity of every third text, and add an entity that spans two sentences."""
     for record in records[::3]:
         for span in record["label"][:1]:
             span[1] -= 1
@@ -35,6 +35,7 @@ def with_awkward_spans(records):
 
 
 def character_f1(tagger, records):
+    """Return the F1 over exact character spans, and the number of gold entities."""
     documents = tagger.tag_documents(record["text"] for record in records)
     found = {
         (n, e.start_char, e.end_char, e.type) for n, d in enumerate(documents) for e in d.entities
@@ -44,16 +45,14 @@ def character_f1(tagger, records):
 
 
 def test_every_score_compares_characters_in_the_raw_text():
-    test = with_awkward_spans(sample_export("test"))
-    write_records(Path("train.jsonl"), with_awkward_spans(sample_export("train")))
+    test = with_misaligned_entities(sample_export("test"))
+    write_records(Path("train.jsonl"), with_misaligned_entities(sample_export("train")))
     write_records(Path("test.jsonl"), test)
     result = train("run", *QUICK, "data.train=train.jsonl", "data.test=test.jsonl")
     assert "never found in raw text" in result.err
 
-    (f1, support), scores = (
-        character_f1(padless.load("run"), test),
-        padless.evaluate("run", "test.jsonl"),
-    )
+    f1, support = character_f1(padless.load("run"), test)
+    scores = padless.evaluate("run", "test.jsonl")
     assert 0.1 < f1 == pytest.approx(scores["f1"]) == metrics("run")["test/f1"]
     assert scores["accuracy"] == pytest.approx(metrics("run")["test/accuracy"])
     assert sum(row["support"] for row in scores["per_type"].values()) == support
@@ -133,16 +132,16 @@ def test_a_model_that_named_only_its_tokens_is_scored_on_a_file_without_that_nam
 def test_a_function_as_tokenizer_is_asked_for_again():
     write_records(Path("a"), sample_export("val"))
 
-    def halves(text):
+    def letter_pairs(text):
         return re.findall(r"\S\S?", text)
 
-    data = padless.TaggingData("a", tokenizer=halves)
+    data = padless.TaggingData("a", tokenizer=letter_pairs)
     assert max(map(len, data.vocabulary.words)) == 2
     tiny_module(data).save("model")
     with pytest.raises(padless.ConfigError, match="Pass it as tokenizer="):
         padless.load("model").tag_text("Oslo")
-    assert padless.load("model").tag_text("Oslo", tokenizer=halves)[0].tokens == ["Os", "lo"]
-    assert padless.evaluate("model", "a", tokenizer=halves)["unseen_accuracy"] is not None
+    assert padless.load("model").tag_text("Oslo", tokenizer=letter_pairs)[0].tokens == ["Os", "lo"]
+    assert padless.evaluate("model", "a", tokenizer=letter_pairs)["unseen_accuracy"] is not None
 
 
 def test_a_changed_brat_text_is_not_taken_from_the_cache():
@@ -153,13 +152,13 @@ def test_a_changed_brat_text_is_not_taken_from_the_cache():
 
 
 @pytest.mark.parametrize(
-    ("form", "outside"), [("{1}-{0}", "O"), ("{1}_{0}", "-"), ("{0}-{1}", "0"), ("lower", "o")]
+    ("pattern", "outside"), [("{1}-{0}", "O"), ("{1}_{0}", "-"), ("{0}-{1}", "0"), ("lower", "o")]
 )
-def test_any_spelling_is_the_same_task_and_is_answered_in(form, outside):
+def test_any_spelling_is_the_same_task_and_is_answered_in(pattern, outside):
     def respelled(tag):
         if tag == "O":
             return outside
-        return tag.lower() if form == "lower" else form.format(*tag.split("-"))
+        return tag.lower() if pattern == "lower" else pattern.format(*tag.split("-"))
 
     sentences = [
         padless.Sentence(s.tokens, [*map(respelled, s.tags)]) for s in sample("train", "ner")
@@ -177,11 +176,8 @@ def test_any_spelling_is_the_same_task_and_is_answered_in(form, outside):
         Path("found"), [padless.Sentence(s.tokens, [usual[t] for t in s.tags]) for s in tagged]
     )
     run("evaluate", "gold=gold", "predicted=found", "output=s.json")
-    assert (
-        0.3
-        < json.loads(Path("s.json").read_text())["f1"]
-        == pytest.approx(metrics("run")["test/f1"])
-    )
+    f1 = json.loads(Path("s.json").read_text())["f1"]
+    assert 0.3 < f1 == pytest.approx(metrics("run")["test/f1"])
 
 
 def test_two_files_and_a_pattern_on_the_command_line():
@@ -199,17 +195,17 @@ def test_two_files_and_a_pattern_on_the_command_line():
     assert "test_tags needs" in refusal("train", "data=files", *files, "data.test_tags=parts/0.out")
 
 
-GOLD = sentences_of(
+GOLD_SENTENCES = sentences_of(
     "Ada/B-PER King/I-PER left/O Oslo/B-LOC for/O New/B-LOC York/I-LOC City/I-LOC",
     "Rain/O hit/O Ulm/B-LOC and/O Lima/B-LOC",
 )
-PREDICTED = ["B-PER O O B-ORG O B-LOC O B-ORG", "B-PER O O O B-LOC"]
+PREDICTED_TAGS = ["B-PER O O B-ORG O B-LOC O B-ORG", "B-PER O O O B-LOC"]
 
 
 @pytest.mark.parametrize("by_token", [False, True])
 def test_tags_alone_are_scored_and_each_mistake_counts_once(by_token):
-    write_columns(Path("gold"), GOLD)
-    content = "\n".join(PREDICTED)
+    write_columns(Path("gold"), GOLD_SENTENCES)
+    content = "\n".join(PREDICTED_TAGS)
     Path("found").write_text(
         content.replace("\n", "\n\n").replace(" ", "\n") if by_token else content
     )

@@ -12,6 +12,7 @@ SWEEP = [*TINY, "batching=random", "trainer.max_steps=4", "hydra.sweep.dir=sweep
 
 
 def jobs(folder):
+    """Return the run folders under `folder`, in the order of their names."""
     return sorted(path.parent for path in folder.rglob("run.json"))
 
 
@@ -22,9 +23,8 @@ def test_each_job_runs_once_in_a_folder_of_its_own(tmp_path):
     )
     assert result.code == 0, result.err
     assert jobs(tmp_path) == [tmp_path / "sweep" / str(number) for number in range(6)]
-    assert [line.split()[1] for line in result.out.splitlines() if " x cpu" in line] == list(
-        "121212"
-    )
+    device_counts = [line.split()[1] for line in result.out.splitlines() if " x cpu" in line]
+    assert device_counts == ["1", "2"] * 3
     assert all(len(list(job.glob("logs/*"))) == 1 for job in jobs(tmp_path))
     padded = [metrics(job)["train/padding_share"] > 0 for job in jobs(tmp_path)]
     assert padded == [True] * 4 + [False] * 2

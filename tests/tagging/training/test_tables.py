@@ -10,18 +10,23 @@ from torch import nn
 from torch.nn.utils import parametrizations, prune
 
 import padless
-from padless.nn.kernels.dispatch import kernel_name
+from padless.nn import kernel_name
 
 
-def looking_in(hook):
-    def look(self, trainer, module, *_):
+def gradient_reading_callback(hook):
+    """Return a callback that reads the gradients in this hook, which fails if they are sparse."""
+
+    def read_gradients(self, trainer, module, *_):
         return [weight.grad.std() for weight in module.parameters() if weight.grad is not None]
 
-    look.__module__ = "padless.training.callbacks.mine"  # as in a fork
-    return type("Looks", (L.Callback,), {hook: look})()
+    # A fork may define its callback inside the package, so the module's name mustn't matter.
+    read_gradients.__module__ = "padless.training.callbacks.mine"
+    return type("ReadGradients", (L.Callback,), {hook: read_gradients})()
 
 
-class Notes(L.Callback):
+class WatchWordEmbedding(L.Callback):
+    """Records whether the word embedding's gradient was sparse, and whether unused rows changed."""
+
     takes_sparse_gradients = True
 
     def on_train_batch_start(self, trainer, module, batch, index):
@@ -29,13 +34,17 @@ class Notes(L.Callback):
 
     def on_train_batch_end(self, trainer, module, outputs, batch, index):
         table = module.network.embedder.words
-        moved = (table.weight != self.before).any(1).nonzero().flatten().tolist()
-        self.idle_rows_moved = bool(set(moved) - {0, *batch.words.ids.tolist()})
+        changed = (table.weight != self.before).any(1).nonzero().flatten().tolist()
+        self.unused_rows_changed = bool(set(changed) - {0, *batch.words.ids.tolist()})
         self.was_sparse = table.weight.is_leaf and table.weight.grad.is_sparse
 
 
-def fitted(folder, *callbacks, change=None, checkpoint=None, steps=4, trainer=None, **settings):
-    data, notes = sample_data(seed=0), Notes()
+def fit(folder, *callbacks, change=None, checkpoint=None, steps=4, trainer=None, **settings):
+    """Train for a few steps. Return the module and its `WatchWordEmbedding` callback.
+
+    `change` edits the network before training, and `trainer` holds more options for the Trainer.
+    """
+    data, watcher = sample_data(seed=0), WatchWordEmbedding()
     module = tiny_module(data, scheduler="constant", **settings)
     if change:
         change(module.network)
@@ -45,9 +54,9 @@ def fitted(folder, *callbacks, change=None, checkpoint=None, steps=4, trainer=No
         "gradient_clip_val": 0.1,
         "limit_val_batches": 0,
     }
-    trainer = stock_trainer(folder, callbacks=[notes, *callbacks], **options | (trainer or {}))
+    trainer = stock_trainer(folder, callbacks=[watcher, *callbacks], **options | (trainer or {}))
     trainer.fit(module, data, ckpt_path=checkpoint)
-    return module, notes
+    return module, watcher
 
 
 @pytest.mark.parametrize(
@@ -60,9 +69,10 @@ def fitted(folder, *callbacks, change=None, checkpoint=None, steps=4, trainer=No
     ],
 )
 def test_only_the_batchs_rows_move_unless_told_otherwise(settings, is_lazy, tmp_path):
-    module, notes = fitted(tmp_path, **settings)
-    assert (module.is_lazy, notes.idle_rows_moved) == (is_lazy, not is_lazy)
-    assert not module.network.embedder.words.sparse  # afterwards, a loop of one's own can train it
+    module, watcher = fit(tmp_path, **settings)
+    assert (module.is_lazy, watcher.unused_rows_changed) == (is_lazy, not is_lazy)
+    # After the fit the embedding is dense again, so that any training loop can use the module.
+    assert not module.network.embedder.words.sparse
 
 
 @pytest.mark.parametrize(
@@ -78,8 +88,8 @@ def test_only_the_batchs_rows_move_unless_told_otherwise(settings, is_lazy, tmp_
 def test_code_that_looks_at_gradients_gets_dense_ones_and_changes_nothing(
     lazy_adam, hook, tmp_path
 ):
-    alone, unwatched = fitted(tmp_path / "a", lazy_adam=lazy_adam)
-    beside, watched = fitted(tmp_path / "b", looking_in(hook), lazy_adam=lazy_adam)
+    alone, unwatched = fit(tmp_path / "a", lazy_adam=lazy_adam)
+    beside, watched = fit(tmp_path / "b", gradient_reading_callback(hook), lazy_adam=lazy_adam)
     assert (unwatched.was_sparse, watched.was_sparse) == (lazy_adam, False)
     torch.testing.assert_close(alone.state_dict(), beside.state_dict())
 
@@ -88,15 +98,15 @@ def test_a_forkers_own_embedding_is_left_alone(tmp_path):
     def replace(network):
         network.embedder.words = nn.Embedding(*network.embedder.words.weight.shape)
 
-    module, notes = fitted(tmp_path, change=replace)
-    assert module.is_lazy and notes.idle_rows_moved and not notes.was_sparse
+    module, watcher = fit(tmp_path, change=replace)
+    assert module.is_lazy and watcher.unused_rows_changed and not watcher.was_sparse
 
 
 def freeze_a_row(network):
     network.embedder.words.weight.register_hook(lambda grad: grad.index_fill(0, torch.tensor(1), 0))
 
 
-def tie(network):
+def tie_weights(network):
     network.head.also = network.embedder.words.weight
 
 
@@ -108,24 +118,26 @@ def tie(network):
         {"change": lambda network: parametrizations.weight_norm(network.embedder.words)},
         {"change": lambda network: network.head.register_forward_hook(lambda *_: None)},
         {"change": freeze_a_row},
-        {"change": tie},
+        {"change": tie_weights},
         {"trainer": {"precision": "bf16-true", "accumulate_grad_batches": 2}},
     ],
     ids=["pruned", "weight_norm", "module hook", "tensor hook", "tied", "bf16-true"],
 )
 def test_what_needs_dense_gradients_gets_them(case, tmp_path):
-    assert not fitted(tmp_path, steps=2, **case)[1].was_sparse
+    _, watcher = fit(tmp_path, steps=2, **case)
+    assert not watcher.was_sparse
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_so_does_lightnings_pruning(tmp_path):
     pruning = ModelPruning("l1_unstructured", amount=0.2, use_lottery_ticket_hypothesis=False)
-    module, _ = fitted(tmp_path, pruning, trainer={"limit_train_batches": 2, "max_epochs": 2})
+    module, _ = fit(tmp_path, pruning, trainer={"limit_train_batches": 2, "max_epochs": 2})
     assert (module.network.embedder.words.weight == 0).float().mean() > 0.2
 
 
 def test_a_fit_that_fails_leaves_plain_tables(tmp_path):
-    module = tiny_module(data := sample_data())
+    data = sample_data()
+    module = tiny_module(data)
     module.network.head.loss = lambda *_: 1 / 0
     with pytest.raises(ZeroDivisionError):
         stock_trainer(tmp_path).fit(module, data)
@@ -134,16 +146,17 @@ def test_a_fit_that_fails_leaves_plain_tables(tmp_path):
 
 def test_lazy_adam_is_refused_with_another_optimizer(tmp_path):
     with pytest.raises(padless.ConfigError, match="lazy_adam=true needs Adam or AdamW, not SGD"):
-        fitted(tmp_path, optimizer="sgd", lazy_adam=True)
+        fit(tmp_path, optimizer="sgd", lazy_adam=True)
 
 
 def test_and_with_a_subclasss_own(tmp_path):
-    class Own(padless.TaggingModule):
+    class WithOwnOptimizer(padless.TaggingModule):
         def configure_optimizers(self):
             return torch.optim.Adam(self.parameters())
 
+    data = sample_data()
     with pytest.raises(padless.ConfigError, match="configure_optimizers"):
-        stock_trainer(tmp_path).fit(Own.for_data(data := sample_data(), lazy_adam=True), data)
+        stock_trainer(tmp_path).fit(WithOwnOptimizer.for_data(data, lazy_adam=True), data)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -152,9 +165,11 @@ def test_and_with_a_subclasss_own(tmp_path):
     [("auto", "auto", True), (False, "auto", False), (False, True, True), (True, False, False)],
 )
 def test_a_checkpoint_resumes_either_way(first, then, is_lazy, tmp_path):
-    fitted(tmp_path, lazy_adam=first)[0].trainer.save_checkpoint(path := tmp_path / "saved.ckpt")
-    module, notes = fitted(tmp_path, checkpoint=path, steps=6, lazy_adam=then)
-    assert (module.is_lazy, notes.idle_rows_moved) == (is_lazy, not is_lazy)
+    path = tmp_path / "saved.ckpt"
+    earlier, _ = fit(tmp_path, lazy_adam=first)
+    earlier.trainer.save_checkpoint(path)
+    module, watcher = fit(tmp_path, checkpoint=path, steps=6, lazy_adam=then)
+    assert (module.is_lazy, watcher.unused_rows_changed) == (is_lazy, not is_lazy)
     steps = [state["step"] for state in module.trainer.optimizers[0].state.values()]
     assert_identical(steps, [torch.tensor(6.0)] * len(list(module.parameters())))
 
@@ -176,5 +191,5 @@ def test_the_summary_names_the_kernel_and_the_optimizer(overrides, strategy, opt
 @pytest.mark.gpu
 @pytest.mark.parametrize("lazy_adam", ["auto", True])
 def test_a_gpu_is_lazy_only_when_asked(lazy_adam, tmp_path):
-    _, notes = fitted(tmp_path, trainer={"accelerator": "cuda"}, lazy_adam=lazy_adam)
-    assert notes.idle_rows_moved == (lazy_adam == "auto")
+    _, watcher = fit(tmp_path, trainer={"accelerator": "cuda"}, lazy_adam=lazy_adam)
+    assert watcher.unused_rows_changed == (lazy_adam == "auto")

@@ -23,7 +23,6 @@ import padless
 from padless.shell.config import CONF
 from padless.shell.config.resolve import resolve
 from padless.tagging.corpus.download import SAMPLE
-from padless.tagging.formats import Sentence
 from padless.training import schedules
 
 
@@ -62,9 +61,8 @@ def test_the_best_model_is_saved_and_tested(fixture, name, request, tmp_path):
     curve = [epoch[f"val/{name}"] for epoch in checkpoint(folder)["progress"]["epochs"]]
     assert found["val/score"] == found[f"val/{name}"] == max(curve) > 0.4
     assert found["train/padding_share"] == 0
-    assert found["train/tokens_per_second"] * found["train/seconds"] == pytest.approx(
-        3869 * len(curve)
-    )
+    tokens = found["train/tokens_per_second"] * found["train/seconds"]
+    assert tokens == pytest.approx(3869 * len(curve))  # The training split has 3869 tokens.
     for split in ("val", "test"):
         output = tmp_path / "scores.json"
         run("evaluate", f"model={folder}", f"input={SAMPLE / split}.tsv", f"output={output}")
@@ -72,7 +70,7 @@ def test_the_best_model_is_saved_and_tested(fixture, name, request, tmp_path):
 
 
 def test_early_stopping_keeps_the_best_not_the_last(tmp_path):
-    """The more it learns the training tags, the worse it does on their opposite."""
+    """The val tags are the opposite of the training tags, so learning lowers the val score."""
     data = write_columns(tmp_path / "a", sentences_of(*["a/N b/V c/N d/V e/N f/V g/N"] * 3))
     opposite = write_columns(tmp_path / "b", sentences_of("a/V b/N c/V d/N e/V f/N g/V"))
     files = "data=files", f"data.train={data}", f"data.val={opposite}", f"data.test={opposite}"
@@ -90,9 +88,8 @@ def test_early_stopping_keeps_the_best_not_the_last(tmp_path):
     before = checkpoint(tmp_path / "run")["global_step"]
     assert run("train", f"resume={tmp_path / 'run'}").code == 0
     assert checkpoint(tmp_path / "run")["global_step"] == before
-    assert (
-        run("train", f"resume={tmp_path / 'run'}", "callbacks.early_stopping.patience=22").code == 0
-    )
+    more_patience = "callbacks.early_stopping.patience=22"
+    assert run("train", f"resume={tmp_path / 'run'}", more_patience).code == 0
     assert checkpoint(tmp_path / "run")["global_step"] == before + 2
 
 
@@ -105,8 +102,8 @@ def test_the_same_seed_gives_the_same_weights(tmp_path):
 
 
 def test_exact_strategies_train_to_the_same_weights(tmp_path):
-    ways = {"pack": [], "stock": ["strategy.kernel=torch"], "mask": ["strategy=mask"]}
-    for name, overrides in ways.items():
+    variants = {"pack": [], "stock": ["strategy.kernel=torch"], "mask": ["strategy=mask"]}
+    for name, overrides in variants.items():
         train(
             tmp_path / name, *overrides, "batching=random", "optimizer=sgd", "trainer.max_steps=8"
         )
@@ -130,7 +127,7 @@ def test_exact_strategies_train_to_the_same_weights(tmp_path):
     ],
 )
 def test_other_configs_learn(overrides, tmp_path):
-    """Always answering the commonest tag is right on about a sixth of the tokens."""
+    """For comparison, always predicting the most common tag gives an accuracy of about 1/6."""
     train(tmp_path, "optimizer.lr=0.03", "trainer.max_epochs=2", *overrides.split())
     assert metrics(tmp_path)["test/accuracy"] > 0.6
     assert padless.load(tmp_path).tag([["the", "door"]])[0].tags == ["DET", "NOUN"]
@@ -176,8 +173,8 @@ def test_every_config_file_composes(path):
 
 @pytest.mark.parametrize("schedule", [schedules.linear, schedules.cosine])
 def test_a_schedule_rises_and_then_falls(schedule):
-    shares = [schedule(progress, warmup=0.2) for progress in (0, 0.1, 0.2, 0.6, 1)]
-    assert shares == pytest.approx([0, 0.5, 1, 0.5, 0])
+    factors = [schedule(progress, warmup=0.2) for progress in (0, 0.1, 0.2, 0.6, 1)]
+    assert factors == pytest.approx([0, 0.5, 1, 0.5, 0])
 
 
 @pytest.mark.parametrize(
@@ -335,7 +332,7 @@ def test_answers_come_in_the_users_own_scheme(tmp_path):
 
 
 def test_a_sentence_of_10000_tokens_trains_and_is_tagged_whole(tmp_path):
-    long = Sentence(["New", "York", "is", "big"] * 2500, ["B-X", "I-X", "O", "O"] * 2500)
+    long = padless.Sentence(["New", "York", "is", "big"] * 2500, ["B-X", "I-X", "O", "O"] * 2500)
     data = write_columns(tmp_path / "a", [long, *sample("val", "ner")])
     short = write_columns(tmp_path / "b", sample("test", "ner"))
     train(
