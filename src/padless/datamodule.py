@@ -167,7 +167,9 @@ class TaggingData(L.LightningDataModule):
     def prepare_data(self) -> None:
         """Parse the files into the on-disk cache. Lightning calls this in one process only."""
         module = self.trainer.lightning_module if self.trainer else None
-        self._sources.read_like(module)  # Reuse the options of the module's training file.
+        self._sources.use_read_options_of(
+            module
+        )  # Reuse the options of the module's training file.
         if not self.splits:
             self._sources.fill_cache()
 

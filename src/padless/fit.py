@@ -7,7 +7,7 @@ import lightning as L
 
 from padless.shell.best_weights import KeepBest
 from padless.shell.run_folder import Job
-from padless.shell.trainer import lightning_refusals, trainer_for
+from padless.shell.trainer import trainer_config_errors, trainer_for
 from padless.tasks import task_for
 
 
@@ -23,7 +23,7 @@ def fit(job: Job) -> None:
 
     best = KeepBest(task)  # This callback keeps the weights with the best validation score.
     # Inside this block, a setting that Lightning rejects is reported as a ConfigError.
-    with trainer_for(task, module, [best]) as trainer, lightning_refusals:
+    with trainer_for(task, module, [best]) as trainer, trainer_config_errors:
         # `task.checkpoint` is None unless the run is being resumed.
         trainer.fit(module, data, ckpt_path=task.checkpoint, weights_only=True)
         best.restore(trainer, module, data)  # Test the best weights, not the last ones.

@@ -17,7 +17,7 @@ from padless.nn.kernels.lstm_reference import packed_rnn, rnn_precision, use_ref
 from padless.nn.lstm import fastest_rnn
 from padless.nn.packing import Packing, token_coordinates
 from padless.nn.tensor_dataclass import TensorDataclass
-from padless.system.validation import Count
+from padless.system.validation import PositiveInt
 
 
 @dataclass
@@ -120,7 +120,7 @@ class MaskPlan(PadPlan):
 def _run_one_direction(rnn: nn.RNNBase, weights: Sequence[Tensor], padded: Tensor) -> Tensor:
     """Run one direction's weights over `padded`, and return `[steps * sentences, hidden_size]`."""
     if not padded.is_cpu:
-        weights = _end_to_end(weights)
+        weights = _in_one_buffer(weights)
     zeros = padded.new_zeros(1, padded.shape[1], rnn.hidden_size)
     initial_state = (zeros, zeros) if rnn.mode == "LSTM" else zeros
     rnn_function = getattr(torch, rnn.mode.lower())  # torch.lstm for nn.LSTM, torch.gru for nn.GRU
@@ -138,7 +138,7 @@ def _run_one_direction(rnn: nn.RNNBase, weights: Sequence[Tensor], padded: Tenso
     return outputs.flatten(0, 1)
 
 
-def _end_to_end(weights: Sequence[Tensor]) -> list[Tensor]:
+def _in_one_buffer(weights: Sequence[Tensor]) -> list[Tensor]:
     """Copy the weights into one contiguous buffer, and return views of that buffer.
 
     cuDNN needs this layout. Without it, PyTorch makes the copy itself and warns on every call.
@@ -168,7 +168,7 @@ class Pad:
         padless.errors.ConfigError: strategy.length is 4, but a sentence has 5 tokens. ...
     """
 
-    length: Count | None = None
+    length: PositiveInt | None = None
     plan_type = PadPlan
 
     def plan(self, lengths: Tensor) -> Plan:

@@ -37,8 +37,8 @@ METHODS = {
 }
 EVERYTHING = PUBLIC | METHODS
 WITH_EXAMPLES = [name for name in EVERYTHING if ">>>" in (inspect.getdoc(EVERYTHING[name]) or "")]
-if "TaggingModule" not in EXPORTED:
-    WITH_EXAMPLES.remove("train")  # Its example trains the tagger, which this fork has deleted.
+if "TaggingModule" not in EXPORTED:  # These two examples train the tagger, which a fork may delete.
+    WITH_EXAMPLES = [name for name in WITH_EXAMPLES if name not in ("train", "Run")]
 
 
 def argument_names(function):

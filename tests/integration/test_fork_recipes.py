@@ -61,5 +61,5 @@ def test_a_renamed_fork_passes_its_lint_and_trains(fork):
     assert shell("git grep -Ii padless || true", fork) == ""
     shell("ruff check . && ruff format --check . && lint-imports", fork)
     shell("python src/mypackage/nn/kernels/build.py --if-missing", fork)
-    tests = "examples tests/integration/tagging/test_docs.py tests/integration/test_docstrings.py"
+    tests = "examples tests/integration/tagging/test_docs.py tests/unit/test_module.py"
     assert " passed" in shell(f"pytest -q -m 'not slow' {tests}", fork)

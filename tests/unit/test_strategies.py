@@ -24,7 +24,7 @@ def test_mask_and_pack_match_the_reference_kernel_on_a_full_size_layer(
     strategy, lengths, monkeypatch
 ):
     # Keep Pack() from falling back to the reference kernel on a batch of equal lengths.
-    monkeypatch.setattr("padless.nn.kernels.dispatch.FUSED_STEPS", 1000)
+    monkeypatch.setattr("padless.nn.kernels.dispatch.MIN_FUSED_STEPS", 1000)
     torch.manual_seed(0)
     lstm, inputs = nn.LSTM(150, 200, bidirectional=True), torch.randn(60, 150, requires_grad=True)
     rows, gradient = torch.randint(60, (sum(lengths),)), torch.randn(sum(lengths), 400)

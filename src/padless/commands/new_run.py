@@ -57,7 +57,7 @@ def validated_job(composed: DictConfig, hydra_config: DictConfig, overrides: lis
             default_node = {"_target_": defaults.get(f"{group}._target_")}
             default_is_own = not default_node["_target_"] or task_of(group, default_node) == "own"
             if task_of(group, config[group]) == "own" and not default_is_own:
-                user_keys = key_usage.asked_keys(hydra_config, group)
+                user_keys = key_usage.user_set_keys(hydra_config, group)
                 config[group] = copy_overridden_keys({group: {}}, config, user_keys)[group]
     config = {key: value for key, value in config.items() if key not in unused}
     task.check(config, key_usage.referenced(composed))

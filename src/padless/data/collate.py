@@ -53,9 +53,9 @@ class Collate:
         self.columns = columns
         self.token_data = token_data
         # A held-out split keeps the ids that its sentences had in the training data.
-        self.sentence_ids = corpus.whole[1] if corpus.whole else np.arange(len(corpus))
+        self.sentence_ids = corpus.subset_of[1] if corpus.subset_of else np.arange(len(corpus))
         # For each gold entity that starts or ends inside a token, the sentence that contains it.
-        misaligned_starts = [entity.start for entity in corpus.lost]
+        misaligned_starts = [entity.start for entity in corpus.misaligned]
         self.misaligned_sentences = corpus.offsets.searchsorted(misaligned_starts, "right") - 1
 
     def __len__(self) -> int:

@@ -7,7 +7,7 @@ from padless.batch import EDGE, UNKNOWN, Words
 from padless.errors import ConfigError
 from padless.nn.char_cnn import CharCNN
 from padless.nn.dropout import dropout
-from padless.system.validation import Count, Fraction, Number, Whole
+from padless.system.validation import Fraction, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 
 class Embedder(nn.Module):
@@ -47,13 +47,13 @@ class Embedder(nn.Module):
         num_characters: int,
         num_features: int,
         pretrained_width: int,
-        word_size: Whole = 100,
-        char_size: Count = 30,
-        char_filters: Whole = 50,
-        char_width: Count = 3,
-        feature_size: Whole = 50,
-        pretrained_size: Whole = 150,
-        word_dropout: Number = 0.5,
+        word_size: NonNegativeInt = 100,
+        char_size: PositiveInt = 30,
+        char_filters: NonNegativeInt = 50,
+        char_width: PositiveInt = 3,
+        feature_size: NonNegativeInt = 50,
+        pretrained_size: NonNegativeInt = 150,
+        word_dropout: NonNegativeFloat = 0.5,
         pretrained_dropout: Fraction = 0.2,
     ) -> None:
         super().__init__()

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from padless.nn.dropout import dropout
 from padless.nn.lstm import LSTM
 from padless.strategies import Plan
-from padless.system.validation import Count, Fraction
+from padless.system.validation import Fraction, PositiveInt
 
 
 class Recurrent(nn.Module):
@@ -43,8 +43,8 @@ class Recurrent(nn.Module):
     def __init__(
         self,
         input_size: int,
-        hidden_size: Count = 200,
-        num_layers: Count = 1,
+        hidden_size: PositiveInt = 200,
+        num_layers: PositiveInt = 1,
         dropout: Fraction = 0.33,
     ) -> None:
         super().__init__()

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from padless.batch import UNKNOWN, Batch
 from padless.nn.dropout import dropout
 from padless.nn.subword_pooling import SubwordPooler
-from padless.system.validation import Count, Fraction
+from padless.system.validation import Fraction, PositiveInt
 
 
 class TokenInputs(nn.Module):
@@ -48,8 +48,8 @@ class TokenInputs(nn.Module):
         mean: Sequence[float],
         scale: Sequence[float],
         transformer: SubwordPooler | None,
-        column_size: Count = 32,
-        transformer_size: Count = 256,
+        column_size: PositiveInt = 32,
+        transformer_size: PositiveInt = 256,
         transformer_dropout: Fraction = 0.3,
     ) -> None:
         super().__init__()

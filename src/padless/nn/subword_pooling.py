@@ -21,7 +21,7 @@ class SubwordBatch(TensorDataclass):
 
     ids: Tensor  # [rows, longest]
     mask: Tensor  # [rows, longest]: the attention mask, with 0 for padding
-    cells: Tensor  # [subwords]: each subword's position in `ids.flatten()`
+    positions: Tensor  # [subwords]: each subword's position in `ids.flatten()`
     tokens: Tensor  # [subwords]: the index of the token that each subword belongs to
     pooling_weights: Tensor  # [subwords]: 1 / the number of subwords in that token
 
@@ -54,7 +54,7 @@ class SubwordPooler(nn.Module):
             output_hidden_states=True,
             return_dict=True,
         ).hidden_states
-        by_layer = [layer.flatten(0, 1).index_select(0, batch.cells) for layer in layers]
+        by_layer = [layer.flatten(0, 1).index_select(0, batch.positions) for layer in layers]
         # Normalize each layer's states: in some models the upper layers are so large that they
         # would dominate the mean, and overflow fp16. `states` is [subwords, layers, hidden].
         states = F.layer_norm(torch.stack(by_layer, 1), by_layer[0].shape[1:])

@@ -14,9 +14,9 @@ import torch
 from torch import Tensor
 
 # Up to this many tags, plain `Transitions` is the fastest, because it makes the fewest calls.
-FEW_TAGS = 24
+MAX_PLAIN_TAGS = 24
 # The most elements in a [tokens, tags, tags] tensor. More tokens are processed in chunks.
-MOST_PAIRS = 2**22
+MAX_CHUNK_SIZE = 2**22
 MAX_SAFE_SPREAD = 600  # exp(-600) still has full precision in float64.
 
 
@@ -44,7 +44,7 @@ def within_entity_transitions(transitions: Tensor) -> Tensor | None:
 def fastest_transitions(transitions: Tensor) -> "Transitions":
     """Wrap the matrix in the fastest class for its size, structure and device."""
     # The subclasses compute in float64, which Apple's MPS device lacks.
-    if len(transitions) - 1 <= FEW_TAGS or transitions.is_mps:
+    if len(transitions) - 1 <= MAX_PLAIN_TAGS or transitions.is_mps:
         return Transitions(transitions)
     links = within_entity_transitions(transitions)
     if links is None:
@@ -59,7 +59,7 @@ class Transitions:
         self.start, self.end, self.between = split_transitions(transitions)
         # [2, from, to]: for reading a sentence forwards, and for reading it backwards.
         self.by_direction = torch.stack([self.between, self.between.T])
-        self._chunk_rows = max(1, MOST_PAIRS // self.between.numel())
+        self._chunk_rows = max(1, MAX_CHUNK_SIZE // self.between.numel())
 
     def max_step(self, paths: Tensor) -> Tensor:
         """Take a Viterbi step: return the best score into each next tag, `[sentences, tags]`."""

@@ -60,7 +60,7 @@ def _build_callback(key: str, node: Config, task: Task) -> L.Callback:
         callback.dirpath = str((run.folder / Path(folder).expanduser()).resolve())
         if callback.dirpath == str(run.checkpoint.parent.resolve()):
             callback.CHECKPOINT_NAME_LAST = "latest"  # Don't overwrite the run's own last.ckpt.
-            if callback.filename in task.own_checkpoints:
+            if callback.filename in task.reserved_checkpoint_names:
                 raise ConfigError(
                     f"{key}.filename: {callback.filename}.ckpt is the run's own checkpoint. "
                     "Choose another filename."

@@ -58,7 +58,7 @@ def choose_devices(trainer_config: Mapping[str, Any]) -> Devices:
     return Devices(accelerator, chosen)
 
 
-def own_device(trainer_config: Mapping[str, Any]) -> str:
+def rank_device(trainer_config: Mapping[str, Any]) -> str:
     """Return this rank's device, such as "cuda:1", for use before the Trainer exists."""
     devices = choose_devices(trainer_config)
     if devices.accelerator != "cuda":

@@ -45,7 +45,7 @@ class Progress(LossTracker):
 
     def on_train_epoch_start(self, trainer: L.Trainer, module: L.LightningModule) -> None:
         # The module's `on_train_epoch_end` runs after this callback's, and may have logged more.
-        self.note_training(trainer)
+        self.record_training_metrics(trainer)
         if len(self.epochs) == trainer.current_epoch:  # Otherwise the run resumes in mid-epoch.
             self.epochs.append({"loss_sum": 0.0, self.unit: 0.0})
         self._timer_start = time.perf_counter()
@@ -72,7 +72,7 @@ class Progress(LossTracker):
 
     def on_train_epoch_end(self, trainer: L.Trainer, module: L.LightningModule) -> None:
         self.flush_sums(trainer)
-        self.note_training(trainer)
+        self.record_training_metrics(trainer)
         # Log the epoch's last step, so that an epoch shorter than `log_every_n_steps` has a row.
         if self._step_is_unlogged and self._step in self.steps:
             self.log_row(module, self.steps[self._step])
@@ -89,9 +89,9 @@ class Progress(LossTracker):
             sys.stdout.flush()
 
     def on_train_end(self, trainer: L.Trainer, module: L.LightningModule) -> None:
-        self.note_training(trainer)
+        self.record_training_metrics(trainer)
 
-    def note_training(self, trainer: L.Trainer) -> None:
+    def record_training_metrics(self, trainer: L.Trainer) -> None:
         """Copy the logged metrics that aren't from validation into the latest epoch's record."""
         for key, value in trainer.callback_metrics.items():
             if self.epochs and key not in (*self.validation, "loss_sum", self.unit):

@@ -34,7 +34,7 @@ class Task(L.Callback):
 
     progress_class: type[Progress] = Progress
     # The run writes checkpoints with these names, so a `ModelCheckpoint` mustn't use them.
-    own_checkpoints: tuple[str, ...] = ("last", "best")
+    reserved_checkpoint_names: tuple[str, ...] = ("last", "best")
     # The advice in the error for resuming a run that has results but no checkpoint.
     instead_of_retraining = "Start a new run instead."
     # True if the DataModule itself skips the batches that a resumed epoch has already trained on.
@@ -45,7 +45,7 @@ class Task(L.Callback):
         self.config = job.config
         self.run = job.run
         prints_epochs = self.config["trainer"]["enable_progress_bar"]
-        self.progress = self.progress_class(self.epoch_figures if prints_epochs else None)
+        self.progress = self.progress_class(self.format_epoch_metrics if prints_epochs else None)
         self.checkpoint: Path | None = None  # the checkpoint to resume from
         self.resumed: dict[str, Any] = {}  # that checkpoint's "padless" entry
         if job.resume and self.run.checkpoint.exists():
@@ -165,7 +165,7 @@ class Task(L.Callback):
             ("monitor", "{metric}, {mode}".format(**self.config["monitor"])),
         ]
 
-    def epoch_figures(self, epoch: dict[str, float]) -> Iterator[str]:
+    def format_epoch_metrics(self, epoch: dict[str, float]) -> Iterator[str]:
         """Yield texts such as "val/loss 0.25" for the line that is printed after each epoch."""
         yield from (f"{key} {epoch[key]:.4g}" for key in self.progress.validation if key in epoch)
 

@@ -46,7 +46,7 @@ RESERVED_ARGUMENTS = {
 }
 
 # A context manager that reports Lightning's objections to the Trainer's settings as `ConfigError`s.
-lightning_refusals = as_config_error(
+trainer_config_errors = as_config_error(
     "trainer",
     (lightning_internals.MisconfigurationException, ValueError, RuntimeError, AttributeError),
     raised_in="lightning",

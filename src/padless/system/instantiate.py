@@ -115,7 +115,7 @@ def accepts_argument(target: Any, parameter: str) -> bool:
     return False
 
 
-def resolve_target(key: str, node: Node, homes: tuple[str, ...] | None = None) -> Any:
+def resolve_target(key: str, node: Node, allowed_prefixes: tuple[str, ...] | None = None) -> Any:
     """Import and return the class or function that the node's `_target_` names.
 
     If `allowed_prefixes` are given, such as `("torch.optim.",)`, reject a target from any other
@@ -128,7 +128,9 @@ def resolve_target(key: str, node: Node, homes: tuple[str, ...] | None = None) -
         f"{key}: {target} is not a built-in component, so loading it could run arbitrary code. "
         "If you trust whoever made the model, pass trust_code=true."
     )
-    if homes and not target.startswith(homes):  # Check before importing, as an import runs code.
+    if allowed_prefixes and not target.startswith(
+        allowed_prefixes
+    ):  # Check before importing, as an import runs code.
         raise untrusted_error
 
     resolved = None
@@ -149,6 +151,8 @@ def resolve_target(key: str, node: Node, homes: tuple[str, ...] | None = None) -
     if not callable(resolved):
         raise ConfigError(f"{key}: {target} is not a class or a function")
     # An allowed module may have imported the target from a module that isn't allowed.
-    if homes and not f"{getattr(resolved, '__module__', '')}.".startswith(homes):
+    if allowed_prefixes and not f"{getattr(resolved, '__module__', '')}.".startswith(
+        allowed_prefixes
+    ):
         raise untrusted_error
     return resolved

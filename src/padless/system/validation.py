@@ -12,12 +12,12 @@ from padless.errors import ConfigError
 MAX_INT64 = 2**63 - 1  # the largest integer that a tensor or an array can hold
 
 # Types with a range, for annotating arguments. ge is >=, gt is >, le is <= and lt is <.
-Whole = Annotated[int, Interval(ge=0, le=MAX_INT64)]
-Count = Annotated[int, Interval(gt=0, le=MAX_INT64)]
-Number = Annotated[float, Interval(ge=0)]
+NonNegativeInt = Annotated[int, Interval(ge=0, le=MAX_INT64)]
+PositiveInt = Annotated[int, Interval(gt=0, le=MAX_INT64)]
+NonNegativeFloat = Annotated[float, Interval(ge=0)]
 Fraction = Annotated[float, Interval(ge=0, lt=1)]
 Seed = Annotated[int, Interval(ge=0, lt=2**64)]
-CHECKED_ANNOTATIONS = (Whole, Count, Count | None, Number, Fraction)
+CHECKED_ANNOTATIONS = (NonNegativeInt, PositiveInt, PositiveInt | None, NonNegativeFloat, Fraction)
 
 
 def check_arguments(key: str, target: Any, arguments: Mapping[str, Any]) -> None:

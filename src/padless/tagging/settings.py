@@ -8,7 +8,14 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Gt, MinLen
 
-from padless.system.validation import Count, Fraction, Number, Seed, Whole, check_settings
+from padless.system.validation import (
+    Fraction,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    Seed,
+    check_settings,
+)
 
 ALLOWED_TYPES: dict[str, Any] = {
     "seed": Seed,
@@ -16,23 +23,23 @@ ALLOWED_TYPES: dict[str, Any] = {
     "trust_code": bool,
     "metrics": dict | None,
     "optimizer.groups": dict | None,
-    "optimizer.lr": Number,
-    "optimizer.weight_decay": Number,
+    "optimizer.lr": NonNegativeFloat,
+    "optimizer.weight_decay": NonNegativeFloat,
     "data.val_fraction": Fraction,
     "data.split_seed": Annotated[int, Ge(0)],
-    "data.folds": Annotated[Whole, Ge(2)] | None,
-    "data.fold": Whole | None,
-    "data.num_workers": Whole,
-    "vocabulary.min_count": Count,
+    "data.folds": Annotated[NonNegativeInt, Ge(2)] | None,
+    "data.fold": NonNegativeInt | None,
+    "data.num_workers": NonNegativeInt,
+    "vocabulary.min_count": PositiveInt,
     "vocabulary.spelling_features": bool,
-    "vectors.max_words": Count | None,
+    "vectors.max_words": PositiveInt | None,
     "transformer.model": Annotated[str, MinLen(1)] | None,
     "transformer.lr": Annotated[float, Gt(0)] | None,
-    "transformer.layer_groups": Count | None,
-    "batching.max_tokens": Count | None,
-    "batching.max_sentences": Count | None,
+    "transformer.layer_groups": PositiveInt | None,
+    "batching.max_tokens": PositiveInt | None,
+    "batching.max_sentences": PositiveInt | None,
     "model.dropout": Fraction,
-    "model.miss_cost": Number,
+    "model.miss_cost": NonNegativeFloat,
 }
 
 

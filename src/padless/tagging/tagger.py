@@ -16,13 +16,13 @@ from padless.errors import ConfigError
 from padless.model.network import Network
 from padless.nn.device_check import check_device_works
 from padless.tagging.formats import ReadOptions, Sentence
-from padless.tagging.formats.in_memory import lines_of, texts_of, untagged
-from padless.tagging.formats.options import SPLITTING
+from padless.tagging.formats.in_memory import lines_of, texts_of, to_untagged_sentences
+from padless.tagging.formats.options import SPLITTING_OPTIONS
 from padless.tagging.formats.raw_text import TextSplitter
 from padless.tagging.formats.tagged import Tagged
 from padless.tagging.saved.folder import ModelSpec
 from padless.tagging.saved.load import load_model
-from padless.tagging.serving.documents import by_document
+from padless.tagging.serving.documents import tag_by_document
 from padless.tagging.serving.input_warnings import warn_about_unusual_tokens
 from padless.tagging.serving.select_predictor import PredictorSelection
 
@@ -92,7 +92,7 @@ class Tagger:
 
     # The selected predictor. It holds a word cache and raw memory addresses, so `__getstate__`
     # leaves it out of copies and pickles, which then select their own.
-    _choice: PredictorSelection | None = None
+    _selection: PredictorSelection | None = None
 
     def __init__(self, blueprint: ModelSpec, network: Network) -> None:
         self.blueprint = blueprint
@@ -100,7 +100,7 @@ class Tagger:
         self._current_selection()  # Select a predictor now, so that the first call isn't slow.
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_choice"}
+        return {name: value for name, value in vars(self).items() if name != "_selection"}
 
     def __repr__(self) -> str:
         tag_counts = " + ".join(str(len(tagset)) for tagset in self.blueprint.vocabulary.tagsets)
@@ -154,7 +154,7 @@ class Tagger:
         """
         splitter = self._splitter(splitting)
         vocabulary = self.blueprint.vocabulary
-        return by_document(
+        return tag_by_document(
             texts_of(texts),
             splitter,
             lambda sentences: self._stream(warn_about_unusual_tokens(sentences, vocabulary)),
@@ -169,7 +169,9 @@ class Tagger:
         Yields:
             A `Tagged` for each sentence, in the same order.
         """
-        return self._stream(untagged(sentences, self.blueprint.vocabulary.feature_columns))
+        return self._stream(
+            to_untagged_sentences(sentences, self.blueprint.vocabulary.feature_columns)
+        )
 
     def stream_text(self, lines: Iterable[str], **splitting: Any) -> Iterator[Tagged]:
         """Split and tag raw text of any size lazily, in bounded memory.
@@ -195,10 +197,10 @@ class Tagger:
                 f"raw text lacks the feature columns that the model needs: {feature_columns}. "
                 "Give it tokenized sentences that have those columns."
             )
-        unknown = sorted(options.keys() - set(SPLITTING))
+        unknown = sorted(options.keys() - set(SPLITTING_OPTIONS))
         if unknown:
             raise TypeError(
-                f"{unknown[0]} is not an option; the options are {', '.join(SPLITTING)}"
+                f"{unknown[0]} is not an option; the options are {', '.join(SPLITTING_OPTIONS)}"
             )
         return TextSplitter.of(self.blueprint.splitting, vars(ReadOptions(**options)))
 
@@ -218,9 +220,9 @@ class Tagger:
     def _current_selection(self) -> PredictorSelection:
         """Return the selected predictor. Select again if the network or vocabulary has changed."""
         network, vocabulary = self.network, self.blueprint.vocabulary
-        if self._choice is None or not self._choice.holds_for(network, vocabulary):
-            self._choice = PredictorSelection(network, vocabulary)
-        return self._choice
+        if self._selection is None or not self._selection.is_valid_for(network, vocabulary):
+            self._selection = PredictorSelection(network, vocabulary)
+        return self._selection
 
     def _tag_chunk(self, chunk: list[Tagged]) -> list[Tagged]:
         """Batch the sentences by length, fill in their predictions in place, and return `chunk`."""
@@ -233,7 +235,7 @@ class Tagger:
                 empty.columns = {name: Tagged([], offsets=empty.offsets) for name in column_names}
         if not by_length:
             return chunk
-        predictor = self._current_selection().path
+        predictor = self._current_selection().predictor
         lengths = np.array([len(sentence.tokens) for sentence in by_length])
         num_tags = sum(map(len, vocabulary.tagsets))
         max_tokens = min(predictor.batch_tokens, BATCH_SCORES // num_tags)

@@ -17,14 +17,14 @@ from padless.shell import lightning_internals
 from padless.system.error_context import as_config_error
 from padless.system.instantiate import Node, accepts_argument, build, resolve_target
 from padless.system.notices import log
-from padless.system.validation import Count, Number, check, flatten
+from padless.system.validation import NonNegativeFloat, PositiveInt, check, flatten
 from padless.tagging.saved.score_names import check_direction
 from padless.training.schedules import Schedule, constant
 
 # The scheduler config keys that belong in Lightning's `lr_scheduler` dict, and their types.
 LIGHTNING_KEYS = {
     "interval": Literal["step", "epoch"],
-    "frequency": Count,
+    "frequency": PositiveInt,
     "monitor": str,
     "name": str,
 }
@@ -79,7 +79,7 @@ def _parameter_groups(module: nn.Module, settings: Node, accepted: Mapping) -> l
                 "option of the optimizer, as in optimizer.groups.embedder.lr"
             )
         if option in ("lr", "weight_decay"):
-            check(f"optimizer.groups.{key}", value, Number)
+            check(f"optimizer.groups.{key}", value, NonNegativeFloat)
         groups.setdefault(part, {"name": part, "params": []})[option] = value
 
     for name, weight in module.named_parameters():

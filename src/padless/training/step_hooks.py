@@ -263,7 +263,7 @@ class TokenProgress(Progress):
             "train/seconds": seconds,
         }
 
-    def note_training(self, trainer: L.Trainer) -> None:
+    def record_training_metrics(self, trainer: L.Trainer) -> None:
         """Don't copy logged training metrics into the history. The report needs only the sums."""
 
     def on_before_optimizer_step(self, trainer: L.Trainer, module: Any, optimizer: Any) -> None:

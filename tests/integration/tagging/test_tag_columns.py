@@ -112,7 +112,7 @@ def test_an_extra_column_counts_unseen_and_illegal_tags_as_the_first_does(tmp_pa
 
 def test_the_compiled_and_pytorch_predictors_tag_each_column_also_in_documents(joint_run):
     tagger, torch_tagger = padless.load(joint_run), padless.load(joint_run)
-    torch_tagger._choice.path = TorchPredictor(
+    torch_tagger._selection.predictor = TorchPredictor(
         torch_tagger.network, torch_tagger.blueprint.vocabulary
     )
     assert "17 + 7 tags, on the short path" in repr(tagger)

@@ -21,7 +21,7 @@ def test_a_sentence_is_tagged_the_same_in_any_batch_and_the_order_is_kept(ner_ru
     tagger, sentences = padless.load(ner_run), [[], *(s.tokens for s in sample("test")), []]
     alone = [tagger.tag([tokens])[0] for tokens in sentences]
     monkeypatch.setattr(tagging, "WINDOW", 150)
-    monkeypatch.setattr(tagger._choice.path, "batch_tokens", 40)
+    monkeypatch.setattr(tagger._selection.predictor, "batch_tokens", 40)
     for together, expected in zip(tagger.tag(sentences), alone, strict=True):
         assert (together.tokens, together.tags) == (expected.tokens, expected.tags)
         assert together.scores == pytest.approx(expected.scores, abs=1e-4)
@@ -38,7 +38,9 @@ def test_a_sentence_is_tagged_the_same_in_any_batch_and_the_order_is_kept(ner_ru
 def test_many_tags_make_batches_smaller(ner_run, monkeypatch):
     tagger, sizes = padless.load(ner_run), []
     monkeypatch.setattr(tagging, "BATCH_SCORES", 20 * len(tagger.blueprint.vocabulary.tags))
-    monkeypatch.setattr(tagger._choice.path, "tag", lambda groups: sizes.extend(map(len, groups)))
+    monkeypatch.setattr(
+        tagger._selection.predictor, "tag", lambda groups: sizes.extend(map(len, groups))
+    )
     tagger.tag([["a", "b"]] * 25)
     assert sizes == [10, 10, 5]
 

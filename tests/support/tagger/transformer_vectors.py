@@ -34,5 +34,7 @@ def corpus_of(sentences):
 
 
 def word_vectors(transformer, sentences):
-    live = UncachedVectors(Subwords(corpus_of(sentences), transformer), transformer.reader(CPU))
+    live = UncachedVectors(
+        Subwords(corpus_of(sentences), transformer), transformer.frozen_encoder(CPU)
+    )
     return live(np.arange(len(sentences)))

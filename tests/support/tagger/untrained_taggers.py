@@ -49,7 +49,7 @@ def make_tagger(kind="plain", head=Softmax, encoder=BiLSTM, hidden=5, layers=1, 
 def with_torch_predictor(tagger):
     """Return a tagger with the same network that always uses the PyTorch predictor."""
     twin = padless.Tagger(tagger.blueprint, tagger.network)
-    twin._choice.path = TorchPredictor(tagger.network, tagger.blueprint.vocabulary)
+    twin._selection.predictor = TorchPredictor(tagger.network, tagger.blueprint.vocabulary)
     return twin
 
 

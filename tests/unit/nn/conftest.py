@@ -12,7 +12,7 @@ def kernel(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(library, "instruction_set", request.param)
         # Never fall back to the reference kernel, which a test would then compare with itself.
-        patch.setattr(dispatch, "FUSED_STEPS", torch.inf)
+        patch.setattr(dispatch, "MIN_FUSED_STEPS", torch.inf)
         yield request.param
 
 

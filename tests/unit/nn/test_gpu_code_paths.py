@@ -61,7 +61,7 @@ def test_the_cudnn_lstm_runs_in_fp32_under_bf16_autocast_but_not_under_fp16(aske
 
 def test_mask_puts_each_directions_weights_in_one_buffer_off_the_cpu():
     lstm = torch.nn.LSTM(3, 2, bidirectional=True)
-    contiguous = strategies._end_to_end(lstm.all_weights[1])
+    contiguous = strategies._in_one_buffer(lstm.all_weights[1])
     assert_identical(contiguous, list(lstm.all_weights[1]))
     assert sum(w.sum() for w in contiguous).grad_fn is not None
 

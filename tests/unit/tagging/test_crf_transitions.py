@@ -58,7 +58,7 @@ def crf_results(tagset, logits, transitions, packing):
 def all_pairs_reference(tagset, logits, transitions, packing):
     """Compute in float64 with the code for few tags, which sums over all tag pairs."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(transitions_module, "FEW_TAGS", torch.inf)
+        patch.setattr(transitions_module, "MAX_PLAIN_TAGS", torch.inf)
         return crf_results(tagset, logits.double(), transitions.double(), packing)
 
 
@@ -66,8 +66,8 @@ def all_pairs_reference(tagset, logits, transitions, packing):
 def test_matmul_sparse_and_split_transitions_match_the_all_pairs_reference(case, most_pairs):
     (tagset, logits, transitions, packing), expected = case, all_pairs_reference(*case)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(transitions_module, "FEW_TAGS", 0)
-        patch.setattr(transitions_module, "MOST_PAIRS", most_pairs)
+        patch.setattr(transitions_module, "MAX_PLAIN_TAGS", 0)
+        patch.setattr(transitions_module, "MAX_CHUNK_SIZE", most_pairs)
         found = crf_results(tagset, logits.double(), transitions.double(), packing)
     torch.testing.assert_close(found, expected)
 
@@ -101,7 +101,7 @@ class LargestTensor(TorchDispatchMode):
 @pytest.mark.parametrize("scale", [1, 400])
 def test_no_tensor_grows_with_tokens_times_tag_pairs(learned, scale, monkeypatch):
     tagset, packing = tagset_of("bio", 50), Packing.from_lengths(torch.full((20,), 3))
-    monkeypatch.setattr(transitions_module, "MOST_PAIRS", 2 * 101**2)
+    monkeypatch.setattr(transitions_module, "MAX_CHUNK_SIZE", 2 * 101**2)
     torch.manual_seed(0)
     with LargestTensor() as largest:
         crf_results(tagset, scale * torch.randn(60, 101), transitions_of(tagset, learned), packing)
@@ -133,7 +133,7 @@ def test_a_best_path_that_underflows_gives_nan_in_c_and_exact_marginals_in_pytor
     logits = torch.tensor([[0.0, -900, 0], [0, 0, 2000]])  # O, B, I
     case = tagset, logits, transitions_of(tagset, False), packing
     assert decode_in_c(*case)[1][0].isnan().any()
-    monkeypatch.setattr(transitions_module, "FEW_TAGS", 0)
+    monkeypatch.setattr(transitions_module, "MAX_PLAIN_TAGS", 0)
     assert crf_results(*case)["marginals"].tolist() == [[0, 1, 0], [0, 0, 1]]
 
 

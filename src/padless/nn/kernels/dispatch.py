@@ -12,7 +12,7 @@ from padless.nn.kernels.lstm_reference import reference_kernel_requested
 
 # The fewest time steps for which `nn.LSTM`'s fused CPU kernel beats `lstm_torch`. The fused kernel
 # first rearranges its weights, and that doesn't pay off over fewer steps.
-FUSED_STEPS = 6
+MIN_FUSED_STEPS = 6
 
 
 def select_lstm_kernel(
@@ -28,7 +28,7 @@ def select_lstm_kernel(
     if library.instruction_set:
         return lstm_c
     # If all sentences have the same length, `nn.LSTM` can use its fused kernel.
-    prefers_fused = len(batch_sizes) >= FUSED_STEPS and batch_sizes[0] == batch_sizes[-1]
+    prefers_fused = len(batch_sizes) >= MIN_FUSED_STEPS and batch_sizes[0] == batch_sizes[-1]
     return None if prefers_fused else lstm_torch
 
 

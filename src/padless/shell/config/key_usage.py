@@ -127,7 +127,7 @@ def _unused_key_error(key: str, composed: DictConfig) -> ConfigError:
     )
 
 
-def asked_keys(hydra_config: DictConfig, group: str) -> list[str]:
+def user_set_keys(hydra_config: DictConfig, group: str) -> list[str]:
     """Return the keys of a config group, such as `model`, that the user has set.
 
     These are the keys on the command line, and the keys from other files, such as an experiment's.

@@ -9,17 +9,24 @@ from hydra.core.override_parser.types import Quote, QuotedString
 SPLIT_KEYS = tuple(
     f"data.{split}{suffix}" for suffix in ("", "_tags") for split in ("train", "val", "test")
 )
-INPUT_LISTS = ("vocabulary.gazetteers", "vectors.file", "vectors.model")
+PATH_LIST_KEYS = ("vocabulary.gazetteers", "vectors.file", "vectors.model")
 # Config keys whose value is a single path.
 RUN_PATH_KEYS = ("init_from", "resume")
 FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
 # Config keys whose value is the path or the name of a pretrained model.
-MODELS = ("vectors.model", "transformer.model")
+PRETRAINED_MODEL_KEYS = ("vectors.model", "transformer.model")
 # Config keys whose value is a column's name, or a list of columns.
 COLUMN_LIST_KEYS = ("data.tag_column", "data.feature_columns")
 # Config keys whose value is text that is never a path.
 TEXT_KEYS = (*COLUMN_LIST_KEYS, "data.token_column", "data.sentence_column", "data.separator")
-QUOTED_KEYS = (*SPLIT_KEYS, *INPUT_LISTS, *RUN_PATH_KEYS, *FOLDER_KEYS, *MODELS, *TEXT_KEYS)
+QUOTED_KEYS = (
+    *SPLIT_KEYS,
+    *PATH_LIST_KEYS,
+    *RUN_PATH_KEYS,
+    *FOLDER_KEYS,
+    *PRETRAINED_MODEL_KEYS,
+    *TEXT_KEYS,
+)
 
 # These may be set even if conf/ doesn't list them, without the `+` that Hydra would ask for.
 ADDABLE_PREFIXES = ("trainer.", "optimizer.groups.", "metrics.")
@@ -84,7 +91,7 @@ def _quote_value(key: str, value: str, sweeping: bool) -> str:
         if len(alternatives) > 1:
             return ",".join(_quote_value(key, item, sweeping=False) for item in alternatives)
     is_list = value.startswith("[") and value.endswith("]")
-    if is_list and key in (*INPUT_LISTS, *SPLIT_KEYS, *COLUMN_LIST_KEYS):
+    if is_list and key in (*PATH_LIST_KEYS, *SPLIT_KEYS, *COLUMN_LIST_KEYS):
         items = [_quote_value(key, item.strip(), sweeping=False) for item in value[1:-1].split(",")]
         return f"[{','.join(items)}]"
     if sweeping and key not in FOLDER_KEYS and "," in value.strip(","):

@@ -11,34 +11,41 @@ from omegaconf import DictConfig, OmegaConf
 from padless.errors import ConfigError
 from padless.shell.config.compose import UNSUPPORTED_KEYS, readable_hydra_errors, unknown_key
 from padless.shell.config.overrides import key_of
-from padless.system.validation import MAX_INT64, Count, Number, Seed, Whole, check_settings
+from padless.system.validation import (
+    MAX_INT64,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    Seed,
+    check_settings,
+)
 
 Config = dict[str, Any]
 Limit = Annotated[int, Interval(ge=-1, le=MAX_INT64)]  # -1 means no limit.
 
-MONITOR = {"metric": "val/score", "mode": "max"}
+DEFAULT_MONITOR = {"metric": "val/score", "mode": "max"}
 # The allowed type and range of the config keys that every run has.
 KEY_TYPES: dict[str, Any] = {
     "seed": Seed,
     "keep": Literal["best", "last"],
-    "checkpoint_minutes": Number,
+    "checkpoint_minutes": NonNegativeFloat,
     "monitor": dict,
     "monitor.metric": str,
     "monitor.mode": Literal["min", "max"],
-    "callbacks.early_stopping.patience": Whole,
-    "trainer.num_nodes": Count,
-    "trainer.min_epochs": Whole | None,
+    "callbacks.early_stopping.patience": NonNegativeInt,
+    "trainer.num_nodes": PositiveInt,
+    "trainer.min_epochs": NonNegativeInt | None,
     "trainer.max_epochs": Limit | None,
-    "trainer.min_steps": Whole | None,
+    "trainer.min_steps": NonNegativeInt | None,
     "trainer.max_steps": Limit,
-    "trainer.accumulate_grad_batches": Count,
-    "trainer.gradient_clip_val": Number | None,
-    "trainer.limit_train_batches": Number | None,
-    "trainer.limit_val_batches": Number | None,
-    "trainer.limit_test_batches": Number | None,
-    "trainer.overfit_batches": Number,
-    "trainer.check_val_every_n_epoch": Count | None,
-    "trainer.log_every_n_steps": Count,
+    "trainer.accumulate_grad_batches": PositiveInt,
+    "trainer.gradient_clip_val": NonNegativeFloat | None,
+    "trainer.limit_train_batches": NonNegativeFloat | None,
+    "trainer.limit_val_batches": NonNegativeFloat | None,
+    "trainer.limit_test_batches": NonNegativeFloat | None,
+    "trainer.overfit_batches": NonNegativeFloat,
+    "trainer.check_val_every_n_epoch": PositiveInt | None,
+    "trainer.log_every_n_steps": PositiveInt,
     "trainer.enable_progress_bar": bool,
 }
 
@@ -48,7 +55,7 @@ def resolve(composed: DictConfig) -> Config:
     with readable_hydra_errors():
         config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     # The config may be a run's config.yaml from an older release, which lacks these two keys.
-    config.setdefault("monitor", dict(MONITOR))
+    config.setdefault("monitor", dict(DEFAULT_MONITOR))
     config.setdefault("keep", "best")
     check_settings(config, KEY_TYPES)
     for key in UNSUPPORTED_KEYS:

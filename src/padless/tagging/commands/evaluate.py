@@ -48,7 +48,7 @@ from padless.tagging.formats.guess.saved_options import (
     open_with_saved_options,
 )
 from padless.tagging.scoring.alignment import (
-    Pair,
+    AlignedSentences,
     align_by_characters,
     align_by_position,
     read_tags_only_file,
@@ -139,7 +139,7 @@ def _score_predictions(arguments: FileArguments) -> dict[str, Any]:
     return scores_of(evaluations)
 
 
-def _aligned_sentences(gold: list[FileSource], arguments: FileArguments) -> Pair:
+def _aligned_sentences(gold: list[FileSource], arguments: FileArguments) -> AlignedSentences:
     """Read `predicted=`, and return the gold and the predicted sentences, with matching tokens."""
     options = arguments.reader_options()
     tag_column = None

@@ -30,8 +30,8 @@ from padless.tagging.corpus.schemes import detect_scheme
 from padless.tagging.formats import ReadOptions
 from padless.tagging.formats.files import (
     count_notices,
+    describe_paths,
     log_notices,
-    name_of,
     refuse_unused_splitting_options,
 )
 from padless.tagging.formats.guess.saved_options import open_sources
@@ -48,7 +48,7 @@ def main(command_line: list[str]) -> None:
     )
     sources = open_sources(arguments.files("input"), arguments.reader_options())
     refuse_unused_splitting_options(arguments, any(source.has_documents for source in sources))
-    name = name_of([source.path for source in sources])
+    name = describe_paths([source.path for source in sources])
     corpus = read_all(sources)
     tagset = detect_scheme(corpus.tag_names, corpus.tags, corpus.offsets)
 

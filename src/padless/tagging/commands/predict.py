@@ -47,7 +47,7 @@ from padless.tagging.formats.conllu_writers import (
 from padless.tagging.formats.files import InputFile, refuse_unused_splitting_options
 from padless.tagging.formats.guess.raw_or_tokenized import is_raw_text
 from padless.tagging.formats.guess.saved_options import open_sources
-from padless.tagging.formats.options import SPLITTING
+from padless.tagging.formats.options import SPLITTING_OPTIONS
 from padless.tagging.formats.tagged import Tagged
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def main(command_line: list[str]) -> None:
     tagger = open_tagger(arguments)
 
     options = arguments.reader_options()
-    splitting = {key: options[key] for key in SPLITTING if key in options}
+    splitting = {key: options[key] for key in SPLITTING_OPTIONS if key in options}
     input_format = options.get("input_format")
     if input_format == "text":  # Raw text has no reader of its own: it is read as lines.
         options["input_format"] = "lines"

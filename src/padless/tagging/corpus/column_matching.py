@@ -13,7 +13,7 @@ from padless.tagging.corpus.corpus import Column, Corpus
 from padless.tagging.corpus.schemes import TagSet
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import ReadOptions
-from padless.tagging.formats.column_names import Places, match_by_name, match_columns
+from padless.tagging.formats.column_names import ColumnIndices, match_by_name, match_columns
 
 
 def match_model_columns(
@@ -53,7 +53,7 @@ def selected_tag_columns(corpus: Corpus, options: ReadOptions) -> dict[str, Colu
     return listed or {str(options.tag_column or ""): corpus.first_column}
 
 
-def match_heads(vocabulary: Vocabulary, columns: Mapping[str, Column]) -> Places:
+def match_heads(vocabulary: Vocabulary, columns: Mapping[str, Column]) -> ColumnIndices:
     """Return the index of the model's head for each tag column, or None where no head fits.
 
     A column gets the head of the same name, or else a free head that knows most of its tags.
@@ -136,7 +136,7 @@ def _match_tag_columns(
         by_name = {n: available[n.casefold()] for n in model_names if n.casefold() in available}
         if by_name:
             return by_name
-    heads: Places
+    heads: ColumnIndices
     if len(selected) == len(model_names):
         heads = list(match_columns(model_names, list(selected)))
     else:

@@ -50,7 +50,7 @@ class Corpus:
     unaided: dict[int, RawTokenization] = field(default_factory=dict)
     # Set by `retokenized`: the gold entities that don't fit the tokens. Their `start` and `end`
     # count tokens from the start of the corpus.
-    lost: list[MisalignedSpan] = field(default_factory=list)
+    misaligned: list[MisalignedSpan] = field(default_factory=list)
     # By name: the feature columns and, if there are several, the tag columns.
     columns: dict[str, Column] = field(default_factory=dict)
     # The name of each document, by the index of its first sentence.
@@ -58,7 +58,7 @@ class Corpus:
     # If several files were joined, the index of each file's first sentence.
     file_starts: list[int] = field(default_factory=list)
     # Set by `subset`: the full corpus, and the index there of each sentence of this one.
-    whole: tuple["Corpus", np.ndarray] | None = field(default=None, repr=False)
+    subset_of: tuple["Corpus", np.ndarray] | None = field(default=None, repr=False)
 
     @classmethod
     def from_sentences(cls, sentences: Iterable[Sentence]) -> "Corpus":
@@ -170,7 +170,7 @@ class Corpus:
         part = Corpus(words, tag_names, tokens, tags, offsets, self.input_format, raw_tokenizations)
         for name, (names, values) in self.columns.items():
             part.columns[name] = Column(*_drop_unused(names, values[token_mask]))
-        return replace(part, whole=(self, np.flatnonzero(keep)))
+        return replace(part, subset_of=(self, np.flatnonzero(keep)))
 
     def tagged_by(self, name: str) -> "Corpus":
         """Return the same sentences with the column `name` as their tags, and no other columns."""
@@ -182,7 +182,7 @@ class Corpus:
         """True if the source was raw text with entities annotated as character spans."""
         return self.input_format in SPAN_FORMATS
 
-    def without_help(self) -> "Corpus":
+    def retokenized(self) -> "Corpus":
         """Return the corpus tokenized without looking at the entity spans, for fair scoring.
 
         For training, tokens are also split at the edges of entities, but a tagger that gets raw
@@ -210,7 +210,7 @@ class Corpus:
                 sentences.append(sentence)
                 first_token += len(sentence.tokens)
         corpus = Corpus.from_sentences(sentences)
-        return replace(corpus, input_format=self.input_format, lost=entities)
+        return replace(corpus, input_format=self.input_format, misaligned=entities)
 
     def tagged_like(self, tagset: TagSet) -> "Corpus":
         """If the entities came from character spans, write their tags in the scheme of `tagset`.
@@ -235,8 +235,8 @@ class Corpus:
         digest = hashlib.sha256(json.dumps([self.words, self.tag_names]).encode())
         for values in (self.tokens, self.tags, self.offsets):
             digest.update(values.data)
-        if self.lost:
-            digest.update(json.dumps(self.lost).encode())
+        if self.misaligned:
+            digest.update(json.dumps(self.misaligned).encode())
         for name, (names, values) in self.columns.items():
             digest.update(json.dumps([name, names]).encode() + values.tobytes())
         return digest.hexdigest()

@@ -39,7 +39,7 @@ def corpus_warnings(corpus: Corpus) -> Iterator[str]:
             "distinct words. Is tag_column right?"
         )
     if corpus.has_spans and corpus.tag_names == ["O"]:
-        if corpus.lost:
+        if corpus.misaligned:
             yield (
                 "no entity fits the tokens: each has an edge inside a token, or crosses the end "
                 "of a sentence. Check the character offsets and the tokenizer"

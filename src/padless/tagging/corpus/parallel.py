@@ -16,7 +16,7 @@ from padless.system.cores import available_cores
 from padless.system.notices import progress_bar
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.formats import FileChunk, FileSource
-from padless.tagging.formats.files import name_of
+from padless.tagging.formats.files import describe_paths
 
 CHUNK_SIZE = 2_000_000  # the number of characters that a worker process parses at a time
 # With fewer chunks or words than these, starting a process pool takes longer than the work.
@@ -36,7 +36,7 @@ def read_corpus(
         workers = 1
     if source.has_documents:  # Tokenizing raw text takes far longer than parsing a table.
         piece_size //= 10
-    parsed = _parse_chunks(source.pieces(piece_size), workers or available_cores())
+    parsed = _parse_chunks(source.chunks(piece_size), workers or available_cores())
     corpus = Corpus.concatenate(_with_progress(parsed, source))
     corpus.input_format = source.format
     return corpus
@@ -50,7 +50,7 @@ def read_all(sources: Sequence[FileSource]) -> Corpus:
             cause = "no record has an accepted answer: all were rejected, skipped or not annotated"
         else:
             cause = "there are no sentences"
-        raise DataError(name_of([source.path for source in sources]), None, cause)
+        raise DataError(describe_paths([source.path for source in sources]), None, cause)
     return corpus
 
 

@@ -25,9 +25,9 @@ from padless.tagging.corpus.splits import (
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.corpus.vocabulary_config import VocabularyConfig
 from padless.tagging.formats import ReadOptions
-from padless.tagging.formats.files import Paths, name_of, refuse_unused_span_options
+from padless.tagging.formats.files import Paths, describe_paths, refuse_unused_span_options
 from padless.tagging.formats.guess.saved_options import open_with_saved_options
-from padless.tagging.formats.options import CUSTOM
+from padless.tagging.formats.options import CUSTOM_TOKENIZER
 from padless.tagging.pretrained.frozen_cache import FrozenVectorCache
 
 
@@ -110,7 +110,7 @@ class SplitSources:
             corpora |= split_training_data(corpora["train"], **self._split_settings)
         corpora = {name: corpora[name] for name in SPLITS if name in corpora}  # in the usual order
         # Only training may use tokens that were split with the help of the gold entity spans.
-        corpora = {name: c if name == "train" else c.without_help() for name, c in corpora.items()}
+        corpora = {name: c if name == "train" else c.retokenized() for name, c in corpora.items()}
         warn_about_splits(corpora)
         return corpora
 
@@ -134,7 +134,7 @@ class SplitSources:
         """Encode every split with the vocabulary."""
         vocabulary = self.vocabulary
         corpora = self.corpora
-        self._vector_cache.refuse_if_idle(vocabulary.transformer)
+        self._vector_cache.refuse_unused_device(vocabulary.transformer)
         matched = {
             name: match_model_columns(name, corpus, vocabulary, self.options)
             for name, corpus in corpora.items()
@@ -147,7 +147,7 @@ class SplitSources:
             if can_be_cached(files, self.options):
                 read_cached(files, self.options)
 
-    def read_like(self, module: Any) -> None:
+    def use_read_options_of(self, module: Any) -> None:
         """Read files as the module's training file was read, unless the user's options differ."""
         is_already_read = "corpora" in vars(self)  # `cached_property` stores its value there
         if not self._file_lists or is_already_read:
@@ -161,7 +161,7 @@ class SplitSources:
 
     def use_vocabulary_of(self, module: Any) -> bool:
         """Switch to the module's vocabulary, if it has one. Return True if that is a change."""
-        self.read_like(module)
+        self.use_read_options_of(module)
         vocabulary = getattr(module, "vocabulary", None)
         if not isinstance(vocabulary, Vocabulary):
             return False
@@ -181,7 +181,7 @@ class SplitSources:
         first_corpus = next(iter(self.corpora.values()))
         options = {name: getattr(self.options, name) for name in self._user_options}
         if callable(self.options.tokenizer):  # A function can't be saved, so save a placeholder.
-            options["tokenizer"] = CUSTOM
+            options["tokenizer"] = CUSTOM_TOKENIZER
         elif first_corpus.has_spans:
             options["tokenizer"] = self.options.tokenizer or "treebank"
         return options | {"input_format": first_corpus.input_format}
@@ -196,7 +196,7 @@ class SplitSources:
             source = self._sources[name if name in self._sources else "train"]
             files = [Path(file.path.name) for file in source] if isinstance(source, list) else []
             size = f"{counted(len(corpus), 'sentence')}, {counted(len(corpus.tokens), 'token')}"
-            lines[name] = f"{size}, from {name_of(files) if files else 'memory'}"
+            lines[name] = f"{size}, from {describe_paths(files) if files else 'memory'}"
         if folds := self._split_settings["folds"]:
             lines["test"] += f", as fold {self._split_settings['fold']} of {folds}"
         return lines

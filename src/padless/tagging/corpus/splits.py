@@ -24,8 +24,8 @@ from padless.tagging.formats.files import (
     log_notices,
     notices,
 )
-from padless.tagging.formats.in_memory import KEPT, InMemorySource
-from padless.tagging.formats.options import SPLITTING
+from padless.tagging.formats.in_memory import SAVED_SENTENCES_SUFFIX, InMemorySource
+from padless.tagging.formats.options import SPLITTING_OPTIONS
 from padless.tagging.formats.reader import MisalignedSpan, RawTokenization
 
 Split = str | PathLike | Iterable[Any]  # a path, or paths, or `Sentence`s, or (tokens, tags) pairs
@@ -35,7 +35,7 @@ SPLITS = ("train", "val", "test")
 ARRAY_FIELDS = ("tokens", "tags", "offsets")  # the fields of `Corpus` that are cached as tensors
 LENGTH_LIMITS = ("max_token_length", "max_sentence_length")
 # The read options that are accepted even if no split comes from a file.
-IN_MEMORY_OPTIONS = ("tag_names", "feature_columns", *LENGTH_LIMITS, *SPLITTING)
+IN_MEMORY_OPTIONS = ("tag_names", "feature_columns", *LENGTH_LIMITS, *SPLITTING_OPTIONS)
 
 
 def split_source(
@@ -56,7 +56,7 @@ def split_source(
             )
         return Corpus.from_sentences(InMemorySource(name, options).sentences(items))
     paths = [Path(item).expanduser() for item in items]
-    if len(paths) == 1 and paths[0].name.endswith(KEPT):
+    if len(paths) == 1 and paths[0].name.endswith(SAVED_SENTENCES_SUFFIX):
         # This file is a run's saved copy of sentences that were passed in memory. `tag_names`
         # was applied before they were saved, so it must not be applied again.
         options = replace(options, tag_names=None)

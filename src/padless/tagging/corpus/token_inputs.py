@@ -42,7 +42,7 @@ def token_data_for(
     corpus: Corpus,
     vocabulary: Vocabulary,
     context: ContextVectors | None = None,
-    reader: SubwordPooler | None = None,
+    frozen_encoder: SubwordPooler | None = None,
     split_name: str | None = None,
 ) -> TokenData | None:
     """Return the per-token inputs of a corpus, or None if the model uses none.
@@ -62,8 +62,8 @@ def token_data_for(
     if transformer and not transformer.is_frozen:
         data.subwords = Subwords(corpus, transformer)
     elif transformer and context is None:
-        reader = reader or transformer.reader(torch.device("cpu"))
-        data.context = UncachedVectors(Subwords(corpus, transformer), reader)
+        frozen_encoder = frozen_encoder or transformer.frozen_encoder(torch.device("cpu"))
+        data.context = UncachedVectors(Subwords(corpus, transformer), frozen_encoder)
     return data
 
 

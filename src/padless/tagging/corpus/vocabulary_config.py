@@ -26,7 +26,7 @@ from padless.tagging.corpus.schemes import SCHEMES
 from padless.tagging.corpus.token_inputs import warn_of_new_values
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import ReadOptions
-from padless.tagging.formats.options import LEAK
+from padless.tagging.formats.options import LABEL_LEAK_MESSAGE
 from padless.tagging.pretrained.frozen_cache import FrozenVectorCache
 from padless.tagging.pretrained.hf_embeddings import load_subword_vectors
 from padless.tagging.pretrained.transformer_config import transformer_for, transformer_settings
@@ -78,7 +78,7 @@ class VocabularyConfig:
         for name in initial.feature_columns:
             # A name and a column number can refer to the same column, so compare the values.
             if any(map(train.columns[name].equals, tag_columns.values())):
-                raise ConfigError(f"feature_columns names {name}, {LEAK}")
+                raise ConfigError(f"feature_columns names {name}, {LABEL_LEAK_MESSAGE}")
         vocabulary = self._extend(initial, train)
         transformer = transformer_for(self.transformer, existing, train, vector_cache)
         return replace(vocabulary, transformer=transformer) if transformer else vocabulary

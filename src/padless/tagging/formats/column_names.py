@@ -6,7 +6,7 @@ A column number is only a position in one file, so it can't identify a column in
 from collections.abc import Sequence
 
 # For each column in a list, its index among a model's columns, or None if it has no match.
-Places = list[int | None]
+ColumnIndices = list[int | None]
 
 
 def is_number(column: object) -> bool:
@@ -22,7 +22,7 @@ def output_name(column: object) -> str:
     return f"column_{column}" if is_number(column) else str(column)
 
 
-def match_by_name(model_columns: Sequence[str], names: Sequence[str]) -> Places:
+def match_by_name(model_columns: Sequence[str], names: Sequence[str]) -> ColumnIndices:
     """Return the index of each of `names` in `model_columns`, or None. Case is ignored."""
     indices = {output_name(name).casefold(): index for index, name in enumerate(model_columns)}
     return [indices.get(name.casefold()) for name in names]

@@ -15,9 +15,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from padless.errors import DataError
-from padless.tagging.formats.guess.encoding import MARKS, guess_encoding
+from padless.tagging.formats.guess.encoding import BYTE_ORDER_MARKS, guess_encoding
 
-BLOCK = 1 << 16  # bytes read at a time
+BLOCK_SIZE = 1 << 16  # bytes read at a time
 SAVE_AS_UTF8 = "save it as UTF-8"  # the advice for files that have no `encoding` option
 MAX_SAMPLED_BLOCKS = 2048  # the encoding is guessed from the first 128 MB
 
@@ -65,7 +65,7 @@ class TextFile:
         for signature, description in UNSUPPORTED_SIGNATURES.items():
             if re.match(signature, self.start):
                 raise DataError(path, 1, f"this is {description}")
-        if encoding is None or self.start.startswith(MARKS):
+        if encoding is None or self.start.startswith(BYTE_ORDER_MARKS):
             encoding = guess_encoding(self._encoding_sample())
             if encoding == "cp1252":
                 self.notices.append(f"not UTF-8, so read as cp1252; if that is wrong, {remedy}")
@@ -119,7 +119,7 @@ class TextFile:
             with self._file.open("rb") as file:
                 size = max(self._file.stat().st_size, 1)
                 stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-                while block := stream.read(BLOCK):
+                while block := stream.read(BLOCK_SIZE):
                     yield block, min(file.tell() / size, 1.0)
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise DataError(self.path, None, "this gzip file is damaged or cut short") from None
@@ -138,7 +138,7 @@ class TextFile:
         blocks = (block for block, _ in islice(self._byte_blocks(), MAX_SAMPLED_BLOCKS))
         informative = (block for block in blocks if not block.isascii() or b"\0" in block)
         sample = b"".join(islice(informative, 2))
-        if len(sample) < 2 * BLOCK:
+        if len(sample) < 2 * BLOCK_SIZE:
             return sample
         # A full sample may end inside a character, so cut it back to a space or a line ending. The
         # length stays a multiple of 4 bytes, for UTF-16 and UTF-32.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from padless.errors import ConfigError, DataError
 from padless.system.notices import log
 from padless.system.plural import counted
-from padless.tagging.formats.options import SPAN_FORMATS, SPLITTING, ReadOptions
+from padless.tagging.formats.options import SPAN_FORMATS, SPLITTING_OPTIONS, ReadOptions
 from padless.tagging.formats.reader import Sentence
 from padless.tagging.formats.source import FileSource
 from padless.tagging.formats.spans.standoff import brat_files
@@ -169,7 +169,7 @@ def files_of(paths: Paths, tags: Paths | None = None) -> list[InputFile]:
     return list(map(InputFile, files, tag_files))
 
 
-def name_of(paths: Sequence[Path]) -> str:
+def describe_paths(paths: Sequence[Path]) -> str:
     """Name several files in a message: "a.conll", or "a.conll and 2 more"."""
     return str(paths[0]) if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
 
@@ -180,13 +180,13 @@ def notices(sources: Sequence[FileSource | ReadReport]) -> list[str]:
     for source in sources:
         for notice in source.notices:
             paths_by_notice.setdefault(notice, []).append(source.path)
-    return [f"{name_of(paths)}: {notice}" for notice, paths in paths_by_notice.items()]
+    return [f"{describe_paths(paths)}: {notice}" for notice, paths in paths_by_notice.items()]
 
 
 def count_notices(sources: Sequence[FileSource | ReadReport]) -> list[str]:
     """Return the notices about what was counted during reading, such as skipped spans."""
     counts = sum((source.counts for source in sources), Counter[str]())
-    name = name_of([source.path for source in sources])
+    name = describe_paths([source.path for source in sources])
     return [
         f"{name}: {notice.format(counted(counts[key], singular, plural))}"
         for key, (singular, plural, notice) in COUNT_NOTICES.items()
@@ -210,7 +210,7 @@ def refuse_unused_span_options(options: ReadOptions, formats: Iterable[str | Non
 
 def refuse_unused_splitting_options(option_names: Iterable[str], is_raw_text: bool) -> None:
     """Raise ConfigError if an option for splitting raw text is given for tokenized input."""
-    unused = [option for option in option_names if option in SPLITTING]
+    unused = [option for option in option_names if option in SPLITTING_OPTIONS]
     if unused and not is_raw_text:
         raise ConfigError(
             f"{unused[0]} says how raw text is split, but this input is already tokenized; "

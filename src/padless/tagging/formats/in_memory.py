@@ -17,7 +17,7 @@ from padless.tagging.formats.reader import Reader, ReadRequest, Sentence
 from padless.tagging.formats.tagged import Tagged
 
 # The suffix of the file in which a run folder keeps a copy of in-memory sentences.
-KEPT = ".sentences.jsonl"
+SAVED_SENTENCES_SUFFIX = ".sentences.jsonl"
 
 
 class InMemorySource(Reader):
@@ -125,7 +125,9 @@ def _as_list(value: Any) -> list | None:
     return list(value) if is_ordered else None
 
 
-def untagged(sentences: Iterable[Any], features: Collection[str] = ()) -> Iterator[Tagged]:
+def to_untagged_sentences(
+    sentences: Iterable[Any], features: Collection[str] = ()
+) -> Iterator[Tagged]:
     """Validate a tagger's input, and yield a `Tagged` with no tags yet for each sentence.
 
     A sentence is a list of tokens, or a dict or an object with `tokens` and the `features` columns.

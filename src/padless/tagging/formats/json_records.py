@@ -10,12 +10,12 @@ from typing import Any
 from padless.errors import DataError
 from padless.tagging.formats.reader import ReadRequest
 
-OBJECT = r"""\{\s*["'][^\n\t]*?["']\s*:"""  # matches `{"key":`
+OBJECT_START = r"""\{\s*["'][^\n\t]*?["']\s*:"""  # matches `{"key":`
 STRING_LIST_START = r'\[\s*"(?:[^"\\\n\t]|\\.)*"\s*[,\]]'  # matches `["word",`
 # Matches how a JSON file starts: an object or a list of strings inside at most two lists, or else
 # `[[[[` or `[]`.
 JSON_START = re.compile(
-    rf"\s*(?:(?:\[\s*){{0,2}}(?:{OBJECT}|{STRING_LIST_START})|\[{{4}}|\[\s*\]\s*$)"
+    rf"\s*(?:(?:\[\s*){{0,2}}(?:{OBJECT_START}|{STRING_LIST_START})|\[{{4}}|\[\s*\]\s*$)"
 )
 SPACE = re.compile(r"[ \t\n]*")
 

@@ -7,7 +7,7 @@ from itertools import combinations, starmap, tee, zip_longest
 from typing import Any
 
 from padless.errors import DataError
-from padless.tagging.formats.options import LEAK, Column
+from padless.tagging.formats.options import LABEL_LEAK_MESSAGE, Column
 from padless.tagging.formats.reader import Reader, ReadRequest, RowReader, Sentence
 from padless.tagging.formats.spans.document import DocumentReader
 
@@ -49,7 +49,8 @@ class MultiColumnReader(Reader):
                 self.request,
                 options=replace(self.options, tag_column=column, feature_columns=None, **changes),
                 named=(*self.options.tag_columns, *features),
-                texts=self.request.texts and not features,  # raw text has no feature columns
+                allow_documents=self.request.allow_documents
+                and not features,  # raw text has no feature columns
             )
 
         first = make_reader(request_for(self.request.tag_column))
@@ -85,7 +86,9 @@ class MultiColumnReader(Reader):
             overlap = a.key == b.key or not (a.key and b.key)
             if overlap and name_a not in features and name_b in features:
                 advice = "" if self.request.tag_column else "; tag_column= chooses other tags"
-                raise self.request.error(None, f"feature_columns names {name_b}, {LEAK}{advice}")
+                raise self.request.error(
+                    None, f"feature_columns names {name_b}, {LABEL_LEAK_MESSAGE}{advice}"
+                )
             if a.key == b.key:
                 raise self.request.error(None, f"{name_a} and {name_b} are the same column")
 

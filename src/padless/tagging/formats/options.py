@@ -12,12 +12,14 @@ from padless.errors import ConfigError
 SPAN_FORMATS = ("spans", "brat", "pubtator", "spacy")  # texts with entities as character offsets
 FORMATS = ("conllu", "columns", "csv", "tsv", "json", "jsonl", "slash", "lines", *SPAN_FORMATS)
 # The options that say how raw text is split into sentences and tokens.
-SPLITTING = ("language", "tokenizer", "line_breaks")
+SPLITTING_OPTIONS = ("language", "tokenizer", "line_breaks")
 TOKENIZERS = ("treebank", "whitespace", "characters")
 # A Python function can't be saved with a model, so this name is saved in the tokenizer's place.
-CUSTOM = "custom"
+CUSTOM_TOKENIZER = "custom"
 # The end of the error "feature_columns names X, ...".
-LEAK = "which holds tags to predict. As an input, it would give the answers away (label leakage)"
+LABEL_LEAK_MESSAGE = (
+    "which holds tags to predict. As an input, it would give the answers away (label leakage)"
+)
 FORMAT_ALIASES = {"conll-u": "conllu", "conll": "columns", "ndjson": "jsonl"}
 SEPARATORS_BY_NAME = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -67,7 +69,7 @@ class ReadOptions:
         tag_columns = [str(column).casefold() for column in self.tag_columns]
         for name in self.feature_names:
             if name.casefold() in tag_columns:
-                raise ConfigError(f"feature_columns names {name}, {LEAK}")
+                raise ConfigError(f"feature_columns names {name}, {LABEL_LEAK_MESSAGE}")
 
     @property
     def tag_columns(self) -> tuple[Column, ...]:
@@ -157,7 +159,7 @@ def _validate_language(value: Any) -> str:
 
 
 def _validate_tokenizer(value: Any) -> Any:
-    is_named = value in (*TOKENIZERS, CUSTOM) or re.fullmatch(r"spacy:\w+", str(value))
+    is_named = value in (*TOKENIZERS, CUSTOM_TOKENIZER) or re.fullmatch(r"spacy:\w+", str(value))
     if not (is_named or callable(value)):
         raise ValueError(f"{', '.join(TOKENIZERS)}, spacy:LANG or, in Python, a function")
     return value

@@ -8,7 +8,7 @@ from typing import Any
 
 from padless.errors import PadlessError
 from padless.tagging.formats.guess.line_wrapping import paragraphs
-from padless.tagging.formats.options import SPLITTING
+from padless.tagging.formats.options import SPLITTING_OPTIONS
 from padless.tagging.formats.tokenizers import (
     CharSpan,
     Tokenizer,
@@ -35,7 +35,7 @@ class TextSplitter:
         """Build a splitter from mappings of options. A later value wins, unless it is None."""
         merged = {}
         for options in settings:
-            for name in SPLITTING:
+            for name in SPLITTING_OPTIONS:
                 if options.get(name) is not None:
                     merged[name] = options[name]
         return cls(**merged)

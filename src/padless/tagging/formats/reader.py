@@ -93,7 +93,7 @@ class ReadRequest:
     options: ReadOptions
     tagged: bool  # True if the file must have tags
     # True if a JSON field or a table column of raw text is to be read as documents, for `predict`.
-    texts: bool = False
+    allow_documents: bool = False
     # When several columns are read, each by its own reader: all the columns that the options name.
     named: Sequence[int | str] = ()
     is_extra_column: bool = False  # True for the reader of an extra tag column or a feature column

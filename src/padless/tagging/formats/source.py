@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from padless.errors import DataError
-from padless.tagging.formats.decoding import BLOCK, TextFile
+from padless.tagging.formats.decoding import BLOCK_SIZE, TextFile
 from padless.tagging.formats.guess.detect import detect, detect_by_file
 from padless.tagging.formats.json_records import json_format
 from padless.tagging.formats.multi_column import MultiColumnReader
@@ -47,7 +47,7 @@ class FileChunk:
 class FileSource:
     """An input file with its detected encoding and format. `notices` lists what was guessed.
 
-    With `texts`, a column or JSON field of raw text is read as documents to tag.
+    With `allow_documents`, a column or JSON field of raw text is read as documents to tag.
     """
 
     def __init__(
@@ -56,7 +56,7 @@ class FileSource:
         options: ReadOptions | None = None,
         tagged: bool = True,
         tags_file: Path | None = None,
-        texts: bool = False,
+        allow_documents: bool = False,
     ) -> None:
         self.options = options or ReadOptions()
         self._file = (
@@ -64,7 +64,7 @@ class FileSource:
         )
         self.path = self._file.path
         self.tagged = tagged
-        self._request = ReadRequest(self.path, self.options, tagged, texts)
+        self._request = ReadRequest(self.path, self.options, tagged, allow_documents)
         self._limits_lines = True  # False for a JSON array, whose reader limits each record instead
 
         def reader_for(request: ReadRequest) -> Reader:
@@ -88,7 +88,7 @@ class FileSource:
 
     def _detect(self, request: ReadRequest) -> Reader:
         """Choose a reader from the start of the file."""
-        head = self._head(4 * BLOCK)
+        head = self._head(4 * BLOCK_SIZE)
         file_format = request.options.input_format
         if file_format in (None, "json", "spans"):  # users write "json" for JSON Lines too
             file_format = json_format(head) or ("json" if file_format else None)
@@ -108,17 +108,17 @@ class FileSource:
         return self._file.lines()
 
     def sentences(self) -> Iterator[Sentence]:
-        for chunk in self.pieces(4 * BLOCK):
+        for chunk in self.chunks(4 * BLOCK_SIZE):
             yield from chunk.sentences()
             self.counts += chunk.reader.counts
 
     def documents(self) -> Iterator[Document]:
         """Yield the untokenized documents. Call this only if `has_documents` is true."""
-        for chunk in self.pieces(4 * BLOCK):
+        for chunk in self.chunks(4 * BLOCK_SIZE):
             yield from chunk.documents()
             self.counts += chunk.reader.counts
 
-    def pieces(self, size: int) -> Iterator[FileChunk]:
+    def chunks(self, size: int) -> Iterator[FileChunk]:
         """Yield chunks of about `size` characters. An error is raised when its chunk is parsed."""
         reader = self._reader
         if reader.reads_whole_file:
@@ -156,7 +156,7 @@ class FileSource:
     def _require_a_sentence(self) -> None:
         """Raise DataError if the file has no sentences."""
         try:
-            has_sentence = any(any(chunk.sentences()) for chunk in self.pieces(1000))
+            has_sentence = any(any(chunk.sentences()) for chunk in self.chunks(1000))
         except DataError:
             return  # this error is raised again when the file is read
         if not has_sentence:
@@ -170,8 +170,8 @@ class FileSource:
         head = ""
         for block, _ in self._file.blocks():
             head += block
-            enough = len(head) > size + BLOCK and "\n" in block.lstrip(" \t\n")
-            if enough or len(head) > size + BLOCK + self.options.max_line_length:
+            enough = len(head) > size + BLOCK_SIZE and "\n" in block.lstrip(" \t\n")
+            if enough or len(head) > size + BLOCK_SIZE + self.options.max_line_length:
                 break
         return head
 

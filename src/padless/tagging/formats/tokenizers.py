@@ -9,7 +9,7 @@ from typing import Any
 import regex
 
 from padless.errors import ConfigError
-from padless.tagging.formats.options import CUSTOM
+from padless.tagging.formats.options import CUSTOM_TOKENIZER
 
 CharSpan = tuple[int, int]  # (start, end) character offsets, as in `text[start:end]`
 Tokenizer = str | Callable[[str], Iterable[Any]]  # a name, or a function that returns tokens
@@ -22,7 +22,7 @@ CLOSING_CHARACTERS = " ])}>'»"  # these may follow a sentence's final period
 EMOJI = r"\p{Extended_Pictographic}\p{Regional_Indicator}"
 
 # Each match is one token, and is hidden from NLTK, whose rules were written for newswire text.
-AS_THEY_STAND = regex.compile(
+PROTECTED_TOKEN = regex.compile(
     rf"""(?:https?://|www\.)[^\s<>"“”„«»‹›…–—\u3000-\u303f\uff00-\uff65{EMOJI}]+
       (?<!['.,;:!?()\[\]])                                 # a web address
     | (?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+             # an email address
@@ -42,7 +42,7 @@ def resolve_tokenizer(tokenizer: Tokenizer) -> Callable[[str], list[CharSpan]]:
     """Turn the `tokenizer` option into a function from a sentence to its tokens' offsets."""
     if callable(tokenizer):
         return partial(_offsets_from_function, tokenizer)
-    if tokenizer == CUSTOM:
+    if tokenizer == CUSTOM_TOKENIZER:
         raise ConfigError(
             "this model's training text was split by a function, which can't be saved with a "
             "model. Pass that function as tokenizer= in Python, or name another tokenizer, such as "
@@ -59,8 +59,8 @@ def treebank(sentence: str) -> list[CharSpan]:
     NLTK is slow, so plain words bypass it, and its results for the other words are cached.
     """
     sentence = normalize_characters(sentence)
-    offsets = [match.span() for match in AS_THEY_STAND.finditer(sentence)]
-    rest = AS_THEY_STAND.sub(lambda match: " " * len(match[0]), sentence) if offsets else sentence
+    offsets = [match.span() for match in PROTECTED_TOKEN.finditer(sentence)]
+    rest = PROTECTED_TOKEN.sub(lambda match: " " * len(match[0]), sentence) if offsets else sentence
     # NLTK splits off a period only at the end of its input. So the last word is passed together
     # with any closing brackets or quotes, and every other word with a dummy word "x" after it.
     last_word_start = rest.rfind(" ", 0, len(rest.rstrip(CLOSING_CHARACTERS))) + 1

@@ -27,7 +27,7 @@ from padless.tagging.pretrained.frozen_uncached import UncachedVectors
 from padless.tagging.pretrained.subwords import Subwords
 from padless.tagging.pretrained.transformer import Transformer
 
-PART = 8192  # Roughly how many subwords go into one part (one file) of the cache.
+SUBWORDS_PER_PART = 8192  # Roughly how many subwords go into one part (one file) of the cache.
 # These source files are hashed into the cache key, so editing one invalidates the cached vectors.
 SOURCE_FILES = ("tagging/pretrained/subwords.py", "nn/subword_pooling.py")
 
@@ -67,7 +67,7 @@ class FrozenVectorCache:
             return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % num_gpus)
         return torch.device("cpu")
 
-    def refuse_if_idle(self, transformer: Transformer | None) -> None:
+    def refuse_unused_device(self, transformer: Transformer | None) -> None:
         """Raise if the user chose a `transformer_device`, but the model has no transformer."""
         if self._device is not None and transformer is None:
             raise ConfigError("transformer_device has no effect without a transformer")
@@ -75,8 +75,8 @@ class FrozenVectorCache:
     def vectors(self, name: str, corpus: Corpus, transformer: Transformer) -> CachedVectors:
         """Return the vectors of `corpus`, which messages call `name`. Compute them if necessary."""
         # A subset of the training data uses the vectors of all of it, so that folds share them.
-        if corpus.whole is not None:
-            full_corpus, sentences = corpus.whole
+        if corpus.subset_of is not None:
+            full_corpus, sentences = corpus.subset_of
             cached = self.vectors("train", full_corpus, transformer)
             return replace(cached, locations=cached.locations[sentences])
         text = json.dumps([transformer.fingerprint, corpus.words]).encode()
@@ -94,9 +94,11 @@ class FrozenVectorCache:
         subword_counts = subwords.counts()
         # Sort the sentences by subword count, and start a new part every `SUBWORDS_PER_PART`.
         order = subword_counts.argsort(kind="stable")
-        part_of_sentence = subword_counts[order].cumsum() // PART
+        part_of_sentence = subword_counts[order].cumsum() // SUBWORDS_PER_PART
         parts = np.split(order, np.flatnonzero(np.diff(part_of_sentence)) + 1)
-        paths = [entry_path([key, PART, index], SOURCE_FILES) for index in range(len(parts))]
+        paths = [
+            entry_path([key, SUBWORDS_PER_PART, index], SOURCE_FILES) for index in range(len(parts))
+        ]
         missing = [index for index, path in enumerate(paths) if not path.exists()]
         missing_tokens = sum(int(lengths[parts[index]].sum()) for index in missing)
         if missing_tokens:
@@ -104,7 +106,7 @@ class FrozenVectorCache:
 
         @cache  # The transformer is built once, and only if a part must be computed.
         def uncached_vectors() -> UncachedVectors:
-            return UncachedVectors(subwords, transformer.reader(self.device))
+            return UncachedVectors(subwords, transformer.frozen_encoder(self.device))
 
         def compute_part(sentences: np.ndarray) -> Entry:
             return {"vectors": uncached_vectors()(sentences).half().cpu()}

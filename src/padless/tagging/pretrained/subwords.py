@@ -16,7 +16,9 @@ from padless.nn.subword_pooling import SubwordBatch
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.pretrained.transformer import Transformer
 
-RECTANGLE = 1024  # The size limit of a batch: rows times padded length. One row may exceed it.
+MAX_BATCH_SUBWORDS = (
+    1024  # The size limit of a batch: rows times padded length. One row may exceed it.
+)
 
 
 class Window(NamedTuple):
@@ -50,7 +52,9 @@ class Subwords:
     def __init__(self, corpus: Corpus, transformer: Transformer) -> None:
         self.tokens = corpus.tokens  # [tokens]: each token's index in `corpus.words`.
         self.offsets = corpus.offsets  # [sentences + 1]: where each sentence's tokens start.
-        self.word_subwords = transformer.pieces(corpus.words)  # A row of ids per distinct word.
+        self.word_subwords = transformer.tokenize_words(
+            corpus.words
+        )  # A row of ids per distinct word.
         self.prefix_ids = transformer.before  # Special tokens, such as [CLS].
         self.suffix_ids = transformer.after  # Special tokens, such as [SEP].
         self.window_size = transformer.window - len(self.prefix_ids) - len(self.suffix_ids)
@@ -95,5 +99,5 @@ class Subwords:
             tokens = token_of_subword[kept]
             return SubwordBatch(ids, mask, torch.tensor(cells), tokens, mean_weights[tokens])
 
-        boundaries = batch_boundaries(lengths, RECTANGLE)
+        boundaries = batch_boundaries(lengths, MAX_BATCH_SUBWORDS)
         return [make_batch(first_row, end_row) for first_row, end_row in pairwise(boundaries)]

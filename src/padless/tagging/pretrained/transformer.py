@@ -62,13 +62,13 @@ class Transformer:
         """The size of the vector that each token gets."""
         return self.layer_groups * self.hidden_size
 
-    def pieces(self, words: Sequence[str]) -> Ragged:
+    def tokenize_words(self, words: Sequence[str]) -> Ragged:
         """Return each word's subword ids. Every word gets at least one."""
         return Ragged.from_lists(
             ids or [self.unknown] for ids in subword_ids(words, self._tokenizer)
         )
 
-    def reader(self, device: torch.device) -> SubwordPooler:
+    def frozen_encoder(self, device: torch.device) -> SubwordPooler:
         """Return the encoder in eval mode. On a CPU it is built once, and shares `weights`."""
         return self._cpu_encoder if device.type == "cpu" else self._build_frozen().to(device)
 

@@ -62,7 +62,9 @@ def transformer_for(
     transformer = load_transformer(settings["model"], settings.get("layer_groups"))
     sample = np.arange(0, len(train), len(train.tokens) // SAMPLE_TOKENS + 1)  # Sentence indices.
     if "lr" in settings:  # Fine-tuning changes the vectors, so there is no point in caching them.
-        uncached = UncachedVectors(Subwords(train, transformer), transformer.reader(cache.device))
+        uncached = UncachedVectors(
+            Subwords(train, transformer), transformer.frozen_encoder(cache.device)
+        )
         vectors = uncached(sample)
     else:
         vectors = cache.vectors("train", train, transformer)(sample)

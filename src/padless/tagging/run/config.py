@@ -6,10 +6,16 @@ from typing import Any
 from omegaconf import DictConfig
 
 from padless.errors import ConfigError
-from padless.shell.config.key_usage import asked_keys, overlaps
-from padless.shell.config.overrides import INPUT_LISTS, MODELS, SPLIT_KEYS, key_of, literal
+from padless.shell.config.key_usage import overlaps, user_set_keys
+from padless.shell.config.overrides import (
+    PATH_LIST_KEYS,
+    PRETRAINED_MODEL_KEYS,
+    SPLIT_KEYS,
+    key_of,
+    literal,
+)
 from padless.shell.config.resolve import (
-    MONITOR,
+    DEFAULT_MONITOR,
     Config,
     absolute,
     assign,
@@ -22,7 +28,7 @@ from padless.system.instantiate import accepts_argument, nodes_in, resolve_targe
 from padless.system.notices import log
 from padless.system.validation import flatten
 from padless.tagging.formats import ReadOptions
-from padless.tagging.formats.in_memory import KEPT, as_json_records
+from padless.tagging.formats.in_memory import SAVED_SENTENCES_SUFFIX, as_json_records
 from padless.tagging.formats.options import READER_KEYS
 from padless.tagging.saved.score_names import check_direction, is_custom_metric, parse_score_name
 from padless.tagging.settings import check_tagger_settings
@@ -56,7 +62,7 @@ class TaggingDataConfig(TaskConfig):
     task_class = "padless.tagging.run.task:TaggingDataTask"
     keys: tuple[str, ...] = ("strategy", "batching", "vocabulary", "vectors", "transformer")
 
-    def check(self, config: Config, helpers: list[str]) -> None:
+    def check(self, config: Config, referenced_keys: list[str]) -> None:
         """Raise for invalid values, and make the input paths absolute, in place.
 
         `referenced_keys` are the config keys that other keys interpolate, as in `${a.b}`.
@@ -67,7 +73,7 @@ class TaggingDataConfig(TaskConfig):
         for group, known_keys in KNOWN_KEYS.items():
             if config[group].get("_target_", DEFAULT_TARGETS[group]) == DEFAULT_TARGETS[group]:
                 for key in config[group].keys() - {*known_keys, "_target_"}:
-                    if overlaps(f"{group}.{key}", helpers):
+                    if overlaps(f"{group}.{key}", referenced_keys):
                         del config[group][key]
         for group in ("transformer", "vectors"):
             value = config.get(group, {})
@@ -80,7 +86,7 @@ class TaggingDataConfig(TaskConfig):
 
     def begin(self, config: Config, settings: DictConfig) -> None:
         """Warn if the user's own model is about to train on the default sample data."""
-        if not asked_keys(settings, "data"):
+        if not user_set_keys(settings, "data"):
             log.warning(
                 "no data was chosen, so your model gets the tagger's sample data. "
                 "For other data, add data=NAME"
@@ -139,9 +145,9 @@ class TaggerConfig(TaggingDataConfig):
     keys += ("init_from", "trust_code")
     instead_of_resuming = "To start a new run from this one's model, use init_from."
 
-    def check(self, config: Config, helpers: list[str]) -> None:
+    def check(self, config: Config, referenced_keys: list[str]) -> None:
         """Also check the monitor's direction, the precision, and SWA's learning rates."""
-        super().check(config, helpers)
+        super().check(config, referenced_keys)
         check_direction("monitor", config["monitor"]["metric"], config["monitor"]["mode"])
         if config["trainer"]["precision"] in ("16-true", "bf16-true"):
             raise ConfigError(
@@ -164,7 +170,9 @@ class TaggerConfig(TaggingDataConfig):
             from padless.tagging.saved.load import load_spec  # PyTorch is slow to import.
 
             saved = {"_target_": DEFAULT_TARGETS["model"], **load_spec(config["init_from"]).config}
-            merged = copy_overridden_keys({"model": saved}, config, asked_keys(settings, "model"))
+            merged = copy_overridden_keys(
+                {"model": saved}, config, user_set_keys(settings, "model")
+            )
             config["model"] = merged["model"]
 
     def upgrade(self, config: Config, overrides: list[str]) -> list[str]:
@@ -188,7 +196,7 @@ class TaggerConfig(TaggingDataConfig):
             kept = {key: value for key, value in config[group].items() if key in known_keys}
             config[group] = {"_target_": DEFAULT_TARGETS[group], **kept}
         config.setdefault("keep", "best")
-        config["monitor"] = dict(MONITOR)
+        config["monitor"] = dict(DEFAULT_MONITOR)
         if config["data"]["val_fraction"] == 0:
             # In the older padless, 0 held out one sentence, which a tiny fraction does too.
             config["data"]["val_fraction"] = 1e-9
@@ -245,7 +253,7 @@ def read_options(data: Config) -> dict[str, Any]:
 
 
 def _make_paths_absolute(config: Config) -> None:
-    """Make every input path absolute, and turn each key of `INPUT_LISTS` into a list."""
+    """Make every input path absolute, and turn each key of `PATH_LIST_KEYS` into a list."""
     values = flatten(config)
     for key in (*SPLIT_KEYS, "init_from"):
         paths = values.get(key)
@@ -253,11 +261,11 @@ def _make_paths_absolute(config: Config) -> None:
             assign(config, key, [absolute(path) for path in paths])
         elif paths is not None:
             assign(config, key, absolute(paths))
-    for key in INPUT_LISTS:
+    for key in PATH_LIST_KEYS:
         items = values[key]
         if not isinstance(items, list):
             items = [items] if items else []
-        if key in MODELS:
+        if key in PRETRAINED_MODEL_KEYS:
             assign(config, key, [_path_or_name(item) for item in items])
         else:
             assign(config, key, [absolute(item) for item in items])
@@ -272,4 +280,4 @@ def _path_or_name(value: Any) -> str:
 
 def _stored_split_path(run: RunFolder, split: str) -> Path:
     """Return the path of the run's copy of a split that `padless.train` was given in memory."""
-    return run.folder / "data" / f"{split}{KEPT}"
+    return run.folder / "data" / f"{split}{SAVED_SENTENCES_SUFFIX}"

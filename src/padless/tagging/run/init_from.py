@@ -5,13 +5,16 @@ from torch import Tensor
 from padless.module import TaggingModule
 from padless.system.notices import log
 from padless.tagging.corpus.vocabulary import Vocabulary
-from padless.tagging.formats.column_names import Places
+from padless.tagging.formats.column_names import ColumnIndices
 
 Weights = dict[str, Tensor]  # A network's state dict.
 
 
 def copy_weights(
-    old_vocabulary: Vocabulary, weights: Weights, module: TaggingModule, old_head_indices: Places
+    old_vocabulary: Vocabulary,
+    weights: Weights,
+    module: TaggingModule,
+    old_head_indices: ColumnIndices,
 ) -> None:
     """Copy the old model's `weights` into `module.network`, whose tensors may be larger.
 
@@ -46,7 +49,7 @@ def without_stale_heads(weights: Weights, new_weights: Weights) -> Weights:
 
 
 def _remap_heads(
-    old: Vocabulary, weights: Weights, new: Vocabulary, old_head_indices: Places
+    old: Vocabulary, weights: Weights, new: Vocabulary, old_head_indices: ColumnIndices
 ) -> Weights:
     """Rename each head's weights for its tag column's new position, and drop unusable heads."""
     old_names = list(old.columns) or [""]

@@ -7,7 +7,7 @@ import numpy as np
 
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.scoring.evaluation import Evaluation
-from padless.tagging.scoring.mistakes import KINDS, Mention, Mistake
+from padless.tagging.scoring.mistakes import MISTAKE_KINDS, Mention, Mistake
 
 MAX_WRONG_TAGS = 20  # Mistakes shown for tags without entities, such as parts of speech.
 MAX_MISTAKES_PER_KIND = 1000  # Entity mistakes shown of each kind, such as "missed".
@@ -47,7 +47,7 @@ def entity_mistakes(evaluation: Evaluation) -> dict[str, list[Row]]:
     confidence = evaluation.confidence
     assert confidence is not None
     scored = [(confidence[m.start : m.end].min(), m) for m in evaluation.mistakes]
-    rows: dict[str, list[Row]] = {kind: [] for kind in KINDS}
+    rows: dict[str, list[Row]] = {kind: [] for kind in MISTAKE_KINDS}
     for probability, mistake in sorted(scored, key=lambda pair: -pair[0]):
         if len(rows[mistake.kind]) < MAX_MISTAKES_PER_KIND:
             rows[mistake.kind].append(_entity_row(corpus, mistake) | {"confidence": probability})

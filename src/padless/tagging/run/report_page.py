@@ -34,7 +34,7 @@ def page_contents(
     evaluations = {}  # By tag column.
     if split := data.splits.get(split_name):
         predictions = _predict(module, split)
-        evaluations = Evaluation.of_answers(split.corpus, predictions, module.vocabulary)
+        evaluations = Evaluation.of_predictions(split.corpus, predictions, module.vocabulary)
     return {
         "headline": _headline(metrics),
         "curves": _curves(module, progress, list(evaluations)),

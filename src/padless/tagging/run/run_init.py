@@ -12,7 +12,7 @@ from padless.datamodule import TaggingData
 from padless.errors import ConfigError
 from padless.module import TaggingModule
 from padless.shell.config.resolve import Config
-from padless.shell.devices import own_device
+from padless.shell.devices import rank_device
 from padless.shell.run_folder import RunFolder
 from padless.system.cores import threads_per_rank
 from padless.system.notices import log
@@ -57,7 +57,7 @@ class RunInit:
         if (vocabulary and vocabulary.transformer) or config.get("transformer", {}).get("model"):
             # The transformer may run while the data loads, before the Trainer sets the threads.
             torch.set_num_threads(threads_per_rank())
-            self.vocabulary_arguments["transformer_device"] = own_device(config["trainer"])
+            self.vocabulary_arguments["transformer_device"] = rank_device(config["trainer"])
 
     def _resumed_vocabulary(self, run: RunFolder) -> Vocabulary:
         """Load the run's own vocabulary, and raise if the config names other tag columns."""

@@ -75,7 +75,7 @@ class TaggerTask(TaggingDataTask):
     """
 
     progress_class = TokenProgress
-    own_checkpoints = ("last",)  # The best weights are saved in `model/`.
+    reserved_checkpoint_names = ("last",)  # The best weights are saved in `model/`.
     instead_of_retraining = "To train it further in a new run, use init_from={folder}"
 
     def __init__(self, job: Job) -> None:
@@ -141,7 +141,7 @@ class TaggerTask(TaggingDataTask):
         """Return the rows of the table that is printed when training starts."""
         return console_output.summary(self.config, trainer, module)
 
-    def epoch_figures(self, epoch: dict[str, float]) -> Iterator[str]:
+    def format_epoch_metrics(self, epoch: dict[str, float]) -> Iterator[str]:
         """Yield the speed and the scores that are printed after an epoch."""
         yield f"{self.progress.metrics()['train/tokens_per_second']:,.0f} tokens/s"
         yield from console_output.epoch_scores(epoch)

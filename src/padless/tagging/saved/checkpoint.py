@@ -18,9 +18,9 @@ from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.pretrained.transformer import Transformer
 from padless.tagging.pretrained.vectors import VECTOR_CLASSES
 from padless.tagging.saved.folder import (
+    FINE_TUNED_PREFIX,
     FORMAT,
     MODEL_FILE,
-    TUNED,
     ModelSpec,
     as_model_error,
     check_format,
@@ -89,7 +89,7 @@ def _read_transformer(checkpoint: Mapping[str, Any]) -> Transformer:
     transformer = Transformer(**json.loads(checkpoint["padless"]["transformer"]))
     if transformer.is_frozen:
         return with_weights(transformer, checkpoint["padless"]["transformer_weights"], "")
-    return with_weights(transformer, checkpoint["state_dict"], f"network.{TUNED}")
+    return with_weights(transformer, checkpoint["state_dict"], f"network.{FINE_TUNED_PREFIX}")
 
 
 def has_other_vocabulary(checkpoint: Mapping[str, Any], vocabulary: Vocabulary) -> bool:

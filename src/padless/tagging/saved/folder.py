@@ -27,13 +27,13 @@ from padless.nn.checksum import checksum
 from padless.system import atomic
 from padless.system.instantiate import nodes_in
 from padless.tagging.corpus.vocabulary import Vocabulary
-from padless.tagging.formats.options import SPLITTING
+from padless.tagging.formats.options import SPLITTING_OPTIONS
 from padless.tagging.pretrained.transformer import Transformer
 from padless.tagging.pretrained.vectors import VECTOR_CLASSES, Vectors
 
 FORMAT = 2  # The newest version of the file format that this code can read.
 # The prefix of a fine-tuned transformer's keys in the network's state dict.
-TUNED = "inputs.transformer.model."
+FINE_TUNED_PREFIX = "inputs.transformer.model."
 MODEL_FILE = "model.json"
 VOCABULARY_FILE = "vocabulary.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -51,7 +51,9 @@ class ModelSpec:
     def splitting(self) -> dict[str, Any]:
         """The options that split the training text into sentences and tokens, where known."""
         inferred = {"tokenizer": "characters"} if self.vocabulary.is_of_characters else {}
-        return inferred | {key: self.reading[key] for key in SPLITTING if self.reading.get(key)}
+        return inferred | {
+            key: self.reading[key] for key in SPLITTING_OPTIONS if self.reading.get(key)
+        }
 
     @property
     def needs_trust(self) -> bool:
@@ -193,7 +195,7 @@ def _load_transformer(folder: Path) -> Transformer:
     with _reading(folder / "transformer.json") as path:
         transformer = Transformer(**json.loads(path.read_bytes()))
     weights_file = "transformer.safetensors" if transformer.is_frozen else WEIGHTS_FILE
-    prefix = "" if transformer.is_frozen else TUNED
+    prefix = "" if transformer.is_frozen else FINE_TUNED_PREFIX
     with _reading(folder / weights_file) as path:
         return with_weights(transformer, _read_tensors(path), prefix)
 

@@ -13,12 +13,14 @@ from padless.tagging.formats.raw_text import TextSplitter
 from padless.tagging.formats.reader import split_words
 from padless.tagging.formats.spans.to_bio import bio_tags, split_at
 
-Pair = tuple[list[Sentence], list[Sentence]]  # the gold sentences and the predicted sentences
+AlignedSentences = tuple[
+    list[Sentence], list[Sentence]
+]  # the gold sentences and the predicted sentences
 
 
 def align_by_position(
     gold: list[Sentence], predicted: list[Sentence], gold_name: str, predicted_name: str
-) -> Pair:
+) -> AlignedSentences:
     """Check that two files' tokens can be compared by position, and return both unchanged.
 
     Different token counts raise `DataError`. Different spellings get only a warning, and so does a
@@ -75,7 +77,9 @@ def read_tags_only_file(file: TextFile, gold: list[Sentence]) -> list[Sentence] 
     return [Sentence([next(tokens, "") for _ in tags], tags, line) for line, tags in sentences]
 
 
-def align_by_characters(gold: Sequence[FileSource], predicted: Sequence[FileSource]) -> Pair:
+def align_by_characters(
+    gold: Sequence[FileSource], predicted: Sequence[FileSource]
+) -> AlignedSentences:
     """Turn two sets of character spans on the same texts into BIO tags on the same tokens.
 
     Tokens are split at every edge of a gold or a predicted span. So two entities cover the same

@@ -25,14 +25,14 @@ from padless.tagging.formats import ReadOptions, Sentence
 from padless.tagging.formats.files import (
     Paths,
     count_notices,
+    describe_paths,
     log_notices,
-    name_of,
     refuse_unused_splitting_options,
 )
 from padless.tagging.formats.guess.saved_options import open_sources
 from padless.tagging.formats.tagged import Tagged
 from padless.tagging.scoring.metrics import GOLD_ROW, TagScores
-from padless.tagging.scoring.mistakes import KINDS, Mention, Mistake, find_mistakes
+from padless.tagging.scoring.mistakes import MISTAKE_KINDS, Mention, Mistake, find_mistakes
 from padless.tagging.tagger import Tagger, load
 
 
@@ -92,14 +92,14 @@ def evaluate(
         corpus = files_or_corpus
     else:
         sources = open_sources(files_or_corpus, read_options, saved_options)
-        name = name_of([file.path for file in files_or_corpus])
+        name = describe_paths([file.path for file in files_or_corpus])
         corpus = read_all(sources)
         options = sources[0].options
         log_notices(count_notices(sources))
     refuse_unused_splitting_options(read_options, corpus.has_spans)
 
     vocabulary = tagger.blueprint.vocabulary
-    corpus = match_model_columns(name, corpus.without_help(), vocabulary, options)
+    corpus = match_model_columns(name, corpus.retokenized(), vocabulary, options)
     warn_of_new_values(name, corpus, vocabulary)
     missing = [column for column in vocabulary.columns if column not in corpus.columns]
     if missing and not read_options.get("tag_column"):
@@ -108,7 +108,7 @@ def evaluate(
     for column, (gold, tagset) in _gold_columns(corpus, vocabulary).items():
         converted = tagset.adopt(gold.tag_names, gold.tags, gold.offsets)
         converted.report(f"{name}, {column}" if column else name, tagset)
-    return scores_of(Evaluation.of_answers(corpus, tagger.stream(corpus), vocabulary))
+    return scores_of(Evaluation.of_predictions(corpus, tagger.stream(corpus), vocabulary))
 
 
 def _with_default_tag_column(options: ReadOptions, saved_options: Mapping[str, Any]) -> ReadOptions:
@@ -163,7 +163,7 @@ class Evaluation:
     def of_output(cls, gold: Corpus, predicted: Corpus, tagset: TagSet) -> "Evaluation":
         """Compare two corpora that have the same tokens. `tagset` gives the tag scheme."""
         # A misaligned entity is in no token's tag, but its type needs an id to be counted.
-        misaligned_tags = [tagset.spell("B", entity.type) for entity in gold.lost]
+        misaligned_tags = [tagset.spell("B", entity.type) for entity in gold.misaligned]
         for names in (gold.tag_names, predicted.tag_names, misaligned_tags):
             tagset = tagset.extended(names)
         gold_ids = tagset.numbers(gold.tag_names)[gold.tags]
@@ -171,7 +171,7 @@ class Evaluation:
         return cls(gold, tagset, gold_ids, predicted_ids)
 
     @classmethod
-    def of_answers(
+    def of_predictions(
         cls, corpus: Corpus, predictions: Iterable[Tagged], vocabulary: Vocabulary
     ) -> dict[str, "Evaluation"]:
         """Compare a model's predictions with the corpus. Return an evaluation per tag column."""
@@ -213,7 +213,7 @@ class Evaluation:
         arrays = self.predicted, self.gold, self.corpus.lengths
         predicted, gold, lengths = (torch.from_numpy(values).long() for values in arrays)
         metric.update(predicted, gold, lengths)
-        for entity in self.corpus.lost:  # These are gold entities that no tags can mark.
+        for entity in self.corpus.misaligned:  # These are gold entities that no tags can mark.
             metric.entities[GOLD_ROW, self.tagset.types.index(entity.type)] += 1
         return metric
 
@@ -234,7 +234,7 @@ class Evaluation:
             types = self.tagset.types
             return [Mention(start, end, types[type_id]) for start, end, type_id in spans]
 
-        gold = mentions(self.gold) + [Mention(*entity) for entity in self.corpus.lost]
+        gold = mentions(self.gold) + [Mention(*entity) for entity in self.corpus.misaligned]
         return list(find_mistakes(gold, mentions(self.predicted)))
 
     def scores(self) -> dict[str, Any]:
@@ -243,7 +243,7 @@ class Evaluation:
         scores |= self.metric.compute()
         if self.tagset.has_entities:
             kinds = [mistake.kind for mistake in self.mistakes]
-            scores["mistakes"] = {kind: kinds.count(kind) for kind in KINDS}
+            scores["mistakes"] = {kind: kinds.count(kind) for kind in MISTAKE_KINDS}
         if self.unseen is not None:
             is_correct = self.right[self.unseen]
             scores["unseen_tokens"] = len(is_correct)

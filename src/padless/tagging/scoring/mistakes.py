@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-KINDS = ("missed", "spurious", "wrong_type", "wrong_edges")
+MISTAKE_KINDS = ("missed", "spurious", "wrong_type", "wrong_edges")
 
 
 class Mention(NamedTuple):

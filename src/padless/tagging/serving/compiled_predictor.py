@@ -84,7 +84,7 @@ class CompiledPredictor:
             for sentence in batch:
                 self._tag_batch([sentence], threads)
         else:
-            add_predictions(batch, self._in_logarithms(logits), self.vocabulary)
+            add_predictions(batch, self._decode_in_log_space(logits), self.vocabulary)
 
     def logits(self, sentences: list[list[str]], threads: int) -> tuple[Logits, np.ndarray]:
         """Return each tag column's logits, and the sentences' token offsets `[sentences + 1]`."""
@@ -120,7 +120,7 @@ class CompiledPredictor:
         return predictions
 
     @torch.inference_mode()
-    def _in_logarithms(self, logits: Logits) -> list[Predictions]:
+    def _decode_in_log_space(self, logits: Logits) -> list[Predictions]:
         """Decode one sentence with the network's own heads, which can work in log space."""
         packing = Packing.from_lengths(torch.tensor([len(logits[0])], device="cpu"))
         tensors = map(torch.from_numpy, logits)

@@ -8,7 +8,7 @@ from padless.tagging.formats.raw_text import TextSplitter
 from padless.tagging.formats.tagged import Tagged
 
 
-def by_document(
+def tag_by_document(
     texts: Iterator[str],
     splitter: TextSplitter,
     tag: Callable[[Iterator[Tagged]], Iterator[Tagged]],

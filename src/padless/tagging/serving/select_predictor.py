@@ -26,7 +26,9 @@ from padless.tagging.serving.compiled_predictor import CompiledPredictor
 from padless.tagging.serving.predictions import predictions_for_all_columns
 from padless.tagging.serving.torch_predictor import TorchPredictor
 
-SHORT_PATH = True  # Set this to False to turn the compiled predictor off, and always use PyTorch.
+USE_COMPILED_PREDICTOR = (
+    True  # Set this to False to turn the compiled predictor off, and always use PyTorch.
+)
 # The classes that the compiled predictor supports, by the module's name in `named_modules()` with
 # its digits removed: "encoder.layers.0" is looked up as "encoder.layers.".
 SUPPORTED_MODULES: dict[str, tuple[type, ...]] = {
@@ -70,23 +72,25 @@ class PredictorSelection:
     def __init__(self, network: Network, vocabulary: Vocabulary) -> None:
         torch_predictor = TorchPredictor(network, vocabulary)
         compiled_or_reason = _try_compiled_predictor(torch_predictor)
-        self.path: CompiledPredictor | TorchPredictor
+        self.predictor: CompiledPredictor | TorchPredictor
         if isinstance(compiled_or_reason, str):
-            self.path = torch_predictor
+            self.predictor = torch_predictor
             self.description = f"PyTorch predictor, as {compiled_or_reason}"
         else:
-            self.path = compiled_or_reason
+            self.predictor = compiled_or_reason
             self.description = "compiled predictor"
         self._network = network
         self._instruction_set = library.instruction_set
         # Only the compiled predictor has a copy of the weights, which could become stale.
-        self._detector = ChangeDetector(network, check_weights=self.path is not torch_predictor)
+        self._detector = ChangeDetector(
+            network, check_weights=self.predictor is not torch_predictor
+        )
 
-    def holds_for(self, network: Network, vocabulary: Vocabulary) -> bool:
+    def is_valid_for(self, network: Network, vocabulary: Vocabulary) -> bool:
         """Return True if the choice was made for these objects, and nothing has changed since."""
         return (
             network is self._network
-            and vocabulary is self.path.vocabulary
+            and vocabulary is self.predictor.vocabulary
             and self._instruction_set == library.instruction_set
             and not self._detector.has_changed()
         )
@@ -96,8 +100,8 @@ class PredictorSelection:
 def _try_compiled_predictor(reference: TorchPredictor) -> CompiledPredictor | str:
     """Return the compiled predictor, or the reason that it is unavailable."""
     network, vocabulary = reference.network, reference.vocabulary
-    if not SHORT_PATH:
-        return "SHORT_PATH is off in select_predictor.py"
+    if not USE_COMPILED_PREDICTOR:
+        return "USE_COMPILED_PREDICTOR is off in select_predictor.py"
     if not library.instruction_set:
         return f"the compiled library {library.UNAVAILABLE_REASON}"
     if vocabulary.has_token_inputs:
@@ -111,7 +115,7 @@ def _try_compiled_predictor(reference: TorchPredictor) -> CompiledPredictor | st
         _check_embedding_tables(network.embedder, vocabulary)
         with torch.autocast("cpu", enabled=False):
             compiled = CompiledPredictor(network, vocabulary)
-            if not _agree(compiled, reference):
+            if not _predictors_agree(compiled, reference):
                 return "the compiled predictor gave different predictions on trial sentences"
     except Exception as error:
         # Edits to the built-in classes can cause any error here. Catching it hides no bug in those
@@ -144,7 +148,7 @@ def _check_embedding_tables(embedder: Any, vocabulary: Vocabulary) -> None:
             )
 
 
-def _agree(compiled: CompiledPredictor, reference: TorchPredictor) -> bool:
+def _predictors_agree(compiled: CompiledPredictor, reference: TorchPredictor) -> bool:
     """Return True if both predictors give the same logits and predictions on trial sentences.
 
     This catches an edit to the source of a built-in class, which a check of types can't see.

@@ -44,7 +44,7 @@ class TorchPredictor:
         """Collate each group of sentences into a packed `Batch` on the network's device."""
         sentences = (Sentence(s.tokens, columns=s.features) for group in groups for s in group)
         corpus = Corpus.from_sentences(sentences)
-        inputs = token_data_for(corpus, self.vocabulary, reader=self._frozen_transformer())
+        inputs = token_data_for(corpus, self.vocabulary, frozen_encoder=self._frozen_transformer())
         collate = Collate(corpus, Lexicon(corpus.words, self.vocabulary), Pack(), token_data=inputs)
         device = self._device()
         bounds = [0, *accumulate(map(len, groups))]
@@ -61,5 +61,5 @@ class TorchPredictor:
         device = self._device()
         if device not in self._transformer_by_device:
             # Replacing the dict frees the copy on the network's previous device.
-            self._transformer_by_device = {device: transformer.reader(device)}
+            self._transformer_by_device = {device: transformer.frozen_encoder(device)}
         return self._transformer_by_device[device]

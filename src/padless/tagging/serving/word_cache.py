@@ -15,8 +15,8 @@ from padless.nn.kernels.library import aligned_empty
 MAX_TABLE_BYTES = 64 << 20  # 64 MiB. The system commits this memory only as rows are written.
 # These two limits bound the memory of the keys: the number of words, which matters when rows are
 # small, and the characters per row on average, which matters when words are very long.
-MOST_WORDS = 50_000
-CHARACTERS = 32
+MAX_WORDS = 50_000
+CHARACTERS_PER_ROW = 32
 
 # `fill(words, table, first)` computes the words' rows, and writes them to `table` from row `first`.
 Fill = Callable[[list[str], np.ndarray, int], None]
@@ -28,7 +28,7 @@ class WordCache:
     def __init__(self, layers: int, width: int) -> None:
         self._layers = layers
         self._width = width
-        self._capacity = max(1, min(MOST_WORDS, MAX_TABLE_BYTES // (4 * layers * width)))  # rows
+        self._capacity = max(1, min(MAX_WORDS, MAX_TABLE_BYTES // (4 * layers * width)))  # rows
         self._page = _Page(layers, self._capacity, width)
 
     def __len__(self) -> int:
@@ -42,7 +42,7 @@ class WordCache:
         new_words = [word for word in words if word not in cached]
         if new_words and not page.add(new_words, fill):
             # The page is full, so start a new one that can hold all the words of this call.
-            rows_needed = max(len(words), sum(map(len, words)) // CHARACTERS + 1)
+            rows_needed = max(len(words), sum(map(len, words)) // CHARACTERS_PER_ROW + 1)
             page = _Page(self._layers, max(self._capacity, rows_needed), self._width)
             page.add(list(words), fill)
             if rows_needed <= self._capacity:  # An oversized page is used for this call only.
@@ -70,7 +70,7 @@ class _Page:
         with self._lock:
             first, end = self._used_rows, self._used_rows + count
             total_characters = self._used_characters + characters
-            if end > self._capacity or total_characters > self._capacity * CHARACTERS:
+            if end > self._capacity or total_characters > self._capacity * CHARACTERS_PER_ROW:
                 return False
             self._used_rows = end
             self._used_characters = total_characters

@@ -30,7 +30,7 @@ def test_the_tags_of_the_test_fold_do_not_affect_the_model(tmp_path):
         path = write_columns(tmp_path / f"{name}.tsv", sentences)
         settings = "data.folds=3", "data.fold=1", "trainer.max_epochs=3", "optimizer.lr=0.05"
         train(tmp_path / name, "data=files", f"data.train={path}", *settings)
-        for number in data.splits["test"].corpus.whole[1]:
+        for number in data.splits["test"].corpus.subset_of[1]:
             sentences[number].tags = ["X"] * len(sentences[number].tokens)
     assert_identical(best_weights(tmp_path / "true"), best_weights(tmp_path / "spoilt"))
     true, spoilt = (metrics(tmp_path / name) for name in ("true", "spoilt"))

@@ -26,7 +26,7 @@ from torch.utils.data import DataLoader
 
 import padless
 from padless.tagging.pretrained.frozen_uncached import UncachedVectors
-from padless.tagging.saved.folder import TUNED
+from padless.tagging.saved.folder import FINE_TUNED_PREFIX
 
 FROZEN_AND_FINE_TUNED = pytest.mark.parametrize("lr", [None, 0.001], ids=["frozen", "fine-tuned"])
 
@@ -104,7 +104,9 @@ def test_the_transformer_is_fine_tuned_at_its_own_learning_rate(settings, tiny_b
     before, after = (best_weights(tmp_path / name) for name in ("still", "moved"))
     steps = {name: float((after[name] - before[name]).abs().max()) for name in before}
     # Adam's first step changes each weight by about the learning rate.
-    assert max(steps[name] for name in steps if TUNED in name) == pytest.approx(0.0001, rel=0.01)
+    assert max(steps[name] for name in steps if FINE_TUNED_PREFIX in name) == pytest.approx(
+        0.0001, rel=0.01
+    )
     assert steps["inputs.projection.weight"] == pytest.approx(0.01, rel=0.01)
     twice = transformer_lr(0.1), "optimizer.groups.inputs.transformer.lr=0.2"
     assert "by transformer.lr" in refusal("train", *settings, *twice, f"hydra.run.dir={tmp_path}/x")

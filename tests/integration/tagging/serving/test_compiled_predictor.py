@@ -19,7 +19,7 @@ def test_a_trained_model_uses_the_compiled_predictor_and_builds_no_batch(
     tagger = padless.load(request.getfixturevalue(fixture))
     expected = with_torch_predictor(tagger).tag(TEXT)
     monkeypatch.delattr(TorchPredictor, "batches")
-    assert len(tagger._choice.path.cache) == 0
+    assert len(tagger._selection.predictor.cache) == 0
     assert_alike(tagger.tag(TEXT), expected)
 
 

@@ -72,7 +72,7 @@ def test_each_file_counts_as_a_document_if_there_is_one_for_every_fold(tmp_path,
 def test_folds_of_the_english_web_treebank_keep_documents_whole(real_data):
     data = padless.TaggingData(real_data / "ud_ewt/en_ewt-ud-dev.conllu", folds=5, fold=0)
     data.setup()
-    whole, sentences = data.splits["test"].corpus.whole
+    whole, sentences = data.splits["test"].corpus.subset_of
     assert len(whole.documents) == 318
     assert len(data.splits["test"].corpus.tokens) == pytest.approx(25_147 / 5, rel=0.05)
     assert all(n in whole.documents or n - 1 in sentences for n in sentences)

@@ -8,7 +8,7 @@ import pytest
 
 from padless import DataError, Sentence, read
 from padless.tagging.formats import FileSource
-from padless.tagging.formats.decoding import BLOCK, TextFile
+from padless.tagging.formats.decoding import BLOCK_SIZE, TextFile
 
 TEXT = "Málaga\tB-LOC\n’s\tO\n\n€\tO\n"
 SENTENCES = [Sentence(["Málaga", "’s"], ["B-LOC", "O"]), Sentence(["€"], ["O"])]
@@ -29,7 +29,7 @@ def test_any_encoding_and_line_end_is_detected_with_or_without_gzip(write, encod
 
 
 def test_cp1252_is_detected_late_in_a_file(write):
-    source = FileSource(write(b"a\tO\n\n" * BLOCK + TEXT.encode("cp1252")))
+    source = FileSource(write(b"a\tO\n\n" * BLOCK_SIZE + TEXT.encode("cp1252")))
     assert source.encoding == "cp1252"
 
 
@@ -64,7 +64,7 @@ def test_other_scripts_and_damaged_utf8_are_not_taken_for_cp1252(write, template
 @pytest.mark.parametrize("shift", range(4))
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
 def test_the_bytes_used_to_detect_the_encoding_may_end_inside_a_character(write, encoding, shift):
-    text = "a" * shift + "😂😂😂\tO\n" * BLOCK
+    text = "a" * shift + "😂😂😂\tO\n" * BLOCK_SIZE
     assert "".join(TextFile(write(text.encode(encoding)), None).lines()) == text
 
 
@@ -80,7 +80,7 @@ def test_a_named_encoding_is_used(write):
 
 @pytest.mark.parametrize("shift", range(12))
 def test_blocks_may_end_inside_a_character_or_a_line_end(write, shift):
-    text = "#" * (BLOCK - shift - 2) + "\r\n" + "€\tO\r\r\nb\tO\r\nc\tO"
+    text = "#" * (BLOCK_SIZE - shift - 2) + "\r\n" + "€\tO\r\r\nb\tO\r\nc\tO"
     source = FileSource(write(text))
     assert list(source.sentences()) == [Sentence(["€", "b", "c"], ["O", "O", "O"])]
     assert "".join(source.lines()) == text

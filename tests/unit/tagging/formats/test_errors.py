@@ -157,9 +157,9 @@ def test_each_chunk_reports_its_own_error_in_file_order(write):
         write(b"\xc3\xa9\tO\n\n" * 100_000 + b"b\n\n" + b"a\tO\n\n" * 20_000 + b"\xff")
     )
     errors = []
-    for piece in source.pieces(1_000_000):
+    for chunk in source.chunks(1_000_000):
         with pytest.raises(DataError) as caught:
-            list(piece.sentences())
+            list(chunk.sentences())
         errors.append(caught.value.line)
     assert errors == [200_001, 240_003]
 

@@ -132,7 +132,7 @@ def test_every_file_format_can_be_read_in_chunks_of_any_size(write, text):
     source = FileSource(write(text))
     whole = [(each, each.line) for each in source.sentences()]
     for size in (1, 7, 30):
-        parts = [each for piece in source.pieces(size) for each in piece.sentences()]
+        parts = [each for chunk in source.chunks(size) for each in chunk.sentences()]
         assert [(each, each.line) for each in parts] == whole
 
 
@@ -279,5 +279,5 @@ def test_the_detected_format_is_described_and_guesses_get_notices(write, caplog)
 
 def test_a_multi_line_cell_does_not_count_against_max_sentence_length(write):
     for name in ("numpy lists", "notes over lines"):
-        pieces = FileSource(write(FORMATS[name]), ReadOptions(max_sentence_length=3)).pieces(1)
-        assert [sentence for piece in pieces for sentence in piece.sentences()] == CORPUS
+        chunks = FileSource(write(FORMATS[name]), ReadOptions(max_sentence_length=3)).chunks(1)
+        assert [sentence for chunk in chunks for sentence in chunk.sentences()] == CORPUS

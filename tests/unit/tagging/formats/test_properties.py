@@ -72,8 +72,8 @@ def read_in_chunks(path, size, tagged=True, **options):
     """Return the sentences with their lines, then the first error. Chunks are pickled first."""
     found = []
     try:
-        for piece in FileSource(path, ReadOptions(**options), tagged).pieces(size):
-            for sentence in pickle.loads(pickle.dumps(piece)).sentences():
+        for chunk in FileSource(path, ReadOptions(**options), tagged).chunks(size):
+            for sentence in pickle.loads(pickle.dumps(chunk)).sentences():
                 assert sentence.tokens
                 assert len(sentence.tags) == len(sentence.tokens) if tagged else not sentence.tags
                 found.append((sentence, sentence.line))
@@ -122,10 +122,10 @@ def test_any_bytes_give_the_same_sentences_or_data_error_with_any_chunk_size(
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_large_file_is_split_into_small_chunks_that_report_progress(write, writer, pack):
     corpus = [Sentence([f"w{n}", '"', "x" * 40], ["O", "O", "B-LOC"]) for n in range(2000)]
-    pieces = list(FileSource(write(pack(writer(corpus).encode()))).pieces(10_000))
-    assert [sentence for piece in pieces for sentence in piece.sentences()] == corpus
-    assert max(len(piece.text) for piece in pieces) < 21_000
-    progress = [piece.progress for piece in pieces]
+    chunks = list(FileSource(write(pack(writer(corpus).encode()))).chunks(10_000))
+    assert [sentence for chunk in chunks for sentence in chunk.sentences()] == corpus
+    assert max(len(chunk.text) for chunk in chunks) < 21_000
+    progress = [chunk.progress for chunk in chunks]
     assert progress == sorted(progress)
     assert 0 < progress[0] < progress[-1] == 1
 

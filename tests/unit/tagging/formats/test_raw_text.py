@@ -12,7 +12,7 @@ from nltk.tokenize import NLTKWordTokenizer
 from padless import ConfigError
 from padless.tagging.formats import ReadOptions
 from padless.tagging.formats.raw_text import TextSplitter
-from padless.tagging.formats.tokenizers import AS_THEY_STAND, normalize_characters, treebank
+from padless.tagging.formats.tokenizers import PROTECTED_TOKEN, normalize_characters, treebank
 
 PROSE = (
     "The ferry to Port Alder leaves at nine, and Mirela Tonn has never once missed it. She works "
@@ -56,8 +56,8 @@ PIECES = [*"aÉ1_ .,:;'()]»«$&-?", "..", " . ", "n't", "'s", "'tis", "cannot",
 @settings(max_examples=500)
 @given(st.text() | st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_the_treebank_tokenizer_matches_nltk_on_the_whole_sentence(sentence):
-    standing = [match.span() for match in AS_THEY_STAND.finditer(normalize_characters(sentence))]
-    rest = AS_THEY_STAND.sub(lambda match: " " * len(match[0]), normalize_characters(sentence))
+    standing = [match.span() for match in PROTECTED_TOKEN.finditer(normalize_characters(sentence))]
+    rest = PROTECTED_TOKEN.sub(lambda match: " " * len(match[0]), normalize_characters(sentence))
     assert treebank(sentence) == sorted([*standing, *NLTKWordTokenizer().span_tokenize(rest)])
 
 

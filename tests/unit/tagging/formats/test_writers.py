@@ -12,7 +12,7 @@ import padless
 from padless.tagging.formats import writers
 from padless.tagging.formats.conllu_writers import OutputField, conllu
 
-WRITERS = {"columns": writers.columns, "conllu": partial(conllu, slots=[OutputField(3)])}
+WRITERS = {"columns": writers.columns, "conllu": partial(conllu, outputs=[OutputField(3)])}
 PARTS = ["a", "#", " ", " = ", '"', "'", "[", "]", "{", "-", "DOCSTART", "\t", "\ufeff", "1", ","]
 tokens = st.text() | st.lists(st.sampled_from(PARTS), min_size=1, max_size=5).map("".join)
 

@@ -23,7 +23,7 @@ from padless.tagging.pretrained.frozen_uncached import UncachedVectors
 def tokens_per_call(tmp_path, monkeypatch):
     """Start with an empty cache, and record the token count of each call of a transformer."""
     monkeypatch.setenv("PADLESS_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(frozen_cache, "PART", 300)
+    monkeypatch.setattr(frozen_cache, "SUBWORDS_PER_PART", 300)
     counts, call = [], UncachedVectors.__call__
 
     def counting_call(*arguments):
@@ -116,7 +116,7 @@ def test_a_full_disk_is_reported_before_the_transformer_runs(
 def test_batches_are_bucketed_by_subword_count(tiny_bert, tokens_per_call, monkeypatch):
     masks, forward = [], SubwordPooler.forward
     transformer = replace(load_with_reference(tiny_bert)[0])
-    monkeypatch.setattr(subwords, "RECTANGLE", 100)
+    monkeypatch.setattr(subwords, "MAX_BATCH_SUBWORDS", 100)
 
     def recording_forward(self, windows, *arguments):
         masks.extend(window.mask for window in windows)

@@ -69,7 +69,7 @@ def test_values_and_gradients_match_one_sentence_at_a_time(folder, sentences):
     transformer, model, tokenizer = load_with_reference(folder)
     expected = torch.cat([reference_vectors(model, tokenizer, tokens) for tokens in sentences])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(subwords, "RECTANGLE", 4 * WINDOW)
+        patch.setattr(subwords, "MAX_BATCH_SUBWORDS", 4 * WINDOW)
         windows = Subwords(corpus_of(sentences), transformer).windows(np.arange(len(sentences)))
     reader = transformer.trainable().eval()
     found = reader(windows, len(expected))
@@ -107,8 +107,10 @@ def test_the_sliding_window_defaults_to_the_maximum_length_of_the_model(folder):
 def test_odd_words_get_vectors_and_special_token_names_are_ordinary_text(tiny_bert):
     transformer, _, tokenizer = load_with_reference(tiny_bert)
     assert tokenizer.tokenize("\u200b") == []
-    assert transformer.pieces(["\u200b", ""]).values.tolist() == [tokenizer.unk_token_id] * 2
-    assert tokenizer.sep_token_id not in transformer.pieces(["[SEP]"]).values
+    assert (
+        transformer.tokenize_words(["\u200b", ""]).values.tolist() == [tokenizer.unk_token_id] * 2
+    )
+    assert tokenizer.sep_token_id not in transformer.tokenize_words(["[SEP]"]).values
     found = word_vectors(transformer, [["", "\ud800", "\u200b"]])
     assert found.isfinite().all() and found.abs().amax(1).min() > 0
 

@@ -5,7 +5,7 @@ import torch
 from taggers import tiny_module
 from three_columns import read_val, three_column_data
 
-from padless.tagging.saved.folder import TUNED
+from padless.tagging.saved.folder import FINE_TUNED_PREFIX
 
 FROZEN_AND_FINE_TUNED = pytest.mark.parametrize("lr", [None, 0.001], ids=["frozen", "fine-tuned"])
 
@@ -33,13 +33,15 @@ def test_every_weight_gets_a_gradient_and_only_pad_depends_on_the_batch(
     assert all(
         weight.grad.any() for name, weight in module.named_parameters() if "key.bias" not in name
     )
-    assert any(TUNED in name for name in module.state_dict()) == bool(lr)
+    assert any(FINE_TUNED_PREFIX in name for name in module.state_dict()) == bool(lr)
 
 
 def test_all_of_a_batch_moves_to_a_device_and_a_batch_may_be_empty(tiny_bert, tmp_path):
     data = three_column_data(tmp_path, transformer={"model": tiny_bert, "lr": 0.1})
     batch = next(iter(data.train_dataloader())).to("meta")
-    assert all(t.is_meta for t in (batch.further[0].tags, batch.features, batch.windows[0].cells))
+    assert all(
+        t.is_meta for t in (batch.further[0].tags, batch.features, batch.windows[0].positions)
+    )
     for each in (data, three_column_data(tmp_path, transformer=tiny_bert)):
         each.setup()
         assert each.splits["val"].collate(each.strategy)([]).all_tags.shape == (0, 2)

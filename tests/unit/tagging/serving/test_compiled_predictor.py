@@ -45,7 +45,7 @@ def test_tags_and_scores_match_the_torch_predictor(instruction_set, model, sente
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(library, "instruction_set", instruction_set)
         # Turn off the self-check, which would hide a bug by selecting the PyTorch predictor.
-        patch.setattr(select_predictor, "_agree", lambda *_: True)
+        patch.setattr(select_predictor, "_predictors_agree", lambda *_: True)
         tagger, sentences = make_tagger(**model), sentences + TEXT[:more]
         assert is_compiled(tagger)
         assert_alike(tagger.tag(sentences), with_torch_predictor(tagger).tag(sentences))
@@ -87,9 +87,9 @@ def test_logits_too_far_apart_for_c_are_decoded_exactly_in_pytorch(monkeypatch):
     tagger, calls = make_tagger("bio"), []
     with torch.no_grad():
         tagger.network.head.linear.bias[0] = -1000
-    exact = CompiledPredictor._in_logarithms
+    exact = CompiledPredictor._decode_in_log_space
     monkeypatch.setattr(
-        CompiledPredictor, "_in_logarithms", lambda *a: calls.append(1) or exact(*a)
+        CompiledPredictor, "_decode_in_log_space", lambda *a: calls.append(1) or exact(*a)
     )
     assert_alike(tagger.tag(TEXT), with_torch_predictor(tagger).tag(TEXT))
     assert calls
@@ -110,7 +110,7 @@ def test_a_feature_added_by_a_fork_is_used_even_if_it_is_rare(monkeypatch):
 
 def test_moving_the_weights_to_shared_memory_leaves_no_dangling_pointer():
     tagger = make_tagger(word_size=300)
-    path, weights = tagger._choice.path, list(tagger.network.parameters())
+    path, weights = tagger._selection.predictor, list(tagger.network.parameters())
     old_addresses = {weight.data_ptr() for weight in weights}
     expected = make_tagger(word_size=300).tag(TEXT)
     tagger.network.share_memory()  # as multiprocessing does; it frees the old memory

@@ -31,14 +31,14 @@ def test_a_word_is_projected_once_across_calls(monkeypatch):
 @pytest.mark.parametrize("length", [1, 500])
 def test_the_cache_stays_within_its_word_and_character_limits(length, monkeypatch):
     roomy = make_tagger()
-    monkeypatch.setattr(word_cache, "MOST_WORDS", 40)
+    monkeypatch.setattr(word_cache, "MAX_WORDS", 40)
     tagger = make_tagger()
     for number, count in enumerate([3, 30, 30, 100, 5, *[1] * 50]):  # 100 exceed the limit
         sentences = [["the", *(f"{number}.{n}".ljust(length, "x") for n in range(count))]]
         assert tagger.tag(sentences) == roomy.tag(sentences)
-        page = tagger._choice.path.cache._page
+        page = tagger._selection.predictor.cache._page
         assert page.table.shape[1] == 40
-        assert sum(map(len, page.row_of)) <= 40 * word_cache.CHARACTERS
+        assert sum(map(len, page.row_of)) <= 40 * word_cache.CHARACTERS_PER_ROW
 
 
 def test_a_very_long_word_is_not_kept_in_the_word_shape_cache():
@@ -50,7 +50,7 @@ def test_a_very_long_word_is_not_kept_in_the_word_shape_cache():
 
 def test_threads_can_share_a_tagger_while_its_cache_is_replaced(monkeypatch):
     expected = make_tagger("bio").tag(TEXT * 10)
-    monkeypatch.setattr(word_cache, "MOST_WORDS", 50)
+    monkeypatch.setattr(word_cache, "MAX_WORDS", 50)
     tagger = make_tagger("bio")
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(lambda tokens: tagger.tag([tokens])[0], TEXT * 10)) == expected
@@ -62,4 +62,4 @@ def test_a_pickled_or_copied_tagger_does_not_include_the_cache():
     assert b"private-word" not in pickle.dumps(tagger)
     for twin in (pickle.loads(pickle.dumps(tagger)), copy.deepcopy(tagger), copy.copy(tagger)):
         assert twin.tag(TEXT) == expected[:-1] and is_compiled(twin)
-        assert twin._choice is not tagger._choice
+        assert twin._selection is not tagger._selection

@@ -14,7 +14,7 @@ from padless.tagging.formats.guess.table_sample import TableSample
 from padless.tagging.formats.guess.text_tables import find_text_table, holds_documents, is_prose
 from padless.tagging.formats.guess.unsupported import refuse_unsupported_format
 from padless.tagging.formats.inline import LineReader, SlashReader, find_joiner
-from padless.tagging.formats.json_records import OBJECT, JsonRecords
+from padless.tagging.formats.json_records import OBJECT_START, JsonRecords
 from padless.tagging.formats.json_sentences import JsonSentenceReader
 from padless.tagging.formats.parallel_files import ParallelFilesReader
 from padless.tagging.formats.reader import Reader, ReadRequest, split_words
@@ -36,7 +36,7 @@ SAMPLE_LINES = 2000
 SAMPLE_CHARACTERS = 150_000
 TABLE_SEPARATORS = "\t,;| "
 # Matches a comment line or a Markdown code fence that is followed by JSON.
-COMMENT_ABOVE_JSON = rf'\s*(#|//|```).*\n\s*([\s\[]*{OBJECT}|\[\s*\[\s*".*"\s*,)'
+COMMENT_ABOVE_JSON = rf'\s*(#|//|```).*\n\s*([\s\[]*{OBJECT_START}|\[\s*\[\s*".*"\s*,)'
 
 
 def detect_by_file(request: ReadRequest, file: TextFile, tags_file: Path | None) -> Reader | None:
@@ -84,7 +84,7 @@ def detect(request: ReadRequest, file: TextFile, head: str, known_format: str | 
         return PubTatorReader(request)
     if must_guess and BRAT_ENTITY.fullmatch(lines[first_line - 1]):
         return BratReader(request)  # This raises an error that says the `.txt` file is missing.
-    if request.texts and known_format not in ("slash", "lines"):
+    if request.allow_documents and known_format not in ("slash", "lines"):
         sample = find_text_table(request, lines, known_format)
         if sample:
             return TextTableReader(sample, file)
@@ -108,7 +108,7 @@ def _table_reader(request: ReadRequest, sample: TableSample, file: TextFile) -> 
     """Return the reader for a table whose rows are tokens, raw documents or sentences."""
     if not holds_sentences(sample):
         return TokenTableReader(sample)
-    if request.texts and sample.dialect.separator != " " and holds_documents(sample):
+    if request.allow_documents and sample.dialect.separator != " " and holds_documents(sample):
         return TextTableReader(sample, file)
     return SentenceTableReader(sample)
 

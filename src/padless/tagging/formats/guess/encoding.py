@@ -10,7 +10,7 @@ import codecs
 import re
 
 WIDE_BYTE_ORDER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-MARKS = (codecs.BOM_UTF8, *WIDE_BYTE_ORDER_MARKS)
+BYTE_ORDER_MARKS = (codecs.BOM_UTF8, *WIDE_BYTE_ORDER_MARKS)
 # Four non-ASCII bytes in a row suggest a word in a non-Latin script, and so not cp1252.
 NON_LATIN_WORD = re.compile(rb"([\xa1-\xff])(?!\1)[\xa1-\xff]{3}")
 # Thresholds for charset_normalizer: how unnatural the decoded text may look.

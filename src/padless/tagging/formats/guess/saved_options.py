@@ -12,13 +12,13 @@ from padless.tagging.formats.files import (
     notices,
     refuse_unused_span_options,
 )
-from padless.tagging.formats.options import SPLITTING, Column, ReadOptions
+from padless.tagging.formats.options import SPLITTING_OPTIONS, Column, ReadOptions
 from padless.tagging.formats.source import FileSource
 
 Options = Mapping[str, Any]  # values for fields of `ReadOptions`, by name
 
 # A saved option whose name starts with one of these is used for every file.
-ALWAYS_USED = ("max_", "feature_columns", *SPLITTING)
+ALWAYS_USED = ("max_", "feature_columns", *SPLITTING_OPTIONS)
 # A saved option whose name ends with one of these is used only if it fits the file.
 USED_IF_FITTING = ("_column", "_names")
 
@@ -59,7 +59,7 @@ def open_with_saved_options(
 
     def open_with(options: Options) -> FileSource:
         read_options = ReadOptions(**{**options, **user_options})
-        return FileSource(text, read_options, tagged, tags_file, texts=not tagged)
+        return FileSource(text, read_options, tagged, tags_file, allow_documents=not tagged)
 
     def try_saved_columns(overrides: Options) -> FileSource | None:
         """Open the file with the saved column options, or return None if they don't fit it."""

@@ -11,7 +11,7 @@ Record = dict[str, Any]  # one JSON object
 TOKEN_LIST_NAMES = "token word form wordform tokentext text sentence"
 
 
-def is_tokenised(request: ReadRequest, records: list[Record]) -> bool:
+def is_tokenized(request: ReadRequest, records: list[Record]) -> bool:
     """Return True if most records have tokens, and one tag for each token.
 
     A single record could match by chance, with a text of two words and a list of two topics.

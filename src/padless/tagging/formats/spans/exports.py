@@ -10,7 +10,7 @@ from typing import Any
 
 from padless.errors import DataError
 from padless.tagging.formats.guess import heuristics
-from padless.tagging.formats.guess.tokenized_json import has_token_list, is_tokenised
+from padless.tagging.formats.guess.tokenized_json import has_token_list, is_tokenized
 from padless.tagging.formats.json_records import JsonRecords
 from padless.tagging.formats.json_sentences import is_prediction
 from padless.tagging.formats.reader import ReadRequest
@@ -50,9 +50,9 @@ def holds_texts(request: ReadRequest, records: list[Record]) -> bool:
         return False
     first = records[0]
     key = _text_key(request, first)
-    if request.texts and key and is_prediction(first):
+    if request.allow_documents and key and is_prediction(first):
         return True
-    if is_tokenised(request, records) or (key is None and has_token_list(request, first)):
+    if is_tokenized(request, records) or (key is None and has_token_list(request, first)):
         return False
     if any(_span_keys(record) or _is_label_studio_task(record) for record in records):
         return request.tagged or not has_token_list(request, first)
@@ -61,7 +61,9 @@ def holds_texts(request: ReadRequest, records: list[Record]) -> bool:
     if request.tagged:
         return any(map(_empty_span_keys, records))
     is_text_key = request.options.token_column or heuristics.is_named(key, heuristics.TEXT_NAMES)
-    return request.texts and bool(is_text_key) and not heuristics.is_named(key, "token word")
+    return (
+        request.allow_documents and bool(is_text_key) and not heuristics.is_named(key, "token word")
+    )
 
 
 class ExportReader(DocumentReader):
@@ -139,7 +141,9 @@ class ExportReader(DocumentReader):
                 if not isinstance(content, str | None):
                     cause = f"{self.text_key!r} must be a string, not {brief(content)}"
                     raise self.request.error(number, cause)
-                if self.request.texts:  # the text is to be tagged, so its spans don't matter
+                if (
+                    self.request.allow_documents
+                ):  # the text is to be tagged, so its spans don't matter
                     yield Document(content or "", number, fields=record)
                     continue
                 spans = self._accepted_spans(record, number) if self.request.tagged else []

@@ -51,14 +51,14 @@ def test_any_spans_round_trip_through_tags(document, unit, tokenizer, write):
     assert "".join(token for s in sentences for token in s.tokens) == "".join(text.split())
 
     # Scoring uses the raw tokenization, in which each span is either tagged or misaligned.
-    scored = Corpus.from_sentences(sentences).without_help()
+    scored = Corpus.from_sentences(sentences).retokenized()
     raw = list(TextSplitter(tokenizer=tokenizer).split(text.splitlines(True)))
     assert [s.tokens for s in scored] == [tokens for tokens, _ in raw]
     scored_sentences = list(scored)
     for sentence, (_, places) in zip(scored_sentences, raw, strict=True):
         sentence.offsets = places
     misaligned = [span for span in expected if span not in spans_in(scored_sentences)]
-    assert [(e.text, e.type) for e in scored.lost] == [
+    assert [(e.text, e.type) for e in scored.misaligned] == [
         (text[a:b], kind) for a, b, kind in misaligned
     ]
     assert len(spans_in(scored_sentences)) + len(misaligned) == len(expected)
