@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 # a DataModule names its task in a `padless_task` attribute. Without that attribute, it gets "own".
 TASKS = {
     "own": "padless.shell.config.task_config:TaskConfig",
-    "tagging_data": "padless.tagging.run.config:TaggingDataConfig",  # tagger
-    "tagger": "padless.tagging.run.config:TaggerConfig",  # tagger
+    "tagging_data": "padless.tagging.run.config:TaggingDataTaskConfig",  # tagger
+    "tagger": "padless.tagging.run.config:TaggerTaskConfig",  # tagger
 }
 # The task for each (config group, `_target_`) of this package. Looking it up here avoids importing
 # the class, and with it PyTorch, which takes seconds.

@@ -19,4 +19,4 @@ def test_report_escapes_formulas_markup_and_control_characters(tmp_path):
     assert "\n'=SUM(A1)," in (tmp_path / "report.csv").read_text()
     assert "\n\\x1b[2J\\r\\x00\\uffff\\udcff," in (tmp_path / "report.csv").read_text()
     assert "<b>&" in ElementTree.parse(tmp_path / "report.svg").getroot().itertext()
-    assert "is no folder" in refusal("report", f"runs={tmp_path}/absent")
+    assert "is not a folder" in refusal("report", f"runs={tmp_path}/absent")

@@ -146,7 +146,7 @@ def test_integer_tags_get_their_names_from_tag_names():
 @pytest.mark.parametrize(
     ("third", "cause"),
     [
-        ((["a", "b"], ["N"]), "2 tokens but 1 tags"),
+        ((["a", "b"], ["N"]), "2 tokens but 1 tag;"),
         (([], []), "no tokens"),
         ((["a", ""], ["N", "N"]), "a token is empty"),
         ((["a"], [""]), "has no tag"),

@@ -24,8 +24,8 @@ class TagColumn(NamedTuple):
     """The tag ids of one tag column, for a whole corpus. The fields match those of `Targets`."""
 
     tags: np.ndarray | None = None  # [corpus tokens], or None if the sentences have no tags
-    numbering: Numbering = UNNAMED
-    unrepaired: np.ndarray | None = None
+    numbering: Numbering = UNNAMED  # the vocabulary's hash, and the name of each tag id
+    unrepaired: np.ndarray | None = None  # `tags` before illegal sequences were repaired, if any
 
     def gather(self, positions: np.ndarray) -> Targets:
         """Return the tags of the corpus tokens at `positions`. They are empty without gold tags."""
@@ -82,8 +82,8 @@ class Collate:
             numbering=targets[0].numbering,
             step=getattr(sentences, "training_step", None),  # set by DistributedBatchSampler
             unrepaired=targets[0].unrepaired,
-            lost_entities=num_misaligned,
-            further=targets[1:],
+            lost_entities=num_misaligned,  # entities that start or end inside a token
+            further=targets[1:],  # any extra tag columns
             sentence_ids=_long_tensor(self.sentence_ids[indices]),
         )
         if self.token_data:

@@ -52,7 +52,8 @@ class CRF(nn.Module):
 
     def __init__(self, num_tags: int, legal: Tensor | None = None) -> None:
         super().__init__()
-        self.moves = nn.Parameter(torch.zeros(num_tags + 1, num_tags + 1))  # the transition scores
+        # The learned transition scores. Saved models store them under the name `moves`.
+        self.moves = nn.Parameter(torch.zeros(num_tags + 1, num_tags + 1))
         if legal is not None:
             legal = torch.as_tensor(legal)
             if legal.shape != self.moves.shape or legal.dtype != torch.bool:

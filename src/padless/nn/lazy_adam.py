@@ -32,7 +32,8 @@ class LazyAdamHooks:
 
     def __init__(self, optimizer: Optimizer, tables: Iterable[Tensor]) -> None:
         self.tables = set(tables)
-        self._stashed_grads: dict[Tensor, Tensor] = {}  # by table, during the optimizer's own step
+        # Each table's gradient is kept here while Adam steps, so that Adam skips the table.
+        self._stashed_grads: dict[Tensor, Tensor] = {}
         optimizer.register_step_pre_hook(self._wrap_closure)
         optimizer.register_step_post_hook(self._restore_grads)
 

@@ -68,7 +68,8 @@ class Task(L.Callback):
         if self.resumed["ranks"] != ranks:
             raise ConfigError(
                 f"can't resume on {counted(ranks, 'device')}: the run's batches were divided for "
-                f"{counted(self.resumed['ranks'], 'device')}. Keep trainer.devices the same."
+                f"{counted(self.resumed['ranks'], 'device')}. Resume on a machine with that many "
+                "devices visible, or start a new run."
             )
         epoch, batch = self.resumed["position"]
         epochs_begun = epoch + 1 if batch > 0 else epoch

@@ -21,7 +21,7 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_TRIM_THRESHOLD, 256 << 20)  # 256 MiB
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)  # 32 MiB, the most that glibc allows
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)  # 32 MiB, the most that older glibc versions allow
 
 
 def import_and_freeze_gc(module: str) -> None:

@@ -104,7 +104,8 @@ class Tagger:
 
     def __repr__(self) -> str:
         tag_counts = " + ".join(str(len(tagset)) for tagset in self.blueprint.vocabulary.tagsets)
-        return f"<Tagger of {tag_counts} tags, on the {self._current_selection().description}>"
+        noun = "tag" if tag_counts == "1" else "tags"
+        return f"<Tagger of {tag_counts} {noun}, on the {self._current_selection().description}>"
 
     def tag(self, sentences: Iterable[Untagged]) -> list[Tagged]:
         """Tag sentences that are already tokenized.

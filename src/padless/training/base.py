@@ -151,7 +151,8 @@ class TaggingBase(StepHooks):
                     f"couldn't be loaded. Pass the new class to TaggingModule as {name}= instead."
                 )
         save_model(Path(folder), self.blueprint, saved.network_weights(self.state_dict()))
-        self.card.add_scores({}, self.network)  # This drops scores that are for older weights.
+        # Adding no scores still makes the card forget any that were measured with other weights.
+        self.card.add_scores({}, self.network)
         self.card.write(Path(folder), self.blueprint)
 
     def save_hyperparameters(self, *names: Any, ignore: Any = None, **options: Any) -> None:

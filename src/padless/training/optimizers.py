@@ -179,8 +179,8 @@ def _torch_scheduler(optimizer: Optimizer, node: Node, num_calls: float) -> Any:
     scheduler = build("scheduler", node, offered=defaults)
     if getattr(scheduler, "total_steps", num_calls) < num_calls < math.inf:
         raise ConfigError(
-            f"scheduler.total_steps is less than the run's {num_calls}. "
-            "Leave it out, and it is set to the length of the run."
+            f"scheduler.total_steps is less than the run's number of steps, {num_calls}. "
+            "Leave out total_steps, steps_per_epoch and epochs, and the schedule spans the run."
         )
     return scheduler
 

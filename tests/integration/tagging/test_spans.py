@@ -62,7 +62,7 @@ def test_spans_are_converted_to_the_tag_scheme_of_the_model(scheme, caplog):
     trainer.fit(module, data)
     (tested,) = trainer.test(module, data, verbose=False)
     module.save("model")
-    assert module.vocabulary.tags.scheme == scheme and "break the" not in caplog.text
+    assert module.vocabulary.tags.scheme == scheme and "breaking the" not in caplog.text
     f1, _ = character_f1(padless.load("model"), test)
     assert 0 < f1 == pytest.approx(tested["test/f1"]) == padless.evaluate("model", "b")["f1"]
 

@@ -115,7 +115,7 @@ def test_the_compiled_and_pytorch_predictors_tag_each_column_also_in_documents(j
     torch_tagger._selection.predictor = TorchPredictor(
         torch_tagger.network, torch_tagger.blueprint.vocabulary
     )
-    assert "17 + 7 tags, on the short path" in repr(tagger)
+    assert "17 + 7 tags, on the compiled predictor" in repr(tagger)
     tagged = tagger.tag([*TEST_TOKENS, []])
     assert_alike(tagged, torch_tagger.tag([*TEST_TOKENS, []]))
     assert all(list(t.columns) == UPOS_AND_NER and t.tags == t.columns["upos"].tags for t in tagged)

@@ -178,8 +178,16 @@ def test_a_checkpoint_resumes_with_lazy_adam_switched_on_or_off(first, then, is_
     ("overrides", "strategy", "optimizer"),
     [
         ([], f"pack, {kernel_name()}", "lazy AdamW"),
-        (["strategy.kernel=torch", "lazy_adam=false"], "pack, PyTorch's stock kernel", "AdamW"),
-        (["model/encoder=gru", "optimizer=sgd"], "pack, PyTorch's stock kernel", "SGD"),
+        (
+            ["strategy.kernel=torch", "lazy_adam=false"],
+            "pack, reference kernel (built into PyTorch)",
+            "AdamW",
+        ),
+        (
+            ["model/encoder=gru", "optimizer=sgd"],
+            "pack, reference kernel (built into PyTorch)",
+            "SGD",
+        ),
     ],
 )
 def test_the_run_summary_names_the_kernel_and_the_optimizer(

@@ -54,4 +54,4 @@ def with_torch_predictor(tagger):
 
 
 def is_compiled(tagger):
-    return "on the short path" in repr(tagger)
+    return "on the compiled predictor" in repr(tagger)

@@ -43,11 +43,11 @@ def test_logits_tags_and_transition_masks_that_do_not_fit_are_rejected():
 
     module = padless.nn.CRF(3)
     for logits in (torch.zeros(3, 3), packed([2, 1], 4)):
-        with pytest.raises(ValueError, match="3 scores a token"):
+        with pytest.raises(ValueError, match="3 scores for each token"):
             module.decode(logits)
     misfits = packed([1, 2]).long(), packed([3]).long(), packed([2, 1], 3).long()
     for tags in (torch.zeros(3), packed([2, 1]), *misfits):
-        with pytest.raises(ValueError, match="packed as the scores"):
+        with pytest.raises(ValueError, match="packed like the scores"):
             module(packed([2, 1], 3), tags)
     with pytest.raises(ValueError, match="no tag -100"):
         module(packed([2, 1], 3), packed([2, 1])._replace(data=torch.tensor([0, -100, 1])))

@@ -193,6 +193,7 @@ static void lstm_task(const void *job, int task) {
             memcpy(h + s * hidden, h + active * hidden, hidden * sizeof *h);
             memcpy(c + s * c_size, c + active * c_size, c_size * sizeof *c);
         }
+        // Reading the weights in alternating order reuses those that are still in the CPU cache.
         multiply(weights_of(l.stack, reverse), h, sums, active, 1, iteration % 2);
     }
 }

@@ -1,6 +1,7 @@
 """Inference-only versions of trained layers, which run in inference.c on fp32 NumPy arrays.
 
 Each layer copies its weights, and never changes after it is created, so threads may share it.
+In a C signature such as "pnn", `p` is a pointer argument and `n` an int64 argument.
 """
 
 import ctypes

@@ -10,8 +10,8 @@ Each strategy is timed with random batches, and with bucket batches (sentences o
   pad to the longest of all   pad each sentence to the longest sentence of the training data
   pad                         pad each sentence to the longest sentence of its batch
   mask                        pad likewise, but keep the padding from affecting real tokens
-  stock pack                  no padding, with PyTorch's built-in LSTM on a PackedSequence
-  tuned pack                  no padding, with padless's own LSTM kernel (on a GPU, with PyTorch's)
+  stock pack                  no padding, with PyTorch's built-in RNN on a PackedSequence
+  tuned pack                  no padding, with padless's kernel (CPU LSTMs only), else with PyTorch's
 
 Speeds count real tokens only, not padding. A case is "exact" if a sentence gets the same logits in
 a batch as it does alone.
@@ -38,12 +38,13 @@ from padless.shell.run_folder import Job
 from padless.system import atomic
 from padless.system.allocator import keep_freed_memory
 from padless.system.cores import threads_per_rank
+from padless.system.plural import counted
 from padless.system.tables import table
 
 BENCHMARK_KEYS = ("output", "seconds", "repeats")  # Any other argument is a Hydra override.
 LEGEND = """\
-stock pack: no padding, with PyTorch's built-in LSTM.
-tuned pack: no padding, with padless's own LSTM kernel (on a GPU, with PyTorch's).
+stock pack: no padding, with PyTorch's built-in RNN.
+tuned pack: no padding, with padless's kernel for an LSTM on a CPU, else with PyTorch's.
 exact: a sentence gets the same logits in a batch as it does alone."""
 Row = dict[str, Any]  # The results of one case, as `StepTimer.results` returns them.
 
@@ -117,7 +118,7 @@ def _measure(job: Job, seconds: int, repeats: int) -> dict[str, Any]:
     cases = all_cases(config, train)
     timer = StepTimer(config, module, device)
     timer.time_cases(cases, seconds, repeats)
-    cpu_description = f"the CPU with {torch.get_num_threads()} threads"
+    cpu_description = f"the CPU with {counted(torch.get_num_threads(), 'thread')}"
     return {
         "device": cpu_description if device.type == "cpu" else device.type,
         "torch": torch.__version__,

@@ -63,12 +63,15 @@ def main(command_line: list[str]) -> None:
     """Run `padless evaluate`: print the scores, and write them as JSON if `output=` is given."""
     keys = [*MODEL_KEYS, *PREDICTION_KEYS, "output", "tags_file", *READER_KEYS]
     arguments = FileArguments(command_line, keys, __doc__ + READER_HELP)
-    has_model_keys = any(key in arguments for key in MODEL_KEYS)
-    has_prediction_keys = any(key in arguments for key in PREDICTION_KEYS)
-    if has_model_keys and has_prediction_keys:
-        raise ConfigError("give either model= and input=, or gold= and predicted=")
+    model_keys = [key for key in arguments if key in MODEL_KEYS]
+    prediction_keys = [key for key in arguments if key in PREDICTION_KEYS]
+    if model_keys and prediction_keys:
+        raise ConfigError(
+            f"{model_keys[0]}= is for scoring a model, and {prediction_keys[0]}= for scoring a "
+            "file of predictions. Give either model= and input=, or gold= and predicted="
+        )
     output = arguments.output("input", "gold", "predicted", "tags_file")
-    scores = _score_predictions(arguments) if has_prediction_keys else _score_model(arguments)
+    scores = _score_predictions(arguments) if prediction_keys else _score_model(arguments)
     if output is not None:
         atomic.write_text(output, json.dumps(scores, indent=2) + "\n")
     if scores.get("columns"):

@@ -47,7 +47,7 @@ class Corpus:
     input_format: str | None = None  # the format of the file that the corpus was read from
     # For text annotated with character spans: by sentence index, the tokens that are found
     # without looking at the spans, where these differ. `retokenized` switches to these tokens.
-    unaided: dict[int, RawTokenization] = field(default_factory=dict)
+    raw_tokenizations: dict[int, RawTokenization] = field(default_factory=dict)
     # Set by `retokenized`: the gold entities that don't fit the tokens. Their `start` and `end`
     # count tokens from the start of the corpus.
     misaligned: list[MisalignedSpan] = field(default_factory=list)
@@ -86,7 +86,7 @@ class Corpus:
             np.asarray(tokens),
             np.asarray(tags),
             np.asarray(offsets),
-            unaided=raw_tokenizations,
+            raw_tokenizations=raw_tokenizations,
             columns=columns.build(),
             documents=documents,
         )
@@ -104,7 +104,9 @@ class Corpus:
             first_sentence = len(offsets) - 1
             documents |= {first_sentence + i: name for i, name in part.documents.items()}
             columns.add_corpus(part.columns)
-            raw_tokenizations |= {first_sentence + i: raw for i, raw in part.unaided.items()}
+            raw_tokenizations |= {
+                first_sentence + i: raw for i, raw in part.raw_tokenizations.items()
+            }
             offsets.frombytes((part.offsets[1:] + len(tokens)).tobytes())
             tokens.frombytes(_look_up(word_index, part.words)[part.tokens].tobytes())
             tags.frombytes(_look_up(tag_index, part.tag_names)[part.tags].tobytes())
@@ -114,7 +116,7 @@ class Corpus:
             np.asarray(tokens),
             np.asarray(tags),
             np.asarray(offsets),
-            unaided=raw_tokenizations,
+            raw_tokenizations=raw_tokenizations,
             columns=columns.build(),
             documents=documents,
         )
@@ -166,7 +168,9 @@ class Corpus:
         tag_names, tags = _drop_unused(self.tag_names, self.tags[token_mask])
         offsets = np.append(0, self.lengths[keep].cumsum())
         new_index = keep.cumsum() - 1
-        raw_tokenizations = {int(new_index[i]): raw for i, raw in self.unaided.items() if keep[i]}
+        raw_tokenizations = {
+            int(new_index[i]): raw for i, raw in self.raw_tokenizations.items() if keep[i]
+        }
         part = Corpus(words, tag_names, tokens, tags, offsets, self.input_format, raw_tokenizations)
         for name, (names, values) in self.columns.items():
             part.columns[name] = Column(*_drop_unused(names, values[token_mask]))
@@ -190,13 +194,13 @@ class Corpus:
         It counts as a gold entity that is never found, so that token-level entity scores equal
         character-level ones.
         """
-        if not self.unaided:
+        if not self.raw_tokenizations:
             return self
         sentences: list[Sentence] = []
         entities: list[MisalignedSpan] = []
         first_token = 0
         for index, sentence in enumerate(self):
-            if raw := self.unaided.get(index):
+            if raw := self.raw_tokenizations.get(index):
                 tokens, tags, bounds, sentence_entities = raw
                 entities += [
                     entity._replace(start=first_token + entity.start, end=first_token + entity.end)
@@ -223,7 +227,7 @@ class Corpus:
         if not tagset.has_entities:
             raise ConfigError(
                 "text with spans holds entities, but the model's tags are plain ones, like parts "
-                "of speech. Use a model whose tag scheme marks entities, such as bio"
+                "of speech. Use a model that tags entities, or leave out data.scheme=plain"
             )
         tag_names, tags = tagset.from_bio(self.tag_names, self.tags, self.offsets)
         return replace(self, tag_names=tag_names, tags=tags, input_format=None)

@@ -86,7 +86,7 @@ class SplitSources:
         self._grow = grow
         self._vector_cache = FrozenVectorCache(transformer_device)
         self._user_options = dict(read_options)
-        self.options = ReadOptions.named(read_options)
+        self.options = ReadOptions.from_dict(read_options)
         self._sources = {
             name: split_source(name, split, self.options, tag_files[name])
             for name, split in present.items()

@@ -138,7 +138,7 @@ def read(
     """
     if tags_file is not None and not tagged:
         raise ConfigError("tags_file has no effect with tagged=False")
-    read_options = ReadOptions.named(options)
+    read_options = ReadOptions.from_dict(options)
     files = files_of(path, tags_file)
     sources = [FileSource(file.path, read_options, tagged, file.tags) for file in files]
     refuse_unused_span_options(read_options, [source.format for source in sources])

@@ -48,7 +48,7 @@ class MultiColumnReader(Reader):
             return replace(
                 self.request,
                 options=replace(self.options, tag_column=column, feature_columns=None, **changes),
-                named=(*self.options.tag_columns, *features),
+                all_requested_columns=(*self.options.tag_columns, *features),
                 allow_documents=self.request.allow_documents
                 and not features,  # raw text has no feature columns
             )
@@ -75,7 +75,9 @@ class MultiColumnReader(Reader):
                 cause = f"the file is read as {self.first.format}"
                 advice = "if that is wrong, set input_format="
                 raise self._column_error(name, None, f"{cause}; {advice}")
-            if other.tag_index is None:
+            if (
+                other.tag_index is None
+            ):  # The detector found no rows in which to look for the column.
                 raise self._column_error(name, None, "the file has no sentences")
         readers = {str(self.request.tag_column or "the tags"): self.first} | self.others
         features = self.options.feature_names

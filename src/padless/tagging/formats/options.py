@@ -49,7 +49,7 @@ class ReadOptions:
     feature_columns: Sequence[Column] | None = None
 
     @classmethod
-    def named(cls, options: Mapping[str, Any]) -> "ReadOptions":
+    def from_dict(cls, options: Mapping[str, Any]) -> "ReadOptions":
         """Build the options from a mapping, and raise ConfigError for an unknown name."""
         known = [field.name for field in fields(cls)]
         if unknown := [key for key in options if key not in known]:

@@ -79,7 +79,7 @@ class TextSplitter:
         except ImportError as error:
             raise PadlessError(
                 "raw text needs sentencex to split it into sentences, but that package can't be "
-                "imported; on macOS, use Python 3.11 or later"
+                "imported. Run `pip install sentencex`; on macOS it needs Python 3.11 or later"
             ) from error
         sentences = get_sentence_boundaries(re.split("[-_]", self.language)[0].lower(), text)
         return [sentence["end_index"] for sentence in sentences[:-1]]

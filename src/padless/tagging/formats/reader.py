@@ -95,7 +95,7 @@ class ReadRequest:
     # True if a JSON field or a table column of raw text is to be read as documents, for `predict`.
     allow_documents: bool = False
     # When several columns are read, each by its own reader: all the columns that the options name.
-    named: Sequence[int | str] = ()
+    all_requested_columns: Sequence[int | str] = ()
     is_extra_column: bool = False  # True for the reader of an extra tag column or a feature column
 
     @property
@@ -104,7 +104,11 @@ class ReadRequest:
         return next(iter(self.options.tag_columns), None)
 
     def may_lack_tags(self, num_tokens: int) -> bool:
-        """Return whether the column may be all `_`, as an extra one like FEATS in a tiny file."""
+        """Return whether to accept a column in which every value is `_`.
+
+        That usually means the wrong column. But in a file of under 100 tokens, an extra column such
+        as FEATS can be empty by chance.
+        """
         return self.is_extra_column and num_tokens < 100
 
     def error(self, line: int | None, cause: str) -> DataError:
@@ -116,7 +120,7 @@ class ReadRequest:
     def limit_error(self, line: int, what: str, option: str) -> DataError:
         """Return the error for exceeding a `max_*` option. `what` is like "a token is longer"."""
         limit = getattr(self.options, option)
-        cause = f"{what} than {option}={limit}; increase that limit if the file is correct"
+        cause = f"{what} than {option}={limit}; increase that limit if the input is correct"
         return self.error(line, cause)
 
 
@@ -205,7 +209,7 @@ class Reader(ABC):
             raise self.too_many_tokens(lines[0])
         if tags is not None and len(tags) != len(tokens):
             cause = f"{counted(len(tokens), 'token')} but {counted(len(tags), 'tag')}"
-            raise self.request.error(lines[0], f"{cause}; each token needs exactly one tag")
+            raise self.request.error(lines[0], f"{cause}; each token needs exactly one")
         if not tokens:
             raise self.request.error(lines[0], "a sentence has no tokens")
         if "" in tokens:

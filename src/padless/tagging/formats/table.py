@@ -48,7 +48,8 @@ class TableReader(Reader):
                 raise self.request.error(sample.header_line, f"{cause}; set header=true or false")
         if sample.title:
             lines = ", ".join(map(str, sample.title))
-            self.notices.append(f"skipped the title above the header (line {lines})")
+            noun = "line" if len(sample.title) == 1 else "lines"
+            self.notices.append(f"skipped the title above the header ({noun} {lines})")
 
     def check_unfinished_sentence(self, text: str, line: int) -> None:
         # Leave out the last row, because the next block of text may close a quote that it opens.

@@ -42,7 +42,8 @@ class TextTableReader(DocumentReader):
             self.names.append(f"{name or 'column'}_{number}" if needs_number else name)
         if sample.title:
             lines = ", ".join(map(str, sample.title))
-            self.notices.append(f"skipped the title above the header (line {lines})")
+            noun = "line" if len(sample.title) == 1 else "lines"
+            self.notices.append(f"skipped the title above the header ({noun} {lines})")
         if self.names[self.text_column].lower() != "text" and not self.options.token_column:
             column = sample.columns.label(self.text_column)
             self.notices.append(f"the text is in column {column}; token_column= chooses another")

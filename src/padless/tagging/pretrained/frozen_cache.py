@@ -43,7 +43,9 @@ class CachedVectors:
         """Return the `[tokens, width]` vectors of the sentences with these indices, in order."""
         locations = self.locations[sentences].tolist()
         rows = [self.parts[part][start:end] for part, start, end in locations]
-        return torch.cat(rows or [self.parts[0][:0]])  # No sentences give a [0, width] tensor.
+        if not rows:  # An empty batch gets a [0, width] tensor.
+            rows = [self.parts[0][:0]]
+        return torch.cat(rows)
 
 
 class FrozenVectorCache:

@@ -140,7 +140,7 @@ def load_transformer(model: str, layer_groups: int | None) -> Transformer:
             # In Hugging Face's cache, a model's folder is named after its commit.
             snapshot = Path(transformers.utils.cached_file(name, "config.json")).parent
         if hf_config.is_encoder_decoder:
-            raise ValueError("it has a decoder too, and only encoder-only models are supported")
+            raise ValueError("it has a decoder too, and encoder-decoder models aren't supported")
         config = without_code_keys(json.loads(hf_config.to_json_string(use_diff=False)))
         config = {key: value for key, value in config.items() if key not in LOCAL_CONFIG_KEYS}
         encoder = load_encoder(config, name)

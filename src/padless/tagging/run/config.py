@@ -56,7 +56,7 @@ HEADINGS = {
 }
 
 
-class TaggingDataConfig(TaskConfig):
+class TaggingDataTaskConfig(TaskConfig):
     """The config rules of a run that uses `TaggingData` with a LightningModule of your own."""
 
     task_class = "padless.tagging.run.task:TaggingDataTask"
@@ -137,11 +137,11 @@ class TaggingDataConfig(TaskConfig):
         return overrides, files
 
 
-class TaggerConfig(TaggingDataConfig):
+class TaggerTaskConfig(TaggingDataTaskConfig):
     """The config rules of a run that trains `TaggingModule`, or a subclass, on `TaggingData`."""
 
     task_class = "padless.tagging.run.task:TaggerTask"
-    keys = (*TaggingDataConfig.keys, "optimizer", "scheduler", "lazy_adam", "metrics")
+    keys = (*TaggingDataTaskConfig.keys, "optimizer", "scheduler", "lazy_adam", "metrics")
     keys += ("init_from", "trust_code")
     instead_of_resuming = "To start a new run from this one's model, use init_from."
 

@@ -25,8 +25,8 @@ def summary(config: Config, trainer: Any, module: Any) -> list[tuple[str, str]]:
     """Return the (label, text) rows of the table that is printed when training starts."""
     splits = trainer.datamodule.splits
     sampler = trainer.datamodule.sampler
-    limits = {"tokens": sampler.max_tokens, "sentences": sampler.max_sentences}
-    batch_limits = " and ".join(f"{limit} {unit}" for unit, limit in limits.items() if limit)
+    limits = {"token": sampler.max_tokens, "sentence": sampler.max_sentences}
+    batch_limits = " and ".join(counted(limit, unit) for unit, limit in limits.items() if limit)
     split_sizes = ", ".join(f"{len(split.corpus):,} {name}" for name, split in splits.items())
     architecture = " + ".join(_class_name(config["model"][part]) for part in ("encoder", "head"))
     num_weights = sum(weight.numel() for weight in module.parameters())

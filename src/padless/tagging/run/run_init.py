@@ -64,6 +64,8 @@ class RunInit:
         # Until the first validation, a fine-tuned transformer's weights are only in the checkpoint.
         is_fine_tuned = self.config.get("transformer", {}).get("lr")
         vocabulary = load_spec(run.checkpoint if is_fine_tuned else run.model).vocabulary
+        # Both lists are empty for a single tag column. A change to that one changes the data's
+        # fingerprint, which is checked when the checkpoint is loaded.
         if self._read_options().column_names != list(vocabulary.columns):
             raise ConfigError(
                 "can't resume with other tag columns (data.tag_column), as the model has a head "

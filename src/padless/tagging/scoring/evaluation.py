@@ -83,7 +83,7 @@ def evaluate(
     tagger = tagger if isinstance(tagger, Tagger) else load(Path(tagger))
 
     saved_options = tagger.blueprint.reading | tagger.blueprint.splitting
-    options = ReadOptions.named({"tag_names": saved_options.get("tag_names"), **read_options})
+    options = ReadOptions.from_dict({"tag_names": saved_options.get("tag_names"), **read_options})
     in_memory_options = _with_default_tag_column(options, saved_options)
     files_or_corpus = split_source("sentences", sentences, in_memory_options, tags_file)
     refuse_unused_options([files_or_corpus], read_options)

@@ -65,7 +65,7 @@ class PredictorSelection:
     """The predictor that was chosen for a network. The choice is valid until the network changes.
 
     Attributes:
-        path: The chosen predictor.
+        predictor: The chosen predictor.
         description: Which predictor that is and, for the PyTorch predictor, why.
     """
 
@@ -142,10 +142,10 @@ def _check_embedding_tables(embedder: Any, vocabulary: Vocabulary) -> None:
         "features": embedder.features,
     }
     for name, table in tables.items():
-        if table and (len(table.weight) < sizes[f"num_{name}"] or table.max_norm):
-            raise ValueError(
-                f"the embedding table of {name} is smaller than the vocabulary, or uses max_norm"
-            )
+        if table and len(table.weight) < sizes[f"num_{name}"]:
+            raise ValueError(f"embedder.{name} has fewer rows than the vocabulary has {name}")
+        if table and table.max_norm:
+            raise ValueError(f"embedder.{name} uses max_norm, which only PyTorch applies")
 
 
 def _predictors_agree(compiled: CompiledPredictor, reference: TorchPredictor) -> bool:

@@ -126,7 +126,7 @@ def test_csv_output_matches_jsonl_output_and_escapes_formulas(predict):
     rows[2]["late"] = None
     content = "\n".join(map(json.dumps, rows))
     expected, result = records(predict(content)), predict(content, "output=out.csv")
-    assert "1 cells start like a formula" in result.err and "kept as input_tags" in result.err
+    assert "put a ' before 1 cell " in result.err and "kept as input_tags" in result.err
     with Path("out.csv").open(newline="") as file:
         found = list(csv.DictReader(file))
     assert [row["text"] for row in found] == [*TEXTS[:3], f"'{TEXTS[3]}"]
@@ -215,7 +215,7 @@ def test_writing_one_key_of_the_conllu_misc_field_keeps_the_other_keys(predict):
     content = "".join(row.format(*cells) for cells in before)
     hint = re.search(r"tag_column=\S+", predict(content).err)[0]
     assert predict(content, hint).out == "".join(row.format(*cells) for cells in after)
-    assert "replace 2 words' MISC" in predict(content, "tag_column=misc").err
+    assert "overwrite the MISC field of 2 words" in predict(content, "tag_column=misc").err
 
 
 @pytest.mark.parametrize(

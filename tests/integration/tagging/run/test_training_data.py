@@ -70,7 +70,7 @@ def test_faults_in_gold_tags_are_reported_and_count_as_errors(tmp_path):
     val = write_columns(tmp_path / "b", sentences_of("Oslo/B-LOC wins/O", "Oslo/B-ORG wins/O"))
     files = "data=files", f"data.train={data}", f"data.val={val}"
     result = train(tmp_path / "run", *files, "trainer.max_epochs=15", "optimizer.lr=0.05")
-    assert "train: 1 tags break the BIO scheme" in result.err
+    assert "train: found 1 tag breaking the BIO scheme" in result.err
     assert "training never saw, and count as errors: B-ORG" in result.err
     assert "2 of the 2 val sentences are in train too" in result.err
     assert scores(tmp_path / "run")["val/f1"] == 0.5
@@ -129,7 +129,7 @@ def test_any_tag_spelling_is_learnt_and_predictions_keep_that_spelling(pattern, 
     write_columns(Path("a"), sentences)
     result = train("run", *QUICK, "data.train=a", "data.test=a")
     tagged = padless.load("run").tag(sentences)
-    assert "scheme bio" in result.out and "break the" not in result.err
+    assert "scheme bio" in result.out and "breaking the" not in result.err
     assert {tag for s in tagged for tag in s.tags} <= {tag for s in sentences for tag in s.tags}
     assert {e.type.upper() for s in tagged for e in s.entities} <= {"PER", "LOC", "ORG"}
 

@@ -62,6 +62,6 @@ def test_an_unsupported_file_format_is_rejected_by_name(name):
 
 
 def test_the_error_for_undecodable_bytes_shows_the_bytes():
-    with pytest.raises(DataError, match=r"ed a0 bd.*Mend that place") as caught:
+    with pytest.raises(DataError, match=r"ed a0 bd.*Fix this line") as caught:
         list(read(file_of("surrogate_halves")))
     assert caught.value.line == CASES["surrogate_halves"]["error_line"]

@@ -53,7 +53,7 @@ def read_error(path, **options):
         ("sentence,word,tag\n,a,O\n,b,O\n", 2, "no ids"),
         ("sentence_id,tag\n1,O\n1,O\n", 1, "token_column="),
         ("sentence_id,word,tag\n1,,O\n1,,O\n", 2, "token is empty"),
-        ("text,label\nwhat a fine film,good\nnot for me at all,bad\n", 2, "4 tokens but 1 tags"),
+        ("text,label\nwhat a fine film,good\nnot for me at all,bad\n", 2, "4 tokens but 1 tag;"),
         ("tokens,tags\n['a' ... 'z'],[0 ... 1]\n", 2, "NumPy"),
         (conllu_row(1) + conllu_row(2) + conllu_row(1), 3, "word 3 should come next"),
         (conllu_row(1) + conllu_row(3), 2, "word 2 should come next"),

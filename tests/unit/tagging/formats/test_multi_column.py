@@ -99,7 +99,7 @@ def test_feature_columns_are_rejected_for_raw_text_and_span_files(content, write
 
 def test_several_tag_columns_are_rejected_for_span_files(write):
     path = write('{"text": "Oslo", "a": [[0, 4, "LOC"]], "b": [[0, 4, "CITY"]]}\n')
-    with pytest.raises(padless.DataError, match="no further columns"):
+    with pytest.raises(padless.DataError, match="no extra columns"):
         padless.read(path, tag_column=["a", "b"])
 
 

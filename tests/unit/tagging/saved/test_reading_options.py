@@ -49,7 +49,7 @@ def test_a_tokenizer_function_is_not_saved_and_must_be_passed_again():
     data = padless.TaggingData("a", tokenizer=letter_pairs)
     assert max(map(len, data.vocabulary.words)) == 2
     tiny_module(data).save("model")
-    with pytest.raises(padless.ConfigError, match="Pass it as tokenizer="):
+    with pytest.raises(padless.ConfigError, match="Pass that function as tokenizer="):
         padless.load("model").tag_text("Oslo")
     assert padless.load("model").tag_text("Oslo", tokenizer=letter_pairs)[0].tokens == ["Os", "lo"]
     assert padless.evaluate("model", "a", tokenizer=letter_pairs)["unseen_accuracy"] is not None

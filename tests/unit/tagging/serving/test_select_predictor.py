@@ -90,9 +90,9 @@ def test_an_edit_that_affects_only_confident_tokens_is_detected(monkeypatch):
 def test_the_off_switch_or_an_edit_to_entity_probabilities_selects_the_torch_predictor(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(select_predictor, "USE_COMPILED_PREDICTOR", False)
-        assert "general path, as USE_COMPILED_PREDICTOR is off" in repr(make_tagger("bio"))
+        assert "PyTorch predictor, as USE_COMPILED_PREDICTOR is off" in repr(make_tagger("bio"))
     monkeypatch.setattr(Posterior, "span_probabilities", lambda _, starts, *__: starts * 0.0)
-    assert "gave other answers" in repr(make_tagger("bio"))
+    assert "gave different predictions" in repr(make_tagger("bio"))
 
 
 def test_the_compiled_predictor_is_off_only_during_a_hook_or_training_mode():

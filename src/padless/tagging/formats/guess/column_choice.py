@@ -88,7 +88,7 @@ class ColumnChooser:
                 cause += "; if a column has them, name it with tag_column="
             raise self.request.error(self.line, cause)
         choice = self.choice(token, tag)
-        in_use = [tag, *(locate(name, self.names) for name in self.request.named)]
+        in_use = [tag, *(locate(name, self.names) for name in self.request.all_requested_columns)]
         alternatives = [self.label(c) for c in candidates if c not in in_use]
         if alternatives and not requested:
             choice.notices.append(

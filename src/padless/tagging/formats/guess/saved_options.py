@@ -52,7 +52,7 @@ def open_with_saved_options(
     general_options = {key: value for key, value in saved.items() if key.startswith(ALWAYS_USED)}
     column_options = {key: value for key, value in saved.items() if key.endswith(USED_IF_FITTING)}
     saved_tag_columns = ReadOptions(tag_column=saved.get("tag_column")).tag_columns
-    encoding = ReadOptions.named(user_options).encoding
+    encoding = ReadOptions.from_dict(user_options).encoding
     tags_file = getattr(file, "tags", None)
     # All attempts share one TextFile, because a pipe can be opened only once.
     text = file if isinstance(file, TextFile) else TextFile(file.path, encoding)

@@ -165,7 +165,7 @@ class TableSample:
         if any(heuristics.is_known_tag(cell) and cell != "POS" for cell in row):
             return False
         requested = [options.token_column, options.tag_column, options.sentence_column]
-        requested += self.request.named
+        requested += self.request.all_requested_columns
         named_by_user = {locate(name, row) for name in requested if isinstance(name, str)} - {None}
         token = heuristics.find_name(row, heuristics.TOKEN_NAMES)
         tag = heuristics.find_name(row, heuristics.TAG_NAMES)

@@ -117,7 +117,7 @@ def _covered_text(text: str, annotation: Annotation) -> str:
 
 
 def _matches_mention(covered: str, mention: str) -> bool:
-    """Compare, ignoring whitespace. Label Studio writes a line break as a backslash and an n."""
+    """Compare word by word. Label Studio writes a line break as a backslash and an n."""
     return covered.split() in (mention.split(), mention.replace("\\n", " ").split())
 
 

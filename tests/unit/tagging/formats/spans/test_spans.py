@@ -123,7 +123,7 @@ def test_rejected_ignored_and_cancelled_annotations_are_skipped(spans_of, caplog
     answers = ["reject", "accept", "ignore"]
     records = [{"text": TEXT, "spans": [{**ORG, "label": a}], "answer": a} for a in answers]
     assert spans_of(*records) == [[0, 13, "accept"]]
-    assert "2 records have no accepted answer" in caplog.text
+    assert "skipped 2 records with no accepted answer" in caplog.text
     assert spans_of(
         label_studio_task(),
         label_studio_task(annotation("ORG")),
@@ -143,7 +143,11 @@ def test_prodigy_tokens_are_kept_unless_a_tokenizer_is_named(write):
 def test_overlapping_duplicate_and_blank_spans_are_dropped_with_notices(spans_of, caplog):
     label = [[8, 13, "LOC"], [0, 13, "ORG"], [0, 13, "ORG"], [0, 13, "BANK"], [8, 19, "X"]]
     assert spans_of({"text": TEXT, "label": [*label, [13, 14, "GAP"]]}) == [[0, 13, "ORG"]]
-    for notice in ("3 spans overlap", "1 spans are given twice", "1 spans hold only spaces"):
+    for notice in (
+        "skipped 3 spans overlapping",
+        "skipped 1 duplicate span",
+        "skipped 1 span with no text",
+    ):
         assert notice in caplog.text
 
 
@@ -152,7 +156,7 @@ def test_an_entity_edge_splits_a_token_and_no_sentence_ends_inside_an_entity(wri
     record["text"] = record["text"].replace("Yahoo! S", "Whoop! S").replace("-", "x")
     first, second = read(write(json.dumps(record)))
     assert first.tokens == ["Whoop", "!", "Sports", "is", "prox", "EU", "."]
-    assert second.tokens == ["Yes", "."] and "2 entities have an edge inside" in caplog.text
+    assert second.tokens == ["Yes", "."] and "found 2 entities with an edge inside" in caplog.text
 
 
 @pytest.mark.parametrize("start", [5, 7])
@@ -175,8 +179,8 @@ def test_ambiguous_offsets_are_rejected_unless_offset_unit_is_given(spans_of):
     ("changes", "cause"),
     [
         ({"label": [[14, 21, "X"]]}, "record 'b': the offsets 14 to 21 lie past the text"),
-        ({"label": [[-1, 4, "X"]]}, "a start from 0"),
-        ({"label": [[4, 0, "X"]]}, "an end after it"),
+        ({"label": [[-1, 4, "X"]]}, "0 <= start <= end"),
+        ({"label": [[4, 0, "X"]]}, "0 <= start <= end"),
         ({"label": [{**ORG, "label": "X", "text": "Malta"}]}, "hold 'Bank of Malta', but"),
         ({"label": [{"start": 0, "end": 3, "label": "X", "text": "Bank"}]}, "add 1"),
         ({"label": [[0, 4.5, "X"]]}, "whole numbers"),
@@ -219,7 +223,7 @@ def test_the_minimal_label_studio_export_has_a_record_for_each_annotation(spans_
     done = {"id": 1, "text": TEXT, "annotator": 1, "label": [{**ORG, "labels": ["ORG"]}]}
     undone = {"id": 2, "text": "Oslo", "annotator": "", "annotation_id": ""}
     assert len(spans_of(done | {"annotation_id": 1}, undone, done | {"annotation_id": 2})) == 2
-    assert "1 records have no accepted" in caplog.text and "each is read" in caplog.text
+    assert "skipped 1 record with no accepted" in caplog.text and "each is read" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -263,7 +267,7 @@ def test_brat_is_read_from_either_file_a_pattern_or_the_folder(name, end, tmp_pa
         [16, 20, "Part"],
         [31, 34, "Part"],
     ]
-    assert "1 spans are discontinuous" in caplog.text
+    assert "split 1 discontinuous span" in caplog.text
 
 
 def test_brat_accepts_empty_annotations_but_rejects_bad_lines_and_a_missing_text(tmp_path):
