@@ -74,7 +74,7 @@ class Batch(TensorDataclass):
             or end inside a token.
         further: The gold tags of each extra tag column, after the first.
         features: `[tokens, feature columns]`: the ids of extra input columns, such as POS tags.
-        context: `[tokens, width]`: the output vectors of a frozen transformer.
+        context: `[tokens, width]`: a frozen transformer's output, in fp16 if it was cached.
         windows: The subword inputs of a transformer that is being fine-tuned.
         sentence_ids: `[sentences]`, always on the CPU: each sentence's index in the split that
             `TaggingData` was given.

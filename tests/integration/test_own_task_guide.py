@@ -4,7 +4,17 @@ import shlex
 import shutil
 
 import pytest
-from helpers import ALL_PACKAGES, IN_THE_CLONE, ROOT, blocks, checkpoint, finish, metrics, start
+from helpers import (
+    ALL_PACKAGES,
+    IN_THE_CLONE,
+    ROOT,
+    add_blocks_to_their_files,
+    blocks,
+    checkpoint,
+    finish,
+    metrics,
+    start,
+)
 
 pytestmark = pytest.mark.slow
 FRAMES = ["--config-dir", ROOT / "examples/frames", "experiment=frames", "trainer.max_epochs=2"]
@@ -14,10 +24,7 @@ def test_the_guides_task_trains_resumes_and_is_swept(tmp_path):
     pytest.importorskip("optuna")
     for name in ("src", "conf"):
         shutil.copytree(ROOT / name, tmp_path / name)
-    for block in blocks("docs/own-task.md", "(?:python|yaml)"):
-        name, _, content = block.removeprefix("# ").partition("\n")
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(content)
+    add_blocks_to_their_files("docs/own-task.md", tmp_path)
     (lines,) = blocks("docs/own-task.md", "bash")
     lines = lines.replace("python train.py", "padless train").splitlines()
     commands = [shlex.split(line)[1:] for line in lines]

@@ -34,6 +34,15 @@ def blocks(page, language, section=None):
     return list(map(textwrap.dedent, found))
 
 
+def add_blocks_to_their_files(page, folder, section=None):
+    """Append each Python or YAML block of a page to the file that its opening comment names."""
+    for block in blocks(page, "(?:python|yaml)", section):
+        path = folder / re.search(r"^# (\S+\.(?:py|yaml))$", block, re.M)[1]
+        path.parent.mkdir(exist_ok=True)
+        with path.open("a") as file:
+            file.write(block)
+
+
 def stock_trainer(folder, **options):
     """Return an ordinary Lightning Trainer: quiet, on the CPU, and with no padless callbacks."""
     import lightning as L

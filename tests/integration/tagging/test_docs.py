@@ -9,7 +9,17 @@ import shutil
 
 import pytest
 import torch
-from helpers import IN_THE_CLONE, ROOT, blocks, finish, logged, metrics, run, start
+from helpers import (
+    IN_THE_CLONE,
+    ROOT,
+    add_blocks_to_their_files,
+    blocks,
+    finish,
+    logged,
+    metrics,
+    run,
+    start,
+)
 from taggers import TINY, sample, sentences_of, write_columns
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
@@ -111,10 +121,7 @@ def test_each_change_in_the_forking_guide_takes_effect(tmp_path):
     (tmp_path / "corpora").mkdir()
     shutil.copy(SAMPLE / "train.tsv", tmp_path / "corpora/train.tsv")
     shutil.copy(SAMPLE / "val.tsv", tmp_path / "corpora/dev.tsv")
-    for block in blocks("docs/forking.md", "(?:python|yaml)", "Changing the tagger"):
-        name, _, content = block.removeprefix("# ").partition("\n")
-        with (tmp_path / name).open("a") as file:
-            file.write(content)
+    add_blocks_to_their_files("docs/forking.md", tmp_path, "Changing the tagger")
 
     small = [*TINY, "trainer.max_epochs=2", "trainer.log_every_n_steps=17", "optimizer.lr=0.04"]
     overrides = [
@@ -157,10 +164,7 @@ def test_each_change_in_the_forking_guide_takes_effect(tmp_path):
 def test_the_tutorial_trains_tags_and_compares_two_encoders(tmp_path):
     for name in ("src", "conf"):
         shutil.copytree(ROOT / name, tmp_path / name)
-    for block in blocks("docs/tutorial.md", "(?:python|yaml)"):
-        name, _, content = block.removeprefix("# ").partition("\n")
-        with (tmp_path / name).open("a") as file:
-            file.write(content)
+    add_blocks_to_their_files("docs/tutorial.md", tmp_path)
 
     # Run all commands in one process, with few epochs and a file in place of the pipe.
     script = "".join(blocks("docs/tutorial.md", "bash"))

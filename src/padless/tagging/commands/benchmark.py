@@ -11,7 +11,7 @@ Each strategy is timed with random batches, and with bucket batches (sentences o
   pad                         pad each sentence to the longest sentence of its batch
   mask                        pad likewise, but keep the padding from affecting real tokens
   stock pack                  no padding, with PyTorch's built-in RNN on a PackedSequence
-  tuned pack                  no padding, with padless's kernel (CPU LSTMs only), else with PyTorch's
+  tuned pack                  no padding, with padless's kernel (CPU LSTMs only), else PyTorch's
 
 Speeds count real tokens only, not padding. A case is "exact" if a sentence gets the same logits in
 a batch as it does alone.
