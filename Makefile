@@ -20,8 +20,9 @@ train: .venv/core built
 test: .venv/dev built
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
-# The unit tests of everything but the file readers, serving and the C kernels, and a short training.
-QUICK := tests/unit --ignore tests/unit/tagging --ignore tests/unit/nn/kernels
+# The unit tests of all but the C kernels, file formats and pretrained models, and a short training.
+QUICK := tests/unit --ignore tests/unit/nn/kernels
+QUICK += --ignore tests/unit/tagging/formats --ignore tests/unit/tagging/pretrained  # tagger
 QUICK += tests/integration/test_fit.py  # tagger
 
 test-quick: .venv/dev built
@@ -38,9 +39,9 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# ARGS=--inplace also saves their outputs.  # tagger
+# ARGS=--save also saves their outputs.  # tagger
 notebooks: .venv/dev built  # tagger
-	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter execute $(ARGS) notebooks/*.ipynb  # tagger
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python notebooks/run.py $(ARGS)  # tagger
 
 benchmark: .venv/dev built benchmarks/.venv/installed  # tagger
 	$(BIN)/python benchmarks/compare.py $(ARGS)  # tagger

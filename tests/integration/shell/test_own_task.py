@@ -151,7 +151,7 @@ def test_resume_rejects_incompatible_overrides_and_applies_the_others():
         ("model.net.width=9", "saved weights"),
         ("monitor.metric=val/gain", "best weights so far"),
         ("+note=first", "no effect"),
-        ("data.batch_size=4 trainer.max_steps=9", "an epoch had 6 batches, and now has 12"),
+        ("data.batch_size=4 trainer.max_steps=9", "in an epoch was 6, and is now 12"),
     ]:
         copy = shutil.copytree("run", cause)
         assert cause in refusal("train", f"resume={copy}", *override.split())
@@ -254,7 +254,7 @@ def test_padless_train_trains_and_resumes_without_changing_the_global_random_sta
     longer = padless.train(overrides=["resume=run", "trainer.max_epochs=3"])
     after = random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
     assert before == after and longer.metrics["val/loss"] < first.metrics["val/loss"]
-    with pytest.raises(padless.ConfigError, match="for TaggingData"):
+    with pytest.raises(padless.ConfigError, match="only with TaggingData"):
         padless.train("train.tsv", overrides=[*overrides, "data=regression"])
 
 

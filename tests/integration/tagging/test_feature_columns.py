@@ -40,7 +40,10 @@ def test_a_model_learns_from_its_feature_column_and_rejects_input_without_it(hin
             lambda: tagger.tag([records[0], ["word"]]),
             r"sentences\[1\]: the model needs the column hint",
         ),
-        (lambda: tagger.tag([{"tokens": ["a", "b"], "hint": ["left"]}]), "each of the 2 tokens"),
+        (
+            lambda: tagger.tag([{"tokens": ["a", "b"], "hint": ["left"]}]),
+            r"each token \(2 tokens\)",
+        ),
         (lambda: tagger.tag_text("Time flies."), "raw text lacks .* hint"),
         (lambda: tagger.tag_documents(["Time flies."]), "raw text lacks .* hint"),
         (lambda: padless.evaluate(tagger, [(["word"], ["L"])]), "needs the column hint"),

@@ -68,7 +68,7 @@ def test_a_file_with_only_the_second_column_is_scored_by_that_columns_head(
         assert list(scores["columns"]) == ["ner"] and scores["f1"] == expected
     export = write_records(tmp_path / "spans.jsonl", sample_export("test"))
     assert padless.evaluate(joint_run, export)["columns"]["ner"]["f1"] > 0.3
-    with pytest.raises(padless.DataError, match="its tags fit none"):
+    with pytest.raises(padless.DataError, match="sentences fit none"):
         padless.evaluate(joint_run, [(["Hello"], ["discourse"])])
 
 

@@ -70,7 +70,7 @@ def test_every_rank_gets_a_batch_even_with_fewer_sentences_than_ranks():
         ({"lengths": [n + 2 for n in LENGTHS]}, r"in field 0, but lengths\["),
         ({"dataset": [(w, torch.zeros(9)) for w, _ in DATASET]}, "field 1 has 9 rows even"),
         ({"dataset": [["word"] * n for n in LENGTHS]}, "no numeric field"),
-        ({"lengths": [*LENGTHS[:-1], 3]}, r"dataset\[49\] has 1 rows"),
+        ({"lengths": [*LENGTHS[:-1], 3]}, r"dataset\[49\] has 1 row in"),
         ({"dataset": [(torch.zeros(7), 0)] * 50}, "has 7 rows"),
         ({"lengths": np.float32(LENGTHS)}, "lengths must be"),
         ({"dataset": [], "lengths": []}, "empty"),

@@ -74,7 +74,7 @@ def test_a_nan_embedding_affects_only_the_words_with_that_character(kernel):
         ([[1, 2]], [3], ValueError, "a length of 3"),
         ([[1, 2]], [-1], ValueError, "a length of -1"),
         ([[1, 2]], [1, 1], ValueError, "shape"),
-        ([[1.5]], [1], ValueError, "numbers, not"),
+        ([[1.5]], [1], ValueError, "character ids, not"),
         ([[1, 9]], [2], IndexError, "out of range"),
         ([[1, -1]], [2], IndexError, "out of range"),
     ],

@@ -60,7 +60,7 @@ def split_overlap_warnings(splits: Mapping[str, Corpus]) -> Iterator[str]:
     for first, second in combinations(hashes, 2):
         if num_shared := int(np.isin(hashes[second], hashes[first]).sum()):
             all_sentences = counted(len(splits[second]), f"{second} sentence")
-            yield f"found {num_shared:,} of the {all_sentences} in {first} too"
+            yield f"the {first} split also contains {num_shared:,} of the {all_sentences}"
 
 
 def _sentence_hashes(corpus: Corpus) -> np.ndarray:

@@ -78,7 +78,8 @@ def test_the_saved_model_works_without_the_original_transformer_or_the_cache(
     scores = padless.evaluate(tagger, tmp_path / "val.tsv")
     assert scores["accuracy"] == metrics(tmp_path / "run")["val/accuracy"] > 0.2
     page = (tmp_path / "run/report.html").read_text()
-    assert f"right on {scores['unseen_accuracy']:.1%} of the {scores['unseen_tokens']}" in page
+    assert f"right on {scores['unseen_accuracy']:.1%} of the tokens" in page
+    assert f"vocabulary ({scores['unseen_tokens']} in all)" in page
 
     (model / "transformer.json").write_text("{}")
     assert "transformer.json is damaged" in refusal("predict", f"model={model}")

@@ -119,7 +119,7 @@ def test_a_requeued_job_continues_in_its_run_folder(where, step, fail_and_requeu
     train("unbroken", *settings)
     fail_and_requeue(lambda: run("train", *settings, where), step)
     result = run("train", *settings, where)
-    assert result.code == 0 and ("resuming after 1 epochs" in result.err) == (step == 8)
+    assert result.code == 0 and ("resuming after 1 epoch and" in result.err) == (step == 8)
     assert ("starts anew" in result.err) == (step == 4) and len(list(tmp_path.glob("runs/*"))) == 1
     (record,) = tmp_path.glob("runs/**/run.json")
     assert_identical(best_weights(record.parent), best_weights("unbroken"))
@@ -130,7 +130,7 @@ def test_a_requeued_sweep_or_python_call_continues_in_its_run_folder(fail_and_re
     fail_and_requeue(lambda: run(*sweep))
     finished = best_weights("sweep/0")
     result = run(*sweep)
-    assert result.code == 0 and result.err.count("resuming after 1 epochs") == 2
+    assert result.code == 0 and result.err.count("resuming after 1 epoch and") == 2
     assert_identical(best_weights("sweep/0"), finished)
 
     monkeypatch.delenv("SLURM_RESTART_COUNT")
@@ -163,7 +163,7 @@ def test_a_run_resumes_when_torchrun_restarts_its_ranks(tmp_path):
     program = "-m", "torch.distributed.run", *flags, ROOT / "train.py"
     settings, once = [*SHORT, "trainer.devices=2"], {"DISTURB": "5:raise:once"}
     result = finish(start(*settings, cwd=tmp_path, env=once, program=program))
-    assert result.code == 0 and "resuming after 1 epochs" in result.err, result.err
+    assert result.code == 0 and "resuming after 1 epoch and" in result.err, result.err
     (folder,) = tmp_path.glob("runs/*")
     assert json.loads((folder / "run.json").read_text())["status"] == "finished"
 
@@ -175,5 +175,5 @@ def test_a_run_resumes_when_submitit_requeues_a_preempted_job(tmp_path):
     result = finish(start(*settings, cwd=tmp_path, env={"DISTURB": "8:SIGUSR2:once"}))
     assert result.code == 0, result.err
     (sweep,) = tmp_path.glob("sweeps/*")
-    assert "resuming after 1 epochs" in next(sweep.rglob("*_log.err")).read_text()
+    assert "resuming after 1 epoch and" in next(sweep.rglob("*_log.err")).read_text()
     assert "test/score" in scores(sweep / "0")

@@ -71,7 +71,7 @@ def test_a_torch_scheduler_resumes_exactly_under_an_ordinary_trainer(scheduler, 
 @pytest.mark.parametrize(
     ("scheduler", "override", "reason"),
     [
-        ("onecycle", "trainer.max_epochs=2", "laid out for it"),
+        ("onecycle", "trainer.max_epochs=2", "steps depends on it"),
         ("plateau", "optimizer.lr=0.1", "scheduler's saved state"),
         ("plateau", "scheduler.factor=0.1", "scheduler's saved state"),
         ("linear", "scheduler=plateau", "scheduler's saved state"),
@@ -90,7 +90,9 @@ def test_a_run_with_a_nested_cosine_scheduler_or_swa_cannot_be_extended(tmp_path
     chained = "scheduler=constant", "scheduler._target_=torch.optim.lr_scheduler.ChainedScheduler"
     for name, overrides in {"a": [*chained, inner], "b": ["callbacks=swa"]}.items():
         train(tmp_path / name, SIX_STEPS_PER_EPOCH, *overrides)
-        assert "laid out" in refusal("train", f"resume={tmp_path / name}", "trainer.max_epochs=2")
+        assert "depends on it" in refusal(
+            "train", f"resume={tmp_path / name}", "trainer.max_epochs=2"
+        )
 
 
 def test_callback_state_that_is_unsafe_to_load_is_named_in_the_error(tmp_path):

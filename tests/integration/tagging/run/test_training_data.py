@@ -71,8 +71,8 @@ def test_faults_in_gold_tags_are_reported_and_count_as_errors(tmp_path):
     files = "data=files", f"data.train={data}", f"data.val={val}"
     result = train(tmp_path / "run", *files, "trainer.max_epochs=15", "optimizer.lr=0.05")
     assert "train: found 1 tag breaking the BIO scheme" in result.err
-    assert "training never saw, and count as errors: B-ORG" in result.err
-    assert "2 of the 2 val sentences are in train too" in result.err
+    assert "can't be predicted, and count as errors: B-ORG" in result.err
+    assert "the train split also contains 2 of the 2 val sentences" in result.err
     assert scores(tmp_path / "run")["val/f1"] == 0.5
 
 

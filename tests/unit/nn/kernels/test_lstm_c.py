@@ -20,8 +20,8 @@ SIZES, ROWS = torch.tensor([2, 1]), torch.arange(3)
         (Layout(SIZES, ROWS + 1), "reads a row outside"),
         (Layout(SIZES, ROWS - 1), "reads a row outside"),
         (Layout(SIZES, ROWS, ROWS + 1), "writes a row outside"),
-        (Layout(SIZES, ROWS[:2]), "reads must be"),
-        (Layout(SIZES, ROWS.int()), "reads must be"),
+        (Layout(SIZES, ROWS[:2]), "input_rows must be"),
+        (Layout(SIZES, ROWS.int()), "input_rows must be"),
         (Layout(SIZES.int()), "sizes must be"),
     ],
 )

@@ -41,7 +41,7 @@ def test_a_predicted_file_is_scored_against_a_gold_file(evaluate_command, tmp_pa
     assert found == [3 / 6, 1 / 3, 1 / 2, 0.4]
     assert scores["per_type"]["LOC"]["f1"] == 1 and scores["per_type"]["NEW"]["support"] == 0
     assert {"gold": "I-PER", "predicted": "O", "count": 1} in scores["confusions"]
-    assert "1 tokens are spelled differently" in result.err and "1 tags break" in result.err
+    assert "1 token spelled differently" in result.err and "1 tag breaking" in result.err
 
 
 def test_illegal_tags_count_as_written_for_accuracy_but_are_repaired_for_entities(tmp_path):
@@ -61,7 +61,10 @@ def test_different_sentence_breaks_give_a_notice_and_no_error(evaluate_command):
 
 @pytest.mark.parametrize(
     ("predicted", "cause"),
-    [([GOLD[0], "Rain/O"], "predicted, line 6"), (GOLD[:1], "it has 4 tokens, but gold has 6")],
+    [
+        ([GOLD[0], "Rain/O"], "predicted, line 6"),
+        (GOLD[:1], "this file has 4 tokens, but gold has 6"),
+    ],
 )
 def test_a_different_token_count_is_rejected(predicted, cause, evaluate_command):
     assert cause in refusal(*evaluate_command(*predicted))
@@ -103,7 +106,10 @@ def test_two_files_of_spans_are_compared_by_character_offsets():
     scores = json.loads(Path("s.json").read_text())
     assert (scores["precision"], scores["recall"]) == (2 / 3, 2 / 4)
     assert scores["mistakes"] == {"missed": 1, "spurious": 0, "wrong_type": 0, "wrong_edges": 1}
-    for records, cause in [(found[:1], "it has 1 texts"), ([found[0], {"text": "No"}], "line 2")]:
+    for records, cause in [
+        (found[:1], "this input has 1 text,"),
+        ([found[0], {"text": "No"}], "line 2"),
+    ]:
         write_records(Path("found"), records)
         assert cause in refusal("evaluate", "gold=gold", "predicted=found")
 

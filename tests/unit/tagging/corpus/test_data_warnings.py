@@ -29,4 +29,6 @@ def test_a_suspicious_corpus_gets_exactly_one_warning(sentences, warning):
 def test_sentences_shared_between_splits_are_counted():
     rows = {"train": ["a/N b/N", "c/N"], "val": ["b/N a/N"], "test": ["d/N", "a/V b/V", "c/N"]}
     splits = {name: Corpus.from_sentences(sentences_of(*lines)) for name, lines in rows.items()}
-    assert list(split_overlap_warnings(splits)) == ["2 of the 3 test sentences are in train too"]
+    assert list(split_overlap_warnings(splits)) == [
+        "the train split also contains 2 of the 3 test sentences"
+    ]

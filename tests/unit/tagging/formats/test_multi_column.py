@@ -50,7 +50,7 @@ def test_every_file_format_gives_the_requested_columns(file_format, write):
     [
         ("csv", {"tag_column": "ner", "feature_columns": ["NER"]}, "give the answers away"),
         ("csv", {"tag_column": "ner", "feature_columns": [3]}, "give the answers away"),
-        ("csv", {"feature_columns": ["ner"]}, "give the answers away; tag_column="),
+        ("csv", {"feature_columns": ["ner"]}, "give the answers away.*; tag_column="),
         ("csv", {"tag_column": [2, 3], "feature_columns": "ner"}, "give the answers away"),
         ("conllu", {"tag_column": "misc.NE", "feature_columns": "misc"}, "give the answers away"),
         ("conllu", {"tag_column": "feats", "feature_columns": "feats.Case"}, "answers away"),

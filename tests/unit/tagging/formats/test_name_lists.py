@@ -48,13 +48,13 @@ def test_names_are_tokenized_like_raw_text_in_any_encoding(saved_as, tmp_path):
 def test_the_name_column_of_a_table_is_used_with_a_notice(content, is_table, tmp_path, caplog):
     (tmp_path / "names").write_text(content)
     assert list(read_names(tmp_path / "names")) == ["Oslo, Norway", "Lima, Peru"]
-    assert ("2 lines have several cells" in caplog.text) == is_table
+    assert ("several cells in 2 lines" in caplog.text) == is_table
 
 
 def test_a_stray_cell_late_in_the_file_loses_no_name(tmp_path, caplog):
     (tmp_path / "names").write_text("Oslo\n\tParis\n" * 600 + "12\tLima\n")
     assert list(read_names(tmp_path / "names")) == ["Oslo", "Paris"] * 600 + ["Lima"]
-    assert "1 lines have several cells, and give one name each: 'Lima' from" in caplog.text
+    assert "in 1 line, and took one name per line: 'Lima' from" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_mismatched_files_and_conflicting_options_are_rejected(tags, write_files
 
 def test_one_label_per_sentence_is_rejected_as_a_tags_file(write_files):
     write_files({"words": "book a flight\nplay some jazz\n", "labels": "travel\nmusic\n"})
-    with pytest.raises(DataError, match=r"labels, line 1: 1 tags, but .* 3 tokens"):
+    with pytest.raises(DataError, match=r"labels, line 1: 1 tag, but .* 3 tokens"):
         list(read("words", tags_file="labels"))
     with pytest.raises(DataError, match="tags_file="):
         read("words")

@@ -93,11 +93,11 @@ def test_values_and_gradients_match_one_sentence_at_a_time(folder, sentences):
 @given(st.integers(0, 9), st.integers(1, 200), st.integers(1, 30))
 def test_sliding_windows_cover_each_subword_once_with_context_on_both_sides(start, length, room):
     end, found = start + length, list(sliding_windows(start, start + length, room))
-    assert [n for row in found for n in range(row.first, row.last)] == [*range(start, end)]
+    assert [n for row in found for n in range(row.keep_start, row.keep_end)] == [*range(start, end)]
     for row in found:
         assert row.end - row.start == min(room, length)
-        assert row.first == start or row.first - row.start >= room // 4
-        assert row.last == end or row.end - row.last >= room // 4
+        assert row.keep_start == start or row.keep_start - row.start >= room // 4
+        assert row.keep_end == end or row.end - row.keep_end >= room // 4
 
 
 def test_the_sliding_window_defaults_to_the_maximum_length_of_the_model(folder):

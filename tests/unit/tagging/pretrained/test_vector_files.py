@@ -78,14 +78,18 @@ def test_a_row_with_an_empty_word_does_not_affect_the_other_rows(header, word, p
     ("content", "words", "notice"),
     [
         ("café 1 2\nnaïve 3 4\n".encode("cp1252"), ["café", "naïve"], "cp1252"),
-        ("café 1 2\n".encode() + b"\xe6\x9d 3 4\n", ["café", "\ufffd"], "1 words aren't utf-8"),
+        (
+            "café 1 2\n".encode() + b"\xe6\x9d 3 4\n",
+            ["café", "\ufffd"],
+            "1 word with bytes that aren't utf-8",
+        ),
         pytest.param(
             b"caf\xc3 1 2\n" + b"a 1 2\n" * 50_000 + "über 3 4".encode(),
             ["caf\ufffd", *"a" * 50_000, "über"],
-            "1 words aren't utf-8",
+            "1 word with bytes that aren't utf-8",
             id="far apart",
         ),
-        (b"the 1 2\na\0b 3 4\n", ["the", "a\ufffdb"], "1 words aren't utf-8"),
+        (b"the 1 2\na\0b 3 4\n", ["the", "a\ufffdb"], "1 word with bytes that aren't utf-8"),
     ],
 )
 def test_words_that_are_not_utf8_get_a_notice_even_when_loaded_from_the_cache(

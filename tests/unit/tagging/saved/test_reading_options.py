@@ -30,7 +30,7 @@ def test_scoring_a_file_that_lacks_the_models_tag_column_gives_a_notice(caplog):
     Path("b").write_text(row.format("_"))
     tiny_module(padless.TaggingData("a", False, tag_column="misc.NE")).save("model")
     padless.evaluate("model", "b")
-    assert "tag_column=misc.NE doesn't fit it" in caplog.text
+    assert "tag_column=misc.NE doesn't fit this file" in caplog.text
 
 
 def test_a_file_without_the_saved_token_column_name_can_still_be_scored():
