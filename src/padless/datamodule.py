@@ -250,7 +250,7 @@ class TaggingData(L.LightningDataModule):
         The function is a partial, because a bound method would pickle the Trainer into each worker.
         """
         if split not in self._sources.corpora:
-            raise ConfigError(f"this TaggingData was given no {split} split")
+            raise ConfigError(f"this TaggingData was given no {split} split. Pass one as {split}=")
         if not self.splits:
             self.setup()
         lengths = self.splits[split].corpus.lengths

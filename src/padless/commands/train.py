@@ -42,7 +42,9 @@ def main(arguments: list[str]) -> None:
         _run_under_hydra(_train_new_run, flags, overrides)
         return
     if sweeping:
-        raise ConfigError("resume continues one run, so it can't be part of a sweep")
+        raise ConfigError(
+            "resume continues one run, so it can't be part of a sweep. Leave out -m and sweep="
+        )
 
     resumed = ResumedRun(run_to_resume, overrides)
 

@@ -124,7 +124,7 @@ class BatchDataset(Dataset):
                 f"{counted(len(lengths), 'value')}. Give one length for each sentence."
             )
         if not len(lengths):
-            raise ValueError("the dataset is empty")
+            raise ValueError("the dataset is empty: bucketed_loader needs at least one sentence")
 
     def __getattr__(self, name: str) -> Any:
         """Read public attributes, such as `loader.dataset.vocabulary`, from the user's dataset."""

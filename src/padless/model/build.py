@@ -63,7 +63,10 @@ def build_network(
     required_keys = [*MODEL_KEYS, "inputs"] if token_inputs else MODEL_KEYS
     for required_key in required_keys:
         if required_key not in config:
-            raise ConfigError(f"model.{required_key} is missing")
+            raise ConfigError(
+                f"model.{required_key} is missing from the config; conf/model/cnn_lstm.yaml shows "
+                "its settings"
+            )
     embedder = build_part("embedder", input_sizes)
     inputs = build_part("inputs", token_inputs) if token_inputs else None
     width = embedder.output_size + (inputs.output_size if inputs else 0)

@@ -44,7 +44,10 @@ def _build_callback(key: str, node: Config, task: Task) -> L.Callback:
     callback = build(key, node)
     run = task.run
     if not isinstance(callback, L.Callback):
-        raise ConfigError(f"{key}: {node['_target_']} is not a Lightning callback")
+        raise ConfigError(
+            f"{key}: {node['_target_']} is not a Lightning callback. Name a subclass of "
+            "lightning.Callback"
+        )
     if isinstance(callback, BatchSizeFinder):
         raise ConfigError(
             f"{key}: BatchSizeFinder isn't supported, because a resumed run wouldn't know the "

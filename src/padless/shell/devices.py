@@ -45,7 +45,10 @@ def choose_devices(trainer_config: Mapping[str, Any]) -> Devices:
 
     if accelerator == "cpu":
         if is_list:
-            raise ConfigError(f"trainer.devices={requested} lists GPUs; on the CPU, give a count")
+            raise ConfigError(
+                f"trainer.devices={requested} lists GPUs; on the CPU, give a count, such as "
+                "trainer.devices=2"
+            )
         return Devices("cpu", 1 if is_auto else requested)
     available = gpu_counts[accelerator]
     chosen = max(available, 1) if is_auto else requested

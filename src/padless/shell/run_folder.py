@@ -130,7 +130,10 @@ class RunFolder:
             self.folder.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self.folder / ".lock").acquire(timeout=LOCK_WAIT)
         except Timeout as error:
-            raise ConfigError(f"{self.folder} is in use by a run that is still going") from error
+            raise ConfigError(
+                f"{self.folder} is in use by a run that is still going. Wait for that run to end, "
+                "or choose another hydra.run.dir"
+            ) from error
         except OSError as error:
             raise ConfigError(f"can't write to {self.folder}: {error.strerror}") from error
         with lock:
@@ -148,11 +151,14 @@ class RunFolder:
             else:
                 content = json.loads(path.read_bytes())
         except (FileNotFoundError, NotADirectoryError) as error:
-            raise ModelError(f"{self.folder} is not a run folder: it has no {path.name}") from error
+            raise ModelError(
+                f"{self.folder} is not a run folder: it has no {path.name}. Name the folder that "
+                "training printed"
+            ) from error
         except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
             raise ModelError(f"{path} is damaged: {' '.join(str(error).split())}") from error
         if not isinstance(content, dict) or not content:
-            raise ModelError(f"{path} is damaged: it holds no keys")
+            raise ModelError(f"{path} is damaged: expected a mapping of keys to values")
         try:
             for key in types | content:
                 check(key, content.get(key), types.get(key, default_type))

@@ -55,7 +55,10 @@ def enable_lazy_adam(optimizer: Optimizer, module: Any) -> bool:
     if is_lazy and not supports_lazy_updates(optimizer):
         if module.hparams["lazy_adam"] == "auto":
             return False
-        raise ConfigError(f"lazy_adam=true needs Adam or AdamW, not {type(optimizer).__name__}")
+        raise ConfigError(
+            f"lazy_adam=true needs Adam or AdamW, not {type(optimizer).__name__}. Set "
+            "lazy_adam=auto, or choose one of those"
+        )
     if is_lazy:
         # The constructor registers its hooks on the optimizer.
         LazyAdamHooks(optimizer, [table.weight for table in built_in_embeddings(module)])

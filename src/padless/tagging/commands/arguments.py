@@ -56,7 +56,9 @@ class FileArguments(Arguments):
             raise ConfigError(f"output={output} is not a file. For standard output, leave it out.")
         # The output is written by renaming a temporary file, which would replace a read-only file.
         if output.exists() and not os.access(output, os.W_OK):
-            raise ConfigError(f"output={output} is read-only")
+            raise ConfigError(
+                f"output={output} is read-only. Choose another file, or change its permissions"
+            )
         return output
 
     def reader_options(self) -> dict[str, Any]:

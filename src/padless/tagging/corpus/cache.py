@@ -125,7 +125,11 @@ def _save_entry(path: Path, entry: Entry) -> None:
     try:
         atomic.write_bytes(path, save({**tensors, "checksum": torch.tensor(checksum(tensors))}))
     except PadlessError as error:
-        log.warning("working without a cache: %s", error)
+        log.warning(
+            "working without a cache, as it can't be written (set PADLESS_CACHE to a writable "
+            "folder): %s",
+            error,
+        )
     _remove_unused(path.parent)
 
 

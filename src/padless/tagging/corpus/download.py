@@ -51,7 +51,7 @@ def _download(corpus: Mapping[str, Any], file: Mapping[str, str]) -> None:
     import pooch  # Imported here because it is slow to import, and seldom needed.
 
     if "url" not in corpus:
-        raise FileNotFoundError("the corpus has no url")
+        raise FileNotFoundError("the corpus has no url to download it from")
     pooch.get_logger().setLevel("WARNING")
     pooch.retrieve(
         _url(corpus, file),

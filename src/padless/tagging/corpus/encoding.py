@@ -105,7 +105,12 @@ def collate_sentences(vocabulary: Vocabulary, strategy: Strategy, items: Sequenc
     if len(corpus.tags) == len(corpus.tokens):
         columns = encode_tags(corpus, vocabulary)
     elif len(corpus.tags):
-        raise DataError("batch", None, "some sentences have tags, and others have none")
+        raise DataError(
+            "batch",
+            None,
+            "some sentences have tags, and others have none. Give tags for all of them, or for "
+            "none",
+        )
     else:
         columns = [TagColumn(None, Numbering(vocabulary.fingerprint, vocabulary.tags.names))]
     lexicon = Lexicon(corpus.words, vocabulary)

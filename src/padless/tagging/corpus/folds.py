@@ -86,7 +86,8 @@ def _document_ids(corpus: Corpus, folds: int) -> np.ndarray:
         else:
             available = counted(len(corpus), "sentence")
         raise ConfigError(
-            f"data.folds is {folds}, but data.train has only {available}. Each fold needs one"
+            f"data.folds is {folds}, but data.train has only {available}. Each fold needs one, so "
+            "lower data.folds"
         )
     log.warning(
         "no documents are marked in data.train, so the folds are of single sentences. Sentences "

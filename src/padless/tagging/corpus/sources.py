@@ -68,7 +68,9 @@ class SplitSources:
                     f"Give that file as {name}"
                 )
         if "batch_size" in read_options:
-            raise ConfigError("there is no batch_size: give max_sentences, or better max_tokens")
+            raise ConfigError(
+                "TaggingData has no batch_size: give max_sentences, or better max_tokens"
+            )
         if vocabulary is not None:
             if config.vectors or (not grow and config != VocabularyConfig()):
                 raise ConfigError(

@@ -74,7 +74,8 @@ def refuse_unused_options(sources: Collection[FilesOrCorpus], options: Mapping[s
         file_options.remove("tag_column")  # It selects one of the `columns` of each `Sentence`.
     if file_options and len(corpora) == len(sources):
         raise ConfigError(
-            f"{file_options[0]} says how to read a file, and these sentences are in memory"
+            f"{file_options[0]} says how to read a file, and these sentences are in memory, so "
+            "leave that option out"
         )
 
 

@@ -122,7 +122,9 @@ class TextFile:
                 while block := stream.read(BLOCK_SIZE):
                     yield block, min(file.tell() / size, 1.0)
         except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise DataError(self.path, None, "this gzip file is damaged or cut short") from None
+            raise DataError(
+                self.path, None, "this gzip file is damaged or cut short; copy or download it again"
+            ) from None
         except OSError as error:
             raise self._unreadable(error) from None
 

@@ -137,7 +137,7 @@ def read(
         ['Hello'] ['O']
     """
     if tags_file is not None and not tagged:
-        raise ConfigError("tags_file has no effect with tagged=False")
+        raise ConfigError("tags_file has no effect with tagged=False, so leave out one of them")
     read_options = ReadOptions.from_dict(options)
     files = files_of(path, tags_file)
     sources = [FileSource(file.path, read_options, tagged, file.tags) for file in files]

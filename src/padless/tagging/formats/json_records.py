@@ -24,7 +24,7 @@ def _dict_without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Build a JSON object. Raise for a repeated key, where `json` would silently keep the last."""
     record = dict(pairs)
     if len(record) < len(pairs):
-        raise ValueError("a key appears twice in one JSON object")
+        raise ValueError("a key appears twice in one JSON object; remove or rename one of the two")
     return record
 
 

@@ -121,7 +121,11 @@ class JsonSentenceReader(Reader):
     def _strings(self, fields: dict[Any, Any], key: Any, line: int) -> list[str]:
         """Return the field `key` as a list of strings. A single string is split at spaces."""
         if key not in fields:
-            raise self.request.error(line, f"this record lacks {key!r}, which the first one has")
+            raise self.request.error(
+                line,
+                f"this record lacks {key!r}, which the first one has; every record needs the same "
+                "keys",
+            )
         value = fields[key]
         if isinstance(value, str):
             value = split_words(value)

@@ -57,7 +57,12 @@ class MultiColumnReader(Reader):
         others = {}
         for column in (*extra_tags, *features):
             if isinstance(first, DocumentReader) or first.reads_whole_file:
-                raise self._column_error(str(column), None, "this file format has no extra columns")
+                raise self._column_error(
+                    str(column),
+                    None,
+                    "this file format has no extra columns; choose one tag column, and no "
+                    "feature_columns",
+                )
             try:
                 request = request_for(column, tag_names=None)
                 request = replace(request, tagged=True, is_extra_column=True)
@@ -92,7 +97,9 @@ class MultiColumnReader(Reader):
                     None, f"feature_columns names {name_b}, {LABEL_LEAK_MESSAGE}{advice}"
                 )
             if a.key == b.key:
-                raise self.request.error(None, f"{name_a} and {name_b} are the same column")
+                raise self.request.error(
+                    None, f"{name_a} and {name_b} are the same column; name each column once"
+                )
 
     def _column_error(self, name: str, line: int | None, cause: str) -> DataError:
         """Return an error that names the column `name` and gives the `cause`."""

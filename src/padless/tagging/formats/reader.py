@@ -211,9 +211,14 @@ class Reader(ABC):
             cause = f"{counted(len(tokens), 'token')} but {counted(len(tags), 'tag')}"
             raise self.request.error(lines[0], f"{cause}; each token needs exactly one")
         if not tokens:
-            raise self.request.error(lines[0], "a sentence has no tokens")
+            raise self.request.error(
+                lines[0], "a sentence has no tokens; remove the empty sentence"
+            )
         if "" in tokens:
-            raise self.request.error(line_of(tokens.index("")), "a token is empty")
+            raise self.request.error(
+                line_of(tokens.index("")),
+                "a token is empty; fill it in, or remove it together with its tag",
+            )
         longest = max(tokens, key=len)
         if len(longest) > self.options.max_token_length:
             line = line_of(tokens.index(longest))

@@ -142,7 +142,9 @@ class TokenTableReader(TableReader, RowReader):
         filled = [cell for cell in row if cell]
         if not filled:
             if self.dialect.separator == "," and len(row) == self.width + 2:
-                raise self.request.error(line, 'a comma as token and tag needs quotes: ",",","')
+                raise self.request.error(
+                    line, 'if both the token and its tag are a comma, quote them: ",",","'
+                )
             return None if self.id_columns else []
         if _starts_document(row):
             self.document_starts.append(line)
@@ -193,7 +195,11 @@ class TokenTableReader(TableReader, RowReader):
         if self.id_in_every_row:
             ids = [row[self.id_columns[0]] for row in rows]
             if "" in ids:
-                raise self.request.error(lines[ids.index("")], "this row lacks its sentence id")
+                raise self.request.error(
+                    lines[ids.index("")],
+                    "this row lacks its sentence id; fill in the id, or choose another "
+                    "sentence_column=",
+                )
         if self.number_column is not None:
             numbers = [row[self.number_column] for row in rows]
             if numbers[0] in numbers[1:]:

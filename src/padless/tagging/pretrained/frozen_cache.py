@@ -72,7 +72,10 @@ class FrozenVectorCache:
     def refuse_unused_device(self, transformer: Transformer | None) -> None:
         """Raise if the user chose a `transformer_device`, but the model has no transformer."""
         if self._device is not None and transformer is None:
-            raise ConfigError("transformer_device has no effect without a transformer")
+            raise ConfigError(
+                "transformer_device has no effect without a transformer. Pass transformer=, or "
+                "leave it out"
+            )
 
     def vectors(self, name: str, corpus: Corpus, transformer: Transformer) -> CachedVectors:
         """Return the vectors of `corpus`, which messages call `name`. Compute them if necessary."""

@@ -57,7 +57,10 @@ def transformer_for(
         return replace(trained, lr=settings.get("lr"), was_tuned=was_tuned)
     if "model" not in settings:
         if settings:
-            raise ConfigError(f"transformer.{next(iter(settings))} needs transformer.model")
+            raise ConfigError(
+                f"transformer.{next(iter(settings))} needs transformer.model, the name or folder "
+                "of a Hugging Face encoder"
+            )
         return None
     transformer = load_transformer(settings["model"], settings.get("layer_groups"))
     sample = np.arange(0, len(train), len(train.tokens) // SAMPLE_TOKENS + 1)  # Sentence indices.

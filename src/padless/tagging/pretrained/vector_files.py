@@ -35,7 +35,11 @@ def _parse_file(path: Path, max_words: int | None) -> Entry:
     lines = _nonempty_lines(text)
     first_lines = list(islice(lines, 100))
     if not first_lines:
-        raise DataError(path, None, "there are no vectors in this file")
+        raise DataError(
+            path,
+            None,
+            "there are no vectors in this file; expected a word and its numbers on each line",
+        )
     header_count, width = _detect_shape(first_lines)
     if header_count is not None:
         del first_lines[0]
@@ -60,7 +64,9 @@ def _parse_file(path: Path, max_words: int | None) -> Entry:
             if len(row) != width or (b" " in word and _has_extra_values(line, width)):
                 raise DataError(path, line_number, _wrong_width_message(line, width))
             if not math.isfinite(sum(row)):
-                raise DataError(path, line_number, "a value is not a finite number")
+                raise DataError(
+                    path, line_number, "a value is not a finite number; fix or remove this vector"
+                )
             words.append(word.decode())
             values.extend(row)
     contradicts_header = header_count not in (None, len(words)) and len(words) != max_words

@@ -116,6 +116,7 @@ def network_weights(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
     outside = [name for name in state if not name.startswith("network.")]
     if outside:
         log.warning(
-            "the module's tensor %s is outside `network`, so tagging won't use it", outside[0]
+            "the module's tensor %s is outside `module.network`, so tagging won't use it",
+            outside[0],
         )
     return {name.removeprefix("network."): state[name] for name in state if name not in outside}

@@ -231,7 +231,9 @@ def _write_json(path: Path, content: Any, indent: int | None = None) -> None:
 def _reading(path: Path) -> Iterator[Path]:
     """Yield `path`, and raise `ModelError` if the file is missing or the block can't parse it."""
     if not path.is_file():
-        raise ModelError(f"{path} is missing, so the model is incomplete")
+        raise ModelError(
+            f"{path} is missing, so the model is incomplete. Copy the whole model folder again"
+        )
     with as_model_error(path):
         yield path
 

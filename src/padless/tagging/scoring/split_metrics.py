@@ -64,7 +64,12 @@ class SplitMetrics(nn.Module):
     def update(self, network: Network, batch: Batch, logits: Tensor) -> None:
         """Decode a batch's logits, and add the batch to the metrics of every tag column."""
         if len(batch.tags) != batch.num_tokens:
-            raise DataError("batch", None, "these sentences have no tags to score against")
+            raise DataError(
+                "batch",
+                None,
+                "these sentences have no tags to score against. Validate and test on (tokens, "
+                "tags) pairs",
+            )
         predicted = network.predict(batch, logits).reshape(batch.num_tokens, -1)
         for column, column_logits in enumerate(network.split(logits)):
             column_batch = batch.of_column(column)

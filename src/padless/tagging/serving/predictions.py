@@ -59,7 +59,10 @@ def predictions_for_column(
         marginals = posterior.marginals
     probabilities = marginals.gather(1, tags.unsqueeze(1)).squeeze(1).tolist()
     if math.isnan(sum(probabilities)):
-        raise ModelError("the model gives NaN: its weights are damaged, or its training diverged")
+        raise ModelError(
+            "the model gives NaN: its weights are damaged, or its training diverged. Train it "
+            "again, perhaps with a lower optimizer.lr"
+        )
 
     offsets = to_offsets(packing.lengths).numpy()
     entities = []
