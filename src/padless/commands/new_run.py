@@ -55,6 +55,7 @@ def validated_job(composed: DictConfig, hydra_config: DictConfig, overrides: lis
             # After `model._target_=mine.Module` alone, the group still has the tagger's default
             # keys, which the user's class doesn't take. Keep only the keys that the user has set.
             default_node = {"_target_": defaults.get(f"{group}._target_")}
+            # The task "own" stands for a class of the user's, as opposed to the tagger.
             default_is_own = not default_node["_target_"] or task_of(group, default_node) == "own"
             if task_of(group, config[group]) == "own" and not default_is_own:
                 user_keys = key_usage.user_set_keys(hydra_config, group)

@@ -96,12 +96,12 @@ def bucketed_loader(
     else:
         batches = PackedBatchDataset(dataset, sampler.batches.lengths, as_set(per_sentence))
         collate_fn = _identity  # PackedBatchDataset has already collated the batch.
-    return BucketedLoader(
+    return LazyStartLoader(
         batches, batch_size=None, sampler=sampler, collate_fn=collate_fn, **options
     )
 
 
-class BucketedLoader(DataLoader):
+class LazyStartLoader(DataLoader):
     """A DataLoader whose workers start at the first `next`, and not at `iter`.
 
     Lightning restores a resumed run's epoch after it calls `iter`. Workers that had already started

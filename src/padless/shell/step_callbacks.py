@@ -25,7 +25,9 @@ class LossTracker(L.Callback):
     The sum stays a tensor between logging steps, because reading its value stalls a GPU.
     """
 
-    takes_sparse_gradients = True  # This callback works with sparse embedding gradients.
+    # This callback reads no gradient. Without this flag, the tagger would assume that it might, and
+    # would use dense embedding gradients, which are slower than sparse ones.
+    takes_sparse_gradients = True
     # The names of the counts that `count` returns after the loss. A subclass may count tokens.
     counted: tuple[str, ...] = ("loss_count",)
     # The first of those names. The mean loss is the sum divided by this count: here, of batches.
@@ -104,7 +106,9 @@ class SaveTimer(Checkpoint):
     up to date too.
     """
 
-    takes_sparse_gradients = True  # This callback works with sparse embedding gradients.
+    # This callback reads no gradient. Without this flag, the tagger would assume that it might, and
+    # would use dense embedding gradients, which are slower than sparse ones.
+    takes_sparse_gradients = True
 
     def __init__(self, minutes: float) -> None:
         self.minutes = minutes

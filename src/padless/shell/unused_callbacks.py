@@ -13,7 +13,9 @@ from padless.system.plural import counted
 class UnusedCallbackWarnings(L.Callback):
     """Warns if the learning rate finder, early stopping or SWA can't have its intended effect."""
 
-    takes_sparse_gradients = True  # This callback works with sparse embedding gradients.
+    # This callback reads no gradient. Without this flag, the tagger would assume that it might, and
+    # would use dense embedding gradients, which are slower than sparse ones.
+    takes_sparse_gradients = True
 
     def __init__(self) -> None:
         self._checked_early_stopping = False

@@ -134,7 +134,7 @@ def _skip_empty_batches(step: Callable[..., Any], name: str) -> Any:
 class TrainingStepCallback(L.Callback):
     """Seeds each training step, logs `train/loss`, and manages sparse gradients and schedulers."""
 
-    takes_sparse_gradients = True
+    takes_sparse_gradients = True  # See sparse_updates.py.
 
     def setup(self, trainer: L.Trainer, module: Any, stage: str) -> None:
         """Turn on sparse gradients for a fit, where they are safe."""

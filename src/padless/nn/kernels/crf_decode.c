@@ -93,13 +93,14 @@ static void viterbi(const Crf *c, const float *scores, int64_t length, double *p
         for (int64_t b = 0; b < tags; b++) here[b] += scores[t * tags + b];
     }
     // Backtrack from the sentence's end (tag -1): choose each tag given the tag after it.
-    for (int64_t t = length - 1, tag = -1; t >= 0; best[t--] = tag) {
+    for (int64_t t = length - 1, tag = -1; t >= 0; t--) {
         const float *into_next = row(c, c->transitions, 1, tag);
         double highest = -INFINITY;
         tag = 0;
         for (int64_t a = 0; a < tags; a++)
             if (paths[t * tags + a] + into_next[a] > highest)
                 highest = paths[t * tags + a] + into_next[a], tag = a;
+        best[t] = tag;
     }
 }
 

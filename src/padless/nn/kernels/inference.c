@@ -134,6 +134,7 @@ typedef struct {
 INLINE void step(int64_t hidden, int64_t left, const float *x, const float *next_x,
                  const float *sums, float *h, float *c, float *out) {
     for (int64_t next = 0; next < hidden; next += LANES) {
+        // If `hidden` isn't a multiple of LANES, the last vector shifts back to stay in the row.
         const int64_t j = vector_start(next, hidden);
         vec gate[3];  // i, f and g, before their activations
 #pragma GCC unroll 3
@@ -188,7 +189,10 @@ static void lstm_task(const void *job, int task) {
             else step(hidden, hidden, x, next_x, sum, h + s * hidden, c + s * c_size, out);
             slots[s].token += reverse ? -1 : 1;
             // If the sentence has ended, free its slot by moving the last active sentence into it.
-            if (--slots[s].left || s == --active) continue;
+            slots[s].left--;
+            if (slots[s].left) continue;
+            active--;
+            if (s == active) continue;
             slots[s] = slots[active];
             memcpy(h + s * hidden, h + active * hidden, hidden * sizeof *h);
             memcpy(c + s * c_size, c + active * c_size, c_size * sizeof *c);

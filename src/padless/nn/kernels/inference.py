@@ -50,7 +50,10 @@ class Embeddings:
         self.size = word_size + filters + feature_size
         edge = cnn.edge if cnn else 0
         if cnn and not 0 <= edge < len(cnn.table.weight):
-            raise IndexError(f"the CharCNN's edge id, {edge}, is outside its embedding table")
+            raise IndexError(
+                f"CharCNN.edge, the character id that marks a word's boundaries, is {edge}, but "
+                f"must be from 0 to {len(cnn.table.weight) - 1}"
+            )
         sizes = word_size, filters, width, alphabet, edge, feature_size, self.size
         addresses = [table.data_ptr() for table in self._alive]
         self._tables = ctypes.byref(Tables(*sizes, *addresses))

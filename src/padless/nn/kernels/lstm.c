@@ -37,7 +37,7 @@ typedef struct {
     const float *d_outputs;  // [tokens][directions][hidden]
     float *d_h, *d_c;        // [sentences][hidden]: for the final state, updated to the initial one
     float *d_gates;          // [tokens][4 * hidden]: before sigmoid and tanh; may overwrite `gates`
-    float *d_projected;      // [rows][4 * hidden]; without `input_rows`, NULL: use `d_gates`
+    float *d_projected;      // [rows][4 * hidden]; NULL if `input_rows` is, as it equals `d_gates`
 } Direction;
 
 INLINE int64_t row_of(const int64_t *rows, int64_t token) { return rows ? rows[token] : token; }

@@ -20,9 +20,9 @@ class Curve(NamedTuple):
     """One line chart of report.html."""
 
     title: str
-    unit: str  # the label of the x axis: "step" or "epoch"
+    x_label: str  # "step" or "epoch"
     lines: dict[str, dict[int, float]]  # the {x: y} points of "training", "validation" or both
-    style: str = "%.4g"  # the format of the y values
+    y_format: str = "%.4g"
 
 
 def write_page(

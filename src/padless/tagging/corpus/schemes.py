@@ -309,6 +309,7 @@ class TagSet:
         target = self if target is None else target
         is_first, is_last = self._boundaries(tags, offsets)
         # The role indexes `prefixes` below: 0 single, 1 first, 2 last, 3 middle, 4 the B of IOB1.
+        # Not being first adds 2, and not being last adds 1.
         role = np.uint8(2) * ~is_first + ~is_last
         if target.scheme == "iob1":
             follows_same_type = is_first & self._same_type[np.roll(tags, 1), tags]

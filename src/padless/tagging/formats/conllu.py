@@ -44,7 +44,7 @@ class ConlluReader(RowReader):
         columns = ColumnChooser(without_key, 1, self.field_names, [])
         self.token = _field_index(columns, "token_column", "FORM")
         self.tag = _field_index(columns, "tag_column", "UPOS")
-        self.use_columns(columns.choice(self.token, self.tag))
+        self.use_columns(columns.describe_choice(self.token, self.tag))
         tag_field = self.field_names[self.tag]
         rows = [line.split("\t") for line in lines if line[:1].isdigit()]
         cells = {row[self.tag].strip(" ") for row in rows if len(row) > self.tag}
@@ -152,7 +152,7 @@ def _parse_pairs(cell: str) -> dict[str, str]:
 
 def _field_index(columns: ColumnChooser, option: str, default: str) -> int:
     """Return the index of the field that `option` names, or of the field `default`."""
-    column = columns.chosen(option)
+    column = columns.column_from_option(option)
     if column is not None:
         return column
     if default not in columns.names:

@@ -44,7 +44,7 @@ COUNT_NOTICES = {
         "spans",
         "skipped {} overlapping or nested in another span; the longest span is kept",
     ),
-    "lost": (
+    "misaligned": (
         "entity",
         "entities",
         "found {} with an edge inside a token, or running over a sentence boundary. Such entities "

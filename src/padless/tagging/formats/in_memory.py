@@ -177,6 +177,7 @@ def lines_of(text: str | Iterable[str]) -> Iterator[str]:
     for index, line in enumerate(lines):
         if not isinstance(line, str):
             raise TypeError(f"lines[{index}] is {brief(line)}, not a string")
+        # `splitlines` turns a single line break of any kind into [""].
         has_line_ending = line[-1:].splitlines() == [""]
         yield line if has_line_ending else line + "\n"
 

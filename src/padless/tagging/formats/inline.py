@@ -57,8 +57,8 @@ class SlashReader(Reader):
         rows = [row for row in split_items if len(row) > self.layers]
         cells = [[row[column] for row in rows] for column in range(self.layers + 1)]
         columns = ColumnChooser(request, 1, [""] * len(cells), cells)
-        self.token = columns.chosen("token_column") or 0
-        self.use_columns(columns.choose(self.token))
+        self.token = columns.column_from_option("token_column") or 0
+        self.use_columns(columns.choose_tag_column(self.token))
 
     def parse(self, text: str, line: int) -> Iterator[Sentence]:
         tag_index = self.tag_index if self.request.tagged else None

@@ -70,7 +70,7 @@ class JsonSentenceReader(Reader):
             c for c in wrong_length if not heuristics.is_named(list_names[c], heuristics.TAG_NAMES)
         ]
         ignored += [c for c, value in enumerate(fields.values()) if _holds_spans(value)]
-        self.use_columns(columns.choose(token, ignored))
+        self.use_columns(columns.choose_tag_column(token, ignored))
         self.token = token
         document = columns.document(token, self.tag_index)
         if document is not None:

@@ -43,7 +43,7 @@ class RawTokenization(NamedTuple):
     tokens: list[str]
     tags: list[str]  # misaligned entities are tagged O
     bounds: list[int]  # [sentences + 1]: each sentence's first token index, then the token count
-    lost: list[MisalignedSpan]
+    misaligned: list[MisalignedSpan]
 
 
 @dataclass

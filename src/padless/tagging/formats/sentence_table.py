@@ -37,7 +37,7 @@ class SentenceTableReader(TableReader):
 
     def __init__(self, sample: TableSample) -> None:
         super().__init__(sample)
-        self.use_columns(sample.columns.choose(self.token))
+        self.use_columns(sample.columns.choose_tag_column(self.token))
         self.document_column = sample.columns.document(self.token, self.tag_index)
         self.details["sentences end"] = "with each row"
         self.tokens_are_lists = any(map(is_list, sample.columns.cells[self.token]))

@@ -24,7 +24,7 @@ class TokenTableReader(TableReader, RowReader):
         super().__init__(sample)
         columns = sample.columns
         self.id_columns = _find_id_columns(sample, self.token)
-        self.use_columns(columns.choose(self.token, ignored=self.id_columns))
+        self.use_columns(columns.choose_tag_column(self.token, ignored=self.id_columns))
         self.document_column = columns.document(self.token, self.tag_index, *self.id_columns[:1])
         if self.id_columns:
             label = columns.label(self.id_columns[0])
@@ -227,7 +227,7 @@ def _find_id_columns(sample: TableSample, token: int) -> list[int]:
     """
     columns = sample.columns
     names = [name if c != token else "" for c, name in enumerate(columns.names)]
-    sentence = columns.chosen("sentence_column")
+    sentence = columns.column_from_option("sentence_column")
     if sentence is None:
         sentence = heuristics.find_name(names, heuristics.SENTENCE_NAMES)
     if sentence is None:

@@ -63,7 +63,8 @@ def transformer_for(
             )
         return None
     transformer = load_transformer(settings["model"], settings.get("layer_groups"))
-    sample = np.arange(0, len(train), len(train.tokens) // SAMPLE_TOKENS + 1)  # Sentence indices.
+    # Take every k-th sentence, for about SAMPLE_TOKENS tokens in all.
+    sample = np.arange(0, len(train), len(train.tokens) // SAMPLE_TOKENS + 1)
     if "lr" in settings:  # Fine-tuning changes the vectors, so there is no point in caching them.
         uncached = UncachedVectors(
             Subwords(train, transformer), transformer.frozen_encoder(cache.device)

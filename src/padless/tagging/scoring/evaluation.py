@@ -31,7 +31,7 @@ from padless.tagging.formats.files import (
 )
 from padless.tagging.formats.guess.saved_options import open_sources
 from padless.tagging.formats.tagged import Tagged
-from padless.tagging.scoring.metrics import GOLD_ROW, TagScores
+from padless.tagging.scoring.metrics import GOLD_ROW, TagMetrics
 from padless.tagging.scoring.mistakes import MISTAKE_KINDS, Mention, Mistake, find_mistakes
 from padless.tagging.tagger import Tagger, load
 
@@ -207,9 +207,9 @@ class Evaluation:
         return self.gold == self.predicted
 
     @cached_property
-    def metric(self) -> TagScores:
+    def metric(self) -> TagMetrics:
         """The counts of correct, predicted and gold tags and entities."""
-        metric = TagScores(self.tagset)
+        metric = TagMetrics(self.tagset)
         arrays = self.predicted, self.gold, self.corpus.lengths
         predicted, gold, lengths = (torch.from_numpy(values).long() for values in arrays)
         metric.update(predicted, gold, lengths)

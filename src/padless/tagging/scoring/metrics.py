@@ -13,7 +13,7 @@ from padless.tagging.corpus.schemes import TagSet
 GOLD_ROW = 2  # The three rows of a table of counts are: correct, predicted and gold.
 
 
-class TagScores(Metric):
+class TagMetrics(Metric):
     """A torchmetrics metric for token accuracy, and for precision, recall and F1 of entities.
 
     Its state is integer counts, so the result doesn't depend on the batching or on the number of

@@ -19,7 +19,7 @@ from padless.system.instantiate import accepts_argument, build, resolve_target
 from padless.tagging.corpus.schemes import TagSet
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.saved.score_names import BUILT_IN, RATES
-from padless.tagging.scoring.metrics import GOLD_ROW, TagScores
+from padless.tagging.scoring.metrics import GOLD_ROW, TagMetrics
 
 
 class SplitMetrics(nn.Module):
@@ -110,7 +110,7 @@ class ColumnMetrics(nn.Module):
     def __init__(self, tagset: TagSet, added: dict[str, Metric]) -> None:
         super().__init__()
         self.tagset = tagset
-        self.scores = TagScores(tagset)
+        self.scores = TagMetrics(tagset)
         # "disable" turns off the check for NaN, so that a NaN loss is reported and not dropped.
         self.loss = SumMetric("disable")
         self.loss_tokens = SumMetric("disable")

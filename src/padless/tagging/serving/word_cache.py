@@ -23,7 +23,11 @@ Fill = Callable[[list[str], np.ndarray, int], None]
 
 
 class WordCache:
-    """Maps words to rows of an fp32 table `[layers, rows, width]`."""
+    """Maps words to rows of an fp32 table `[layers, rows, width]`.
+
+    The compiled predictor stores each word's input to the LSTM's gates here. `layers` counts the
+    linear layers that produce those inputs: one for each of the LSTM's two directions.
+    """
 
     def __init__(self, layers: int, width: int) -> None:
         self._layers = layers

@@ -107,4 +107,7 @@ def test_parallel_reading_of_entity_spans_gives_the_same_sentences_and_counts(
     source, expected = FileSource(path), Corpus.from_sentences(read(path))
     shared = read_corpus(source, workers=2, piece_size=2000)
     assert (list(shared), shared.raw_tokenizations) == (list(expected), expected.raw_tokenizations)
-    assert +source.counts == {"overlapping": 60, "lost": 20} and len(shared.raw_tokenizations) == 20
+    assert (
+        +source.counts == {"overlapping": 60, "misaligned": 20}
+        and len(shared.raw_tokenizations) == 20
+    )

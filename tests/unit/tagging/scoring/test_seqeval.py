@@ -11,7 +11,7 @@ from padless import Sentence
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.schemes import TagSet
 from padless.tagging.scoring.evaluation import Evaluation
-from padless.tagging.scoring.metrics import TagScores
+from padless.tagging.scoring.metrics import TagMetrics
 
 NAMES = ("O", *(f"{prefix}-{kind}" for prefix in "BIES" for kind in ("PER", "LOC")))
 pairs = st.tuples(st.sampled_from(NAMES), st.sampled_from(NAMES)) | st.sampled_from(NAMES).map(
@@ -25,7 +25,7 @@ def test_tag_scores_agree_with_seqeval(sentences):
     gold, predicted = ([[pair[side] for pair in row] for row in sentences] for side in (0, 1))
     gold.append(["B-PER"])
     predicted.append(["O"])
-    metric = TagScores(TagSet(NAMES, "bioes"))
+    metric = TagMetrics(TagSet(NAMES, "bioes"))
     for start in range(0, len(gold), 2):
         rows = predicted[start : start + 2], gold[start : start + 2]
         ids = [torch.tensor([NAMES.index(tag) for row in side for tag in row]) for side in rows]

@@ -24,7 +24,7 @@ class ColumnChooser:
         """Return how messages refer to a column: `2 (pos)`, or `2` if it has no name."""
         return f"{column + 1} ({self.names[column]})" if self.names[column] else str(column + 1)
 
-    def chosen(self, option: str) -> int | None:
+    def column_from_option(self, option: str) -> int | None:
         """Return the column that an option such as "tag_column" selects, or None if it is unset.
 
         Raise `DataError` if the option matches no column.
@@ -41,7 +41,7 @@ class ColumnChooser:
 
     def token(self) -> int:
         """Return the column of tokens."""
-        if (column := self.chosen("token_column")) is not None:
+        if (column := self.column_from_option("token_column")) is not None:
             return column
         # A column named "Sentence" may hold sentence ids, so ignore that name unless it holds text.
         names = [
@@ -65,7 +65,7 @@ class ColumnChooser:
         names = ["" if c in excluded else name for c, name in enumerate(self.names)]
         return heuristics.find_name(names, heuristics.DOCUMENT_NAMES)
 
-    def choose(self, token: int, ignored: Sequence[int] = ()) -> ColumnChoice:
+    def choose_tag_column(self, token: int, ignored: Sequence[int] = ()) -> ColumnChoice:
         """Choose the tag column to go with the token column `token`.
 
         A column in `ignored` is never guessed, though the user may select it. Raise `DataError`
@@ -76,9 +76,11 @@ class ColumnChooser:
         requested = self.request.tag_column
         tag = locate(requested, self.names) if requested else self._likeliest_tag(candidates, token)
         if not self.request.tagged:
-            return self.choice(token, None if tag == token else tag)
+            return self.describe_choice(token, None if tag == token else tag)
 
-        self.chosen("tag_column")  # This raises an error if the option matches no column.
+        self.column_from_option(
+            "tag_column"
+        )  # This raises an error if the option matches no column.
         cells = () if tag is None else self.cells[tag]
         # In CoNLL files, an underscore means that the cell has no value.
         is_blank = set(cells) == {"_"} and not self.request.may_lack_tags(len(cells))
@@ -87,7 +89,7 @@ class ColumnChooser:
             if any(self._is_filled(c) for c in range(len(self.names)) if c != token):
                 cause += "; if a column has them, name it with tag_column="
             raise self.request.error(self.line, cause)
-        choice = self.choice(token, tag)
+        choice = self.describe_choice(token, tag)
         in_use = [tag, *(locate(name, self.names) for name in self.request.all_requested_columns)]
         alternatives = [self.label(c) for c in candidates if c not in in_use]
         if alternatives and not requested:
@@ -97,7 +99,7 @@ class ColumnChooser:
             )
         return choice
 
-    def choice(self, token: int, tag: int | None) -> ColumnChoice:
+    def describe_choice(self, token: int, tag: int | None) -> ColumnChoice:
         """Return the `ColumnChoice` for these columns, which describes them for the user."""
         if tag == token:
             cause = f"column {self.label(token)} can't be both token_column and tag_column"
@@ -126,8 +128,9 @@ class ColumnChooser:
         if tags == not_ids:  # No column looks like words, so take the last one before the tags.
             before_tags = [c for c in candidates if c < min(tags, default=0)]
             return max(before_tags, default=candidates[0])
-        if tags and tags[0] == not_ids[0] and len(set(first_cells)) == len(first_cells) < 3:
-            return not_ids[0]  # There are too few rows to believe that the tags come first.
+        is_tiny = len(first_cells) < 3 and len(set(first_cells)) == len(first_cells)
+        if is_tiny and tags and tags[0] == not_ids[0]:
+            return not_ids[0]  # In one or two rows, words may look like tags by chance.
         return next(c for c in not_ids if c not in tags)
 
     def _may_hold_tags(self, column: int, token: int) -> bool:

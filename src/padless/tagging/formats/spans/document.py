@@ -64,8 +64,8 @@ class DocumentReader(Reader):
             document_id = document.parent_id or document_id_for(document.text)
             for sentence in tagged_sentences(document.text, document.spans, self.splitter, tokens):
                 self.sentence(sentence.tokens, None, [document.line])  # checks the `max_*` limits
-                if sentence.unaided and sentence.unaided.lost:  # misaligned entities
-                    self.counts["lost"] += len(sentence.unaided.lost)
+                if sentence.unaided and sentence.unaided.misaligned:
+                    self.counts["misaligned"] += len(sentence.unaided.misaligned)
                 tags = sentence.tags if self.request.tagged else None
                 yield replace(sentence, tags=tags, line=document.line, document=document_id)
 

@@ -91,7 +91,9 @@ class ExportReader(DocumentReader):
             and self.options.input_format != "spans"
         ):
             cause = "these records have tokens and no tags, so their offsets may count tokens"
-            raise request.error(1, f"{cause}. If they count characters, set input_format=spans")
+            raise request.error(
+                1, f"{cause}. If the offsets count characters, set input_format=spans"
+            )
         self.span_key = self._choose_span_key(records) if request.tagged else None
         self.details |= {"text key": self.text_key, "span key": self.span_key or "none"}
 
