@@ -107,8 +107,8 @@ def _config_node(key: str, part: Part) -> dict[str, Any]:
         return {**node, **part.keywords}
     # A lambda, a local class or an instance can't be imported by name. The qualified name of the
     # first two contains "<lambda>" or "<locals>".
-    is_importable = hasattr(part, "__qualname__") and "<" not in part.__qualname__
-    if callable(part) and is_importable:
+    qualified_name = getattr(part, "__qualname__", None)  # An instance has none.
+    if callable(part) and qualified_name and "<" not in qualified_name:
         target = f"{part.__module__}.{part.__qualname__}"
         if isinstance(part, type):
             return {"_target_": target}
