@@ -9,9 +9,8 @@ import pytest
 import torch
 from hypothesis import settings
 
-pytest_plugins = ["tagger_fixtures"]  # tagger
-
 UNIT = Path(__file__).with_name("unit")
+pytest_plugins = ["tagger_fixtures"]  # tagger
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")

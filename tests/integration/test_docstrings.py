@@ -5,16 +5,18 @@ import inspect
 import re
 
 import pytest
-from helpers import ROOT
 from hydra.utils import get_object
 
 import padless
 
 EXPORTED = {name: getattr(padless, name) for name in padless.__all__}
 EXPORTED |= {f"nn.{name}": getattr(padless.nn, name) for name in padless.nn.__all__}
-CONFIGS = "".join(path.read_text() for path in ROOT.glob("conf/*/**/*.yaml"))
-TARGETS = re.findall(r"_target_: (padless\.\w+\.[\w.]+)", CONFIGS)
-PUBLIC = EXPORTED | {name: get_object(name) for name in sorted(TARGETS)}
+# The `_target_`s that padless ships in conf/. Those that a fork adds need no example.
+TARGETS = ["strategies.Pad", "strategies.Mask", "strategies.Pack", "data.sampler.RandomSampler"]
+TARGETS += ["model.embedder.Embedder", "model.inputs.TokenInputs", "model.heads.CRF"]  # tagger
+TARGETS += ["model.encoder.BiLSTM", "model.encoder.BiGRU"]  # tagger
+TARGETS += [f"training.schedules.{name}" for name in ("constant", "linear", "cosine")]  # tagger
+PUBLIC = EXPORTED | {name: get_object(f"padless.{name}") for name in TARGETS}
 
 
 def public_methods(cls):

@@ -32,8 +32,8 @@ def test_the_guides_task_trains_resumes_and_is_swept(tmp_path):
     env = {"PYTHONPATH": str(tmp_path / "src"), **ALL_PACKAGES}
     result = finish(start(cwd=tmp_path, program=["-c", program], env=env))
     assert result.code == 0, result.err
-    assert checkpoint(tmp_path / "runs/first")["padless"]["position"] == (8, 0)
-    assert metrics(tmp_path / "runs/first")["test/loss"] < 0.1
+    assert checkpoint(tmp_path / "runs/points")["padless"]["position"] == (8, 0)
+    assert metrics(tmp_path / "runs/points")["test/loss"] < 0.1
     assert "model.width" in result.out and "Best value" in result.out + result.err
 
 

@@ -35,11 +35,11 @@ def blocks(page, language, section=None):
 
 
 def add_blocks_to_their_files(page, folder, section=None):
-    """Append each Python or YAML block of a page to the file that its opening comment names."""
+    """Append a page's Python blocks to the files that they name, and write its YAML blocks."""
     for block in blocks(page, "(?:python|yaml)", section):
         path = folder / re.search(r"^# (\S+\.(?:py|yaml))$", block, re.M)[1]
         path.parent.mkdir(exist_ok=True)
-        with path.open("a") as file:
+        with path.open("a" if path.suffix == ".py" else "w") as file:
             file.write(block)
 
 

@@ -91,4 +91,5 @@ def _known_keys() -> list[str]:
         prefix = "" if is_global else "".join(f"{part}." for part in group)
         keys.add("/".join(group))
         keys.update(flatten(content, prefix))
-    return sorted(keys)
+    # Leave out a search's ranges, or `lr` would suggest `hydra.sweeper.params.optimizer.lr`.
+    return sorted(key for key in keys if not key.startswith("hydra.sweeper.params."))

@@ -108,9 +108,12 @@ def _try_compiled_predictor(reference: TorchPredictor) -> CompiledPredictor | st
         return "the model uses a transformer or feature columns"
     if not are_cpu_float32([*network.parameters()]):
         return "the weights aren't plain fp32 tensors on a CPU"
-    modules = network.named_modules()
-    if any(GLOBAL_HOOKS) or not all(_is_supported(name, module) for name, module in modules):
-        return "a module has a hook, is in training mode, or has no compiled version"
+    if any(GLOBAL_HOOKS):
+        return "a global hook is registered for all modules"
+    for name, module in network.named_modules():
+        if not _is_supported(name, module):
+            class_name = type(module).__name__
+            return f"{class_name} has no compiled version, has a hook, or is in training mode"
     try:
         _check_embedding_tables(network.embedder, vocabulary)
         with torch.autocast("cpu", enabled=False):

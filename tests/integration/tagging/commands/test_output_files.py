@@ -72,7 +72,8 @@ def test_a_read_only_output_file_is_rejected(pos_run, tmp_path):
     result = run_as_ordinary_user(
         "predict", f"model={pos_run}", "input=-", f"output={tmp_path}/out"
     )
-    assert result.stderr == f"error: output={tmp_path}/out is read-only\n"
+    advice = "Choose another file, or change its permissions"
+    assert result.stderr == f"error: output={tmp_path}/out is read-only. {advice}\n"
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from taggers import TINY, sample, train, write_columns
     [
         ("sead=1", "unknown key sead. Did you mean seed?"),
         ("model.hidden_size=3", "model.encoder.hidden_size"),
+        ("lr=0.01", "Did you mean optimizer.lr?"),
         ("trainer.max_epoch=3", "Did you mean trainer.max_epochs?"),
         ("strategy=ddp", "trainer.devices=2"),
         ("strategy=pad strategy.kernel=torch", "strategy.kernel doesn't apply"),

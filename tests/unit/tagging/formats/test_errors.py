@@ -47,7 +47,7 @@ def read_error(path, **options):
         ("a\tO\n" * 3000 + '""""\tO\n', 3001, "input_format=csv"),
         ('word,tag\n",O\nb,O\n",O\n', 2, "input_format=columns"),
         ('word,tag\na,O\n"b,O\nc,O\n', 3, "quoted cell"),
-        ("word,tag\na,DT\n,,,\nb,NN\n", 3, "needs quotes"),
+        ("word,tag\na,DT\n,,,\nb,NN\n", 3, "quote them"),
         ("word,tag\na,O\n4,200,O\nb,O\n", 3, "3 columns"),
         ("sentence,word,tag\n1,a,O\n1,b,O\n,c,O\n2,d,O\n2,e,O\n", 4, "sentence id"),
         ("sentence,word,tag\n,a,O\n,b,O\n", 2, "no ids"),
