@@ -43,9 +43,10 @@ def test_the_number_of_python_lines_run_does_not_grow_with_the_batch(strategy):
             events.append(event)
             return trace
 
+        previous_trace = sys.gettrace()  # A debugger or a coverage tool may have set one.
         sys.settrace(trace)
         collate(sentences)
-        sys.settrace(None)
+        sys.settrace(previous_trace)
         return len(events)
 
     collate([0])
