@@ -43,7 +43,7 @@ NEEDLESS_ADVICE = (
     "is smaller than the logging interval",  # `Progress` also logs at the end of each epoch.
     "SWA is currently only supported every epoch",  # This is about the scheduler that SWA replaces.
     "exists and is not empty",  # ModelCheckpoint shares its folder with the run's own checkpoint.
-    "GPU available but not used",  # The config asks for the CPU, or the GPU is Apple's.
+    "GPU available but not used",  # The user chose the CPU, or Apple's GPU needs trainer=mps.
     "`srun` command is available",  # Without srun, the run starts its own ranks.
 )
 

@@ -64,8 +64,7 @@ def cached_at(path: Path, build: Callable[[], Entry], wait: bool = True) -> Entr
     except OSError as error:
         if not wait and isinstance(error, TimeoutError):
             return {}
-        message = "working without a cache, since %s (set PADLESS_CACHE to use another folder)"
-        log.warning(message, error)
+        _warn_without_cache(error)
         return build()
     with lock:
         # Another process may have built the entry while this one waited for the lock.
@@ -125,12 +124,12 @@ def _save_entry(path: Path, entry: Entry) -> None:
     try:
         atomic.write_bytes(path, save({**tensors, "checksum": torch.tensor(checksum(tensors))}))
     except PadlessError as error:
-        log.warning(
-            "working without a cache, as it can't be written (set PADLESS_CACHE to a writable "
-            "folder): %s",
-            error,
-        )
+        _warn_without_cache(error)
     _remove_unused(path.parent)
+
+
+def _warn_without_cache(cause: Exception) -> None:
+    log.warning("working without a cache (set PADLESS_CACHE to use another folder): %s", cause)
 
 
 def _remove_unused(folder: Path) -> None:

@@ -47,9 +47,7 @@ class TableReader(Reader):
                 cause = f"this looks like a header, yet line {line} above it may be data"
                 raise self.request.error(sample.header_line, f"{cause}; set header=true or false")
         if sample.title:
-            lines = ", ".join(map(str, sample.title))
-            noun = "line" if len(sample.title) == 1 else "lines"
-            self.notices.append(f"skipped the title above the header ({noun} {lines})")
+            self.notices.append(sample.title_notice())
 
     def check_unfinished_sentence(self, text: str, line: int) -> None:
         # Leave out the last row, because the next block of text may close a quote that it opens.

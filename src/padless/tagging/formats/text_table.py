@@ -41,9 +41,7 @@ class TextTableReader(DocumentReader):
             needs_number = name in self.names or not sample.header
             self.names.append(f"{name or 'column'}_{number}" if needs_number else name)
         if sample.title:
-            lines = ", ".join(map(str, sample.title))
-            noun = "line" if len(sample.title) == 1 else "lines"
-            self.notices.append(f"skipped the title above the header ({noun} {lines})")
+            self.notices.append(sample.title_notice())
         if self.names[self.text_column].lower() != "text" and not self.options.token_column:
             column = sample.columns.label(self.text_column)
             self.notices.append(f"the text is in column {column}; token_column= chooses another")

@@ -136,6 +136,12 @@ class TableSample:
         is_marker = any(map(heuristics.DOCUMENT_MARKER.fullmatch, row[:2]))
         return not (is_marker or heuristics.COMMENT.match(row[0]) or row == self.header)
 
+    def title_notice(self) -> str:
+        """Return the notice that the title lines above the header were skipped."""
+        lines = ", ".join(map(str, self.title))
+        noun = "line" if len(self.title) == 1 else "lines"
+        return f"skipped the title above the header ({noun} {lines})"
+
     def _find_header(self, rows: dict[int, list[str]]) -> int:
         """Return the line number of the header, or 0 if there is none."""
         header_option = self.request.options.header
