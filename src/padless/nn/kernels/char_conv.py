@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from padless.nn.kernels import library
 from padless.nn.kernels.dispatch import is_unmodified
+from padless.nn.kernels.tensor_memory import KernelTensors
 from padless.nn.ragged import Ragged
 
 # For a table of up to this many characters, computing the contributions of all of them is faster
@@ -45,6 +46,7 @@ def conv_max_pool(table: nn.Embedding, filters: nn.Linear, words: Ragged, edge: 
 
     width, alphabet_size, num_filters = contributions.shape
     best_ids = torch.empty(width, len(words), num_filters, dtype=torch.long, device="cpu")
+    tensors = KernelTensors()
     search = WindowSearch(
         len(words),
         width,
@@ -54,8 +56,8 @@ def conv_max_pool(table: nn.Embedding, filters: nn.Linear, words: Ragged, edge: 
         torch.get_num_threads(),  # shards
         ids.ctypes.data,
         offsets.ctypes.data,
-        contributions.data_ptr(),
-        best_ids.data_ptr(),
+        tensors.address("contributions", contributions, width, alphabet_size, num_filters),
+        tensors.address("best_ids", best_ids, *best_ids.shape, dtype=torch.long),
     )
     library.untyped_function("find_best_windows")(ctypes.byref(search))
 

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from padless.nn.kernels import library
 from padless.nn.kernels.dispatch import is_being_traced
+from padless.nn.kernels.tensor_memory import KernelTensors
 
 
 def supports(*indices: Tensor) -> bool:
@@ -20,20 +21,23 @@ def find_row_entries(entry_rows: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
 
     Entry rows [0, 0, 4, 7] and rows [7, 0] give positions [3, 0, 1] and new rows [0, 1, 1].
     """
-    rows = rows.contiguous()
-    count = len(rows)
-    starts, ends = torch.empty_like(rows), torch.empty_like(rows)
-    find_rows = library.typed_function("find_rows", "pnnpnpp", returns=ctypes.c_int64)
-    num_entries = find_rows(
-        entry_rows.data_ptr(),
-        len(entry_rows),
-        entry_rows.stride(0),
-        rows.data_ptr(),
-        count,
-        starts.data_ptr(),
-        ends.data_ptr(),
+    tensors = KernelTensors()
+
+    def address(name: str, tensor: Tensor, size: int) -> int:
+        return tensors.address(name, tensor, size, dtype=torch.long)
+
+    # C reads `entry_rows` with its stride, because a contiguous copy would scan the whole matrix.
+    size, count = len(entry_rows), len(rows)
+    entry_rows, entry_rows_address = tensors.add(
+        "entry_rows", entry_rows, size, dtype=torch.long, contiguous=False
     )
+    starts = address("starts", rows.new_empty(count), count)
+    ends = address("ends", rows.new_empty(count), count)
+    find_rows = library.typed_function("find_rows", "pnnpnpp", returns=ctypes.c_int64)
+    stride, rows_address = entry_rows.stride(0), address("rows", rows, count)
+    num_entries = find_rows(entry_rows_address, size, stride, rows_address, count, starts, ends)
+
     entries, new_rows = rows.new_empty(num_entries), rows.new_empty(num_entries)
-    list_entries = library.typed_function("list_entries", "ppnpp")
-    list_entries(starts.data_ptr(), ends.data_ptr(), count, entries.data_ptr(), new_rows.data_ptr())
+    outputs = address("entries", entries, num_entries), address("new_rows", new_rows, num_entries)
+    library.typed_function("list_entries", "ppnpp")(starts, ends, count, *outputs)
     return entries, new_rows

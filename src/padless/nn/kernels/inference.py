@@ -18,6 +18,7 @@ from padless.nn.kernels import library
 from padless.nn.kernels.char_conv import filter_contributions
 from padless.nn.kernels.library import aligned_empty, buffer_address, checked_address
 from padless.nn.kernels.lstm_c import WIDEST_PANEL
+from padless.nn.kernels.tensor_memory import KernelTensors
 
 # These mirror the structs of the same names in inference.c, which describes each field.
 Tables = library.struct(
@@ -35,7 +36,7 @@ class Embeddings:
     def __init__(
         self, words: nn.Embedding | None, cnn: CharCNN | None, features: nn.EmbeddingBag | None
     ) -> None:
-        absent = torch.empty(0, 0, 0, device="cpu")
+        absent = torch.empty(0, 0, 0, dtype=torch.float32, device="cpu")
         tables = [
             words.weight if words else absent,
             filter_contributions(cnn.table.weight, cnn.filters) if cnn else absent,
@@ -44,7 +45,8 @@ class Embeddings:
         ]
         # C keeps the addresses of these copies. The address of a weight itself can become invalid,
         # because PyTorch moves a tensor's memory to share it with another process.
-        self._alive = [t.detach().clone(memory_format=torch.contiguous_format) for t in tables]
+        self._tensors = KernelTensors()
+        addresses = [self._tensors.address("table", t.detach().clone(), *t.shape) for t in tables]
         word_size, filters, _, feature_size = (table.shape[-1] for table in tables)
         width, alphabet = tables[1].shape[:2]
         self.size = word_size + filters + feature_size
@@ -55,7 +57,6 @@ class Embeddings:
                 f"must be from 0 to {len(cnn.table.weight) - 1}"
             )
         sizes = word_size, filters, width, alphabet, edge, feature_size, self.size
-        addresses = [table.data_ptr() for table in self._alive]
         self._tables = ctypes.byref(Tables(*sizes, *addresses))
         self._embed = library.typed_function("embed", "ppnnp")
 
@@ -76,21 +77,25 @@ class Linear:
 
     def __init__(self, weights: Sequence[Tensor], biases: Sequence[Tensor]) -> None:
         stacked = torch.stack([*weights]).detach()
-        self._bias = torch.stack([*biases]).detach()
+        bias = torch.stack([*biases]).detach()
         self.layers, self.out_features, self.in_features = stacked.shape
-        if self._bias.shape != stacked.shape[:2]:
+        if bias.shape != stacked.shape[:2]:
             raise ValueError(
-                f"a bias of size {self._bias.shape[1]} doesn't fit a linear layer with "
+                f"a bias of size {bias.shape[1]} doesn't fit a linear layer with "
                 f"out_features={self.out_features}"
             )
         # C rearranges the weights into whole panels of columns (see matmul.h). PyTorch allocates
         # the panels, because its memory is aligned for SIMD loads.
         layer_size = math.ceil(self.out_features / WIDEST_PANEL) * WIDEST_PANEL * self.in_features
-        self._panels = stacked.new_empty(self.layers, layer_size)
+        panels = stacked.new_empty(self.layers, layer_size)
         sizes = self.layers, self.in_features, self.out_features, layer_size
-        addresses = self._panels.data_ptr(), self._bias.data_ptr()
-        self.c_struct = ctypes.byref(LinearStack(*sizes, *addresses))
-        library.typed_function("rearrange", "pp")(self.c_struct, stacked.data_ptr())
+        self._tensors = KernelTensors()
+        panels_address = self._tensors.address("panels", panels, *panels.shape)
+        bias_address = self._tensors.address("bias", bias, *bias.shape)
+        self.c_struct = ctypes.byref(LinearStack(*sizes, panels_address, bias_address))
+        temporary = KernelTensors()  # C needs the weights only until it has rearranged them.
+        weights_address = temporary.address("weight", stacked, *stacked.shape)
+        library.typed_function("rearrange", "pp")(self.c_struct, weights_address)
         self._linear = library.typed_function("linear", "ppnpnn")
 
     @classmethod

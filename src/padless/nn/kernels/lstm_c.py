@@ -12,6 +12,7 @@ from torch import Tensor
 
 from padless.nn.kernels import library
 from padless.nn.kernels.layout import Layout
+from padless.nn.kernels.tensor_memory import KernelTensors
 
 FLOAT = torch.float32
 WIDEST_PANEL = 64  # The largest value of PANEL in matmul.h, which it has under AVX-512.
@@ -98,11 +99,7 @@ def backward(
 
 
 class _KernelCall:
-    """The arguments of one call to lstm.c: a `Direction` struct for each direction.
-
-    C has no bounds checks, so each tensor's shape, dtype and device are checked before its address
-    goes into a struct.
-    """
+    """The arguments of one call to lstm.c: a `Direction` struct for each direction."""
 
     def __init__(
         self, layout: Layout, rows: int, weights: Sequence[Tensor], has_state: bool
@@ -115,14 +112,14 @@ class _KernelCall:
         self.tokens = sum(sizes)
         template = Direction(self.hidden, len(sizes), self.tokens, rows, directions, has_state)
         self._structs = (Direction * directions)(*[template] * directions)  # a C array of copies
-        self._alive: list[Tensor] = []  # keeps each tensor from being freed while C has its address
+        self._tensors = KernelTensors()
 
         self.bind_shared("batch_sizes", layout.batch_sizes, len(sizes), dtype=torch.long)
         for name, index in ("input_rows", layout.input_rows), ("output_rows", layout.output_rows):
             if index is not None:
                 self.bind_shared(name, index, self.tokens, dtype=torch.long)
         for struct, weight in zip(self._structs, weights, strict=True):
-            struct.weight = self._checked("weight", weight, 4 * self.hidden, self.hidden).data_ptr()
+            struct.weight = self._tensors.address("weight", weight, 4 * self.hidden, self.hidden)
         self.allocate("panels", 4 * self.hidden, self.hidden + WIDEST_PANEL)
 
     def allocate(self, name: str, *shape: int) -> Tensor:
@@ -135,8 +132,7 @@ class _KernelCall:
 
         Return the contiguous tensor that C will use, which may be a copy.
         """
-        tensor = self._checked(name, tensor, len(self._structs), *shape)
-        address = tensor.data_ptr()
+        tensor, address = self._tensors.add(name, tensor, len(self._structs), *shape)
         bytes_per_direction = tensor.nbytes // len(self._structs)
         for direction, struct in enumerate(self._structs):
             setattr(struct, name, address + direction * bytes_per_direction)
@@ -146,21 +142,9 @@ class _KernelCall:
         self, name: str, tensor: Tensor, *shape: int, dtype: torch.dtype = FLOAT
     ) -> None:
         """Point the field `name` of every direction at the same `tensor`."""
-        address = self._checked(name, tensor, *shape, dtype=dtype).data_ptr()
+        address = self._tensors.address(name, tensor, *shape, dtype=dtype)
         for struct in self._structs:
             setattr(struct, name, address)
-
-    def _checked(
-        self, name: str, tensor: Tensor, *shape: int, dtype: torch.dtype = FLOAT
-    ) -> Tensor:
-        """Return `tensor`, made contiguous and kept alive. Raise if C would misread it."""
-        if not (tensor.shape == shape and tensor.dtype == dtype and tensor.is_cpu):
-            actual = f"{tensor.dtype} {list(tensor.shape)} on {tensor.device}"
-            raise ValueError(
-                f"the LSTM's {name} must be {dtype} {list(shape)} on the CPU, not {actual}"
-            )
-        self._alive.append(tensor.contiguous())
-        return self._alive[-1]
 
     def run(self, is_backward: bool) -> None:
         """Call lstm.c. Each direction's sentences are split into shards, one for each thread."""

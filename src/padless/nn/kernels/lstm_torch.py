@@ -66,7 +66,7 @@ def forward(
         h = c = table.new_zeros(directions, sizes[0], weight_t.shape[1])
     all_h = h.new_empty(*input_rows.shape, h.shape[2])  # [directions, tokens, hidden]
     h_n, c_n = h.new_empty(h.shape), c.new_empty(c.shape)
-    minus_one = h.new_tensor(-1)
+    minus_one = table.new_tensor(-1)
     activations = [input_rows, output_rows]
 
     next_sizes = [*sizes[1:], 0]

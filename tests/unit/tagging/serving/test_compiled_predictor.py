@@ -114,5 +114,5 @@ def test_moving_the_weights_to_shared_memory_leaves_no_dangling_pointer():
     old_addresses = {weight.data_ptr() for weight in weights}
     expected = make_tagger(word_size=300).tag(TEXT)
     tagger.network.share_memory()  # as multiprocessing does; it frees the old memory
-    assert not old_addresses & {table.data_ptr() for table in path._embed._alive}
+    assert not old_addresses & {table.data_ptr() for table in path._embed._tensors._alive}
     assert tagger.tag(TEXT) == expected
