@@ -40,6 +40,8 @@ jobs:
       - run: >-
           uv pip install --resolution ${{ matrix.resolution }}
           --requirements pyproject.toml --extra dev --editable .
+      # Without the compiled library, the tests of the C kernels would skip.
+      - run: .venv/bin/python -c 'import padless; print(padless.nn.kernel_name())' | grep ^compiled
       - run: .venv/bin/python -m pytest --numprocesses auto --dist worksteal
 
   macos:
@@ -51,3 +53,4 @@ jobs:
         with:
           python-version: "3.12"
       - run: make test
+      - run: .venv/bin/python -c 'import padless; print(padless.nn.kernel_name())' | grep ^compiled

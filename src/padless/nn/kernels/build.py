@@ -21,6 +21,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 FLAGS = ["-std=c11", "-O2", "-fPIC", "-pthread", "-Wall", "-Wextra", "-ffp-contract=fast"]
 FLAGS += ["-ftree-vectorize"]  # vectorizes the loops that don't use simd.h's vector types
+LIBRARIES = ["-lm", "-ldl"]  # Before glibc 2.34, `dlsym` is in a library of its own.
 # Each of these C files is compiled once for each instruction set of the machine's architecture.
 KERNELS = ["lstm", "char_conv", "inference", "crf_decode", "coo_rows"]
 # The compiler flags for each instruction set.
@@ -61,7 +62,8 @@ def build(folder: Path = HERE) -> Path:
         jobs = product(KERNELS, isa_flags)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             objects = list(pool.map(lambda job: compile_object(*job), jobs))
-        _compile(*openmp, "-shared", HERE / "cpu.c", *objects, "-lm", "-o", scratch / library.name)
+        inputs = [HERE / "cpu.c", *objects, *LIBRARIES]
+        _compile(*openmp, "-shared", *inputs, "-o", scratch / library.name)
         (scratch / library.name).replace(library)
     for older in set(folder.glob("kernels-*.so")) - {library}:
         older.unlink(missing_ok=True)

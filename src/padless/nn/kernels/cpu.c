@@ -1,7 +1,9 @@
 // Detecting the CPU's instruction sets, and running tasks on threads.
 // Unlike the kernels, this file is compiled only once, with flags that suit any CPU.
+#define _GNU_SOURCE  // for RTLD_DEFAULT
 #include "cpu.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 
 // Return the instruction sets that this CPU supports, fastest first, as build.py names them.
@@ -19,15 +21,17 @@ const char *instruction_sets(void) {
 #if defined(_OPENMP) || defined(__linux__)
 // A forked child has none of its parent's OpenMP threads, so a parallel loop in the child, here or
 // in PyTorch, would wait for them forever. To prevent that, the threads are released before a fork.
-// An old OpenMP lacks the function for this (the weak symbol is then NULL). In that case,
-// `in_parallel` uses plain pthreads in the child.
-extern int omp_pause_resource_all(int kind) __attribute__((weak));
+// An old OpenMP, such as PyTorch 2.6's, lacks the function for this. `in_parallel` then uses plain
+// pthreads in the child. The function is looked up by name, because linking to it, even weakly,
+// would stop this library from loading beside an old OpenMP.
+static int (*pause_threads)(int kind);
 static _Thread_local int released;
 static int has_openmp = 1;
 
-static void before_fork(void) { released = omp_pause_resource_all && !omp_pause_resource_all(1); }
+static void before_fork(void) { released = pause_threads && !pause_threads(1); }
 static void in_child(void) { has_openmp &= released; }
 __attribute__((constructor)) static void register_fork_handlers(void) {
+    pause_threads = (int (*)(int))dlsym(RTLD_DEFAULT, "omp_pause_resource_all");
     pthread_atfork(before_fork, NULL, in_child);
 }
 #endif

@@ -23,6 +23,17 @@ def set_threads():
     torch.set_num_threads(1)
 
 
+@pytest.mark.skipif(not build.library_path().exists(), reason="the kernels aren't built")
+def test_a_library_that_is_built_loads():
+    """Otherwise, all tests of the C kernels would skip."""
+    assert library.instruction_set, library.UNAVAILABLE_REASON
+
+
+@needs_library
+def test_the_library_does_not_require_a_newer_openmp_than_pytorch_2_6_ships():
+    assert b"OMP_5." not in build.library_path().read_bytes()
+
+
 @needs_library
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork")
