@@ -9,12 +9,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.autograd.function import once_differentiable
 from torch.nn.utils.rnn import PackedSequence
 
 from padless.nn.packing import Packing, has_same_packing
 from padless.nn.transitions import Transitions, fastest_transitions, split_transitions
 from padless.system.plural import counted
+
+FINITE_MINUS_INF = -1e30  # Its `exp` is 0, and a sum of many still fits in a float32.
 
 
 class CRF(nn.Module):
@@ -73,7 +74,8 @@ class CRF(nn.Module):
 
         Returns:
             A scalar: the sum, not the mean, over the sentences. It is infinite if `tags` has a
-            transition that `legal` forbids.
+            transition that `legal` forbids. If a sentence has no legal tag sequence at all, the
+            loss is infinite and its gradient is NaN, as for `nn.CTCLoss`.
 
         Raises:
             ValueError: If an argument has a wrong shape or packing, or, on a CPU, if a tag id is
@@ -105,7 +107,8 @@ class CRF(nn.Module):
             scores: The logits (emission scores), packed, with data `[tokens, num_tags]`.
 
         Returns:
-            The tag ids, packed like `scores`, with data `[tokens]`.
+            The tag ids, packed like `scores`, with data `[tokens]`. They are meaningless for a
+            sentence that has no legal tag sequence.
         """
         logits, transitions, packing = self._prepare(scores)
         return scores._replace(data=viterbi(logits, transitions, packing)[packing.order[0]])
@@ -118,6 +121,7 @@ class CRF(nn.Module):
 
         Returns:
             The probabilities, packed like `scores`, with data `[tokens, num_tags]` and no gradient.
+            They are NaN for a sentence that has no legal tag sequence.
         """
         logits, transitions, packing = self._prepare(scores)
         marginals = Posterior(logits, transitions, packing).marginals
@@ -152,7 +156,7 @@ def negative_log_likelihood(
     # The gold path's score is its emissions and end scores, plus the transition into each token.
     gold = scores.gather(1, tags.unsqueeze(1)).sum() + transitions[:, 0][tags[last] + 1].sum()
     gold = gold + transitions.flatten().gather(0, previous * len(transitions) + tags + 1).sum()
-    return LogPartition.apply(scores, transitions, packing) - gold
+    return NegativeLogLikelihood.apply(scores, transitions, gold, packing)
 
 
 @torch.no_grad()
@@ -276,20 +280,47 @@ class Posterior:
         return mass.sum(1).clamp(0, 1)
 
 
-class LogPartition(torch.autograd.Function):
-    """The CRF's log partition function, summed over the sentences.
+class NegativeLogLikelihood(torch.autograd.Function):
+    """The log partition function, summed over the sentences, minus the gold paths' score.
 
-    Its gradients are the marginals and the expected transition counts, so autograd needn't record
-    the loop over time steps.
+    The log partition function's gradients are the marginals and the expected transition counts, so
+    autograd needn't record the loop over time steps.
     """
 
     @staticmethod
-    def forward(ctx: Any, scores: Tensor, transitions: Tensor, packing: Packing) -> Tensor:
+    def forward(
+        ctx: Any, scores: Tensor, transitions: Tensor, gold: Tensor, packing: Packing
+    ) -> Tensor:
         ctx.posterior = Posterior(scores, transitions, packing)
-        return ctx.posterior.log_partition.clone()
+        ctx.save_for_backward(scores, transitions)
+        # If no path is legal, both terms are -inf, and their difference would be NaN.
+        return (ctx.posterior.log_partition - gold).masked_fill(gold.isneginf(), torch.inf)
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         posterior = ctx.posterior
-        return grad * posterior.marginals, grad * posterior.expected_transition_counts(), None
+        if torch.is_grad_enabled():  # `create_graph=True` asks for gradients with a gradient.
+            marginals, counts = _differentiable_gradients(*ctx.saved_tensors, posterior.packing)
+        else:
+            marginals, counts = posterior.marginals, posterior.expected_transition_counts()
+        return grad * marginals, grad * counts, -grad, None
+
+
+def _differentiable_gradients(
+    scores: Tensor, transitions: Tensor, packing: Packing
+) -> tuple[Tensor, ...]:
+    """Return the log partition function's gradients, by autograd through the forward algorithm."""
+    # The gradient of `logsumexp` is NaN over a row of -inf, so those scores are made finite.
+    scores = scores.clamp(min=FINITE_MINUS_INF).requires_grad_()
+    transitions = transitions.clamp(min=FINITE_MINUS_INF).requires_grad_()
+    start, end, between = split_transitions(transitions)
+    first_step, *later_steps = scores[packing.order[0]].split(packing.batch_sizes.tolist())
+    paths = first_step + start
+    finished = []
+    for step in later_steps:
+        finished.append(paths[len(step) :])  # These sentences have no more tokens.
+        paths = (paths[: len(step)].unsqueeze(2) + between).logsumexp(1) + step
+        # Subtracting a constant keeps the scores precise, and doesn't change the gradients.
+        paths = paths - paths.detach().amax(1, keepdim=True)
+    shifted_log_partition = (torch.cat([*finished, paths]) + end).logsumexp(1).sum()
+    return torch.autograd.grad(shifted_log_partition, [scores, transitions], create_graph=True)

@@ -43,8 +43,9 @@ def within_entity_transitions(transitions: Tensor) -> Tensor | None:
 
 def fastest_transitions(transitions: Tensor) -> "Transitions":
     """Wrap the matrix in the fastest class for its size, structure and device."""
-    # The subclasses compute in float64, which Apple's MPS device lacks.
-    if len(transitions) - 1 <= MAX_PLAIN_TAGS or transitions.is_mps:
+    # The subclasses are for the CPU. They branch on tensors' values, which would synchronize a GPU,
+    # and compute in float64, which is slow or missing on most GPUs.
+    if len(transitions) - 1 <= MAX_PLAIN_TAGS or not transitions.is_cpu:
         return Transitions(transitions)
     links = within_entity_transitions(transitions)
     if links is None:
