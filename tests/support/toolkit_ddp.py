@@ -1,4 +1,4 @@
-"""A script that uses `bucketed_loader` on two ranks, under Lightning and in a plain DDP loop.
+"""A script that uses `bucketed_loader` on two ranks, with Lightning, plain DDP and accelerate.
 
 Each rank saves the batches that it saw, and its final weights, to rank-N.pt.
 """
@@ -7,6 +7,7 @@ from collections import defaultdict
 
 import lightning as L
 import torch
+from accelerate import Accelerator
 
 import padless
 
@@ -54,6 +55,14 @@ for epoch in range(2):
         optimizer.zero_grad()
         wrapped(batch, ("plain", epoch)).backward()
         optimizer.step()
+
+accelerator = Accelerator(cpu=True)
+assert accelerator.num_processes == 2
+prepared = accelerator.prepare(padless.bucketed_loader(dataset, lengths, max_tokens=20))
+for epoch in range(2):
+    for batch in prepared:
+        model(batch, ("accelerate", epoch))
+
 results = {"passes": dict(passes), "weights": model.state_dict()}
 torch.save(results, f"rank-{trainer.global_rank}.pt")
 trainer.strategy.barrier()

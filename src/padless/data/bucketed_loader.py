@@ -1,6 +1,6 @@
 """`bucketed_loader`: a DataLoader of packed, length-bucketed batches for any dataset."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from torch.nn.utils.rnn import PackedSequence
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, IterableDataset
 
-from padless.data.distributed import distributed_sampler
+from padless.data.distributed import BatchSamplerAdapter, distributed_sampler
 from padless.data.pack_collate import (
     PER_SENTENCE_HINT,
     FieldName,
@@ -40,8 +40,8 @@ def bucketed_loader(
 ) -> DataLoader:
     """Make a DataLoader that batches sequences of similar length, and packs them with no padding.
 
-    It works in a plain loop, under DDP and under a Lightning Trainer. Under DDP each rank gets its
-    own share of the sentences, and the same number of batches.
+    It works in a plain loop, under DDP, under a Lightning Trainer and through accelerate's
+    `prepare`. Each rank gets its own share of the sentences, and the same number of batches.
 
     Args:
         dataset: A map-style dataset of unpadded items: tuples, dicts, dataclasses or tensors.
@@ -65,6 +65,7 @@ def bucketed_loader(
         per-token field.
 
     Raises:
+        TypeError: If the dataset can't be indexed, as a stream can't.
         ValueError: If the arguments conflict, or `lengths` doesn't match the dataset.
 
     Example:
@@ -75,6 +76,7 @@ def bucketed_loader(
         >>> sorted((len(word_ids.data), labels.tolist()) for word_ids, labels in loader)
         [(3, [0, 2]), (7, [3, 1])]
     """
+    _check_map_style(dataset)
     unsupported = options.keys() & {"batch_size", "sampler", "batch_sampler", "drop_last"}
     if unsupported:
         raise ValueError(
@@ -96,20 +98,50 @@ def bucketed_loader(
     else:
         batches = PackedBatchDataset(dataset, sampler.batches.lengths, as_set(per_sentence))
         collate_fn = _identity  # PackedBatchDataset has already collated the batch.
-    return LazyStartLoader(
+    loader = BucketedLoader(
         batches, batch_size=None, sampler=sampler, collate_fn=collate_fn, **options
+    )
+    # Lightning needs `sampler`, and accelerate `batch_sampler`. A DataLoader refuses to take both,
+    # or to have one assigned, so the second is put straight into its attributes.
+    vars(loader)["batch_sampler"] = BatchSamplerAdapter(sampler, all_ranks=True)
+    return loader
+
+
+def _check_map_style(dataset: Any) -> None:
+    """Raise a TypeError unless `dataset[i]` can fetch a sentence."""
+    getter = getattr(type(dataset), "__getitem__", None)
+    # `Dataset.__getitem__` only raises. A Hugging Face stream's selects a column, not a sentence.
+    can_index = getter not in (None, Dataset.__getitem__) or hasattr(type(dataset), "__getitems__")
+    if can_index and (isinstance(dataset, Sized) or not isinstance(dataset, IterableDataset)):
+        return
+    if isinstance(dataset, Iterable):
+        cause = f"a stream ({type(dataset).__name__}). If it fits in memory, pass list(dataset)"
+    elif callable(dataset):
+        cause = "a function or a class. Call it, and pass the dataset that it returns"
+    else:
+        cause = f"a {type(dataset).__name__} with no __getitem__"
+    raise TypeError(
+        "bucketed_loader needs a map-style dataset, in which dataset[i] is sentence i, but it got "
+        f"{cause}."
     )
 
 
-class LazyStartLoader(DataLoader):
-    """A DataLoader whose workers start at the first `next`, and not at `iter`.
-
-    Lightning restores a resumed run's epoch after it calls `iter`. Workers that had already started
-    would prefetch the batches of the wrong epoch.
-    """
+class BucketedLoader(DataLoader):
+    """The DataLoader that `bucketed_loader` returns."""
 
     def __iter__(self) -> Any:
+        """Start the workers at the first `next`, and not at `iter`.
+
+        Lightning restores a resumed run's epoch after it calls `iter`. Workers that had already
+        started would prefetch the batches of the wrong epoch.
+        """
         yield from super().__iter__()
+
+    @property
+    def _index_sampler(self) -> Any:
+        """The sampler that a DataLoader iterates over. It must give only this rank's batches."""
+        has_all_ranks = getattr(self.batch_sampler, "all_ranks", False)
+        return self.sampler if has_all_ranks else super()._index_sampler
 
 
 class BatchDataset(Dataset):
@@ -147,6 +179,8 @@ class BatchDataset(Dataset):
         # A rank's batch is empty if there are too few sentences for all ranks. That rank then
         # repeats the shortest sentence.
         return self._get_batch(indices or [int(self._lengths.argmin())])
+
+    __getitems__ = __getitem__  # A DataLoader that has a `batch_sampler` calls this one.
 
     def _get_batch(self, indices: Sequence[Any]) -> Any:
         """Fetch the items. Like a DataLoader, use the dataset's `__getitems__` if it has one."""

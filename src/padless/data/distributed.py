@@ -1,6 +1,7 @@
 """A distributed sampler that gives each rank its batches, under Lightning or in a plain loop."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,10 @@ class DistributedBatchSampler(DistributedSampler):
 
     def __iter__(self) -> Iterator[Any]:
         """Yield one epoch. The next pass yields the next epoch, unless `set_epoch` is called."""
+        return self.next_epoch(all_ranks=False)
+
+    def next_epoch(self, all_ranks: bool) -> Iterator[SentenceIds]:
+        """Yield this rank's batch for each step of an epoch, or else every rank's in turn."""
         epoch = self.epoch
         self.epoch += 1
         self.batches.set_epoch(0 if isinstance(self, UnshuffledSampler) else epoch)
@@ -67,9 +72,11 @@ class DistributedBatchSampler(DistributedSampler):
         tokens = np.array(self.batches.tokens_per_step(), np.int32) if self.count_tokens else None
         first_step = self.start[1] if epoch == self.start[0] else 0
         for step in range(first_step, len(steps)):
-            ids = SentenceIds(steps[step][self.rank].tolist())
-            ids.training_step = None if tokens is None else Step(step, self.num_replicas, tokens)
-            yield ids
+            training_step = None if tokens is None else Step(step, self.num_replicas, tokens)
+            for batch in steps[step] if all_ranks else [steps[step][self.rank]]:
+                ids = SentenceIds(batch.tolist())
+                ids.training_step = training_step
+                yield ids
 
 
 class UnshuffledSampler(DistributedBatchSampler, SequentialSampler):
@@ -77,6 +84,27 @@ class UnshuffledSampler(DistributedBatchSampler, SequentialSampler):
 
     It extends `SequentialSampler` because Lightning's `overfit_batches` replaces any other sampler.
     """
+
+
+@dataclass
+class BatchSamplerAdapter:
+    """Presents a `DistributedBatchSampler` as a `batch_sampler`, to libraries that rebuild loaders.
+
+    accelerate keeps only a loader's `batch_sampler`, and deals its batches to the ranks in turn. So
+    it needs `all_ranks=True`. Lightning's `predict` and `overfit_batches` make a new adapter from
+    the first three fields, and deal nothing. So they need the default, this rank's batches.
+    """
+
+    sampler: Any
+    batch_size: None = None
+    drop_last: bool = False
+    all_ranks: bool = False
+
+    def __len__(self) -> int:
+        return len(self.sampler) * (self.sampler.num_replicas if self.all_ranks else 1)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.sampler.next_epoch(all_ranks=True) if self.all_ranks else iter(self.sampler)
 
 
 def distributed_sampler(*arguments: Any, shuffle: bool, **options: Any) -> DistributedBatchSampler:

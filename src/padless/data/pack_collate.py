@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, is_dataclass
+from functools import reduce
 from numbers import Number
 from typing import Any
 
@@ -18,6 +19,8 @@ from padless.system.plural import counted
 FieldName = int | str  # A field's position in a plain tuple, or else its key or attribute name.
 FieldNames = FieldName | Collection[FieldName]
 PER_SENTENCE_HINT = "If a field describes the whole sentence, name it in per_sentence=."
+# PyTorch can store these dtypes, but can neither pack them nor use them as ids.
+WIDE_UNSIGNED = {torch.uint16, torch.uint32, torch.uint64}
 
 
 def pack_collate(items: Sequence[Any], per_sentence: FieldNames = ()) -> Any:
@@ -29,6 +32,9 @@ def pack_collate(items: Sequence[Any], per_sentence: FieldNames = ()) -> Any:
       token order. Rows of uneven width, such as each word's characters, are padded with zeros.
     - Scalars are stacked into a `[sentences]` tensor.
     - Text, and anything else that is not numeric, stays a list.
+
+    A field keeps its dtype, except that packed `uint16`, `uint32` and `uint64` become `int64`.
+    A field that mixes dtypes, such as integers and floats, gets the wider one.
 
     Args:
         items: One item for each sentence: tuples, dicts, dataclasses or single tensors.
@@ -71,7 +77,7 @@ def pack_collate(items: Sequence[Any], per_sentence: FieldNames = ()) -> Any:
         shapes: set[Any] = {None if tensor is None else tensor.shape for tensor in tensors}
         if name in per_sentence or shapes <= {None, torch.Size()}:
             if len(shapes) == 1 and None not in shapes:
-                batch[name] = torch.stack(tensors)
+                batch[name] = _stack(tensors)
             if name not in per_sentence and any(map(_contains_arrays, values)):
                 raise ValueError(
                     f"field {name!r} has tensors inside it, and nested fields can't be packed. "
@@ -111,8 +117,10 @@ def as_tensor(value: Any) -> Tensor | None:
     if isinstance(value, Tensor):
         return value
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":  # numeric dtypes
-        # Copy it, because a tensor can't share memory with a reversed or read-only array.
-        return torch.from_numpy(np.array(value))
+        # Copy it, because a tensor can't share a reversed, read-only or byte-swapped array.
+        return torch.from_numpy(np.array(value, value.dtype.newbyteorder("=")))
+    if _is_sequence_of(np.unsignedinteger, value) and len(value):
+        return as_tensor(np.array(value))  # `torch.tensor` refuses a list of `np.uint64`.
     if isinstance(value, Number) or _is_sequence_of(Number, value):
         return torch.tensor(value)
     if not isinstance(value, list):
@@ -121,11 +129,25 @@ def as_tensor(value: Any) -> Tensor | None:
     if any(row is None for row in rows):
         return None
     if all(row.dim() == 0 for row in rows):
-        return torch.stack(rows)
+        return _stack(rows)
     if any(row.dim() != 1 for row in rows):
-        return torch.stack(rows) if len({row.shape for row in rows}) == 1 else None
-    dtype = max(rows, key=len).dtype  # Use the longest row's, as an empty list becomes float32.
-    return pad_sequence([row.to(dtype) for row in rows], batch_first=True)
+        return _stack(rows) if len({row.shape for row in rows}) == 1 else None
+    return pad_sequence(_in_common_dtype(rows), batch_first=True)
+
+
+def _stack(tensors: list[Tensor]) -> Tensor:
+    is_mixed = len({tensor.dtype for tensor in tensors}) > 1
+    return torch.stack(_in_common_dtype(tensors) if is_mixed else tensors)
+
+
+def _in_common_dtype(tensors: list[Tensor]) -> list[Tensor]:
+    """Convert the tensors to one dtype that can be packed, and is wide enough for all of them."""
+    if any(t.dtype == torch.uint64 and (t.long() < 0).any() for t in tensors):
+        raise ValueError("a uint64 value is too large for int64, and so can't be packed")
+    # Empty tensors don't count, because an empty list of ids becomes float32.
+    dtypes = {tensor.dtype for tensor in tensors if tensor.numel()} or {tensors[0].dtype}
+    dtype = reduce(torch.promote_types, (torch.long if d in WIDE_UNSIGNED else d for d in dtypes))
+    return [tensor if tensor.dtype == dtype else tensor.to(dtype) for tensor in tensors]
 
 
 def _is_sequence_of(element_type: type, value: Any) -> bool:
@@ -172,6 +194,7 @@ def _pack_fields(per_token: dict[FieldName, list[Tensor]]) -> dict[FieldName, Pa
 
 def _concatenate(values: list[Tensor]) -> Tensor:
     """Concatenate along dimension 0, after zero-padding the other dimensions to the same size."""
+    values = _in_common_dtype(values)
     row_shapes = {value.shape[1:] for value in values}
     if len(row_shapes) > 1:
         widest = np.max(list(row_shapes), axis=0)

@@ -43,15 +43,15 @@ def test_workers_and_a_plain_dataloader_with_bucket_sampler_give_the_same_batche
 
 
 @pytest.mark.slow
-def test_the_loader_shards_itself_under_a_lightning_trainer_and_under_plain_ddp(tmp_path):
+def test_the_loader_shards_itself_under_lightning_plain_ddp_and_accelerate(tmp_path):
     result = finish(start(cwd=tmp_path, program=[ROOT / "tests/support/toolkit_ddp.py"]))
     assert result.code == 0, result.err
     first, second = (torch.load(tmp_path / f"rank-{rank}.pt") for rank in (0, 1))
-    assert len(first["passes"]) == 6
+    assert len(first["passes"]) == 8
     for name, batches in first["passes"].items():
         others = second["passes"][name]
         assert len(batches) == len(others)
         assert sorted(np.concatenate(batches + others)) == list(range(50))
-    for loop in ("fit", "plain"):
+    for loop in ("fit", "plain", "accelerate"):
         assert first["passes"][loop, 0] != first["passes"][loop, 1]
     assert_identical(first["weights"], second["weights"])

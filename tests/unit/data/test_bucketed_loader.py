@@ -5,8 +5,9 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from accelerate.data_loader import prepare_data_loader, skip_first_batches
 from torch.nn.utils.rnn import PackedSequence, unpack_sequence
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, IterableDataset
 from toy_dataset import DATASET, LENGTHS, indices_per_batch
 
 from padless import bucketed_loader, pack_collate
@@ -85,3 +86,46 @@ def test_every_rank_gets_a_batch_even_with_fewer_sentences_than_ranks():
 def test_bad_arguments_raise_an_error_that_names_the_cause(changes, cause):
     with pytest.raises(ValueError, match=cause):
         list(bucketed_loader(**{"dataset": DATASET, "lengths": LENGTHS, **changes}))
+
+
+class Stream(IterableDataset):
+    def __iter__(self):
+        return iter(DATASET)
+
+
+class StreamWithColumns(Stream):
+    def __getitem__(self, column):  # as in Hugging Face's IterableDataset
+        raise KeyError(column)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "cause"),
+    [
+        (Stream(), r"a stream \(Stream\)"),
+        (StreamWithColumns(), "a stream"),
+        (iter(DATASET), "a stream"),
+        (DATASET.__getitem__, "a function"),
+        (torch.utils.data.TensorDataset, "a function or a class"),
+        (torch.utils.data.Dataset(), "no __getitem__"),
+    ],
+)
+def test_a_dataset_that_cannot_be_indexed_is_rejected_at_once(dataset, cause):
+    with pytest.raises(TypeError, match=f"map-style.*{cause}"):
+        bucketed_loader(dataset, LENGTHS)
+
+
+@pytest.mark.parametrize(("rank", "world_size"), [(0, 1), (0, 3), (2, 3)])
+@pytest.mark.parametrize("options", [{}, {"shuffle": False}, {"collate_fn": pack_collate}])
+def test_accelerate_gives_each_rank_the_batches_that_it_would_have_had(rank, world_size, options):
+    plain, loader = (
+        bucketed_loader(
+            DATASET, LENGTHS, max_tokens=20, rank=rank, world_size=world_size, **options
+        )
+        for _ in range(2)
+    )
+    prepared = prepare_data_loader(loader, num_processes=world_size, process_index=rank)
+    assert len(prepared) == len(plain)
+    passes = [indices_per_batch(plain) for _ in range(2)]
+    assert [indices_per_batch(prepared) for _ in range(2)] == passes
+    prepared.set_epoch(1)  # This is how accelerate resumes in mid-epoch.
+    assert indices_per_batch(skip_first_batches(prepared, 2)) == passes[1][2:]

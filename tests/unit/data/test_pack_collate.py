@@ -60,6 +60,7 @@ def test_items_may_be_plain_lists_or_read_only_or_reversed_arrays():
         ([({"ids": torch.zeros(2)}, 1)], "field 0 has tensors inside"),
         ([((torch.zeros(2), torch.zeros(2)), 1)], "field 0 has tensors inside"),
         ([], "at least one"),
+        ([np.uint64([2**63])], "too large for int64"),
     ],
 )
 def test_items_that_cannot_be_packed_are_rejected(items, cause):
@@ -78,3 +79,25 @@ def test_dataclass_items_may_hold_uneven_character_lists_and_per_sentence_spans(
     batch = pack_collate(items, per_sentence="spans")
     assert batch.characters.data.tolist() == [[1, 0, 0], [4, 5, 6], [2, 3, 0]]
     assert (batch.spans, batch.weight, items[0].weight) == ([[[0, 1]], []], [0.5, None], 0.5)
+
+
+@pytest.mark.parametrize(
+    ("sentences", "expected", "dtype"),
+    [
+        ([[[1, 0], [0.5, 0.5]]], [[1, 0], [0.5, 0.5]], torch.float32),
+        ([[[1, 2], [0.5]]], [[1, 2], [0.5, 0]], torch.float32),
+        ([[[True, False], [7]]], [[1, 0], [7, 0]], torch.long),
+        ([[np.int8([1, 2]), np.int32([300])]], [[1, 2], [300, 0]], torch.int32),
+        ([[[1, 0]], [[0.5, 0.5]]], [[1, 0], [0.5, 0.5]], torch.float32),
+        ([[[], [3]], [[]]], [[0], [0], [3]], torch.long),  # words with no characters
+        ([np.uint16([65535, 1]), [2]], [65535, 2, 1], torch.long),
+        ([np.uint32([[2**32 - 1]]), np.uint32([[1, 2]])], [[2**32 - 1, 0], [1, 2]], torch.long),
+        ([list(np.uint64([2**40, 1]))], [2**40, 1], torch.long),
+        ([[np.uint16([1, 2]), np.uint16([3])]], [[1, 2], [3, 0]], torch.long),
+        ([np.array([1, 2], ">i4")], [1, 2], torch.int32),
+        ([np.uint8([255])], [255], torch.uint8),
+    ],
+)
+def test_a_field_gets_a_dtype_that_holds_all_its_values(sentences, expected, dtype):
+    packed = pack_collate([{"field": sentence} for sentence in sentences])["field"]
+    assert packed.data.tolist() == expected and packed.data.dtype == dtype
