@@ -100,18 +100,24 @@ class CharCNN(nn.Module):
         spaced_length = len(characters) + gap * len(words) + self.width
         spaced = characters.new_full((spaced_length,), self.edge)
         spaced[window_starts + gap] = characters
-        windows = spaced.unfold(0, self.width, 1)[window_starts]  # [characters, width]
+        # Each character is looked up once, and not once for each of its windows, so that the
+        # table's `scale_grad_by_freq` counts it once.
+        window_positions = window_starts.unsqueeze(1) + torch.arange(
+            self.width, device=index.device
+        )
+        windows = F.embedding(window_positions, self.table(spaced))  # [characters, width, size]
 
-        activations = self.filters(self.table(windows).flatten(1))  # [characters, filters]
+        activations = self.filters(windows.flatten(1))  # [characters, filters]
         if activations.is_cpu:  # `embedding_bag` takes the maximum over each word's rows.
             return F.embedding_bag(index, activations, words.offsets[:-1], mode="max")
         return scattered_max(activations, words)
 
     def _can_use_c_kernel(self) -> bool:
-        is_standard = is_unmodified(self.filters, nn.Linear) and isinstance(
-            self.table, nn.Embedding
-        )
-        if not (is_standard and library.instruction_set) or torch.is_autocast_enabled("cpu"):
+        if not (is_unmodified(self.filters, nn.Linear) and isinstance(self.table, nn.Embedding)):
+            return False
+        if self.table.scale_grad_by_freq:  # The kernel looks up each distinct character only once.
+            return False
+        if not library.instruction_set or torch.is_autocast_enabled("cpu"):
             return False
         return are_cpu_float32([self.table.weight, self.filters.weight, self.filters.bias])
 

@@ -10,6 +10,8 @@ from torch import Tensor
 def clip_norm(weights: Iterable[Tensor], limit: float) -> None:
     """Clip the gradients' total L2 norm to `limit`, as `torch.nn.utils.clip_grad_norm_` does."""
     gradients = _gradient_values(weights)
+    if not gradients:
+        return
     limit = float(limit)
     if gradients[0].is_cpu:
         norm = torch.stack([flat.dot(flat) for flat in map(torch.flatten, gradients)]).sum().sqrt()

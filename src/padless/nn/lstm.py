@@ -1,5 +1,7 @@
 """A drop-in replacement for `nn.LSTM` that runs on a faster CPU kernel."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,7 +12,7 @@ from torch.nn.utils.rnn import PackedSequence
 from padless.nn.kernels.dispatch import is_being_traced, is_unmodified, select_lstm_kernel
 from padless.nn.kernels.layout import Layout
 from padless.nn.kernels.lstm_autograd import lstm_layer
-from padless.nn.kernels.lstm_reference import packed_rnn
+from padless.nn.kernels.lstm_reference import packed_rnn, reference_kernel_requested
 from padless.nn.packing import Packing
 
 State = tuple[Tensor, Tensor]  # (h, c): the hidden state and the cell state
@@ -72,6 +74,10 @@ class LSTM(nn.LSTM):
     def _forward_packed(self, input: PackedSequence, hx: State | None) -> Any:
         """Return `forward`'s result for packed input, or None to fall back to `nn.LSTM`."""
         tokens, batch_sizes, sorted_indices, unsorted_indices = input
+        if _is_rectangle_on_gpu(tokens, batch_sizes):
+            if hx is not None:
+                self.check_forward_args(tokens, hx, batch_sizes)
+            return run_unpacked(self, super().forward, input, hx)
         result = self._run_layers(tokens, batch_sizes, hx, sorted_indices)
         if result is None:
             return None
@@ -164,4 +170,32 @@ def fastest_rnn(rnn: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing)
         if kernel is not None:
             layout = Layout(packing.batch_sizes, rows[order].long(), order)
             return lstm_layer(kernel, layout, kernel_inputs, weights)[0]
+    # A subclass or a hook may expect a PackedSequence. This package's LSTM unpacks by itself.
+    is_stock = is_unmodified(rnn, nn.LSTM, nn.GRU, nn.RNN)
+    if is_stock and _is_rectangle_on_gpu(inputs, packing.batch_sizes):
+        return packed_rnn(partial(run_unpacked, rnn, rnn), inputs, rows, packing)
     return packed_rnn(rnn, inputs, rows, packing)
+
+
+def _is_rectangle_on_gpu(tokens: Tensor, batch_sizes: Tensor) -> bool:
+    """Return True if all sentences have one length, so that a GPU should get them unpacked.
+
+    cuDNN uses its fastest ("persistent") kernels only for input that isn't packed.
+    """
+    if tokens.is_cpu or is_being_traced() or reference_kernel_requested():
+        return False
+    return bool(batch_sizes[0] == batch_sizes[-1])
+
+
+def run_unpacked(
+    rnn: nn.RNNBase, forward: Callable[..., Any], packed: PackedSequence, hx: Any = None
+) -> tuple[PackedSequence, Any]:
+    """Return `forward(packed, hx)` for sentences of one length, by passing a plain tensor."""
+    # Packed order is then that of a `[steps, sentences, width]` tensor.
+    time_dim = 1 if rnn.batch_first else 0
+    rectangle = packed.data.unflatten(0, (len(packed.batch_sizes), -1)).transpose(0, time_dim)
+    if hx is not None:
+        hx = rnn.permute_hidden(hx, packed.sorted_indices)
+    outputs, state = forward(rectangle, hx)
+    outputs = outputs.transpose(0, time_dim).flatten(0, 1)
+    return packed._replace(data=outputs), rnn.permute_hidden(state, packed.unsorted_indices)

@@ -62,7 +62,16 @@ class StepSeeds(L.Callback):
         seed = hash((self.seed, trainer.current_epoch, *position)) % 2**32
         random.seed(seed)
         np.random.seed(seed)
-        if trainer.strategy.root_device.type == "cpu":
-            torch.default_generator.manual_seed(seed)  # torch.manual_seed is 100 times as slow.
-        else:
-            torch.manual_seed(seed)
+        seed_torch(seed, trainer.strategy.root_device)
+
+
+def seed_torch(seed: int, device: torch.device) -> None:
+    """Seed PyTorch's generators for the CPU and for `device`, which must be the current device.
+
+    `torch.manual_seed` also seeds every other kind of device, and is 100 times as slow.
+    """
+    torch.default_generator.manual_seed(seed)
+    if device.type in ("cuda", "mps"):
+        getattr(torch, device.type).manual_seed(seed)
+    elif device.type != "cpu":
+        torch.manual_seed(seed)

@@ -47,6 +47,16 @@ def test_values_and_gradients_match_conv1d_on_each_word(
     torch.testing.assert_close(*found)
 
 
+@pytest.mark.parametrize("width", [1, 3, 4])
+def test_scale_grad_by_freq_divides_by_each_characters_count_in_the_batch(width):
+    torch.manual_seed(0)
+    cnn, words, gradients = CharCNN(9, 3, 20, width), [[2, 3, 2], [2], [3, 4]], []
+    for cnn.table.scale_grad_by_freq in (False, True):
+        gradients += torch.autograd.grad(cnn(Ragged.from_lists(words)).sum(), cnn.table.weight)
+    plain, scaled = gradients
+    torch.testing.assert_close(scaled[2:5], plain[2:5] / torch.tensor([[3], [2], [1]]))
+
+
 def test_packed_and_padded_batches_match_one_sentence_at_a_time():
     torch.manual_seed(0)
     cnn = CharCNN(9)

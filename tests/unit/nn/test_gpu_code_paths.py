@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from helpers import assert_identical
 from hypothesis import given
 from hypothesis import strategies as st
+from lstms import random_packed
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch_calls import RecordTorchCalls
 
@@ -15,8 +16,9 @@ from padless.nn import CharCNN
 from padless.nn.char_cnn import scattered_max
 from padless.nn.device_check import check_device_works
 from padless.nn.kernels import lstm_reference
+from padless.nn.lstm import run_unpacked
 from padless.nn.ragged import Ragged
-from padless.strategies import Mask
+from padless.strategies import Mask, Pack
 
 
 @given(st.lists(st.lists(st.just(0), max_size=5), min_size=1))
@@ -70,6 +72,52 @@ def test_mask_puts_each_directions_weights_in_one_buffer_off_the_cpu():
         plan.run(lstm.to("meta"), torch.empty(3, 3, device="meta"), torch.arange(3, device="meta"))
     offsets = [[w.storage_offset() for w in arguments[2]] for arguments, _ in calls.to("lstm")]
     assert offsets == [[0, 24, 40, 48]] * 2
+
+
+@pytest.mark.parametrize("layer", [torch.nn.LSTM, torch.nn.GRU, torch.nn.RNN])
+@given(st.integers(1, 4), st.integers(1, 4), st.booleans(), st.booleans())
+def test_running_a_rectangle_unpacked_gives_the_packed_results_and_gradients(
+    layer, steps, sentences, batch_first, has_state
+):
+    torch.manual_seed(0)
+    rnn = layer(3, 2, num_layers=2, batch_first=batch_first, bidirectional=True)
+    data, batch_sizes, *_ = random_packed([steps] * sentences, 3)
+    packed = torch.nn.utils.rnn.PackedSequence(data, batch_sizes, torch.randperm(sentences))
+    h_0 = torch.randn(4, sentences, 2)
+    state = None if not has_state else (h_0, -h_0) if layer is torch.nn.LSTM else h_0
+    results = run_unpacked(rnn, rnn, packed, state), rnn(packed, state)
+    torch.testing.assert_close(*results)
+    losses = [outputs.data.cumsum(0).sum() for outputs, _ in results]
+    torch.testing.assert_close(*(torch.autograd.grad(x, rnn.weight_ih_l0) for x in losses))
+
+
+@pytest.mark.parametrize("layer", [padless.nn.LSTM, torch.nn.LSTM, torch.nn.GRU])
+@pytest.mark.parametrize(
+    ("lengths", "kernel", "shape"),
+    [([3, 3], "auto", (3, 2, 5)), ([3, 2], "auto", (5, 5)), ([3, 3], "torch", (6, 5))],
+)
+def test_only_rectangles_are_passed_unpacked_off_the_cpu(layer, lengths, kernel, shape):
+    rnn, tokens = layer(5, 2, bidirectional=True).to("meta"), sum(lengths)
+    plan = Pack(kernel).plan(torch.tensor(lengths)).to("meta")
+    with RecordTorchCalls() as calls:
+        outputs = plan.run(rnn, torch.empty(tokens, 5).to("meta"), torch.arange(tokens).to("meta"))
+    ((arguments, _),) = calls.to(rnn.mode.lower())
+    assert arguments[0].shape == shape and outputs.shape == (tokens, 4)
+
+
+def test_an_initial_state_for_too_many_sentences_is_rejected_off_the_cpu():
+    lstm, state = padless.nn.LSTM(5, 2).to("meta"), torch.empty(1, 3, 2, device="meta")
+    with pytest.raises(RuntimeError, match="Expected hidden"):
+        lstm(random_packed([3, 3], 5).to("meta"), (state, state))
+
+
+@pytest.mark.parametrize("num_tags", [3, 30])
+def test_the_crf_reads_nothing_back_from_the_device(num_tags):
+    # A meta tensor has no values, so any read that would synchronize a GPU fails here.
+    crf = padless.nn.CRF(num_tags).to("meta")
+    scores = random_packed([3, 1], num_tags).to("meta")
+    crf(scores, scores._replace(data=scores.data.argmax(1))).backward()
+    assert crf.moves.grad.is_meta and crf.decode(scores).data.shape == (4,)
 
 
 def test_a_gpu_that_cannot_compute_is_rejected_with_advice(monkeypatch):

@@ -28,3 +28,9 @@ def test_clipping_by_norm_and_by_value_matches_pytorch(sizes, limit, pair, spars
         clip([*weights, torch.nn.Parameter(torch.zeros(1))], limit)  # the last has no gradient
         results.append([weight.grad.to_dense() for weight in weights])
     torch.testing.assert_close(*results)
+
+
+def test_clipping_does_nothing_if_no_weight_has_a_gradient():
+    weight = torch.nn.Parameter(torch.ones(2))
+    clip_norm([weight], 1.0)
+    assert weight.grad is None

@@ -1,6 +1,6 @@
 """The reference kernel: torch's own RNN on packed input, whose results the other kernels match."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -25,7 +25,7 @@ def use_reference_kernel() -> Iterator[None]:
             _USE_REFERENCE.reset(reset_token)
 
 
-def packed_rnn(rnn: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing) -> Tensor:
+def packed_rnn(rnn: Callable, inputs: Tensor, rows: Tensor, packing: Packing) -> Tensor:
     """Call `rnn` on a `PackedSequence`, and return `[tokens, directions * hidden]` in token order.
 
     Token `i` has the input `inputs[rows[i]]`.
