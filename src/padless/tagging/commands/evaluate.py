@@ -32,6 +32,7 @@ from padless.system.tables import printable, table
 from padless.tagging.commands.arguments import READER_HELP, READER_KEYS, FileArguments
 from padless.tagging.commands.open_model import open_tagger
 from padless.tagging.corpus.corpus import Corpus
+from padless.tagging.corpus.data_warnings import NUMBERS_WARNING, are_numbers
 from padless.tagging.corpus.schemes import SCHEMES, detect_scheme
 from padless.tagging.formats import FileSource, Sentence
 from padless.tagging.formats.decoding import TextFile
@@ -52,6 +53,7 @@ from padless.tagging.scoring.alignment import (
     align_by_characters,
     align_by_position,
     read_tags_only_file,
+    refuse_unnamed_numbers,
 )
 
 # The command has two modes, which take different keys: scoring a model, or a file of predictions.
@@ -133,6 +135,12 @@ def _score_predictions(arguments: FileArguments) -> dict[str, Any]:
         corpus_pairs = {"": (gold, predicted)}
     evaluations = {}
     for name, (gold_column, predicted_column) in corpus_pairs.items():
+        refuse_unnamed_numbers(arguments["gold"], gold_column.tag_names, predicted_column.tag_names)
+        refuse_unnamed_numbers(
+            arguments["predicted"], predicted_column.tag_names, gold_column.tag_names
+        )
+        if are_numbers(gold_column.tag_names):
+            log_notices([f"{arguments['gold']}: {NUMBERS_WARNING}"])
         offsets = gold_column.offsets
         tagset = detect_scheme(gold_column.tag_names, gold_column.tags, offsets, scheme)
         # Warn about the tags in either file that break the tag scheme.
@@ -162,10 +170,13 @@ def _aligned_sentences(gold: list[FileSource], arguments: FileArguments) -> Alig
     gold_sentences = _read_sentences(gold)
     predicted_sentences: list[Sentence] | None = None
     if not tag_column and len(texts) <= 1:
-        predicted_sentences = read_tags_only_file(texts[0], gold_sentences)
+        predicted_sentences = read_tags_only_file(
+            texts[0], gold_sentences, gold[0].options.tag_names or ()
+        )
     if not predicted_sentences:
         predicted = [
-            open_with_saved_options(text, predicted_options, gold_options) for text in texts
+            open_with_saved_options(text, predicted_options, gold_options, predicted=True)
+            for text in texts
         ]
         log_notices(notices(predicted))
         predicted_sentences = _read_sentences(predicted)
@@ -181,12 +192,13 @@ def _open_predicted_spans(text: TextFile, options: Options, gold_options: Option
     if text_key and any(f'"{text_key}"' in line for line in islice(text.lines(), 100)):
         options = {**options, "token_column": text_key}
     try:
-        offset_unit = gold_options.get("offset_unit")
-        source = open_with_saved_options(text, {**options, "offset_unit": offset_unit})
+        options = {**options, "offset_unit": gold_options.get("offset_unit")}
+        source = open_with_saved_options(text, options, predicted=True)
         # The output of `padless predict` has tokens and tags beside its spans, so it is detected
         # as tokenized JSON. Open it again to read the spans.
         if source.format in ("json", "jsonl"):
-            source = open_with_saved_options(text, {**options, "input_format": "spans"})
+            options = {**options, "input_format": "spans"}
+            source = open_with_saved_options(text, options, predicted=True)
     except DataError as error:
         cause = error.cause.replace("tag_column=", "predicted_tag_column=")
         raise DataError(error.path, error.line, cause) from None

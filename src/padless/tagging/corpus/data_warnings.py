@@ -1,6 +1,8 @@
 """Warnings about data that was parsed without errors, but probably not as the user intended."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -8,9 +10,11 @@ import numpy as np
 from padless.system.notices import log
 from padless.system.plural import counted
 from padless.tagging.corpus.corpus import Corpus
+from padless.tagging.corpus.schemes import TagSet
 
 HUGE_SENTENCE = 1000  # a sentence with this many tokens is probably several sentences
 MIN_EVIDENCE = 30  # with fewer tokens, sentences or tags than this, a pattern may be chance
+NUMBERS_WARNING = "the tags are numbers. To score entities, name them: tag_names=[O,B-PER,...]"
 
 
 def warn_about_splits(splits: Mapping[str, Corpus]) -> None:
@@ -48,10 +52,40 @@ def corpus_warnings(corpus: Corpus) -> Iterator[str]:
             yield "there are no entities"
     elif len(corpus.tag_names) == 1:
         yield f"every token has the tag {corpus.tag_names[0]!r}. Is tag_column right?"
-    if corpus.tag_names and all(name.isdigit() for name in corpus.tag_names):
-        yield "the tags are numbers. To score entities, name them: tag_names=[O,B-PER,...]"
+    if are_numbers(corpus.tag_names):
+        yield NUMBERS_WARNING
+    # The tag B-B-LOC comes from a span with the label B-LOC.
+    labels = [name[2:] for name in corpus.tag_names if re.fullmatch("B-B-[^a-z]{2,}", name)]
+    if corpus.has_spans and labels:
+        yield (
+            f"the span label {labels[0]!r} looks like a tag, but is read as an entity type. "
+            f"Label each whole entity with its type alone, such as {labels[0][2:]!r}"
+        )
     if num_tokens >= MIN_EVIDENCE and all(word.isdigit() for word in corpus.words):
         yield "every token is a number. Is token_column right?"
+
+
+def are_numbers(tags: Collection[str]) -> bool:
+    """Return True if there are tags, and all are whole numbers. pandas turns 5 into 5.0."""
+    return bool(tags) and all(re.fullmatch(r"-?\d+(\.0)?", tag) for tag in tags)
+
+
+def warn_about_absent_types(train: Corpus, tagset: TagSet) -> None:
+    """Warn about the entity types or tags of a fine-tuned model that `train` has no example of."""
+    names = train.tagged_like(tagset).tag_names
+    if tagset.has_entities:
+        present = replace(tagset, names=tuple(names)).types
+        noun, absent = "entity type", [name for name in tagset.types if name not in present]
+    else:
+        noun, absent = "tag", [name for name in tagset.names if name not in names]
+    if absent:
+        log.warning(
+            "train has no examples of %s that the model knows: %s. Training makes the model "
+            "forget what has no examples, so mix in its old data, as in "
+            "'data.train=[old.conll,new.conll]'",
+            counted(len(absent), noun),
+            ", ".join(absent[:20]) + (", ..." if len(absent) > 20 else ""),
+        )
 
 
 def split_overlap_warnings(splits: Mapping[str, Corpus]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from padless.system.notices import log
 from padless.system.plural import counted
 from padless.tagging.corpus.column_matching import match_model_columns
 from padless.tagging.corpus.corpus import Corpus
-from padless.tagging.corpus.data_warnings import warn_about_splits
+from padless.tagging.corpus.data_warnings import warn_about_absent_types, warn_about_splits
 from padless.tagging.corpus.encoding import EncodedSplit, encode
 from padless.tagging.corpus.folds import check_fold, split_training_data
 from padless.tagging.corpus.splits import (
@@ -124,11 +124,20 @@ class SplitSources:
                 "a vocabulary can't be built with no train split, "
                 "so give vocabulary=module.vocabulary"
             )
+        if self._grow and "train" not in self._sources:
+            raise ConfigError(
+                "grow=True adds the words and tags of the train split to the vocabulary, but there "
+                "is no train split. Give train=, or leave out grow=True"
+            )
         if self._grow or self._vocabulary is None:
             train = self.corpora["train"]
             self._vocabulary = self._config.build(
                 train, self.options, self._vector_cache, self._vocabulary
             )
+            if self._grow:
+                columns = [train.tagged_by(name) for name in self._vocabulary.columns] or [train]
+                for column, tagset in zip(columns, self._vocabulary.tagsets, strict=True):
+                    warn_about_absent_types(column, tagset)
             self._grow = False
         return self._vocabulary
 

@@ -27,6 +27,7 @@ from padless.tagging.formats.files import (
 from padless.tagging.formats.in_memory import SAVED_SENTENCES_SUFFIX, InMemorySource
 from padless.tagging.formats.options import SPLITTING_OPTIONS
 from padless.tagging.formats.reader import MisalignedSpan, RawTokenization
+from padless.tagging.formats.unannotated import note_unannotated_texts
 
 Split = str | PathLike | Iterable[Any]  # a path, or paths, or `Sentence`s, or (tokens, tags) pairs
 FilesOrCorpus = list[InputFile] | Corpus  # files that are yet to be read, or sentences in memory
@@ -139,6 +140,7 @@ def read_cached(files: Sequence[InputFile], options: ReadOptions) -> Entry:
     def build() -> Entry:
         sources = [FileSource(file.path, options, tags_file=file.tags) for file in files]
         corpus = read_all(sources)
+        note_unannotated_texts(sources)
         entry: Entry = {
             "words": corpus.words,
             "tag_names": corpus.tag_names,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise, starmap
 from reprlib import repr as brief
 from typing import Any
@@ -43,6 +44,25 @@ class JsonSentenceReader(Reader):
         self.document_key: str | None = None  # the key that holds a document's id
         if line:  # an empty array has no first record
             self._choose_keys(self._fields(record, line), line)
+            if isinstance(record, dict) and not self.options.token_column:
+                self._refuse_word_ids(head, line)
+
+    def _refuse_word_ids(self, head: str, line: int) -> None:
+        """Raise if the first record's tokens are integers, and another key may hold the words."""
+        _, record = next(replace(self.json, numbers=True).records(head, 1))
+        token_key = self.keys[self.token]
+        tokens = record.get(token_key)
+        if not isinstance(tokens, list) or set(map(type, tokens)) != {int}:
+            return
+        for index, (key, value) in enumerate(record.items()):
+            is_text = isinstance(value, list) and set(map(type, value)) == {str}
+            if not is_text or len(value) != len(tokens) or heuristics.are_known_tags(value):
+                continue
+            is_tag_key = self.request.tagged and index == self.tag_index
+            if not (is_tag_key or heuristics.is_named(key, heuristics.TAG_NAMES)):
+                cause = f"{token_key!r} holds numbers, which may be the ids of the words in {key!r}"
+                advice = f"choose with token_column={key} or token_column={token_key}"
+                raise self.request.error(line, f"{cause}; {advice}")
 
     def _choose_keys(self, fields: dict[Any, Any], line: int) -> None:
         """Choose the keys of the tokens, the tags and the document id, from one record."""

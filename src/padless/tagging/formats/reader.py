@@ -97,6 +97,9 @@ class ReadRequest:
     # When several columns are read, each by its own reader: all the columns that the options name.
     all_requested_columns: Sequence[int | str] = ()
     is_extra_column: bool = False  # True for the reader of an extra tag column or a feature column
+    # Whether to read the predictions in the output of `padless predict`, if it also has its input's
+    # annotations. None reads the annotations, unless `tag_column` names another key.
+    use_predictions: bool | None = None
 
     @property
     def tag_column(self) -> int | str | None:

@@ -48,6 +48,7 @@ class FileSource:
     """An input file with its detected encoding and format. `notices` lists what was guessed.
 
     With `allow_documents`, a column or JSON field of raw text is read as documents to tag.
+    `ReadRequest` explains `use_predictions`.
     """
 
     def __init__(
@@ -57,6 +58,7 @@ class FileSource:
         tagged: bool = True,
         tags_file: Path | None = None,
         allow_documents: bool = False,
+        use_predictions: bool | None = None,
     ) -> None:
         self.options = options or ReadOptions()
         self._file = (
@@ -64,7 +66,9 @@ class FileSource:
         )
         self.path = self._file.path
         self.tagged = tagged
-        self._request = ReadRequest(self.path, self.options, tagged, allow_documents)
+        self._request = ReadRequest(
+            self.path, self.options, tagged, allow_documents, use_predictions=use_predictions
+        )
         self._limits_lines = True  # False for a JSON array, whose reader limits each record instead
 
         def reader_for(request: ReadRequest) -> Reader:

@@ -7,6 +7,7 @@ from reprlib import repr as brief
 from padless.errors import DataError
 from padless.system.notices import log
 from padless.system.plural import counted
+from padless.tagging.corpus.data_warnings import are_numbers
 from padless.tagging.formats import FileSource, Sentence
 from padless.tagging.formats.decoding import TextFile
 from padless.tagging.formats.raw_text import TextSplitter
@@ -51,20 +52,38 @@ def align_by_position(
     return gold, predicted
 
 
-def read_tags_only_file(file: TextFile, gold: list[Sentence]) -> list[Sentence] | None:
+def refuse_unnamed_numbers(name: str, tags: Sequence[str], other_tags: Sequence[str]) -> None:
+    """Raise `DataError` if the `tags` of the input `name` are numbers, and `other_tags` are names.
+
+    No tag would then be counted as correct. A lone "0" passes, as that is a way to write "O".
+    """
+    if are_numbers(tags) and not are_numbers(other_tags) and set(tags) - {"0", *other_tags}:
+        cause = (
+            f"the tags are numbers, but they are compared with names such as {other_tags[0]!r}. "
+            "Name the numbers 0, 1, 2 and so on in order, as in tag_names=[O,B-PER,I-PER]"
+        )
+        raise DataError(name, None, cause)
+
+
+def read_tags_only_file(
+    file: TextFile, gold: list[Sentence], tag_names: Sequence[str] = ()
+) -> list[Sentence] | None:
     """Read a file that has tags and no tokens, or return None if it isn't such a file.
 
     As with `tags_file`, each line holds a sentence's tags, or else each line holds one tag and
-    blank lines end sentences. The returned sentences take their tokens from `gold`.
+    blank lines end sentences. The returned sentences take their tokens from `gold`. An integer
+    tag is replaced by its name in `tag_names`, if it has one.
     """
     gold_tags = {tag for sentence in gold for tag in sentence.tags or ()}
     gold_tokens = [token for sentence in gold for token in sentence.tokens]
-    rows = [split_words(line) for line in file.bare_lines()]
+    name_of = {str(number): name for number, name in enumerate(tag_names)}
+    rows = [[name_of.get(item, item) for item in split_words(line)] for line in file.bare_lines()]
     num_items = sum(map(len, rows))
     tag_fraction = sum(item in gold_tags for row in rows for item in row) / max(num_items, 1)
     # Having exactly one item for each gold token is evidence too, so fewer need to be gold tags.
     threshold = 0.5 if num_items == len(gold_tokens) else 0.9
-    if tag_fraction <= threshold:
+    has_number_per_token = num_items == len(gold_tokens) and are_numbers(set(chain(*rows)))
+    if tag_fraction <= threshold and not has_number_per_token:
         return None
     one_tag_per_line = max(map(len, rows)) == 1
     sentences: list[tuple[int, list[str]]] = []  # each sentence's first line and its tags

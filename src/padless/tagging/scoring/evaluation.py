@@ -1,7 +1,7 @@
 """`padless.evaluate`, and `Evaluation`, which scores any system's tags against the gold tags."""
 
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -12,10 +12,11 @@ import numpy as np
 import torch
 
 from padless.batch import UNKNOWN
-from padless.errors import ConfigError
+from padless.errors import ConfigError, DataError
 from padless.system.notices import log
 from padless.tagging.corpus.column_matching import match_model_columns
 from padless.tagging.corpus.corpus import Corpus
+from padless.tagging.corpus.data_warnings import are_numbers
 from padless.tagging.corpus.parallel import read_all
 from padless.tagging.corpus.schemes import TagSet
 from padless.tagging.corpus.splits import Split, refuse_unused_options, split_source
@@ -31,6 +32,7 @@ from padless.tagging.formats.files import (
 )
 from padless.tagging.formats.guess.saved_options import open_sources
 from padless.tagging.formats.tagged import Tagged
+from padless.tagging.scoring.alignment import refuse_unnamed_numbers
 from padless.tagging.scoring.metrics import GOLD_ROW, TagMetrics
 from padless.tagging.scoring.mistakes import MISTAKE_KINDS, Mention, Mistake, find_mistakes
 from padless.tagging.tagger import Tagger, load
@@ -64,7 +66,8 @@ def evaluate(
 
     Raises:
         ConfigError: An argument is invalid, or an option doesn't apply to this input.
-        DataError: The sentences can't be read, or lack a column that the model needs.
+        DataError: The sentences can't be read, lack a column that the model needs, or have
+            numbers as tags where the model has names (give `tag_names`), or the reverse.
         ModelError: The saved model can't be opened.
 
     Example:
@@ -106,9 +109,26 @@ def evaluate(
         log.warning("%s: no column is named %s, so that isn't scored", name, " or ".join(missing))
     # Warn about gold tags that break the scheme, or that the model doesn't have.
     for column, (gold, tagset) in _gold_columns(corpus, vocabulary).items():
+        column_name = f"{name}, {column}" if column else name
+        _check_numbers(column_name, gold.tag_names, tagset.names)
         converted = tagset.adopt(gold.tag_names, gold.tags, gold.offsets)
-        converted.report(f"{name}, {column}" if column else name, tagset)
+        converted.report(column_name, tagset)
     return scores_of(Evaluation.of_predictions(corpus, tagger.stream(corpus), vocabulary))
+
+
+def _check_numbers(name: str, gold_tags: Sequence[str], model_tags: Sequence[str]) -> None:
+    """Raise `DataError` if the gold tags are numbers and the model's are names, or the reverse."""
+    refuse_unnamed_numbers(name, gold_tags, model_tags)
+    if not are_numbers(model_tags):
+        return
+    if are_numbers(gold_tags):
+        log.warning("%s: the tags are numbers. To score entities, train with data.tag_names", name)
+    elif set(gold_tags).isdisjoint(model_tags):
+        cause = (
+            f"the tags are names such as {gold_tags[0]!r}, but the model's are numbers. Score it "
+            "on numbers, without tag_names, or train it with data.tag_names=[O,B-PER,...]"
+        )
+        raise DataError(name, None, cause)
 
 
 def _with_default_tag_column(options: ReadOptions, saved_options: Mapping[str, Any]) -> ReadOptions:

@@ -10,9 +10,18 @@ from padless import DataError, Sentence, read
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.schemes import detect_scheme
 
+# These files are ambiguous, and an option resolves that.
+AMBIGUOUS = {"label_studio_two_texts": "text", "word_numbers_as_tokens": "str_words"}
 UNSUPPORTED = [
-    name for name, case in CASES.items() if {"refused_naming", "or_refused_naming"} & {*case}
+    name
+    for name, case in CASES.items()
+    if {"refused_naming", "or_refused_naming"} & {*case} and name not in AMBIGUOUS
 ]
+
+
+def options_for(name):
+    token_column = {"token_column": AMBIGUOUS[name]} if name in AMBIGUOUS else {}
+    return CASES[name].get("options", {}) | token_column
 
 
 def cases_with(key):
@@ -27,7 +36,7 @@ def cases_with(key):
 def test_a_tagged_file_gives_its_sentences_and_entities(name):
     case = CASES[name]
     tags = {"tags_file": FOLDER / case["tags_file"]} if "tags_file" in case else {}
-    sentences = list(read(file_of(name), **case.get("options", {}), **tags))
+    sentences = list(read(file_of(name), **options_for(name), **tags))
     assert sentences == [Sentence(each["tokens"], each["tags"]) for each in case["sentences"]]
 
     if "entities" in case["sentences"][0]:
@@ -44,7 +53,8 @@ def test_a_tagged_file_gives_its_sentences_and_entities(name):
 
 @pytest.mark.parametrize("name", cases_with("documents"))
 def test_an_annotation_tool_export_gives_its_spans(name):
-    documents = [list(group) for _, group in groupby(read(file_of(name)), lambda s: s.line)]
+    by_line = groupby(read(file_of(name), **options_for(name)), lambda s: s.line)
+    documents = [list(group) for _, group in by_line]
     for sentences, expected in zip(documents, CASES[name]["documents"], strict=True):
         text = expected["text"]
         assert spans_in(sentences) == expected["entities"]
@@ -59,6 +69,13 @@ def test_an_unsupported_file_format_is_rejected_by_name(name):
     format_name = CASES[name].get("refused_naming") or CASES[name]["or_refused_naming"]
     assert format_name in caught.value.cause
     assert "_column=" not in caught.value.cause and "input_format=" not in caught.value.cause
+
+
+@pytest.mark.parametrize("name", AMBIGUOUS)
+def test_an_ambiguous_file_is_rejected_with_the_option_that_resolves_it(name):
+    with pytest.raises(DataError, match="token_column=") as caught:
+        list(read(file_of(name)))
+    assert CASES[name]["or_refused_naming"] in caught.value.cause
 
 
 def test_the_error_for_undecodable_bytes_shows_the_bytes():

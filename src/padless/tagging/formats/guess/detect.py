@@ -4,19 +4,30 @@ File extensions are ignored, except for the `.txt` and `.ann` pairs of the brat 
 """
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from padless.tagging.formats.cells import Dialect, uses_quotes
 from padless.tagging.formats.conllu import ConlluReader, is_conllu
 from padless.tagging.formats.decoding import TextFile
 from padless.tagging.formats.guess import heuristics
+from padless.tagging.formats.guess.predicted_or_annotated import (
+    ANNOTATIONS_NOTICE,
+    annotated_json_inputs,
+    prediction_notices,
+    refuse_annotations_in_cells,
+)
 from padless.tagging.formats.guess.table_sample import TableSample
 from padless.tagging.formats.guess.text_tables import find_text_table, holds_documents, is_prose
-from padless.tagging.formats.guess.unsupported import refuse_unsupported_format
+from padless.tagging.formats.guess.unsupported import (
+    refuse_inline_markup,
+    refuse_unsupported_format,
+)
 from padless.tagging.formats.inline import LineReader, SlashReader, find_joiner
 from padless.tagging.formats.json_records import OBJECT_START, JsonRecords
 from padless.tagging.formats.json_sentences import JsonSentenceReader
 from padless.tagging.formats.parallel_files import ParallelFilesReader
+from padless.tagging.formats.prediction_records import InputRecords
 from padless.tagging.formats.reader import Reader, ReadRequest, split_words
 from padless.tagging.formats.sentence_table import SentenceTableReader, holds_sentences
 from padless.tagging.formats.spans.docbin import DocBinReader, is_docbin
@@ -70,7 +81,7 @@ def detect(request: ReadRequest, file: TextFile, head: str, known_format: str | 
     if not (options.input_format or options.token_column):
         refuse_unsupported_format(request, head)
     if known_format in ("json", "jsonl"):
-        return _json_reader(request, head, known_format)
+        return _json_reader(request, file, head, known_format)
 
     must_guess = known_format is None
     lines = _sample_lines(head)
@@ -95,6 +106,8 @@ def detect(request: ReadRequest, file: TextFile, head: str, known_format: str | 
         return SlashReader(request, lines, options.separator or joiner or "/")
     if known_format != "lines":
         sample = _find_table(request, lines, known_format, joiner)
+        if must_guess and not (joiner or (sample and _is_surely_a_table(sample))):
+            refuse_inline_markup(request, lines)
         if sample:
             return _table_reader(request, sample, file)
     if must_guess and joiner:
@@ -106,21 +119,32 @@ def detect(request: ReadRequest, file: TextFile, head: str, known_format: str | 
 
 def _table_reader(request: ReadRequest, sample: TableSample, file: TextFile) -> Reader:
     """Return the reader for a table whose rows are tokens, raw documents or sentences."""
+    refuse_annotations_in_cells(sample, file)
     if not holds_sentences(sample):
         return TokenTableReader(sample)
     if request.allow_documents and sample.dialect.separator != " " and holds_documents(sample):
         return TextTableReader(sample, file)
-    return SentenceTableReader(sample)
+    reader = SentenceTableReader(sample)
+    reader.notices += prediction_notices(request, dict.fromkeys(sample.header))
+    return reader
 
 
-def _json_reader(request: ReadRequest, head: str, json_format: str) -> Reader:
+def _json_reader(request: ReadRequest, file: TextFile, head: str, json_format: str) -> Reader:
     """Return the reader for JSON records of raw texts with spans, or of tokenized sentences."""
-    bracketed = head.lstrip().startswith("[")
-    with_numbers = JsonRecords(request, json_format, bracketed, numbers=True)
-    records = first_records(with_numbers, head)
+    parser = JsonRecords(request, json_format, head.lstrip().startswith("["), numbers=True)
+    if records := annotated_json_inputs(parser, file, head):
+        parser = InputRecords(**vars(parser))
+        notices = [ANNOTATIONS_NOTICE]
+    else:
+        records = first_records(parser, head)
+        notices = prediction_notices(request, records[0] if records else {})
+    reader: Reader
     if request.options.input_format == "spans" or holds_texts(request, records):
-        return ExportReader(request, with_numbers, records)
-    return JsonSentenceReader(request, JsonRecords(request, json_format, bracketed), head)
+        reader = ExportReader(request, parser, records)
+    else:
+        reader = JsonSentenceReader(request, replace(parser, numbers=False), head)
+    reader.notices += notices
+    return reader
 
 
 def _is_pubtator(lines: list[str]) -> bool:
@@ -197,6 +221,16 @@ def _find_table(
     ):
         return TableSample(request, text, Dialect("," if is_csv else "\t", is_csv))
     return None
+
+
+def _is_surely_a_table(sample: TableSample) -> bool:
+    """Return False for a table that may be sentences that happen to be equally long."""
+    options = sample.request.options
+    if sample.header or sample.dialect.separator == "\t" or options.separator or options.tag_column:
+        return True
+    return bool(sample.breaks and sample.regularity > 0.9) or any(
+        map(heuristics.are_known_tags, sample.columns.cells[1:])
+    )
 
 
 def _has_one_word_per_line(lines: list[str]) -> bool:

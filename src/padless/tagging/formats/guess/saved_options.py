@@ -14,6 +14,7 @@ from padless.tagging.formats.files import (
 )
 from padless.tagging.formats.options import SPLITTING_OPTIONS, Column, ReadOptions
 from padless.tagging.formats.source import FileSource
+from padless.tagging.formats.unannotated import note_unannotated_texts
 
 Options = Mapping[str, Any]  # values for fields of `ReadOptions`, by name
 
@@ -33,6 +34,7 @@ def open_sources(
     sources = [open_with_saved_options(file, user_options, saved_options, tagged) for file in files]
     formats = [source.format for source in sources if source.tagged]
     refuse_unused_span_options(ReadOptions(**user_options), formats)
+    note_unannotated_texts(sources)
     log_notices(notices(sources))
     return sources
 
@@ -42,11 +44,13 @@ def open_with_saved_options(
     user_options: Options,
     saved_options: Options | None = None,
     tagged: bool = True,
+    predicted: bool = False,
 ) -> FileSource:
     """Open a file with `user_options`, and with those of `saved_options` that fit the file.
 
     So a model that was trained with `tag_column=xpos` is scored on that column too. With
     `tagged=False` the file is about to be tagged: it needs no tags, and may hold raw documents.
+    With `predicted=True` its tags are a system's output, rather than gold tags.
     """
     saved = saved_options or {}
     general_options = {key: value for key, value in saved.items() if key.startswith(ALWAYS_USED)}
@@ -57,9 +61,12 @@ def open_with_saved_options(
     # All attempts share one TextFile, because a pipe can be opened only once.
     text = file if isinstance(file, TextFile) else TextFile(file.path, encoding)
 
+    # Only the user's own `tag_column` may select predictions as gold tags, and never a saved one.
+    use_predictions = None if "tag_column" in user_options and not predicted else predicted
+
     def open_with(options: Options) -> FileSource:
         read_options = ReadOptions(**{**options, **user_options})
-        return FileSource(text, read_options, tagged, tags_file, allow_documents=not tagged)
+        return FileSource(text, read_options, tagged, tags_file, not tagged, use_predictions)
 
     def try_saved_columns(overrides: Options) -> FileSource | None:
         """Open the file with the saved column options, or return None if they don't fit it."""

@@ -1,6 +1,7 @@
 """Rejecting unsupported file formats that could otherwise be misread as a supported one."""
 
 import re
+from reprlib import repr as brief
 
 from padless.tagging.formats.guess.heuristics import KNOWN_TAG
 from padless.tagging.formats.reader import ReadRequest
@@ -28,6 +29,24 @@ UNSUPPORTED_FORMATS = {
         "spaCy 2's JSON. `python -m spacy convert FILE FOLDER` makes a .spacy file of it"
     ),
 }
+# Matches the start of Rasa's training data, as YAML, Markdown or JSON.
+RASA = re.compile(
+    r"(?m)^nlu: *\n(?:[ \t]*(?:#.*)?\n)* *- +(?:intent|synonym|regex|lookup):"
+    r"|^## *intent:.+\n\s*[-*+] "
+    r'|\A\s*\{\s*"rasa_nlu_data"'
+)
+# Matches an entity that is marked inside its text.
+INLINE_MARKUP = re.compile(
+    r"\[(\w[-\w]{0,40})\][^\[\]]{1,200}\[/\1\]"  # [PER]Ada[/PER]
+    r"|<(\w[-\w]{0,40})(?: [^<>]{0,100})?>[^<>]{1,200}</\2>"  # <PER>Ada</PER>, or MUC's ENAMEX
+    r"|<START:[-\w]{1,40}> [^<>]{1,200} <END>"  # as in OpenNLP
+    r"|\[[^\[\]]{1,200}\]\([-\w]{1,40}\)"  # [Ada](PER)
+    r"|\[[^\[\]]{1,200} [A-Z][-A-Z_]{1,40}\]"  # [Ada PER], as `predict` writes for a terminal
+    r"|\[(?:[A-Z][-A-Z_]{1,40}|[a-z_]{1,40} :) [^\[\]]{1,200}\]"  # [PER Ada] or [person : Ada]
+)
+SPANS_ADVICE = (
+    'Write each text as a line of JSON with offsets: {"text": "Oslo", "label": [[0, 4, "LOC"]]}'
+)
 # Matches a table that has no token column, and has a JSON list of spans in a cell.
 SPANS_IN_CELLS = re.compile(
     r'(?!.*(?i:token|word))[^\n{\[]*\n[^{]*[,\t]"?\[\{"{1,2}(start|end)"{1,2}: ?[0-9]'
@@ -42,3 +61,18 @@ def refuse_unsupported_format(request: ReadRequest, head: str) -> None:
     if request.tagged and SPANS_IN_CELLS.match(head[:20_000]):
         cause = "padless doesn't read spans in a table's cells, as in Label Studio's CSV"
         raise request.error(1, f"{cause}. Export JSON or JSON-MIN")
+    if request.tagged and RASA.search(head[:20_000]):
+        raise request.error(1, f"padless doesn't read Rasa's training data. {SPANS_ADVICE}")
+
+
+def refuse_inline_markup(request: ReadRequest, lines: list[str]) -> None:
+    """Raise `DataError` if tags are needed, and at least 5% of the lines have inline markup.
+
+    A tagged file's tokens may hold such markup too, so call this only if no tags were recognized.
+    """
+    matches = map(INLINE_MARKUP.search, lines if request.tagged else ())
+    marked = [(number, match[0]) for number, match in enumerate(matches, 1) if match]
+    if marked and len(marked) >= 0.05 * sum(bool(line.strip()) for line in lines):
+        number, example = marked[0]
+        cause = f"padless doesn't read inline markup, such as {brief(example)}"
+        raise request.error(number, f"{cause}. {SPANS_ADVICE}")

@@ -11,6 +11,7 @@ from padless.tagging.formats.raw_text import TextSplitter
 from padless.tagging.formats.reader import Reader, ReadRequest, Sentence, document_id_for
 from padless.tagging.formats.spans.offsets import Annotation, OffsetError, to_character_offsets
 from padless.tagging.formats.spans.overlaps import Span, remove_overlaps
+from padless.tagging.formats.spans.prefixed_labels import join_tagged_spans
 from padless.tagging.formats.spans.to_bio import tagged_sentences
 from padless.tagging.formats.tokenizers import CharSpan, complete_token_offsets
 
@@ -41,6 +42,7 @@ class DocumentReader(Reader):
     """The base class of the readers of raw texts. It splits each document into sentences."""
 
     accepted_table_options: Sequence[str] = ()  # the `TABLE_OPTIONS` that this reader does use
+    labels_are_tags = False  # True if the spans have labels such as B-LOC and I-LOC
 
     def __init__(self, request: ReadRequest) -> None:
         super().__init__(request)
@@ -91,6 +93,8 @@ class DocumentReader(Reader):
         except OffsetError as error:
             raise self.annotation_error(*error.args) from None
         spans = remove_overlaps(text, converted, self.counts)
+        if self.labels_are_tags:
+            spans = join_tagged_spans(text, spans)
         return Document(text, line, spans, complete_token_offsets(text, tokens) if tokens else None)
 
     def annotation_error(self, annotation: Annotation, cause: str) -> DataError:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from reprlib import repr as brief
@@ -11,11 +12,15 @@ from typing import Any
 from padless.errors import DataError
 from padless.tagging.formats.guess import heuristics
 from padless.tagging.formats.guess.tokenized_json import has_token_list, is_tokenized
+from padless.tagging.formats.guess.unsupported import SPANS_ADVICE
 from padless.tagging.formats.json_records import JsonRecords
 from padless.tagging.formats.json_sentences import is_prediction
+from padless.tagging.formats.prediction_records import input_fields
 from padless.tagging.formats.reader import ReadRequest
+from padless.tagging.formats.spans import label_studio
 from padless.tagging.formats.spans.document import Document, DocumentReader
 from padless.tagging.formats.spans.offsets import Annotation
+from padless.tagging.formats.spans.prefixed_labels import are_tags
 from padless.tagging.formats.tokenizers import CharSpan
 
 Record = dict[str, Any]
@@ -54,7 +59,7 @@ def holds_texts(request: ReadRequest, records: list[Record]) -> bool:
         return True
     if is_tokenized(request, records) or (key is None and has_token_list(request, first)):
         return False
-    if any(_span_keys(record) or _is_label_studio_task(record) for record in records):
+    if any(_span_keys(record) or label_studio.is_task(record) for record in records):
         return request.tagged or not has_token_list(request, first)
     if key is None or has_token_list(request, first):
         return False
@@ -64,6 +69,19 @@ def holds_texts(request: ReadRequest, records: list[Record]) -> bool:
     return (
         request.allow_documents and bool(is_text_key) and not heuristics.is_named(key, "token word")
     )
+
+
+def annotated_keys(record: Record) -> list[str]:
+    """Return the keys under which an annotator has marked spans in `record`."""
+    if label_studio.sample_regions([record]):
+        return ["annotations"]
+    lists = {key: record[key] for key in _span_keys(record) if isinstance(record[key], list)}
+    first_spans = {key: _span_fields(spans[0]) for key, spans in lists.items()}
+    return [
+        key
+        for key, fields in first_spans.items()
+        if fields.get("type") is not None and None not in map(_to_int, fields["offsets"])
+    ]
 
 
 class ExportReader(DocumentReader):
@@ -81,6 +99,13 @@ class ExportReader(DocumentReader):
         self.json = json
         first = records[0] if records else {}
         self.text_key = _text_key(request, first)
+        if not self.options.token_column:
+            self.text_key = label_studio.annotated_text_key(records) or self.text_key
+        # The names of the texts that Label Studio's spans are in. A task may have several texts.
+        self.text_names = label_studio.text_names(
+            region for _, region in label_studio.sample_regions(records)
+        )
+        self.reads_predictions = is_prediction(first)
         if self.text_key is None:
             keys = ", ".join(k for k, value in _data_of(first).items() if isinstance(value, str))
             advice = f"token_column= takes one of {keys}" if keys else 'expected {"text": ...}'
@@ -88,6 +113,7 @@ class ExportReader(DocumentReader):
         if (
             request.tagged
             and has_token_list(request, first)
+            and not self.reads_predictions
             and self.options.input_format != "spans"
         ):
             cause = "these records have tokens and no tags, so their offsets may count tokens"
@@ -95,6 +121,9 @@ class ExportReader(DocumentReader):
                 1, f"{cause}. If the offsets count characters, set input_format=spans"
             )
         self.span_key = self._choose_span_key(records) if request.tagged else None
+        if self.reads_predictions and self.span_key == "entities":
+            # `offset_unit` may describe the gold file, but `predict` always counts characters.
+            self.options = replace(self.options, offset_unit="characters")
         self.details |= {"text key": self.text_key, "span key": self.span_key or "none"}
 
         # Label Studio's JSON-MIN export has a record for each annotation, and one for each task
@@ -106,6 +135,21 @@ class ExportReader(DocumentReader):
                 "some tasks have several annotations, and each is read as a separate text. To read "
                 "one annotation per task, export Label Studio's full JSON instead of JSON-MIN"
             )
+        if request.tagged and are_tags(labels := self._labels_in(records)):
+            self.labels_are_tags = True
+            self.notices.append(
+                f"the spans are labelled with tags, such as {min(labels)!r}. The prefixes are "
+                "removed, and the spans of one entity are joined"
+            )
+
+    def _labels_in(self, records: list[Record]) -> set[str]:
+        """Return the distinct labels of the records' spans."""
+        labels = set()
+        with suppress(DataError):  # this error is raised again when the file is read
+            for record in records:
+                for span in self._accepted_spans(record, 1) or ():
+                    labels |= {item.type.strip() for item in self._to_annotations(span, 1, "")}
+        return labels
 
     def _choose_span_key(self, records: list[Record]) -> str | None:
         """Return the key that holds the spans.
@@ -116,12 +160,12 @@ class ExportReader(DocumentReader):
         requested = self.options.tag_column
         if requested is not None:
             matches = [k for r in records for k in r if k.casefold() == str(requested).casefold()]
-            if not matches or _is_label_studio_task(records[0]):
+            if not matches or label_studio.is_task(records[0]):
                 advice = f"the spans are in {', '.join(keys)}" if keys else "leave it out"
                 raise self.request.error(1, f"tag_column={requested} matches no key; {advice}")
             return matches[0]
-        if records and is_prediction(records[0]):
-            return "entities"  # the output of `predict`, which may also hold the input's gold spans
+        if self.reads_predictions:
+            return "entities"
         if keys:
             # A system that predicted nothing leaves an empty list, perhaps beside the gold spans.
             keys += [key for key in _empty_span_keys(records[0]) if key not in keys]
@@ -155,10 +199,22 @@ class ExportReader(DocumentReader):
                 annotations = []
                 for span in spans:
                     annotations += self._to_annotations(span, number, name)
+                if self.is_json_min or label_studio.is_task(record):
+                    self._refuse_url(content or "", annotations, number)
                 tokens = self._token_offsets(record, content or "", number)
                 document = self.build_document(content or "", number, annotations, tokens)
                 document.parent_id = _parent_id(_data_of(record))
                 yield document
+
+    def _refuse_url(self, text: str, annotations: list[Annotation], line: int) -> None:
+        """Raise if a Label Studio task has the address of its text, and the spans are not in it."""
+        is_url = label_studio.TEXT_URL.fullmatch(text)
+        if is_url and not all(item.mention and item.mention in text for item in annotations):
+            cause = (
+                f"{self.text_key!r} is the URL {brief(text)}, and the text itself is not in this "
+                "export. Replace each URL with the content of its file"
+            )
+            raise self.request.error(line, cause)
 
     def _token_offsets(self, record: Record, text: str, line: int) -> list[CharSpan] | None:
         """Return the offsets of the record's own tokens, as Prodigy exports them, or None.
@@ -184,7 +240,16 @@ class ExportReader(DocumentReader):
         if _is_rejected(record) or (self.is_json_min and not record.get("annotation_id")):
             self.counts["unaccepted"] += 1
             return None
-        if _is_label_studio_task(record):
+        if record.get("_is_binary") is True:
+            cause = (
+                "this is Prodigy's binary (yes or no) answer about a suggested span, so the text's "
+                "other entities may be unmarked. Complete such records with Prodigy's "
+                "ner.silver-to-gold, or remove them"
+            )
+            raise self.request.error(line, cause)
+        if not self.reads_predictions and self.span_key in (original := input_fields(record)):
+            record = original  # the output of `predict` may follow other records in one file
+        if label_studio.is_task(record):
             task_spans = self._label_studio_spans(record, line)
             if task_spans is None or not is_prediction(record):
                 return task_spans
@@ -204,33 +269,26 @@ class ExportReader(DocumentReader):
         return [span for span in spans if not _is_rejected(span)]
 
     def _label_studio_spans(self, task: Record, line: int) -> list | None:
-        """Return the spans of a task in Label Studio's full export, or None if it is unannotated.
-
-        Of several annotations, the one marked as ground truth is used, or else the last.
-        """
+        """Return the spans in a Label Studio task's text, or None if the task is unannotated."""
         try:
-            annotations = task.get("annotations") or task.get("completions") or []
-            annotations = [item for item in annotations if not item.get("was_cancelled")]
-            if not annotations:
-                self.counts["unaccepted"] += 1
-                return None
-            if len(annotations) > 1:
-                self.counts["annotated twice"] += 1
-            chosen = max(reversed(annotations), key=lambda item: bool(item.get("ground_truth")))
-            regions = [region for region in chosen["result"] if "start" in region.get("value", {})]
-            labelled_ids = {region.get("id") for region in regions if "labels" in region["value"]}
-            # Skip comments and choices about a span, which are regions with that span's id.
-            return [
-                region["value"]
-                for region in regions
-                if "labels" in region["value"] or region.get("id") not in labelled_ids
-            ]
-        except (AttributeError, LookupError, TypeError):
+            regions = label_studio.regions_of(task, self.counts)
+        except label_studio.MALFORMED:
             cause = "expected annotations as Label Studio exports them, each with a result"
             raise self.request.error(line, cause) from None
+        if regions is None:
+            return None
+        names = self.text_names | label_studio.text_names(regions)
+        other_texts = names & task["data"].keys() - {self.text_key} if len(names) > 1 else set()
+        if other_texts and not self.options.token_column:
+            cause = f"the spans are in several texts of each task, {' and '.join(sorted(names))}"
+            raise self.request.error(line, f"{cause}; choose one with token_column=")
+        return [r["value"] for r in regions if str(r.get("to_name")) not in other_texts]
 
     def _to_annotations(self, span: Any, line: int, record_name: str) -> list[Annotation]:
         """Convert one span of a record to an `Annotation` for each of its labels."""
+        if isinstance(span, dict) and "points" in span and "start" not in span:
+            cause = f"padless doesn't read Dataturks' JSON, with offsets in points. {SPANS_ADVICE}"
+            raise self.request.error(line, f"{cause}. Add 1 to each end, as these are inclusive")
         fields = _span_fields(span)
         offsets = [_to_int(offset) for offset in fields.get("offsets", ())]
         labels = fields["type"] if isinstance(fields.get("type"), list) else [fields.get("type")]
@@ -266,15 +324,9 @@ def _is_rejected(item: Any) -> bool:
     return isinstance(item, dict) and item.get("answer") in ("reject", "ignore")
 
 
-def _is_label_studio_task(record: Record) -> bool:
-    return isinstance(record.get("data"), dict) and bool(
-        record.keys() & {"annotations", "completions", "predictions"}
-    )
-
-
 def _data_of(record: Record) -> Record:
     """Return the object that holds the text: a Label Studio task's "data", or the record itself."""
-    return record["data"] if _is_label_studio_task(record) else record
+    return record["data"] if label_studio.is_task(record) else record
 
 
 def _parent_id(record: Record) -> str | None:
@@ -317,7 +369,7 @@ def _span_keys(record: Record) -> list[str]:
         start = next(iter(fields.get("offsets", ())), None)
         return isinstance(fields.get("type"), str | list) and type(start) is int
 
-    if _is_label_studio_task(record):
+    if label_studio.is_task(record):
         return []
     return [key for key, value in record.items() if holds_spans(key, value)]
 
