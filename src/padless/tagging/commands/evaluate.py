@@ -192,8 +192,8 @@ def _open_predicted_spans(text: TextFile, options: Options, gold_options: Option
     if text_key and any(f'"{text_key}"' in line for line in islice(text.lines(), 100)):
         options = {**options, "token_column": text_key}
     try:
-        options = {**options, "offset_unit": gold_options.get("offset_unit")}
-        source = open_with_saved_options(text, options, predicted=True)
+        with_unit = {**options, "offset_unit": gold_options.get("offset_unit")}
+        source = open_with_saved_options(text, with_unit, predicted=True)
         # The output of `padless predict` has tokens and tags beside its spans, so it is detected
         # as tokenized JSON. Open it again to read the spans.
         if source.format in ("json", "jsonl"):

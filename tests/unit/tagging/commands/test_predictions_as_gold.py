@@ -161,7 +161,8 @@ def test_tokenized_output_gets_a_notice_as_gold_but_not_as_predicted(output, pre
     assert scores["accuracy"] == padless.evaluate(tagger, gold)["accuracy"]
 
 
-def test_predicted_offsets_count_characters_even_if_the_gold_ones_do_not(predict, tagger):
-    output = predict([{"text": "😀 We met in Lima today.", "label": [[13, 17, "LOC"]]}])
-    scores = scores_of("gold=gold", f"predicted={output}", "offset_unit=utf-16")
-    assert scores["per_type"] == padless.evaluate(tagger, "gold")["per_type"]
+def test_predicted_offsets_count_characters_even_if_the_gold_ones_do_not(predict):
+    output = Path(predict([{"text": "😀 We met in Lima today.", "label": [[13, 17, "LOC"]]}]))
+    entity = {"type": "LOC", "text": "Lima", "start_char": 12, "end_char": 16}
+    write_records(output, [json.loads(output.read_bytes()) | {"entities": [entity]}])
+    assert scores_of("gold=gold", f"predicted={output}", "offset_unit=utf-16")["f1"] == 1

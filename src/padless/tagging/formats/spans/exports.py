@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from reprlib import repr as brief
@@ -121,9 +120,6 @@ class ExportReader(DocumentReader):
                 1, f"{cause}. If the offsets count characters, set input_format=spans"
             )
         self.span_key = self._choose_span_key(records) if request.tagged else None
-        if self.reads_predictions and self.span_key == "entities":
-            # `offset_unit` may describe the gold file, but `predict` always counts characters.
-            self.options = replace(self.options, offset_unit="characters")
         self.details |= {"text key": self.text_key, "span key": self.span_key or "none"}
 
         # Label Studio's JSON-MIN export has a record for each annotation, and one for each task
