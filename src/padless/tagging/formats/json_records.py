@@ -12,10 +12,12 @@ from padless.tagging.formats.reader import ReadRequest
 
 OBJECT_START = r"""\{\s*["'][^\n\t]*?["']\s*:"""  # matches `{"key":`
 STRING_LIST_START = r'\[\s*"(?:[^"\\\n\t]|\\.)*"\s*[,\]]'  # matches `["word",`
-# Matches how a JSON file starts: an object or a list of strings inside at most two lists, or else
-# `[[[[` or `[]`.
+EMPTY_LISTS = r"(?:\[\s*)?(?:\[\s*\][\s,]*)+"  # matches empty sentences at the start of a file
+# Matches how a JSON file starts: an object or a list of strings inside at most two lists, perhaps
+# after empty lists, or else `[[[[` or `[]`.
 JSON_START = re.compile(
-    rf"\s*(?:(?:\[\s*){{0,2}}(?:{OBJECT_START}|{STRING_LIST_START})|\[{{4}}|\[\s*\]\s*$)"
+    rf"\s*(?:(?:{EMPTY_LISTS})?(?:\[\s*){{0,2}}(?:{OBJECT_START}|{STRING_LIST_START})"
+    r"|\[{4}|\[\s*\]\s*$)"
 )
 SPACE = re.compile(r"[ \t\n]*")
 
@@ -28,11 +30,50 @@ def _dict_without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
+@dataclass(frozen=True)
+class NumberLiteral:
+    """A JSON number that Python would round or respell, such as `1.10`, `1e400` or `-0`."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def _int_or_literal(text: str) -> int | NumberLiteral:
+    # Python converts a very long integer slowly, or refuses to.
+    return NumberLiteral(text) if text == "-0" or len(text) > 100 else int(text)
+
+
+def _float_or_literal(text: str) -> float | NumberLiteral:
+    return number if repr(number := float(text)) == text else NumberLiteral(text)
+
+
 # The first decoder keeps numbers as strings, so that a token such as 1.50 keeps its spelling.
 STRING_DECODER = json.JSONDecoder(
     object_pairs_hook=_dict_without_duplicates, parse_int=str, parse_float=str
 )
 NUMBER_DECODER = json.JSONDecoder(object_pairs_hook=_dict_without_duplicates)
+# For the documents of `padless predict`, whose fields are copied to the output.
+LOSSLESS_DECODER = json.JSONDecoder(
+    object_pairs_hook=_dict_without_duplicates,
+    parse_int=_int_or_literal,
+    parse_float=_float_or_literal,
+)
+
+
+def to_json(value: Any) -> str:
+    """Return `value` as one line of JSON, with each `NumberLiteral` spelled as it was read."""
+    try:
+        return json.dumps(value, ensure_ascii=False)
+    except TypeError:  # `json` has no way to write given text as a number.
+        if isinstance(value, dict):
+            return "{" + ", ".join(f"{to_json(k)}: {to_json(v)}" for k, v in value.items()) + "}"
+        if isinstance(value, list):
+            return "[" + ", ".join(map(to_json, value)) + "]"
+        if isinstance(value, NumberLiteral):
+            return value.text
+        raise
 
 
 def json_format(head: str) -> str | None:
@@ -115,7 +156,9 @@ class JsonRecords:
 
     def _decode(self, text: str, start: int, line: int) -> tuple[Any, int]:
         """Return the record at offset `start`, which is on `line`, and the offset of its end."""
-        decoder = NUMBER_DECODER if self.numbers else STRING_DECODER
+        decoder = STRING_DECODER
+        if self.numbers:
+            decoder = LOSSLESS_DECODER if self.request.allow_documents else NUMBER_DECODER
         try:
             record, end = decoder.raw_decode(text, start)
         except RecursionError:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -11,6 +10,7 @@ from padless.system.notices import log
 from padless.system.plural import counted
 from padless.system.tables import escape_formula
 from padless.tagging.formats.column_names import output_name
+from padless.tagging.formats.json_records import to_json
 from padless.tagging.formats.tagged import Tagged
 
 Fields = dict[str, Any]
@@ -20,7 +20,7 @@ Records = Iterable[tuple[Fields, Tagged]]  # each input record's fields, and its
 def jsonl(records: Records) -> Iterator[str]:
     """Yield one line of JSON for each record."""
     for record in _merge_fields(records):
-        line = json.dumps(record, ensure_ascii=False)
+        line = to_json(record)
         for separator in "\x85\u2028\u2029":  # many programs treat these as line breaks
             line = line.replace(separator, f"\\u{ord(separator):04x}")
         yield line + "\n"
@@ -32,14 +32,15 @@ def table(records: Records, input_fields: Sequence[str], example: Tagged) -> Ite
     The header is built from `input_fields`, the names of all the input's fields, and from
     `example`, which may be any prediction.
     """
-    (header,) = _merge_fields([(dict.fromkeys(input_fields), example)], warn=False)
+    empty_fields = dict.fromkeys(input_fields)
+    (header,) = _merge_fields([(empty_fields, example)], warn=False)
     buffer = io.StringIO()
     writer = csv.writer(buffer)
     num_escaped = 0
 
     def format_row(values: Iterable[Any]) -> str:
         nonlocal num_escaped
-        cells = [v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values]
+        cells = [v if isinstance(v, str) else to_json(v) for v in values]
         num_escaped += sum(escape_formula(cell) != cell for cell in cells)
         buffer.truncate(0)
         buffer.seek(0)
@@ -47,7 +48,8 @@ def table(records: Records, input_fields: Sequence[str], example: Tagged) -> Ite
         return buffer.getvalue()
 
     yield format_row(header)
-    for record in _merge_fields(records):
+    # A field's new name depends on the other fields, so give each record all those of the header.
+    for record in _merge_fields((empty_fields | fields, tagged) for fields, tagged in records):
         yield format_row("" if record.get(name) is None else record[name] for name in header)
     if num_escaped:
         log.warning(

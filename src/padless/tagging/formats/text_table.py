@@ -35,16 +35,27 @@ class TextTableReader(DocumentReader):
         # A header such as `id, text` shows that a space after a separator is not part of a cell.
         self.skip_initial_space = bool(sample.header) and f"{self.dialect.separator} " in first_line
 
-        # A column with a duplicate name, or in a table without a header, gets its number appended.
-        self.names: list[str] = []
-        for number, name in enumerate(sample.columns.names[: len(sample.header) or None], 1):
-            needs_number = name in self.names or not sample.header
-            self.names.append(f"{name or 'column'}_{number}" if needs_number else name)
+        self.names = self._field_names(sample)
         if sample.title:
             self.notices.append(sample.title_notice())
         if self.names[self.text_column].lower() != "text" and not self.options.token_column:
             column = sample.columns.label(self.text_column)
             self.notices.append(f"the text is in column {column}; token_column= chooses another")
+
+    def _field_names(self, sample: TableSample) -> list[str]:
+        """Return a different name for each column. A repeated name gets the column's number."""
+        if not sample.header:
+            return [f"column_{number}" for number in range(1, sample.width + 1)]
+        header = sample.columns.names[: len(sample.header)]
+        names: list[str] = []
+        for number, name in enumerate(header, 1):
+            new_name = name
+            while new_name in names or (new_name != name and new_name in header):
+                new_name = f"{new_name or 'column'}_{number}"
+            if name and new_name != name:
+                self.notices.append(f"the header repeats {name}, so column {number} is {new_name}")
+            names.append(new_name)
+        return names
 
     def documents(self, text: str, line: int) -> Iterator[Document]:
         width = len(self.names)
