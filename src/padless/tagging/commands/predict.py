@@ -22,13 +22,16 @@ Examples:
 """
 
 import os
+import re
 import sys
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
+from reprlib import repr as brief
 from typing import TYPE_CHECKING
 
-from padless.errors import ConfigError
+from padless.errors import ConfigError, DataError
 from padless.system import atomic
 from padless.system.notices import log, progress_bar
 from padless.tagging.commands import predict_inputs
@@ -47,6 +50,7 @@ from padless.tagging.formats.conllu_writers import (
 from padless.tagging.formats.files import InputFile, refuse_unused_splitting_options
 from padless.tagging.formats.guess.raw_or_tokenized import is_raw_text
 from padless.tagging.formats.guess.saved_options import open_sources
+from padless.tagging.formats.guess.text_tables import unrecognized_header
 from padless.tagging.formats.options import SPLITTING_OPTIONS
 from padless.tagging.formats.tagged import Tagged
 
@@ -85,12 +89,13 @@ def main(command_line: list[str]) -> None:
     _check_tag_column_count(ReadOptions(**options), tagger)
     (source,) = open_sources([file], options, spec.reading, tagged=False)
     tokenizer = spec.splitting.get("tokenizer")
+    _refuse_unused_column_options(source, options)
     if input_format is None:
+        _refuse_table_read_as_lines(source)
         is_raw = is_raw_text(source, tokenizer, bool(splitting))
     else:
         is_raw = input_format == "text"
     refuse_unused_splitting_options(splitting, is_raw or source.has_documents)
-    _refuse_unused_column_options(source, options)
     if source.has_documents:
         records = predict_inputs.tag_documents(source, tagger, splitting)
     elif is_raw:
@@ -142,6 +147,22 @@ def _refuse_unused_column_options(source: FileSource, options: Container[str]) -
         )
 
 
+def _refuse_table_read_as_lines(source: FileSource) -> None:
+    """Raise if the input is a table in which no column has a usual name for text or tokens."""
+    if source.format != "lines":
+        return
+    sample = "".join(islice(source.lines(), 200))[:100_000]
+    if found := unrecognized_header(re.split(r"\r\n?|\n", sample)):
+        line, header = found
+        raise DataError(
+            source.path,
+            line,
+            f"this looks like a table with the columns {brief(header)}; name the column to tag "
+            "with token_column=. If it is plain text, set input_format=text, or "
+            "input_format=lines if it is tokenized",
+        )
+
+
 def _default_format(source: FileSource, output: Path | None, to_terminal: bool) -> str:
     """Return the output format to use when `format=` isn't given."""
     suffix_format = None if output is None else FORMAT_BY_SUFFIX.get(output.suffix.lower())
@@ -181,24 +202,25 @@ def _format_sentences(
         return writers.text(sentences, has_entities, use_colour)
     if output_format == "columns":
         return writers.columns(sentences, list(vocabulary.columns))
+    fields = fields_of([next(source.lines()).rstrip()]) if source.format == "conllu" else FIELDS
     if vocabulary.columns:
-        output_fields = _conllu_fields(source, tagger)
+        output_fields = _conllu_fields(source, fields, tagger)
     else:
-        output_fields = [_conllu_field(source, tagger)]
+        output_fields = [_conllu_field(source, fields, tagger)]
     if source.format == "conllu":
-        return conllu_rewritten(source.lines(), sentences, output_fields)
+        return conllu_rewritten(source.lines(), fields, sentences, output_fields)
     return conllu(sentences, output_fields)
 
 
-def _conllu_field(source: FileSource, tagger: "Tagger") -> OutputField:
-    """Return the CoNLL-U field that gets the predictions of a model with one tag column."""
+def _conllu_field(source: FileSource, fields: list[str], tagger: "Tagger") -> OutputField:
+    """Return which of the CoNLL-U `fields` gets the predictions of a model with one tag column."""
     has_entities = tagger.blueprint.vocabulary.tags.has_entities
     if source.options.tag_columns:
         field, key = field_and_key(source.options.tag_columns[0])
     else:
         field, key = field_and_key(tagger.blueprint.reading.get("tag_column"))
     field_name = str(field).upper()
-    if source.format == "conllu" and source.tag_index:
+    if source.format == "conllu" and source.tag_index is not None:
         column = source.tag_index
     elif field_name in FIELDS[2:]:  # Any field but ID and FORM.
         column = FIELDS.index(field_name)
@@ -207,23 +229,23 @@ def _conllu_field(source: FileSource, tagger: "Tagger") -> OutputField:
 
     # Don't overwrite a column that the model reads as a feature: use a key of MISC instead.
     feature_names = {str(name).upper() for name in source.options.feature_names}
-    column_number_and_name = {str(column + 1), *FIELDS[column : column + 1]}
+    column_number_and_name = {str(column + 1), fields[column].upper()}
     if not key and column_number_and_name & feature_names:
         default_key = "NE" if has_entities else "Tag"
-        return misc_field(field if field and not is_number(field) else default_key, FIELDS)
-    if has_entities and column == FIELDS.index("UPOS") and field_name != "UPOS":
-        log.warning("the entity tags go in the UPOS field; tag_column=misc.NE puts them in MISC")
+        return misc_field(field if field and not is_number(field) else default_key, fields)
+    if has_entities and fields[column] == "UPOS" and field_name != "UPOS":
+        advice = "misc.NE puts them in MISC" if "MISC" in fields else " chooses another"
+        log.warning("the entity tags go in the UPOS field; tag_column=%s", advice)
     return OutputField(column, key)
 
 
-def _conllu_fields(source: FileSource, tagger: "Tagger") -> list[OutputField]:
-    """Return a CoNLL-U field for each tag column of a model with several, in the model's order."""
+def _conllu_fields(source: FileSource, fields: list[str], tagger: "Tagger") -> list[OutputField]:
+    """Return one of `fields` for each of a model's several tag columns, in the model's order."""
     model_columns = ReadOptions(tag_column=list(tagger.blueprint.vocabulary.columns)).tag_columns
     requested = source.options.tag_columns or model_columns
     # `model_indices[i]` is the index of the model's column that `requested[i]` stands for.
     model_indices = match_columns(list(map(str, model_columns)), list(map(str, requested)))
     columns = tuple(requested[model_indices.index(i)] for i in range(len(model_columns)))
-    fields = fields_of([next(source.lines()).rstrip()]) if source.format == "conllu" else FIELDS
     # A column number from training means a CoNLL-U field only if the training file was CoNLL-U.
     trained_on_conllu = tagger.blueprint.reading.get("input_format") == "conllu"
     numbers_are_fields = requested != model_columns or trained_on_conllu

@@ -56,6 +56,15 @@ class Dialect:
                 row = ['"']  # a non-blank placeholder; the error is raised when the row is parsed
             yield start, stripped(row)
 
+    def spaces_in(self, line: str, column: int) -> str:
+        """Return the cell of `line` at index `column` if it holds only spaces, or else ""."""
+        # `rows` can't tell, because it skips the spaces that a CSV cell starts with.
+        cells = line.split(self.separator)
+        if self.quoted:
+            cells = next(csv.reader([line], delimiter=self.separator))
+        cell = padded(cells, column + 1)[column]
+        return "" if cell.strip(" ") else cell
+
     def _csv_reader(self, text: str, strict: bool) -> Any:
         if csv.field_size_limit() < len(text):
             csv.field_size_limit(len(text))  # the `max_*` options limit the sizes instead
@@ -86,6 +95,7 @@ def uses_quotes(lines: list[str], separator: str) -> bool:
         return True  # a cell starts a quoted list of strings, which may run over several lines
     if not all(map(QUOTED_CELL.fullmatch, cells)):
         return False
+    rows = [row for row in rows if len(row) > 1 or not row[0].startswith("#")]  # skip comments
     in_every_row = len(rows) > 1 and all('"' in "".join(row) for row in rows)
     return in_every_row or any(map(has_escaped_quote, cells))
 

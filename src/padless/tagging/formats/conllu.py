@@ -1,25 +1,38 @@
 """The reader for CoNLL-U (the Universal Dependencies format), CoNLL-X and CoNLL-U Plus."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from reprlib import repr as brief
 
 from padless.system.plural import counted
+from padless.tagging.formats.cells import padded
 from padless.tagging.formats.guess.column_choice import ColumnChooser
-from padless.tagging.formats.guess.heuristics import NEW_DOCUMENT, NOT_A_WORD
+from padless.tagging.formats.guess.heuristics import (
+    COMMENT,
+    DOCUMENT_MARKER,
+    NEW_DOCUMENT,
+    NOT_A_WORD,
+)
 from padless.tagging.formats.reader import ReadRequest, RowGroup, RowReader, Sentence, split_words
 
 FIELDS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
 # Matches ten tab-separated fields with a numeric ID, and a HEAD that is a number or `_`.
-WORD_LINE = re.compile(r"[-.0-9]+ *(\t[^\t]*){5}\t *([0-9]+|_) *(\t[^\t]*){3}[\t ]*")
+WORD_LINE = re.compile(r"[-.0-9]+ *(\t[^\t]*){5}\t *([0-9]+|_) *(\t[^\t]*){3}(\t[\t ]*)?")
 UP_TO_LAST_BLANK_LINE = re.compile(r".*\n[ \t]*\n", re.DOTALL)
 
 
 def is_conllu(lines: list[str]) -> bool:
     """Return whether the first `lines` of a file look like CoNLL-U."""
-    if _declared_fields(lines):
-        return True
+    if fields := _declared_fields(lines):
+        if fields[0] == "ID":
+            return True
+        # Column files borrow this first line too, but may have other separators, or markers.
+        width = len(fields)
+        words = [line.split("\t") for line in lines if not is_blank_or_comment(line, fields)]
+        are_regular = all(len(row) >= width and not any(row[width:]) for row in words)
+        has_markers = any(DOCUMENT_MARKER.fullmatch(row[0]) for row in words)
+        return "FORM" in fields and width > 1 and are_regular and not has_markers
     rows = [line for line in lines if split_words(line) and line[0] != "#"]
     word_lines = sum(bool(WORD_LINE.fullmatch(row)) for row in rows)
     if not rows or word_lines < len(rows) / 2:
@@ -27,8 +40,28 @@ def is_conllu(lines: list[str]) -> bool:
     return bool(re.match(r"1\b|0\.1\b", rows[0]))  # the IDs that a sentence can start with
 
 
+def is_blank_or_comment(line: str, fields: Sequence[str]) -> bool:
+    """Return whether `line` is blank or a comment, in a file with the field names `fields`."""
+    start = line.lstrip(" \t")[:1]
+    if start != "#" or fields[0] == "ID":
+        return start in ("", "#")
+    # With no ID before it, a token such as "#" or "#hashtag" starts its line.
+    row = line.split("\t")
+    return len(row) < len(fields) or bool(COMMENT.match(row[0]))
+
+
+def is_word(line: str, fields: Sequence[str]) -> bool:
+    """Return False for a blank line, a comment, a range (`2-3`) or an empty node (`5.1`)."""
+    if is_blank_or_comment(line, fields):
+        return False
+    ids = (cell for name, cell in zip(fields, line.split("\t"), strict=False) if name == "ID")
+    return not NOT_A_WORD.fullmatch(next(ids, "").strip(" "))
+
+
 class ConlluReader(RowReader):
     """Reads CoNLL-U. By default the tokens come from FORM and the tags from UPOS.
+
+    If the first field is not ID, the tags are chosen by their content, as in any column file.
 
     `lines` are the file's first lines. `all_lines` is read only to look for a rare key in MISC or
     FEATS, when `tag_column` is like `misc.NE`.
@@ -43,10 +76,14 @@ class ConlluReader(RowReader):
         without_key = replace(request, options=replace(self.options, tag_column=field))
         columns = ColumnChooser(without_key, 1, self.field_names, [])
         self.token = _field_index(columns, "token_column", "FORM")
-        self.tag = _field_index(columns, "tag_column", "UPOS")
+        self.is_numbered = self.field_names[0] == "ID"
+        rows = [line.split("\t") for line in lines if is_word(line, self.field_names)]
+        if self.is_numbered or field is not None:
+            self.tag = _field_index(columns, "tag_column", "UPOS")
+        else:
+            self.tag = self._guess_tag_field(rows)
         self.use_columns(columns.describe_choice(self.token, self.tag))
         tag_field = self.field_names[self.tag]
-        rows = [line.split("\t") for line in lines if line[:1].isdigit()]
         cells = {row[self.tag].strip(" ") for row in rows if len(row) > self.tag}
         # Outside UPOS, "_" is a valid tag, unless it is the only value that the field has.
         may_be_blank = tag_field == "FEATS" and request.may_lack_tags(len(rows))
@@ -57,10 +94,23 @@ class ConlluReader(RowReader):
             # The tag of a word whose field lacks the key.
             self.default_tag = "O" if tag_field == "MISC" else "_"
             keys = sorted({key for cell in cells for key in _parse_pairs(cell)})
-            has_key = re.compile(rf"[0-9].*[\t|]{re.escape(self.key)}=")
+            has_key = re.compile(rf"(?!# )(.*[\t|])?{re.escape(self.key)}=")
             if request.tagged and self.key not in keys and not any(map(has_key.match, all_lines)):
                 available = f"its keys are {', '.join(keys[:20])}" if keys else "it is empty"
                 raise request.error(1, f"the field {tag_field} has no key {self.key}; {available}")
+
+    def _guess_tag_field(self, rows: list[list[str]]) -> int:
+        """Return the index of the field that looks most like tags. `rows` are the first words."""
+        names = self.field_names
+        others = [index for index in range(len(names)) if index != self.token]
+        cells = [[padded(row, len(names))[i].strip(" ") for row in rows] for i in range(len(names))]
+        chooser = ColumnChooser(self.request, 1, [""] * len(names), cells)
+        tag = chooser.choose_tag_column(self.token).tag
+        if tag is None:  # The file is about to be tagged, and has no tags yet.
+            tag = names.index("UPOS") if "UPOS" in names else max(others, default=self.token)
+        if len(others) > 1:
+            self.notices.append(f"the tag field is {names[tag]}; tag_column= chooses another")
+        return tag
 
     def split(self, text: str, line: int) -> tuple[str, str]:
         if complete := UP_TO_LAST_BLANK_LINE.match(text):
@@ -69,7 +119,7 @@ class ConlluReader(RowReader):
         return "", text
 
     def row_groups(self, text: str, line: int) -> Iterator[RowGroup]:
-        width = len(self.field_names)
+        width, is_numbered = len(self.field_names), self.is_numbered
         limit = self.options.max_sentence_length
         rows: list[list[str]] = []
         lines: list[int] = []
@@ -77,7 +127,7 @@ class ConlluReader(RowReader):
         for number, content in enumerate([*text.split("\n"), ""], line):
             row = content.split("\t")
             # For speed, a row with the right width and the expected ID skips the slower checks.
-            if len(row) != width or row[0] != str(len(rows) + 1):
+            if len(row) != width or row[0] != str(len(rows) + 1) or not is_numbered:
                 if rows and not content.strip(" \t"):
                     yield rows, lines
                     rows, lines = [], []
@@ -89,11 +139,11 @@ class ConlluReader(RowReader):
             lines.append(number)
 
     def _is_word(self, content: str, expected_id: int, line: int) -> bool:
-        """Return False for a blank line, a comment, a range (`2-3`) or an empty node (`5.1`).
+        """Return `is_word` for the line `content`, or raise if the line is malformed.
 
-        Raise if the line is malformed. A `# newdoc` comment is recorded as a document's start.
+        A `# newdoc` comment is recorded as a document's start.
         """
-        if content.lstrip(" \t")[:1] in ("", "#"):
+        if is_blank_or_comment(content, self.field_names):
             if NEW_DOCUMENT.match(content):
                 self.document_starts.append(line)
             return False
@@ -103,15 +153,16 @@ class ConlluReader(RowReader):
             fields = counted(width, "field")
             cause = f"CoNLL-U has {fields} separated by tabs, but this line has {len(row)}"
             raise self.request.error(line, f"{cause}; other layouts need input_format=columns")
-        if NOT_A_WORD.fullmatch(row[0]):
+        if not is_word(content, self.field_names):
             return False
-        if row[0] != str(expected_id):
+        if self.is_numbered and row[0] != str(expected_id):
             cause = f"word {expected_id} should come next, but this line's ID is {brief(row[0])}"
             raise self.request.error(line, f"{cause}; a word or a blank line is missing or extra")
         return True
 
     def sentence_from_rows(self, rows: list[list[str]], lines: list[int]) -> Sentence:
-        tokens = [row[self.token].strip(" ") for row in rows]
+        # Spaces around a token are dropped, but a token may be nothing but a space.
+        tokens = [row[self.token].strip(" ") or row[self.token] for row in rows]
         if not self.request.tagged:
             return self.sentence(tokens, None, lines)
         tags = [row[self.tag].strip(" ") for row in rows]
@@ -141,7 +192,7 @@ def fields_of(lines: list[str]) -> list[str]:
 
 def _declared_fields(lines: list[str]) -> list[str]:
     """Return the field names that a CoNLL-U Plus file declares on its first line, if any."""
-    return split_words(lines[0])[3:] if lines[0].startswith("# global.columns = ID ") else []
+    return split_words(lines[0])[3:] if lines[0].startswith("# global.columns = ") else []
 
 
 def _parse_pairs(cell: str) -> dict[str, str]:

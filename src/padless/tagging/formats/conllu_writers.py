@@ -9,7 +9,7 @@ from padless.errors import ConfigError
 from padless.system.notices import log
 from padless.system.plural import counted
 from padless.tagging.formats.column_names import output_name
-from padless.tagging.formats.conllu import FIELDS, field_and_key
+from padless.tagging.formats.conllu import field_and_key, is_word
 from padless.tagging.formats.guess.column_choice import locate
 from padless.tagging.formats.options import Column
 from padless.tagging.formats.tagged import Tagged
@@ -110,19 +110,21 @@ def conllu(sentences: Iterable[Tagged], outputs: Sequence[OutputField]) -> Itera
 
 
 def conllu_rewritten(
-    lines: Iterable[str], sentences: Iterable[Tagged], outputs: Sequence[OutputField]
+    lines: Iterable[str],
+    field_names: Sequence[str],
+    sentences: Iterable[Tagged],
+    outputs: Sequence[OutputField],
 ) -> Iterator[str]:
     """Yield the `lines` of a CoNLL-U file with the predictions filled in, and no other change."""
     all_tags = chain.from_iterable(map(tags_by_token, sentences))
     ordered_outputs = _in_writing_order(outputs)
-    misc = FIELDS.index("MISC")
-    overwrites_misc = OutputField(misc) in outputs
+    misc = locate("MISC", field_names)
     num_overwritten = 0
     for line in lines:
         content = line.rstrip("\r\n")
         fields = content.split("\t")
-        if fields[0].strip(" ").isdigit():  # a word: not a comment, a range or an empty node
-            if overwrites_misc and "=" in fields[misc]:
+        if is_word(content, field_names):
+            if misc is not None and "=" in fields[misc] and OutputField(misc) in outputs:
                 num_overwritten += 1
             tags = next(all_tags)
             for column, output in ordered_outputs:

@@ -47,6 +47,8 @@ class ParallelFilesReader(Reader):
             line_tokens, line_tags = split_words(words_text), split_words(tags_text)
             if self.token_per_line and line_tokens:
                 line_tokens = [" ".join(line_tokens)]  # a token may contain spaces
+            elif self.token_per_line and line_tags and set(words_text) == {" "}:
+                line_tokens = [words_text]  # In Korean or Thai, a space is a token.
             if len(line_tokens) != len(line_tags):
                 cause = (
                     f"{counted(len(line_tags), 'tag')}, but that line of {self.request.path} has "

@@ -109,6 +109,7 @@ class TokenTableReader(TableReader, RowReader):
     def _token_rows(self, text: str, line: int) -> Rows:
         """Yield the rows that hold tokens, and an empty row wherever a sentence must end."""
         width, token, number_column = self.width, self.token, self.number_column
+        lines: list[str] = []  # the lines of `text`, which are split only if they are needed
         try:
             for number, row in self.dialect.rows(text, line):
                 # For speed: most tokens are alphanumeric or common punctuation, and their rows need
@@ -123,6 +124,9 @@ class TokenTableReader(TableReader, RowReader):
                 if is_simple or self._is_ordinary_row(row := stripped(row)):
                     yield number, row
                 elif (resolved := self._resolve_unusual_row(row, number)) is not None:
+                    if resolved and not resolved[token]:  # In Korean or Thai, a space is a token.
+                        lines = lines or text.split("\n")
+                        resolved[token] = self.dialect.spaces_in(lines[number - line], token)
                     yield number, resolved
         except QuoteError as error:
             raise self.quote_error(error.args[0]) from None

@@ -18,7 +18,7 @@ from padless.tagging.formats.tagged import Tagged
 ANSI_COLOURS = (31, 32, 33, 34, 35, 36)
 ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})  # these would break a row
 # Matches a token that can't be written in a tab-separated row and read back unchanged.
-UNWRITABLE_TOKEN = re.compile(r"[\t\n\r\0\ud800-\udfff]|^[ \ufeff]| $|^$")
+UNWRITABLE_TOKEN = re.compile(r"[\t\n\r\0\ud800-\udfff]|^\ufeff|^ +[^ ]|[^ ] +$|^$")
 
 
 def sentences_in(tagged: Tagged) -> Iterator[Tagged]:
@@ -104,16 +104,28 @@ def _is_misread_in_columns(token: str) -> bool:
 def warn_about_changed_tokens(
     sentences: Iterable[Tagged], file_format: str, would_change: Callable[[str], object]
 ) -> Iterator[Tagged]:
-    """Yield `sentences`, and then warn about any tokens for which `would_change` is true."""
+    """Yield the non-empty `sentences`, and then warn about what won't be read back.
+
+    That is the empty sentences, and any tokens for which `would_change` is true.
+    """
     would_change = lru_cache(maxsize=1 << 16)(would_change)
-    count = 0
+    count = num_empty = 0
     example = ""
     for number, sentence in enumerate(sentences, 1):
         for token in filter(would_change, sentence.tokens):
             count += 1
             if not example:
                 example = f"{brief(token)} in sentence {number}"
-        yield sentence
+        if sentence.tokens:
+            yield sentence
+        else:
+            num_empty += 1
+    if num_empty:
+        log.warning(
+            "left out %s, which format=%s can't hold. Use format=jsonl",
+            counted(num_empty, "empty sentence"),
+            file_format,
+        )
     if count:
         log.warning(
             "%s may not be read back unchanged from format=%s, such as %s. Use format=jsonl",

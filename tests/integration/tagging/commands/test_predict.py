@@ -138,3 +138,50 @@ def test_terminal_output_is_coloured_and_escapes_control_characters(ner_run):
     )
     shown = os.read(screen, 100_000).decode()
     assert "]\x1b[0m" in shown and "\\x1b[2J" in shown and "\x1b[2J" not in shown
+
+
+def test_spaces_as_tokens_work_in_training_tagging_and_scoring(predict, tmp_path):
+    rows = [[" ", "비", " ", "강", " ", "변"], ["다", " ", "온"]]
+    text = " \tO\n비\tO\n \tO\n강\tB-LC\n \tI-LC\n변\tI-LC\n\n다\tO\n \tO\n온\tO\n"
+    (tmp_path / "gold").write_text(text, encoding="utf-8")
+    train("run", "data=files", "data.train=gold", "data.val=gold")
+    expected = padless.evaluate("run", "gold")
+    assert expected["tokens"] == 9
+    for file_format in ("columns", "conllu", "jsonl", "csv"):
+        predict("run", text, f"format={file_format}", "output=out")
+        assert [sentence.tokens for sentence in padless.read("out")] == rows
+        assert run("evaluate", "gold=gold", "predicted=out", "output=scores.json").code == 0
+        scores = json.loads((tmp_path / "scores.json").read_text())
+        assert scores["accuracy"] == expected["accuracy"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "row", "arguments"),
+    [
+        ("FORM LEMMA UPOS", "{word}\t_\t{tag}", []),
+        ("UPOS FORM MY:NER", "{tag}\t{word}\tO", ["tag_column=upos"]),
+        ("ID FORM MISC UPOS", "{id}\t{word}\tA=b\t{tag}", []),
+        (
+            "ID FORM UPOS A B C D E F G",
+            "{id}\t{word}\tX\t_\t_\t_\t_\t_\t_\t{tag}",
+            ["tag_column=g"],
+        ),
+    ],
+)
+def test_conllu_plus_output_changes_only_the_tags(fields, row, arguments, predict, pos_run):
+    words = ["We", "#", "7"]
+
+    def content(tags):
+        rows = [row.format(id=i + 1, word=words[i], tag=tag) for i, tag in enumerate(tags)]
+        return "\n".join([f"# global.columns = {fields}", "# text = We # 7", *rows, ""])
+
+    (tagged,) = padless.load(pos_run).tag([words])
+    assert predict(pos_run, content("___"), *arguments) == content(tagged.tags)
+
+
+def test_the_warning_about_overwriting_misc_follows_the_declared_fields(pos_run, tmp_path):
+    path = tmp_path / "input"
+    path.write_text("# global.columns = ID FORM MISC A B C D E F G\n1\tWe" + "\tA=b" * 8)
+    command = "predict", f"model={pos_run}", f"input={path}"
+    assert "overwrite the MISC field of 1 word" in run(*command, "tag_column=misc").err
+    assert run(*command, "tag_column=g").err == ""

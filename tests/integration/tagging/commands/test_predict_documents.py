@@ -98,6 +98,11 @@ def test_each_output_record_keeps_the_fields_of_its_input_record(file_format, pr
             [],
             ["We left .", "So ."],
         ),
+        ("id,text,label\n1,great,POS\n2,fine,POS\n", [], ["great", "fine"]),
+        ("id,text,label\n1,great,POS\n\n2,bad,NEG\n3,so so,POS\n", [], ["great", "bad", "so so"]),
+        ("author,feedback\nKim,We left.\n", ["token_column=feedback"], ["We left ."]),
+        ("id,text,words\n1,We left.,\"['go', 'us']\"\n", [], ["We left ."]),
+        ("id,text,words\n1,We left.,go us\n", [], ["We left ."]),
         # Plain text, although the first line looks like the header of a table.
         (
             "Dear all, message, below\nYes, we, too.\n",
@@ -105,7 +110,15 @@ def test_each_output_record_keeps_the_fields_of_its_input_record(file_format, pr
             ["Dear all , message , below", "Yes , we , too ."],
         ),
         ("Subject | Message\nWe left.\n", [], ["Subject | Message", "We left ."]),
+        (
+            "author,feedback\nKim,We left.\n",
+            ["input_format=lines"],
+            ["author,feedback", "Kim,We left."],
+        ),
+        ("Yes, we can\nNo, we won't\n", [], ["Yes , we can", "No , we wo n't"]),
+        ("1,000 came\n2,000 left\n", [], ["1,000 came", "2,000 left"]),
         # Input that is tokenized already.
+        ("text,words\nWe left.,\"['We', 'left.']\"\n", [], ["We left."]),
         ("text,tokens\nWe left.,\"['We left', '.']\"\n", [], ["We left ."]),
         ("text,word,tag\nWe left.,We,O\nWe left.,left,O\n", ["sentence_column=text"], ["We left"]),
         ("text,tags\nSt. Ives isn't,B-LOC I-LOC O\n", [], ["St. Ives isn't"]),
@@ -153,6 +166,12 @@ def test_an_empty_table_gives_no_output_and_sentences_can_be_written_as_csv(pred
         ("id,text\n1,We left\n", ["offset_unit=utf-16"], "offset_unit"),
         ("id,text\n1,We left\n", ["sentence_column=id"], "these are documents"),
         ("1,We left.\n2,So.\n3,\n", ["token_column=2"], "input_format=csv"),
+        ("author,feedback\nKim,We left.\n", [], "line 1: .*'feedback'.*token_column="),
+        ('Survey\n\nName;How was it?\nKim;"Good; new"\n', [], "line 3: .*token_column="),
+        ("author\tfeedback\r\nKim\tWe left.\r\nLee\tSo did we.\r\n", [], "token_column="),
+        ("id,author,feedback,label\n1,Kim,We left.,a\n2,Lee,So did we.,b\n", [], "token_column="),
+        ('{"text": "We left.", "a": 1, "a": 2}', [], "line 1: a key appears twice"),
+        ('{"text": "So."}\n{"text": "Go.", "by": {"a": 1, "a": 2}}', [], "line 2: a key appears"),
         ('id\ttext\n1\t"So\n2\t5 feet"\n', [], "line 2: .*look like rows"),
     ],
 )
@@ -251,3 +270,36 @@ def test_predicted_documents_can_be_scored_against_an_annotation_export(predict,
         assert run("evaluate", "gold=gold", "predicted=out.jsonl", "output=s.json").code == 0
         scores = json.loads(Path("s.json").read_text())
         assert scores["per_type"] == expected["per_type"] and 0 < scores["f1"] < 1
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("text,a,a,a", ["text", "a", "a_3", "a_4"]),
+        ("text,a,a,a_3", ["text", "a", "a_3_3", "a_3"]),
+        ("text,a_4,a,a", ["text", "a_4", "a", "a_4_4"]),
+    ],
+)
+def test_columns_with_the_same_name_are_all_kept(header, names, predict):
+    result = predict(f"{header}\nWe left.,x,y,z\n")
+    (record,) = records(result)
+    assert [record[name] for name in names] == ["We left.", "x", "y", "z"]
+    assert "the header repeats a" in result.err
+
+
+def test_a_renamed_field_stays_in_its_own_csv_column(predict):
+    content = '{"text": "So.", "tags": "a"}\n{"text": "Go.", "input_tags": "b"}'
+    rows = csv.DictReader(predict(content, "format=csv").out.splitlines())
+    assert [(row["input_input_tags"], row["input_tags"]) for row in rows] == [("a", ""), ("", "b")]
+
+
+def test_numbers_in_the_inputs_fields_keep_their_spelling(predict):
+    numbers = ["12345678901234567.89", "1e400", "1.10", "-0", "1E5", "-1e-400", "7", "9" * 5000]
+    fields = [f'"text": "So.", "n": {n}, "deep": [{{"n": {n}, "é": null}}]' for n in numbers]
+    content = "".join(f"{{{line}}}\n" for line in fields)
+    for line, expected in zip(predict(content).out.splitlines(), fields, strict=True):
+        assert line.startswith(f"{{{expected}, ")
+    rows = csv.DictReader(predict(content, "format=csv").out.splitlines())
+    assert [(row["n"], row["deep"]) for row in rows] == [
+        (n, f'[{{"n": {n}, "é": null}}]') for n in numbers
+    ]

@@ -15,7 +15,8 @@ def test_predict_splits_its_input_into_the_expected_sentences_and_tokens(name, r
     model = request.getfixturevalue("character_run" if "model" in case else "ner_run")
     result = run("predict", f"model={model}", f"input={file_of(name)}", "format=jsonl")
     records = [json.loads(line) for line in result.out.splitlines()]
-    assert (result.code, result.err) == (0, "")
+    notices = [line for line in result.err.splitlines() if "is kept as input_" not in line]
+    assert (result.code, notices) == (0, [])
     if "all_tokens" in case:
         assert [token for record in records for token in record["tokens"]] == case["all_tokens"]
     else:

@@ -28,3 +28,35 @@ def test_the_original_lines_and_the_tag_index_are_available_for_rewriting(write)
     source = FileSource(write(text), ReadOptions(tag_column="xpos"), tagged=False)
     assert (source.format, source.tag_index) == ("conllu", 4)
     assert "".join(source.lines()) == text
+
+
+@pytest.mark.parametrize(
+    ("fields", "row"),
+    [
+        ("FORM UPOS MY:NER", "{word}\t{upos}\t{ner}"),
+        ("UPOS FORM MY:NER", "{upos}\t{word}\t{ner}"),
+        ("FORM ID UPOS MY:NER", "{word}\t1\t{upos}\t{ner}"),
+    ],
+)
+def test_conllu_plus_need_not_start_with_an_id(fields, row, write):
+    words = ["#", "#tag", "2-3", "2", "Oslo"]
+    upos, ner = ["SYM", "X", "NUM", "NUM", "PROPN"], ["O", "O", "O", "O", "B-LOC"]
+    rows = [row.format(word=w, upos=u, ner=n) for w, u, n in zip(words, upos, ner, strict=True)]
+    path = write("\n".join([f"# global.columns = {fields}", "# text = a\tb\tc", *rows]))
+    assert list(read(path, tag_column="upos")) == [Sentence(words, upos)]
+    assert list(read(path, tag_column="my:ner")) == [Sentence(words, ner)]
+    source = FileSource(path)
+    assert list(source.sentences()) == [Sentence(words, ner)]
+    assert source.notices == ["the tag field is MY:NER; tag_column= chooses another"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# global.columns = FORM NER\nto O\nOslo B-LOC\n",
+        "# global.columns = TOKEN NER\nto\tO\nOslo\tB-LOC\n",
+        "# global.columns = FORM NER\n-DOCSTART-\tO\n\nto\tO\nOslo\tB-LOC\n",
+    ],
+)
+def test_a_column_file_may_borrow_the_first_line_of_conllu_plus(text, write):
+    assert list(read(write(text))) == [Sentence(["to", "Oslo"], ["O", "B-LOC"])]

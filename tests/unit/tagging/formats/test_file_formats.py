@@ -88,6 +88,7 @@ FORMATS = {
     "pandas index": table("{n},{s},{w},{t}", ",sentence_id,word,tag\n", ""),
     "R row numbers": table('"{n}" {s} "{w}" "{t}"', '"sentence" "word" "tag"\n', ""),
     "all quoted": table('"{w}"\t"{t}"', '"word"\t"tag"\n'),
+    "all quoted, with comments": table('"{w}"\t"{t}"', "## first\n", "\n## second\n"),
     "spaces after commas": table('{s}, "{w}", {t}', "sentence, word, tag\n", ""),
     "title": table("{s},{w},{t}", "My corpus,,\nDraft,2024,\n,,\nsentence,word,tag\n", ""),
     "separator hint": table("{s};{w};{t}", "sep=;\nsentence;word;tag\n", ""),
@@ -281,3 +282,35 @@ def test_a_multi_line_cell_does_not_count_against_max_sentence_length(write):
     for name in ("numpy lists", "notes over lines"):
         chunks = FileSource(write(FORMATS[name]), ReadOptions(max_sentence_length=3)).chunks(1)
         assert [sentence for chunk in chunks for sentence in chunk.sentences()] == CORPUS
+
+
+@pytest.mark.parametrize(("row", "token_column"), [("{w}\t{t}", 1), ("{t}\t{w}", 2)])
+def test_a_tag_that_is_a_usual_column_name_is_not_a_header(write, row, token_column):
+    path = write("\n".join(row.format(w=word, t="CLASS") for word in ["text", "form"]))
+    assert list(read(path, token_column=token_column)) == [
+        Sentence(["text", "form"], ["CLASS", "CLASS"])
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "비\tO\n \tO\n강\tB-LC\n  \tI-LC\n \t \n \tO\n다\tO\n",
+        "## 1\t비 <강:LC>\n비\tO\n \tO\t\n강\tB-LC\n  \tI-LC\n\n## 2\t다\n \tO\n다\tO\n",
+        "1\t비\tO\n2\t \tO\n3\t강\tB-LC\n4\t  \tI-LC\n\n1\t \tO\n2\t다\tO\n",
+        "sentence,word,tag\n1,비,O\n1, ,O\n1,강,B-LC\n1,  ,I-LC\n2, ,O\n2,다,O\n",
+        'word,tag\n비,O\n" ",O\n강,B-LC\n"  ",I-LC\n\n" ",O\n다,O\n',
+        "# global.columns = ID FORM UPOS\n1\t비\tO\n2\t \tO\n3\t강\tB-LC\n4\t  \tI-LC\n\n"
+        "1\t \tO\n2\t다\tO\n",
+        "# global.columns = FORM NER\n비\tO\n \tO\n강\tB-LC\n  \tI-LC\n\n \tO\n다\tO\n",
+    ],
+)
+def test_a_space_can_be_a_token(write, text):
+    expected = [
+        Sentence(["비", " ", "강", "  "], ["O", "O", "B-LC", "I-LC"]),
+        Sentence([" ", "다"], ["O", "O"]),
+    ]
+    source = FileSource(write(text))
+    for size in (1, 1000):
+        assert [each for chunk in source.chunks(size) for each in chunk.sentences()] == expected
+    assert list(read(write(text), tagged=False)) == [Sentence(each.tokens) for each in expected]

@@ -36,3 +36,8 @@ def test_one_label_per_sentence_is_rejected_as_a_tags_file(write_files):
         list(read("words", tags_file="labels"))
     with pytest.raises(DataError, match="tags_file="):
         read("words")
+
+
+def test_a_line_of_spaces_is_a_token_if_it_has_a_tag(write_files):
+    write_files({"words": "a\n \nb\n \nc\n", "tags": "O\nO\nO\n\nO\n"})
+    assert [each.tokens for each in read("words", tags_file="tags")] == [["a", " ", "b"], ["c"]]

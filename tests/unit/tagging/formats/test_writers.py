@@ -44,3 +44,17 @@ def test_the_notice_counts_the_changed_tokens_and_names_the_first():
     assert write_sentences("columns", [usual])[1] == []
     (notice,) = write_sentences("columns", [usual, ["a", "-DOCSTART-", "# text = hi", '"a""b"']])[1]
     assert notice.startswith("3 tokens") and "'-DOCSTART-' in sentence 2" in notice
+
+
+@pytest.mark.parametrize("file_format", WRITERS)
+def test_a_space_is_written_as_a_token_and_read_back(file_format, write):
+    rows = [[" ", "비", " ", "온", "  "], ["다", " "]]
+    text, notices = write_sentences(file_format, rows)
+    assert ([sentence.tokens for sentence in padless.read(write(text))], notices) == (rows, [])
+
+
+@pytest.mark.parametrize("file_format", WRITERS)
+def test_empty_sentences_are_left_out_with_a_notice(file_format):
+    text, (notice,) = write_sentences(file_format, [[], ["We", "left"], []])
+    assert text == write_sentences(file_format, [["We", "left"]])[0]
+    assert notice.startswith("left out 2 empty sentences")

@@ -58,7 +58,12 @@ class ColumnChooser:
         ]
         if not candidates:
             raise self.request.error(self.line, "no column holds tokens; set token_column=")
-        return self._likeliest_token(candidates)
+        token = self._likeliest_token(candidates)
+        texts = [c for c in candidates if _are_texts(self.cells[c])]
+        if self.request.allow_documents and any(self.names) and texts and token not in texts:
+            cause = f"column {self.label(token)} may hold tokens, or {self.label(texts[0])} texts"
+            raise self.request.error(self.line, f"{cause}; choose one to tag with token_column=")
+        return token
 
     def document(self, *excluded: int | None) -> int | None:
         """Return the column whose name says that it holds document ids, or None."""
@@ -194,3 +199,8 @@ def locate(column: int | str, names: Sequence[str]) -> int | None:
 def _is_text(cell: str) -> bool:
     """Return True if a cell has a letter, and doesn't end in a digit as "Sentence: 12" does."""
     return bool(re.search(r"[^\W\d]", cell)) and not cell[-1].isdigit()
+
+
+def _are_texts(cells: Sequence[str]) -> bool:
+    """Return True if most cells have several words, and are unlike all the other cells."""
+    return len({cell for cell in cells if " " in cell}) > len(cells) / 2

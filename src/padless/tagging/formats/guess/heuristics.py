@@ -30,6 +30,11 @@ KNOWN_TAG = re.compile(
     r"CC|CD|DT|EX|FW|IN|JJ[RS]?|LS|MD|NNP?S?|PDT|POS|PRP\$?|RB[RS]?|RP|TO|UH|VB[DGNPZ]?|"
     r"WDT|WP\$?|WRB|-[LR]RB-|HYPH|NFP"
 )
+# The zero-width non-joiner and joiner are part of the spelling in scripts such as Persian and
+# Sinhala. This matches them beside a character that isn't ASCII; elsewhere they are a mistake.
+SPELLED_JOINER = re.compile(
+    r"(?<=[^ -~\u200c\u200d])[\u200c\u200d]+|[\u200c\u200d](?=[^ -~\u200c\u200d])"
+)
 CHUNK_TAG = re.compile("[BI]-(N[PCX]|V[PC]|ADJP|ADVP)")  # a syntactic chunk's tag, such as B-NP
 # CoNLL-2003 starts each document with the token -DOCSTART-. Other corpora spell it differently.
 BARE_MARKERS = ("DOCSTART", "DocStart", "Docstart", "docstart")
@@ -63,6 +68,11 @@ def is_named(name: str, candidates: str) -> bool:
 def is_known_tag(cell: str) -> bool:
     """Return True if `cell` is an entity tag, a universal part of speech or a Penn Treebank tag."""
     return bool(KNOWN_TAG.fullmatch(cell))
+
+
+def has_invisible_character(label: str) -> bool:
+    """Return True if a tag or an entity type could differ from another one that looks the same."""
+    return not SPELLED_JOINER.sub("", label).isprintable()
 
 
 def shape(cell: str) -> str:
@@ -159,6 +169,26 @@ def are_ids(cells: Sequence[str]) -> bool:
     repeats = sum(after in ("", before) for before, after in pairwise(cells))
     all_end_in_digit = all(cell[-1].isdigit() for cell in non_empty)
     return repeats > len(cells) / 4 if all_end_in_digit else repeats > max(len(cells) / 2, 3)
+
+
+def are_tokens_of(text: str, items: Sequence[object], name: str) -> bool:
+    """Return True if `items`, a list called `name`, are the tokens of the `text` beside them.
+
+    A list of words or sentences may as well hold keywords, or the text's sentences, so it must
+    spell the text. A list called "tokens" needn't, since some tokenizers rewrite what they split.
+    """
+    words = [item for item in items if isinstance(item, str)]
+    if words and is_named(name, "token form wordform tokentext"):
+        return True
+    num_phrases = sum(
+        " " in word.strip() or bool(re.search(r"\w[。！？]$", word)) for word in words
+    )
+    are_sentences = num_phrases > len(words) / 2
+    return not are_sentences and _letters_and_digits(text) == _letters_and_digits("".join(words))
+
+
+def _letters_and_digits(text: str) -> str:
+    return "".join(filter(str.isalnum, text)).casefold()
 
 
 def _without_punctuation(cells: Sequence[str]) -> list[str]:

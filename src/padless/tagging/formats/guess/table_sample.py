@@ -181,7 +181,7 @@ class TableSample:
             return False
         if is_space_separated and (len(recognized) < len(row) / 2 or not others):
             return False  # This may be a sentence that has a word such as "text" in it.
-        if tag and any(other[tag : tag + 1] == [row[tag]] for other in others):
+        if tag is not None and any(other[tag : tag + 1] == [row[tag]] for other in others):
             return False  # The name recurs in its column, so it is a tag called CLASS or POS, say.
         if len(recognized) > 1 or named_by_user:
             return True

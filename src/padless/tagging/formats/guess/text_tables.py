@@ -10,7 +10,7 @@ from padless.tagging.formats.cells import Dialect, QuoteError, stripped
 from padless.tagging.formats.guess import heuristics
 from padless.tagging.formats.guess.table_sample import HEADER_SEARCH_ROWS, TableSample
 from padless.tagging.formats.json_sentences import is_prediction
-from padless.tagging.formats.list_cells import is_list
+from padless.tagging.formats.list_cells import is_list, parse_list
 from padless.tagging.formats.reader import ReadRequest, split_words
 from padless.tagging.formats.sentence_table import tags_in
 
@@ -50,6 +50,29 @@ def find_text_table(
     return None
 
 
+def unrecognized_header(lines: list[str]) -> tuple[int, list[str]] | None:
+    """Return the line number and cells of the header, if supposedly plain lines are a table.
+
+    In prose a space follows a comma, and the number of commas varies from line to line.
+    """
+    text = "\n".join(lines)
+    for separator in "\t,;|":
+        dialect = Dialect(separator, _uses_csv_quoting(text, separator))
+        rows = [(line, stripped(row)) for line, row in dialect.rows(text, strict=False) if any(row)]
+        widths = [len(row) for _, row in rows]
+        start = next((i for i, (_, row) in enumerate(rows) if sum(map(bool, row)) > 1), None)
+        if start is None or start >= HEADER_SEARCH_ROWS:
+            continue
+        line, header = rows[start]
+        is_sentence = f"{separator} " in lines[line - 1] or any(
+            re.search(r"\d,\d|[.!。！]$", part) for part in (lines[line - 1], *header)
+        )
+        below = widths[start + 1 :]
+        if not is_sentence and below.count(len(header)) > 0.8 * len(below):
+            return line, header
+    return None
+
+
 def holds_documents(sample: TableSample) -> bool:
     """Return True if each cell of the table's token column is a raw text."""
     columns = sample.columns
@@ -65,12 +88,13 @@ def holds_documents(sample: TableSample) -> bool:
         # Cells with several words are raw texts, unless another column has a tag for each word.
         return not any(_has_one_tag_per_word(columns.cells[c], word_counts) for c in others)
     # Single words are tokens if blank lines or ids group them into sentences, or if they have tags.
-    has_sentences = sample.breaks or any(
-        heuristics.is_named(columns.names[c], heuristics.ID_NAMES)
-        and len(set(columns.cells[c])) < len(word_counts)
-        for c in others
-    )
-    has_tags = any(heuristics.are_known_tags(columns.cells[c]) for c in others)
+    ids = [c for c in others if heuristics.is_named(columns.names[c], heuristics.ID_NAMES)]
+    ids_repeat = any(len(set(columns.cells[c])) < len(word_counts) for c in ids)
+    # Among short texts that each have an id of their own, a blank line is just an empty row.
+    has_sentences = ids_repeat or (sample.breaks and not (ids and any(map(_is_phrase, cells))))
+    # "POS" is a Penn Treebank tag, but a column that has little else labels positive reviews.
+    labels = ([cell for cell in columns.cells[c] if cell != "POS"] for c in others)
+    has_tags = any(map(heuristics.are_known_tags, labels))
     return is_prose(cells) or not (has_sentences or has_tags)
 
 
@@ -111,7 +135,23 @@ def _has_token_column(sample: TableSample) -> bool:
     texts_are_ids = heuristics.are_ids(texts) or not _mostly(_is_phrase, texts)
     if texts_repeat or texts_are_ids:
         return True
-    return _mostly(lambda cell: is_list(cell) or _is_phrase(cell), columns.cells[token_column])
+    name, cells = columns.names[token_column], columns.cells[token_column]
+    if not _mostly(lambda cell: is_list(cell) or _is_phrase(cell), cells):
+        return False
+    rows = [(text, _items_in(cell), name) for text, cell in zip(texts, cells, strict=True)]
+    # Under another name than "text", a short string may be an id or a title.
+    is_text = columns.names[columns.token()].lower() == "text" or _mostly(
+        lambda row: len(split_words(row[0])) > len(row[1]), rows
+    )
+    return not is_text or _mostly(lambda row: heuristics.are_tokens_of(*row), rows)
+
+
+def _items_in(cell: str) -> list[str]:
+    """Return the items of a cell that holds a list, or else the cell's words."""
+    try:
+        return parse_list(cell)
+    except ValueError:
+        return split_words(cell)
 
 
 def _is_phrase(cell: str) -> bool:

@@ -28,6 +28,28 @@ def has_token_list(request: ReadRequest, record: Record) -> bool:
     return heuristics.find_name(list_keys, TOKEN_LIST_NAMES) is not None
 
 
+def has_unrelated_list(request: ReadRequest, records: list[Record], text_key: str) -> bool:
+    """Return True if most records have a list that is named like tokens, but isn't their text's.
+
+    Examples are keywords under "words", and the sentences of the text under "sentences".
+    """
+    if request.options.token_column:
+        return False
+    verdicts = []
+    for record in records:
+        lists, text = _scalar_lists(record), record.get(text_key)
+        index = heuristics.find_name(list(lists), TOKEN_LIST_NAMES)
+        if index is None or not text or not isinstance(text, str):
+            continue
+        name = list(lists)[index]
+        items = lists.pop(name)
+        has_tags = any(len(other) == len(items) and _are_tags(other) for other in lists.values())
+        # Under another name than "text", a short string may be an id or a title.
+        is_text = text_key.lower() == "text" or len(split_words(text)) > max(len(items), 1)
+        verdicts.append(is_text and not (has_tags or heuristics.are_tokens_of(text, items, name)))
+    return sum(verdicts) > len(verdicts) / 2
+
+
 def _has_one_tag_per_token(request: ReadRequest, record: Record) -> bool:
     """Return True if the record has tokens and tags, as lists or as space-separated strings."""
     lists = _scalar_lists(record)
