@@ -39,6 +39,8 @@ class JsonSentenceReader(Reader):
             # Skip the predictions for empty texts, which have no tokens to choose the keys by.
             while is_prediction(first[1]) and not first[1]["tokens"]:
                 first = next(records)
+            while request.allow_empty_sentences and _is_empty(first[1]):
+                first = next(records)
         line, record = first
         self.keys: list[Any] = []  # the first record's keys, which serve as the columns
         self.document_key: str | None = None  # the key that holds a document's id
@@ -105,6 +107,8 @@ class JsonSentenceReader(Reader):
         tag_index = self.tag_index if self.request.tagged else None
         for number, record in self.json.records(text, line):
             fields = self._fields(record, number)
+            if record == []:
+                fields = {key: [] for key in self.keys}
             if 0 in fields and len(fields) != len(self.keys):  # a list record's keys are positions
                 cause = "the items differ in length from those of the first record"
                 raise self.request.error(number, f"{cause}; every token needs the same columns")
@@ -159,6 +163,13 @@ class JsonSentenceReader(Reader):
 def is_prediction(record: Any) -> bool:
     """Return whether `record` is a document as `padless predict` writes it."""
     return isinstance(record, dict) and record.keys() >= PREDICTION_KEYS
+
+
+def _is_empty(record: Any) -> bool:
+    """Return whether `record` is an empty list, or an object whose lists are all empty."""
+    if isinstance(record, dict):
+        return {len(value) for value in record.values() if isinstance(value, list)} == {0}
+    return record == []
 
 
 def _sentence_slices(document: dict[str, Any], num_tokens: int) -> list[slice]:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from padless.errors import DataError
 from padless.system.plural import counted
-from padless.tagging.formats.guess.heuristics import is_known_tag
+from padless.tagging.formats.guess.heuristics import has_invisible_character, is_known_tag
 from padless.tagging.formats.options import ReadOptions
 
 RowGroup = tuple[list[list[str]], list[int]]  # one sentence's rows, and each row's line number
@@ -100,6 +100,8 @@ class ReadRequest:
     # Whether to read the predictions in the output of `padless predict`, if it also has its input's
     # annotations. None reads the annotations, unless `tag_column` names another key.
     use_predictions: bool | None = None
+    # True to accept a sentence with no tokens, as `predict` writes a record for each one it reads.
+    allow_empty_sentences: bool = False
 
     @property
     def tag_column(self) -> int | str | None:
@@ -213,7 +215,7 @@ class Reader(ABC):
         if tags is not None and len(tags) != len(tokens):
             cause = f"{counted(len(tokens), 'token')} but {counted(len(tags), 'tag')}"
             raise self.request.error(lines[0], f"{cause}; each token needs exactly one")
-        if not tokens:
+        if not tokens and not self.request.allow_empty_sentences:
             raise self.request.error(
                 lines[0], "a sentence has no tokens; remove the empty sentence"
             )
@@ -222,7 +224,7 @@ class Reader(ABC):
                 line_of(tokens.index("")),
                 "a token is empty; fill it in, or remove it together with its tag",
             )
-        longest = max(tokens, key=len)
+        longest = max(tokens, key=len, default="")
         if len(longest) > self.options.max_token_length:
             line = line_of(tokens.index(longest))
             raise self.request.limit_error(line, "a token is longer", "max_token_length")
@@ -250,7 +252,7 @@ class Reader(ABC):
         number = re.fullmatch(r"([0-9]{1,9})(\.0)?", tag)  # pandas turns 5 into 5.0
         if not tag:
             problem = "has no tag"  # `MultiColumnReader` matches these words
-        elif not tag.isprintable():
+        elif has_invisible_character(tag):
             problem = f"has an invisible character in its tag {brief(tag)}"
         elif SEVERAL_TAGS.fullmatch(tag) or (
             " " in tag and all(map(is_known_tag, split_words(tag)))

@@ -67,7 +67,12 @@ class FileSource:
         self.path = self._file.path
         self.tagged = tagged
         self._request = ReadRequest(
-            self.path, self.options, tagged, allow_documents, use_predictions=use_predictions
+            self.path,
+            self.options,
+            tagged,
+            allow_documents,
+            use_predictions=use_predictions,
+            allow_empty_sentences=allow_documents,
         )
         self._limits_lines = True  # False for a JSON array, whose reader limits each record instead
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from padless.errors import ConfigError, DataError
 from padless.tagging.formats.column_names import is_number, output_name
+from padless.tagging.formats.conllu import fields_of
 from padless.tagging.formats.decoding import TextFile
 from padless.tagging.formats.files import (
     InputFile,
@@ -79,7 +80,10 @@ def open_with_saved_options(
             # For example, the column is missing, or the user has made it a feature column.
             return None
         # A column number means something else in another file format.
-        if source.format != saved.get("input_format") and any(map(is_number, columns)):
+        same_format = source.format == saved.get("input_format") or (
+            saved.get("input_format") == "columns" and _is_conllu_without_ids(source)
+        )
+        if not same_format and any(map(is_number, columns)):
             return None
         return source
 
@@ -118,3 +122,8 @@ def open_with_saved_options(
                 f"so tags are taken from column {actual_column}"
             )
     return source
+
+
+def _is_conllu_without_ids(source: FileSource) -> bool:
+    """Return True for the CoNLL-U Plus files that older models have recorded as "columns"."""
+    return source.format == "conllu" and fields_of([next(source.lines())])[0] != "ID"

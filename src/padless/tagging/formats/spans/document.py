@@ -7,6 +7,7 @@ from reprlib import repr as brief
 from typing import Any
 
 from padless.errors import DataError
+from padless.tagging.formats.guess.heuristics import has_invisible_character
 from padless.tagging.formats.raw_text import TextSplitter
 from padless.tagging.formats.reader import Reader, ReadRequest, Sentence, document_id_for
 from padless.tagging.formats.spans.offsets import Annotation, OffsetError, to_character_offsets
@@ -83,7 +84,7 @@ class DocumentReader(Reader):
         The offsets of `annotations` may count UTF-16 units. Those of `tokens` must be characters.
         """
         for annotation in annotations:
-            if not annotation.type.strip() or not annotation.type.isprintable():
+            if not annotation.type.strip() or has_invisible_character(annotation.type):
                 cause = f"{brief(annotation.type)} can't be an entity's type"
                 raise self.annotation_error(annotation, f"{cause}, as it is blank or unprintable")
         try:

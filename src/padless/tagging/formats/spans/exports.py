@@ -10,7 +10,11 @@ from typing import Any
 
 from padless.errors import DataError
 from padless.tagging.formats.guess import heuristics
-from padless.tagging.formats.guess.tokenized_json import has_token_list, is_tokenized
+from padless.tagging.formats.guess.tokenized_json import (
+    has_token_list,
+    has_unrelated_list,
+    is_tokenized,
+)
 from padless.tagging.formats.guess.unsupported import SPANS_ADVICE
 from padless.tagging.formats.json_records import JsonRecords
 from padless.tagging.formats.json_sentences import is_prediction
@@ -55,6 +59,8 @@ def holds_texts(request: ReadRequest, records: list[Record]) -> bool:
     first = records[0]
     key = _text_key(request, first)
     if request.allow_documents and key and is_prediction(first):
+        return True
+    if request.allow_documents and key and has_unrelated_list(request, records, key):
         return True
     if is_tokenized(request, records) or (key is None and has_token_list(request, first)):
         return False
