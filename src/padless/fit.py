@@ -7,7 +7,7 @@ import lightning as L
 
 from padless.shell.best_weights import KeepBest
 from padless.shell.run_folder import Job
-from padless.shell.trainer import trainer_config_errors, trainer_for
+from padless.shell.trainer import set_determinism, trainer_config_errors, trainer_for
 from padless.tasks import task_for
 
 
@@ -15,6 +15,8 @@ def fit(job: Job) -> None:
     """Train and test the model that `job.config` describes, and write to the job's run folder."""
     # NumPy accepts only 32-bit seeds.
     L.seed_everything(job.config["seed"] % 2**32, workers=True, verbose=False)
+    # The Trainer would do this too late for any computation in building the data or the model.
+    set_determinism(job.config["trainer"].get("deterministic"))
 
     # The task knows how to build and save this kind of model: the tagger, or a model of your own.
     task = task_for(job)

@@ -1,6 +1,7 @@
 """Building Lightning's Trainer from the `trainer`, `callbacks` and `logger` config groups."""
 
 import inspect
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import lightning as L
+import torch
 import torch.distributed as dist
 from lightning.pytorch.callbacks import ModelCheckpoint, ProgressBar
 from lightning.pytorch.loggers import Logger
@@ -51,6 +53,19 @@ trainer_config_errors = as_config_error(
     (lightning_internals.MisconfigurationException, ValueError, RuntimeError, AttributeError),
     raised_in="lightning",
 )
+
+
+def set_determinism(deterministic: Any) -> None:
+    """Apply `trainer.deterministic` as Lightning's Trainer does. None changes nothing."""
+    if deterministic and deterministic is not True and deterministic != "warn":
+        raise ConfigError(
+            f"trainer.deterministic must be true, false or warn, not {deterministic!r}"
+        )
+    if deterministic is not None:
+        torch.use_deterministic_algorithms(bool(deterministic), warn_only=deterministic == "warn")
+    if deterministic:
+        # Older versions of PyTorch read this only once, at the first matrix product on a GPU.
+        os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
 
 
 @contextmanager
