@@ -88,8 +88,12 @@ def _headline(metrics: dict[str, float]) -> dict[str, str]:
 
 
 def _predict(module: TaggingModule, split: EncodedSplit) -> Iterator[Tagged]:
-    """Yield a prediction for each sentence of the split. This moves the network to the CPU."""
-    network = module.network.cpu().float().eval()
+    """Yield a prediction for each sentence of the split. This may move the network."""
+    # Lightning has moved the module to the CPU, which is too slow only for a transformer's layers.
+    transformer = module.vocabulary.transformer
+    is_fine_tuned = transformer and not transformer.is_frozen
+    device = module.trainer.strategy.root_device if is_fine_tuned else "cpu"
+    network = module.network.to(device).float().eval()
     if not (split.token_data and split.token_data.context):
         yield from Tagger(module.blueprint, network).stream(split.corpus)
         return

@@ -184,6 +184,7 @@ def _architecture(network: torch.nn.Module) -> list[Any]:
 @torch.no_grad()
 def _warn_if_forward_differs(module: Any, data: Any) -> None:
     """Warn if the module and its network, which is all that is saved, give different logits."""
+    # One sentence is quick on the CPU. On a GPU, two passes could round differently.
     batch = data.splits["train"].collate(data.strategy)([0])
     module_logits = module.cpu().eval()(batch)
     network_logits = module.network(batch)
