@@ -12,8 +12,12 @@ FAMILIES = ("bert", "roberta", "xlm-roberta")
 WINDOW = 24
 
 
-def write_transformer(folder, family="bert", tokenizer=None, dropout=0.1):
-    """Save an encoder and a tokenizer of one of the `FAMILIES` in `folder`. Return the folder."""
+def write_transformer(folder, family="bert", tokenizer=None, dropout=0.1, **settings):
+    """Save an encoder and a tokenizer in `folder`, and return the folder.
+
+    `family` is a `model_type`, and `settings` are more keys of its config. A family that isn't one
+    of `FAMILIES` gets BERT's tokenizer by default.
+    """
     transformers = pytest.importorskip("transformers")
     tokenizer = tokenizer or _tokenizer(transformers, family)
     config = transformers.AutoConfig.for_model(
@@ -28,6 +32,7 @@ def write_transformer(folder, family="bert", tokenizer=None, dropout=0.1):
         hidden_dropout_prob=dropout,
         attention_probs_dropout_prob=dropout,
         initializer_range=0.5,  # Large weights make a word's vector depend on its neighbours.
+        **settings,
     )
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
@@ -41,7 +46,7 @@ def _tokenizer(transformers, family):
     counts = Counter(token for sentence in sample() for token in sentence.tokens)
     letters = sorted({letter for word in counts for letter in word if letter.isascii()})
     words = sorted(word for word, count in counts.items() if count > 3 and word.isascii())
-    if family == "bert":
+    if family not in ("roberta", "xlm-roberta"):
         marks = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
         pieces = dict.fromkeys([*marks, *letters, *(f"##{c}" for c in letters), *words])
         vocab = {piece: number for number, piece in enumerate(pieces)}

@@ -51,10 +51,11 @@ class CachedVectors:
 class FrozenVectorCache:
     """Opens the cached vectors of a corpus, and runs the transformer for any that are missing.
 
-    `device` is where the transformer runs: by default this process's GPU, or else the CPU.
+    `device` is where the transformer runs: by default this process's GPU, or else the CPU. As in
+    PyTorch, a number is the index of a GPU.
     """
 
-    def __init__(self, device: str | torch.device | None = None) -> None:
+    def __init__(self, device: str | int | torch.device | None = None) -> None:
         if device is not None:
             check_device_works(device, f"transformer_device={device}", 'transformer_device="cpu"')
         self._device = device
@@ -64,7 +65,7 @@ class FrozenVectorCache:
     def device(self) -> torch.device:
         """The device on which the transformer runs."""
         if self._device is not None:
-            return torch.device(self._device or "cpu")
+            return torch.device(self._device)
         if num_gpus := torch.cuda.device_count():
             return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % num_gpus)
         return torch.device("cpu")

@@ -19,10 +19,16 @@ from padless.tagging.pretrained.hf_embeddings import model_name, without_double_
 from padless.tagging.pretrained.hf_encoder import (
     PicklableEncoder,
     load_encoder,
+    load_tokenizer,
     quiet_transformers,
     without_code_keys,
 )
-from padless.tagging.pretrained.vectors import TARGET_STD, build_tokenizer, subword_ids
+from padless.tagging.pretrained.vectors import (
+    TARGET_STD,
+    build_tokenizer,
+    check_tokenizer,
+    subword_ids,
+)
 
 DEFAULT_LAYER_GROUPS = 3
 DEFAULT_WINDOW = 512  # The maximum input length for a model that doesn't state one.
@@ -75,7 +81,9 @@ class Transformer:
     def trainable(self) -> SubwordPooler:
         """Return an encoder for fine-tuning, which has its own copy of `weights`."""
         weights = {name: weight.clone() for name, weight in self.weights.items()}
-        return PicklableEncoder(self._build_model(weights), self.layer_groups).train()
+        return PicklableEncoder(
+            load_encoder(self.config, weights=weights), self.layer_groups
+        ).train()
 
     def standardised(self, vectors: Tensor) -> "Transformer":
         """Return a copy whose `mean` and `scale` standardise each dimension of sample `vectors`.
@@ -100,6 +108,33 @@ class Transformer:
         text = json.dumps([tokenization, model], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()
 
+    @torch.no_grad()
+    def check_runs(self) -> None:
+        """Run the encoder on one subword. Raise `ValueError` if it fails, or a field doesn't fit.
+
+        This is for a transformer that was read from a file, which may be damaged.
+        """
+        ids = torch.tensor([[*self.before, self.unknown, *self.after]])
+        try:
+            with quiet_transformers():
+                encoder = self._cpu_encoder.model
+                states = encoder(
+                    input_ids=ids,
+                    attention_mask=torch.ones_like(ids),
+                    output_hidden_states=True,
+                    return_dict=True,
+                ).hidden_states
+        except PadlessError:
+            raise
+        except Exception as error:  # The errors of `transformers` have no common base class.
+            raise ValueError(f"the transformer can't be run: {_first_line(error)}") from error
+        if self.hidden_size != encoder.config.hidden_size or self.layer_groups > len(states):
+            raise ValueError("hidden_size or layer_groups doesn't fit the transformer's config")
+        if not ids.numel() <= self.window <= (_max_positions(encoder) or self.window):
+            raise ValueError(f"the transformer can't read a window of {self.window}")
+        num_embeddings = encoder.get_input_embeddings().num_embeddings
+        check_tokenizer(self.tokenizer, self.tokenize_words, num_embeddings)
+
     def to_json(self) -> dict[str, Any]:
         """Return every field but the weights."""
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "weights"}
@@ -120,14 +155,8 @@ class Transformer:
         return self._build_frozen()
 
     def _build_frozen(self) -> SubwordPooler:
-        return SubwordPooler(self._build_model(self.weights), self.layer_groups).eval()
-
-    def _build_model(self, weights: Mapping[str, Tensor]) -> Any:
-        """Return the Hugging Face model with these weights."""
-        try:
-            return load_encoder(self.config, weights=weights)
-        except (ValueError, LookupError, TypeError, RuntimeError) as error:
-            raise ConfigError(f"the transformer can't be built: {_first_line(error)}") from error
+        model = load_encoder(self.config, weights=self.weights)
+        return SubwordPooler(model, self.layer_groups).eval()
 
 
 def load_transformer(model: str, layer_groups: int | None) -> Transformer:
@@ -136,11 +165,11 @@ def load_transformer(model: str, layer_groups: int | None) -> Transformer:
     try:
         with quiet_transformers() as transformers:
             hf_config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             # In Hugging Face's cache, a model's folder is named after its commit.
             snapshot = Path(transformers.utils.cached_file(name, "config.json")).parent
         if hf_config.is_encoder_decoder:
             raise ValueError("it has a decoder too, and encoder-decoder models aren't supported")
+        tokenizer = load_tokenizer(name, snapshot)
         config = without_code_keys(json.loads(hf_config.to_json_string(use_diff=False)))
         config = {key: value for key, value in config.items() if key not in LOCAL_CONFIG_KEYS}
         encoder = load_encoder(config, name)
@@ -153,7 +182,8 @@ def load_transformer(model: str, layer_groups: int | None) -> Transformer:
             layer_groups=layer_groups or min(DEFAULT_LAYER_GROUPS, hf_config.num_hidden_layers + 1),
             weights={key: weight.contiguous() for key, weight in encoder.state_dict().items()},
         )
-        _check_encoder(transformer, encoder)
+        with quiet_transformers():
+            _check_encoder(transformer, encoder)
     except PadlessError:
         raise
     except Exception as error:  # The errors of `transformers` have no common base class.
@@ -182,11 +212,7 @@ def _tokenization_fields(tokenizer: Any, encoder: Any) -> dict[str, Any]:
     word_positions = [
         i for i, is_special in enumerate(encoding["special_tokens_mask"]) if not is_special
     ]
-    max_positions = getattr(encoder.config, "max_position_embeddings", 0)
-    position_table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
-    padding_idx = getattr(position_table, "padding_idx", None)
-    if padding_idx is not None:
-        max_positions -= padding_idx + 1  # RoBERTa's position ids start after its padding index.
+    max_positions = _max_positions(encoder)
     # A tokenizer that has no length limit reports a huge number.
     limits = [n for n in (tokenizer.model_max_length, max_positions) if n and 0 < n < 10**6]
     return {
@@ -196,6 +222,16 @@ def _tokenization_fields(tokenizer: Any, encoder: Any) -> dict[str, Any]:
         "unknown": tokenizer.unk_token_id or 0,
         "window": int(min(limits, default=DEFAULT_WINDOW)),
     }
+
+
+def _max_positions(encoder: Any) -> int | None:
+    """Return the most subwords that the encoder can read at once, or None if it states no limit."""
+    max_positions = getattr(encoder.config, "max_position_embeddings", 0) or 0
+    position_table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
+    padding_idx = getattr(position_table, "padding_idx", None)
+    if padding_idx is not None:
+        max_positions -= padding_idx + 1  # RoBERTa's position ids start after its padding index.
+    return max_positions if max_positions > 0 else None
 
 
 @torch.no_grad()

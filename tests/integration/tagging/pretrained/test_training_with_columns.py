@@ -143,7 +143,9 @@ def test_two_ranks_get_the_gradient_of_both_their_batches(lr, settings, tmp_path
         "batching.max_sentences=1",
         "trainer.max_steps=2",
     ]
-    no_updates.append(f"transformer.model={write_transformer(tmp_path / 'still', dropout=0.0)}")
+    # Longformer's weights for global attention get no gradient, which DDP must not wait for.
+    source = write_transformer(tmp_path / "still", "longformer", dropout=0.0, attention_window=4)
+    no_updates.append(f"transformer.model={source}")
     env = {**ALL_PACKAGES, "PADLESS_CACHE": str(tmp_path / "cache")}
     arguments = *TINY, *settings, *no_updates, RECORD_RANK, "trainer.devices=2", "hydra.run.dir=run"
     result = finish(start(*arguments, "data.num_workers=1", cwd=tmp_path, env=env))
@@ -154,7 +156,10 @@ def test_two_ranks_get_the_gradient_of_both_their_batches(lr, settings, tmp_path
     ranks = [torch.load(tmp_path / f"seen-{rank}.pt") for rank in (0, 1)]
     batch = module.collate([sentences[n] for rank in ranks for n in rank["steps"][1][1]])
     (module.network.eval().loss(batch) / batch.num_tokens).backward()
-    expected = {name: weight.grad for name, weight in module.network.named_parameters()}
+    expected = {
+        name: torch.zeros_like(weight) if "_global." in name else weight.grad
+        for name, weight in module.network.named_parameters()
+    }
     for rank in ranks:
         torch.testing.assert_close(rank["gradients"][1], expected, atol=1e-3, rtol=1e-3)
     scores = padless.evaluate(tmp_path / "run", tmp_path / "val.tsv")["columns"]["ner"]

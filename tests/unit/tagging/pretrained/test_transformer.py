@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from tiny_transformers import FAMILIES, WINDOW, write_transformer
 from transformer_vectors import TEXT, corpus_of, load_with_reference, transformers, word_vectors
 
 import padless
-from padless.tagging.pretrained import subwords
+from padless.tagging.pretrained import frozen_cache, subwords
 from padless.tagging.pretrained.subwords import Subwords, sliding_windows
 from padless.tagging.pretrained.transformer import load_transformer
 
@@ -170,6 +171,13 @@ def test_model_folders_that_would_give_wrong_vectors_are_rejected(tiny_bert, tmp
     ]:
         with pytest.raises(padless.ConfigError, match=cause):
             load_transformer(str(each), None)
+
+
+def test_transformer_device_0_is_the_first_gpu_as_in_pytorch(monkeypatch):
+    monkeypatch.setattr(frozen_cache, "check_device_works", lambda *arguments: None)
+    fake_torch = SimpleNamespace(device=lambda n: torch.device("cuda:0" if n == 0 else n))
+    monkeypatch.setattr(frozen_cache, "torch", fake_torch)
+    assert frozen_cache.FrozenVectorCache(0).device == torch.device("cuda:0")
 
 
 def test_an_invalid_or_unused_transformer_device_is_rejected():
