@@ -20,7 +20,7 @@ from padless.system.instantiate import resolve_target
 from padless.tagging.corpus.encoding import collate_sentences
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.saved import checkpoint as saved
-from padless.tagging.saved.folder import ModelSpec, save_model
+from padless.tagging.saved.folder import ModelSpec, as_model_error, save_model
 from padless.tagging.saved.model_card import ModelCard
 from padless.training.step_hooks import StepHooks
 
@@ -190,9 +190,11 @@ class TaggingBase(StepHooks):
                 "the checkpoint's weights are for another vocabulary than this module's. "
                 "Make the module with TaggingModule.load_from_checkpoint."
             )
-        self.card = ModelCard(**checkpoint.get("card", {}))
-        name, options = checkpoint.get("padding_strategy", ("pack", {}))
-        self.padding_strategy = STRATEGIES[name](**options)
+        with as_model_error("the checkpoint"):
+            self.card = ModelCard(**checkpoint.get("card", {}))
+            name, options = checkpoint.get("padding_strategy", ("pack", {}))
+            strategy_class = STRATEGIES[name]
+        self.padding_strategy = strategy_class(**options)
         saved_hparams = checkpoint.get("hyper_parameters", {})
         if saved_hparams.get("seed") is not None and not self._has_seed:
             # Use the saved seed, so that a resumed run draws the same dropout masks.
@@ -227,4 +229,12 @@ class TaggingBase(StepHooks):
                 None  # Use the new optimizer's learning rate, not the saved one.
             )
         settings = {"weights_only": True, **saved_arguments, **settings, "trust_code": trust_code}
-        return super().load_from_checkpoint(checkpoint_path, *args, **settings)
+        try:
+            return super().load_from_checkpoint(checkpoint_path, *args, **settings)
+        except RuntimeError as error:
+            if not str(error).startswith("Error(s) in loading state_dict"):
+                raise  # Any other error may be a bug in a subclass, and so keeps its traceback.
+            cause = " ".join(str(error).split())[:300]
+            raise ModelError(
+                f"{checkpoint_path} is damaged, or its weights don't fit these settings: {cause}"
+            ) from error

@@ -48,6 +48,8 @@ def to_hyperparameters(arguments: Mapping[str, Any], trust_code: bool) -> dict[s
     settings: dict[str, Any] = {
         name: _config_node(name, arguments[name]) for name in ("embedder", *CONFIG_GROUPS)
     }
+    if not isinstance(arguments["metrics"] or {}, Mapping):
+        raise ConfigError(f"metrics must be a dict, not {arguments['metrics']!r}")
     settings["metrics"] = {
         name: _config_node(f"metrics.{name}", part)
         for name, part in (arguments["metrics"] or {}).items()
@@ -134,7 +136,7 @@ def _load_yaml(key: str, name: str | None) -> Any:
         return OmegaConf.to_container(getattr(OmegaConf.load(CONF / "model/cnn_lstm.yaml"), key))
     folder, default = CONFIG_GROUPS.get(key, (f"model/{key}", None))
     files = {path.stem: path for path in sorted((CONF / folder).glob("*.yaml"))}
-    if (name or default) not in files:
+    if str(name or default) not in files:
         choices = f" Choose from: {', '.join(files)}." if files else ""
         raise ConfigError(f"there is no {key}={name}.{choices}")
     return OmegaConf.to_container(OmegaConf.load(files[str(name or default)]), resolve=True)

@@ -63,7 +63,10 @@ class RunInit:
         """Load the run's own vocabulary, and raise if the config names other tag columns."""
         # Until the first validation, a fine-tuned transformer's weights are only in the checkpoint.
         is_fine_tuned = self.config.get("transformer", {}).get("lr")
-        vocabulary = load_spec(run.checkpoint if is_fine_tuned else run.model).vocabulary
+        path = run.checkpoint if is_fine_tuned else run.model
+        spec = load_spec(path)
+        spec.check_transformer(path)
+        vocabulary = spec.vocabulary
         # Both lists are empty for a single tag column. A change to that one changes the data's
         # fingerprint, which is checked when the checkpoint is loaded.
         if self._read_options().column_names != list(vocabulary.columns):

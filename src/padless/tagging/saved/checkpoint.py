@@ -17,6 +17,7 @@ from padless.system.notices import log
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.pretrained.transformer import Transformer
 from padless.tagging.pretrained.vectors import VECTOR_CLASSES
+from padless.tagging.saved import validation
 from padless.tagging.saved.folder import (
     FINE_TUNED_PREFIX,
     FORMAT,
@@ -40,7 +41,7 @@ def read_checkpoint(file: Any, weights_only: bool = True) -> dict[str, Any]:
         )
     with as_model_error(file):
         check_format(file, checkpoint["padless"]["format"], FORMAT)
-        refuse_nan(checkpoint["state_dict"])
+        refuse_nan(dict(checkpoint["state_dict"]))
     return checkpoint
 
 
@@ -65,14 +66,15 @@ def spec_from_checkpoint(checkpoint: Mapping[str, Any], path: Path) -> ModelSpec
     if "vocabulary" in stored:
         with as_model_error(path):
             vectors = [
-                VECTOR_CLASSES[v["kind"]](v["table"], json.loads(v["index"]), v.get("source", ""))
+                validation.parse_vectors(
+                    v["index"], VECTOR_CLASSES[v["kind"]], v["table"], v.get("source", "")
+                )
                 for v in stored["vectors"]
             ]
             transformer = _read_transformer(checkpoint) if "transformer" in stored else None
-            vocabulary = Vocabulary.from_json(
-                json.loads(stored["vocabulary"]), vectors, transformer
-            )
+            vocabulary = validation.parse_vocabulary(stored["vocabulary"], vectors, transformer)
             hparams = checkpoint["hyper_parameters"]
+            validation.check_settings(hparams, hparams["reading"])
             return ModelSpec(model_config(hparams), vocabulary, hparams["reading"])
     # Checkpoints from the first release hold no vocabulary: it is only in their run's model/.
     folder = path.absolute().parent.parent / "model"
@@ -86,7 +88,7 @@ def spec_from_checkpoint(checkpoint: Mapping[str, Any], path: Path) -> ModelSpec
 
 def _read_transformer(checkpoint: Mapping[str, Any]) -> Transformer:
     """Return the checkpoint's transformer with its weights, whether frozen or fine-tuned."""
-    transformer = Transformer(**json.loads(checkpoint["padless"]["transformer"]))
+    transformer = validation.parse_transformer(checkpoint["padless"]["transformer"])
     if transformer.is_frozen:
         return with_weights(transformer, checkpoint["padless"]["transformer_weights"], "")
     return with_weights(transformer, checkpoint["state_dict"], f"network.{FINE_TUNED_PREFIX}")
@@ -106,6 +108,7 @@ def module_arguments(file: Any, weights_only: bool) -> dict[str, Any]:
     if hasattr(file, "seek"):
         file.seek(0)  # Rewind an open file, because Lightning reads it next.
     spec = spec_from_checkpoint(checkpoint, Path(str(file)))
+    spec.check_transformer(Path(str(file)))
     if "hyper_parameters" in checkpoint:
         return {"vocabulary": spec.vocabulary}
     return {"vocabulary": spec.vocabulary, "reading": spec.reading, **model_config(spec.config)}

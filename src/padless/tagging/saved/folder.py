@@ -30,12 +30,14 @@ from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats.options import SPLITTING_OPTIONS
 from padless.tagging.pretrained.transformer import Transformer
 from padless.tagging.pretrained.vectors import VECTOR_CLASSES, Vectors
+from padless.tagging.saved import validation
 
 FORMAT = 2  # The newest version of the file format that this code can read.
 # The prefix of a fine-tuned transformer's keys in the network's state dict.
 FINE_TUNED_PREFIX = "inputs.transformer.model."
 MODEL_FILE = "model.json"
 VOCABULARY_FILE = "vocabulary.json"
+TRANSFORMER_FILE = "transformer.json"
 WEIGHTS_FILE = "weights.safetensors"
 
 
@@ -81,6 +83,15 @@ class ModelSpec:
             "transformer": transformer.trainable() if transformer and transformer.lr else None,
         }
 
+    def check_transformer(self, path: Path) -> None:
+        """Raise `ModelError` if the transformer, read from this folder or checkpoint, can't run.
+
+        Reading a spec leaves this check out, because importing `transformers` takes seconds.
+        """
+        if self.vocabulary.transformer:
+            with as_model_error(path / TRANSFORMER_FILE if path.is_dir() else path):
+                self.vocabulary.transformer.check_runs()
+
     def save(self, folder: Path) -> None:
         """Write every file of the model except weights.safetensors."""
         for number, vectors in enumerate(self.vocabulary.vectors):
@@ -95,7 +106,7 @@ class ModelSpec:
         }
         if transformer := self.vocabulary.transformer:
             description["transformer"] = transformer.source
-            _write_json(folder / "transformer.json", transformer.to_json())
+            _write_json(folder / TRANSFORMER_FILE, transformer.to_json())
             if transformer.is_frozen:
                 _write_tensors(folder / "transformer.safetensors", transformer.weights)
         version = format_for(self.vocabulary)
@@ -107,10 +118,9 @@ class ModelSpec:
         with _reading(folder / MODEL_FILE) as path:
             description = json.loads(path.read_bytes())
             check_format(path, description["format"], FORMAT)
-            config = dict(description["network"])
-            reader_options = dict(description["reading"])
+            validation.check_description(description)
             vector_classes = [VECTOR_CLASSES[kind] for kind in description["vectors"]]
-            sources = list(map(str, description.get("sources", ())))  # Older models have none.
+            sources = description.get("sources", ())  # Older models have none.
         vectors = [
             _load_vectors(vector_class, folder / f"vectors-{number}")
             for number, vector_class in enumerate(vector_classes)
@@ -119,8 +129,8 @@ class ModelSpec:
             table.source = source
         transformer = _load_transformer(folder) if "transformer" in description else None
         with _reading(folder / VOCABULARY_FILE) as path:
-            vocabulary = Vocabulary.from_json(json.loads(path.read_bytes()), vectors, transformer)
-        return cls(config, vocabulary, reader_options)
+            vocabulary = validation.parse_vocabulary(path.read_bytes(), vectors, transformer)
+        return cls(description["network"], vocabulary, description["reading"])
 
 
 def format_for(vocabulary: Vocabulary) -> int:
@@ -159,7 +169,9 @@ def save_weights(folder: Path, weights: Mapping[str, Tensor]) -> None:
 
 def load_weights(folder: Path, network: Network) -> None:
     with _reading(folder / WEIGHTS_FILE) as path:
-        network.load_state_dict(_read_tensors(path))
+        weights = _read_tensors(path)
+    with as_model_error(f"{path} doesn't fit {MODEL_FILE} and {VOCABULARY_FILE}, so one of them"):
+        network.load_state_dict(weights)
 
 
 def model_folder(path: str | Path) -> Path:
@@ -187,13 +199,13 @@ def _load_vectors(vector_class: type[Vectors], stem: Path) -> Vectors:
     with _reading(stem.with_suffix(".safetensors")) as path:
         table = _read_tensors(path)["table"]
     with _reading(stem.with_suffix(".json")) as path:
-        return vector_class(table, json.loads(path.read_bytes()))
+        return validation.parse_vectors(path.read_bytes(), vector_class, table)
 
 
 def _load_transformer(folder: Path) -> Transformer:
     """Read a model folder's transformer with its weights, whether frozen or fine-tuned."""
-    with _reading(folder / "transformer.json") as path:
-        transformer = Transformer(**json.loads(path.read_bytes()))
+    with _reading(folder / TRANSFORMER_FILE) as path:
+        transformer = validation.parse_transformer(path.read_bytes())
     weights_file = "transformer.safetensors" if transformer.is_frozen else WEIGHTS_FILE
     prefix = "" if transformer.is_frozen else FINE_TUNED_PREFIX
     with _reading(folder / weights_file) as path:
@@ -239,7 +251,7 @@ def _reading(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def as_model_error(path: Path) -> Iterator[None]:
+def as_model_error(path: Path | str) -> Iterator[None]:
     """Turn an error from reading or parsing `path` into a `ModelError` that calls it damaged."""
     try:
         yield

@@ -6,6 +6,7 @@ import torch
 
 from padless.errors import ConfigError, ModelError
 from padless.model.network import Network
+from padless.system.validation import flatten
 from padless.tagging.saved.checkpoint import network_weights, read_checkpoint, spec_from_checkpoint
 from padless.tagging.saved.folder import (
     MODEL_FILE,
@@ -23,12 +24,14 @@ def load_model(path: str | Path, trust_code: bool = False) -> tuple[ModelSpec, N
     if path.is_file():
         checkpoint = read_checkpoint(path)
         spec = spec_from_checkpoint(checkpoint, path)
+        spec.check_transformer(path)
         network = _build_network(spec, trust_code, path)
         with as_model_error(path):
             network.load_state_dict(network_weights(checkpoint["state_dict"]))
     else:
         folder = model_folder(path)
         spec = ModelSpec.load(folder)
+        spec.check_transformer(folder)
         network = _build_network(spec, trust_code, folder / MODEL_FILE)
         load_weights(folder, network)
     return spec, network.eval()
@@ -44,12 +47,15 @@ def load_spec(path: str | Path) -> ModelSpec:
 
 def _build_network(spec: ModelSpec, trust_code: bool, path: Path) -> Network:
     """Build the spec's untrained network. A bad setting raises a `ModelError` that names `path`."""
+    # Validating the settings needs a slow import. A wrong number either fails below or matters
+    # only in training, but a value of another type could go unnoticed until tagging.
+    settings = [value for key, value in flatten(spec.config).items() if "_target_" not in key]
+    has_only_numbers = all(type(value) in (int, float) for value in settings)
     try:
         # Building draws random weights, which must not change the caller's random state.
         with torch.random.fork_rng(devices=[]):
             try:
-                # Validating the settings needs a slow import, so first try without it.
-                return spec.build(trust_code, check=False)
+                return spec.build(trust_code, check=not has_only_numbers)
             except Exception:
                 # Build again with validation, so that the error names the bad setting, if any.
                 check_tagger_settings(model=spec.config)
