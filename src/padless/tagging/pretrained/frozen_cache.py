@@ -55,7 +55,7 @@ class FrozenVectorCache:
     PyTorch, a number is the index of a GPU.
     """
 
-    def __init__(self, device: str | int | torch.device | None = None) -> None:
+    def __init__(self, device: str | torch.device | None = None) -> None:
         if device is not None:
             check_device_works(device, f"transformer_device={device}", 'transformer_device="cpu"')
         self._device = device
