@@ -229,12 +229,4 @@ class TaggingBase(StepHooks):
                 None  # Use the new optimizer's learning rate, not the saved one.
             )
         settings = {"weights_only": True, **saved_arguments, **settings, "trust_code": trust_code}
-        try:
-            return super().load_from_checkpoint(checkpoint_path, *args, **settings)
-        except RuntimeError as error:
-            if not str(error).startswith("Error(s) in loading state_dict"):
-                raise  # Any other error may be a bug in a subclass, and so keeps its traceback.
-            cause = " ".join(str(error).split())[:300]
-            raise ModelError(
-                f"{checkpoint_path} is damaged, or its weights don't fit these settings: {cause}"
-            ) from error
+        return super().load_from_checkpoint(checkpoint_path, *args, **settings)

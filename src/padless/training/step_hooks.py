@@ -17,6 +17,7 @@ from padless.errors import ConfigError, DataError
 from padless.nn.grad_clip import clip_norm, clip_value
 from padless.shell import lightning_internals
 from padless.shell.progress import Progress
+from padless.shell.seeds import seed_torch
 from padless.training import optimizers, sparse_updates
 
 STEP_METHODS = ("training_step", "validation_step", "test_step", "predict_step")
@@ -172,10 +173,7 @@ class TrainingStepCallback(L.Callback):
         """Seed the step, check the batch's tags, and cache the step's loss weight."""
         # Seeding each step makes dropout the same after a resume, with no random state to save.
         seed = hash((module.hparams["seed"], trainer.global_rank, trainer.current_epoch, batch_idx))
-        if module.device.type == "cpu":
-            torch.default_generator.manual_seed(seed)  # torch.manual_seed is 100 times as slow.
-        else:
-            torch.manual_seed(seed)
+        seed_torch(seed, module.device)
         for table in module.sparse_tables:
             # A gradient hook that was added after the fit began may expect a dense gradient.
             if table.weight._backward_hooks:

@@ -99,7 +99,7 @@ def test_a_mutated_checkpoint_raises_model_error_in_both_loaders(run, key, tmp_p
     checkpoint = torch.load(FIXTURES / run / "checkpoints/last.ckpt")
     content = json.loads(checkpoint["padless"][key])
     changes = {
-        "vocabulary": [{"characters": content.get("characters", [])[1:]}, {"scheme": "x"}],
+        "vocabulary": [{"characters": None}, {"word_counts": []}, {"scheme": "x"}],
         "transformer": [{"window": 25}, {"mean": None}, {"config": {}}],
     }
     for change in changes[key]:
