@@ -4,16 +4,25 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache, partial
-from itertools import chain
+from functools import lru_cache
+from itertools import chain, groupby
 
 DIGIT = re.compile(r"\d")
 LONG_RUN = re.compile(r"(.)\1\1+")  # the same character three or more times in a row
 PREFIX_SIZES = (1, 2, 3)
 SUFFIX_SIZES = (1, 2, 3, 4)
+LONG_WORD = 100  # characters
+MAX_CACHED_CHARACTERS = 50_000  # in `SHAPE_TABLE`, where all of Unicode would take over 100 MB
 
-# Unicode can write "é" as one code point, or as "e" and an accent. NFC makes the two equal.
-compose = partial(unicodedata.normalize, "NFC")
+
+def compose(word: str) -> str:
+    """Return the word in NFC, which makes "é" as one code point equal to "e" and an accent."""
+    if len(word) >= LONG_WORD and not word.isascii():
+        # `normalize` takes quadratic time to sort a run of combining marks, unless it is sorted.
+        decomposed = "".join(unicodedata.normalize("NFD", character) for character in word)
+        runs = groupby(decomposed, lambda character: unicodedata.combining(character) > 0)
+        word = "".join("".join(sorted(run, key=unicodedata.combining)) for _, run in runs)
+    return unicodedata.normalize("NFC", word)
 
 
 def word_key(word: str) -> str:
@@ -35,8 +44,10 @@ class _ShapeTable(dict[int, str]):
     def __missing__(self, code: int) -> str:
         category = unicodedata.category(chr(code))
         symbols = {"Lu": "X", "Lt": "X", "Ll": "x", "L": "o", "M": "o", "N": "d", "So": "*"}
-        self[code] = symbols.get(category) or symbols.get(category[0], chr(code))
-        return self[code]
+        symbol = symbols.get(category) or symbols.get(category[0], chr(code))
+        if len(self) < MAX_CACHED_CHARACTERS:
+            self[code] = symbol
+        return symbol
 
 
 SHAPE_TABLE = _ShapeTable()
@@ -45,7 +56,7 @@ SHAPE_TABLE = _ShapeTable()
 def shape(word: str) -> str:
     """Return the word's shape: `McDonald's` -> `XxXxx'x`, and `12:30` -> `dd:dd`."""
     # Long words bypass the LRU cache (through `__wrapped__`), so that it stays small.
-    shorten = _shorten_runs if len(word) < 100 else _shorten_runs.__wrapped__
+    shorten = _shorten_runs if len(word) < LONG_WORD else _shorten_runs.__wrapped__
     return shorten(word.translate(SHAPE_TABLE))
 
 

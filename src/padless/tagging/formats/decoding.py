@@ -82,12 +82,16 @@ class TextFile:
 
     def lines(self) -> Iterator[str]:
         """Yield the lines, each with its original line ending."""
-        rest = ""
+        unfinished: list[str] = []  # the parts of a line that began in earlier blocks
         for block, _ in self._decoded_blocks():
-            *parts, rest = re.split(f"({LINE_END})", rest + block)
-            yield from map(str.__add__, parts[::2], parts[1::2])  # lines and endings alternate
-        if rest:
-            yield rest
+            *parts, last = re.split(f"({LINE_END})", block)
+            if parts:
+                parts[0] = "".join([*unfinished, parts[0]])
+                yield from map(str.__add__, parts[::2], parts[1::2])  # lines and endings alternate
+                unfinished = []
+            unfinished.append(last)
+        if last_line := "".join(unfinished):
+            yield last_line
 
     def bare_lines(self) -> Iterator[str]:
         """Yield the lines without their line endings."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 from padless.errors import PadlessError
@@ -20,6 +20,12 @@ QUOTES_AND_BRACKETS = re.compile(r"""["“”„«»()\[\]]|(?<!\w)'|'(?!\w)""")
 # Matches a period, any closing quotes or brackets (group 1) and spaces. Group 2 looks ahead to
 # the first letter of the next word.
 PERIOD_BEFORE_WORD = re.compile(r"""\.(["'”“»«)\]]*) +(?=["'“„«»(\[]*([^\W\d]))""")
+
+# sentencex takes quadratic time: for each opening quote, it may search all the rest of its input
+# for the closing one. So it gets a window of at most this many characters, and this many quotes.
+WINDOW_CHARACTERS = 50_000
+WINDOW_QUOTES = 1_000
+QUOTE = re.compile(r"""["`“”„‚‛‟«»‹›「」『』《》〈〉]|(?<!\w)'|'(?!\w)""")
 
 
 @dataclass(frozen=True)
@@ -81,5 +87,28 @@ class TextSplitter:
                 "raw text needs sentencex to split it into sentences, but that package can't be "
                 "imported. Run `pip install sentencex`; on macOS it needs Python 3.11 or later"
             ) from error
-        sentences = get_sentence_boundaries(re.split("[-_]", self.language)[0].lower(), text)
-        return [sentence["end_index"] for sentence in sentences[:-1]]
+        language = re.split("[-_]", self.language)[0].lower()
+        ends: list[int] = []
+        start = 0
+        while True:
+            window = _window_at(text, start)
+            sentences = get_sentence_boundaries(language, window)
+            found = [start + sentence["end_index"] for sentence in sentences[:-1]]
+            if start + len(window) == len(text):
+                return ends + found
+            # Whether a sentence ends depends on what follows, such as a closing quote. So the last
+            # quarter of the window is only context, and is split as part of the next window.
+            limit = start + len(window) * 3 // 4
+            found = [end for end in found if start < end <= limit]
+            ends += found
+            start = found[-1] if found else limit
+
+
+def _window_at(text: str, start: int) -> str:
+    """Return as much of `text[start:]` as one call to sentencex may take."""
+    end = start + WINDOW_CHARACTERS
+    if len(text) - start > WINDOW_QUOTES:  # A shorter text can't have too many quotes.
+        excess_quote = next(islice(QUOTE.finditer(text, start, end), WINDOW_QUOTES, None), None)
+        if excess_quote:
+            end = excess_quote.start()
+    return text[start:end]

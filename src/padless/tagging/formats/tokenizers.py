@@ -20,12 +20,16 @@ LETTER = re.compile(r"[^\W\d_]")
 CONTRACTION = re.compile(r"'|cannot|gimme|gonna|gotta|lemme|wanna", re.I)
 CLOSING_CHARACTERS = " ])}>'»"  # these may follow a sentence's final period
 EMOJI = r"\p{Extended_Pictographic}\p{Regional_Indicator}"
+# These two limits bound the memory that tokenizing keeps, whatever text a service is sent.
+LONGEST_CACHED_SHAPE = 40  # characters
+SPACY_RELOAD_CHARACTERS = 10_000_000
 
 # Each match is one token, and is hidden from NLTK, whose rules were written for newswire text.
 PROTECTED_TOKEN = regex.compile(
     rf"""(?:https?://|www\.)[^\s<>"“”„«»‹›…–—\u3000-\u303f\uff00-\uff65{EMOJI}]+
       (?<!['.,;:!?()\[\]])                                 # a web address
     | (?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+             # an email address
+    | \p{{Regional_Indicator}}{{2}}(?=\p{{Regional_Indicator}})  # a flag; \X would rescan the run
     | (?=[{EMOJI}]|[0-9\#*]\ufe0f?\u20e3)\X                # an emoji, with all its parts
     | (?<!\w)[@\#][^\W\d]\w*                               # a mention or a hashtag
     | (?<!\S)[:;]-?[()DPp](?!\w)                           # an emoticon
@@ -76,10 +80,12 @@ def _nltk_offsets(text: str, shift: int) -> list[CharSpan]:
     """Return the offsets of NLTK's tokens in `text`, with `shift` added."""
     # Replacing the letters lets words of one shape, like "dog," and "cat,", share a cache entry.
     shape = text if CONTRACTION.search(text) else LETTER.sub("a", text)
-    return [(shift + start, shift + end) for start, end in _cached_nltk_offsets(f" {shape}")]
+    is_short = len(shape) <= LONGEST_CACHED_SHAPE
+    run_nltk = _cached_nltk_offsets if is_short else _cached_nltk_offsets.__wrapped__
+    return [(shift + start, shift + end) for start, end in run_nltk(f" {shape}")]
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=1 << 13)
 def _cached_nltk_offsets(text: str) -> list[CharSpan]:
     """Run NLTK on `text`, which starts with an added space that the offsets don't count."""
     from nltk.tokenize import NLTKWordTokenizer  # slow to import
@@ -141,8 +147,26 @@ def _offsets_from_function(
     return complete_token_offsets(sentence, offsets)
 
 
-@cache
-def _spacy_tokenizer(language: str) -> Callable[[str], Iterable[Any]]:
+class _SpacyTokenizer:
+    """spaCy's tokenizer, replaced now and then because it keeps every word that it has seen."""
+
+    def __init__(self, language: str) -> None:
+        self._language = language
+        self._tokenize = _load_spacy_tokenizer(language)
+        self._characters_seen = 0
+
+    def __call__(self, sentence: str) -> Iterable[Any]:
+        if self._characters_seen > SPACY_RELOAD_CHARACTERS:
+            self._characters_seen = 0
+            self._tokenize = _load_spacy_tokenizer(self._language)
+        self._characters_seen += len(sentence)
+        return self._tokenize(sentence)
+
+
+_spacy_tokenizer = cache(_SpacyTokenizer)  # one for each language
+
+
+def _load_spacy_tokenizer(language: str) -> Callable[[str], Iterable[Any]]:
     spacy = import_spacy(f"tokenizer=spacy:{language}")
     try:
         return spacy.blank(language).tokenizer
