@@ -1,5 +1,6 @@
 """The `padless` command. A subcommand is imported only when it runs, to keep `--help` fast."""
 
+import io
 import os
 import signal
 import sys
@@ -31,6 +32,9 @@ def main(arguments: list[str] | None = None) -> int:
     if arguments is None:
         arguments = sys.argv[1:]
     name = arguments[0] if arguments else "--help"
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        # Windows encodes redirected output as cp1252 or the like, which lacks most characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with report_disk_errors():
             _run_command(name, list(arguments[1:]))

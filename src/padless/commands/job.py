@@ -4,7 +4,7 @@ import os
 from contextlib import nullcontext, suppress
 from unittest.mock import patch
 
-from padless.errors import PadlessError
+from padless.errors import ConfigError, PadlessError
 from padless.shell.cluster import cluster_rank
 from padless.shell.devices import choose_devices
 from padless.shell.run_folder import Job
@@ -32,6 +32,11 @@ def run_job(job: Job, owns_process: bool = True) -> dict[str, float]:
             num_devices = choose_devices(job.config["trainer"]).count
             if num_devices == 1 or rank is not None:
                 _fit_in_this_process(job, 0, owns_process)
+            elif not hasattr(os, "killpg"):
+                raise ConfigError(
+                    f"trainer.devices asks for {num_devices} devices, but on Windows padless "
+                    "trains on only one. Set trainer.devices=1, or use WSL"
+                )
             else:
                 from padless.shell.ranks import run_ranks
 

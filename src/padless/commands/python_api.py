@@ -158,7 +158,7 @@ def _new_job(splits: dict[str, Any], overrides: list[str], folder: str | Path | 
     composed, hydra_config = compose(overrides)
     job = new_job(run.folder, composed, hydra_config, recorded)
     # A job that a scheduler has restarted resumes its earlier attempt, if the data is the same.
-    if job.resume and all(path.read_text() == text for path, text in files_to_write.items()):
+    if job.resume and all(path.read_text("utf-8") == text for path, text in files_to_write.items()):
         return job
     with run.locked():
         run.refuse_if_used()

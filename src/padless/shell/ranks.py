@@ -30,6 +30,8 @@ from padless.system import atomic
 from padless.system.cores import threads_per_rank
 from padless.system.signals import STOP_SIGNALS, handle_stop_signals, handlers_restored
 
+assert sys.platform != "win32"  # This file needs POSIX signals, so `run_job` checks for them.
+
 # Kills the remaining ranks at once when one rank fails. Nothing else sends this signal, so those
 # ranks can be told apart from the rank that failed.
 ABORT_SIGNAL = signal.SIGUSR2
@@ -77,7 +79,7 @@ def run_ranks(module: str, job: Job, count: int) -> None:
 
         # The ranks read the job from this folder, and write their exceptions to it.
         temp_folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        (temp_folder / "job.json").write_text(json.dumps(asdict(job)))
+        (temp_folder / "job.json").write_text(json.dumps(asdict(job)), "utf-8")
         commands = dict.fromkeys(range(count), ("-m", module, temp_folder, os.getpid()))
         ranks = RankProcesses(
             "rank", sys.executable, commands, environments, DefaultLogsSpecs(str(temp_folder))
@@ -119,7 +121,7 @@ def worker_main(work: Callable[[Job, int], None]) -> None:
     rank = int(os.environ["RANK"])
     threading.Thread(target=_exit_with_launcher, args=[launcher_pid], daemon=True).start()
     try:
-        return work(Job(**json.loads((temp_folder / "job.json").read_text())), rank)
+        return work(Job(**json.loads((temp_folder / "job.json").read_bytes())), rank)
     except (KeyboardInterrupt, Stopped) as stop:
         status = getattr(stop, "status", 128 + signal.SIGINT)
     except Exception as error:

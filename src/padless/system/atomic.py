@@ -46,8 +46,9 @@ def _copy_mode_and_owner(old: Path, new: Path) -> None:
     # Only root may change a file's owner, and some file systems have no permissions.
     with suppress(OSError):
         shutil.copymode(old, new)
-        os.chown(new, -1, status.st_gid)
-        os.chown(new, status.st_uid, -1)
+        if hasattr(os, "chown"):  # Windows lacks it.
+            os.chown(new, -1, status.st_gid)
+            os.chown(new, status.st_uid, -1)
 
 
 def write_bytes(path: Path, content: bytes | memoryview) -> None:

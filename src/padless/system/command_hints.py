@@ -13,12 +13,12 @@ def command_line_for(name: str, imports: Sequence[str] = ()) -> str:
 
     `imports` are extra folders to put on the command's PYTHONPATH.
     """
-    script = Path(sys.executable).with_name("padless")
+    script = shutil.which("padless", path=Path(sys.executable).parent)  # padless.exe on Windows
     folders = [Path(folder) for folder in imports]
-    if shutil.which("padless") == str(script):
+    if script and shutil.which("padless") == script:
         program = "padless"
-    elif script.exists():  # The package is installed, but its environment isn't activated.
-        program = shlex.quote(short_path(script))
+    elif script:  # The package is installed, but its environment isn't activated.
+        program = shlex.quote(short_path(Path(script)))
     else:
         program = f"{shlex.quote(short_path(Path(sys.executable)))} -m padless"
         folders.insert(0, Path(__file__).parents[2])
@@ -28,4 +28,5 @@ def command_line_for(name: str, imports: Sequence[str] = ()) -> str:
 
 def short_path(path: Path) -> str:
     """Return the path relative to the working folder if it is inside, and otherwise unchanged."""
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    short = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    return short.as_posix()  # Windows takes forward slashes too, and they need no quoting.

@@ -52,6 +52,6 @@ def threads_per_rank(ranks: int = 1, loader_workers: int = 0) -> int:
 
 def _read_or_empty(path: Path) -> str:
     try:
-        return path.read_text()
+        return path.read_text("utf-8")
     except OSError:
         return ""

@@ -11,10 +11,15 @@ from padless.errors import Stopped
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)  # SIGINT is Ctrl-C.
 
 
+def _existing_signals(*names: str) -> list[int]:
+    """Return the numbers of those signals that this system has. Windows lacks most signals."""
+    return [getattr(signal, name) for name in names if hasattr(signal, name)]
+
+
 @contextmanager
 def handlers_restored() -> Iterator[None]:
     """After the block, restore the handlers of SIGINT, SIGTERM, SIGHUP and SIGQUIT."""
-    signals = (*STOP_SIGNALS, signal.SIGHUP, signal.SIGQUIT)
+    signals = (*STOP_SIGNALS, *_existing_signals("SIGHUP", "SIGQUIT"))
     old_handlers = {number: signal.getsignal(number) for number in signals}
     try:
         yield
@@ -49,7 +54,7 @@ def clean_exit_on_signals() -> Iterator[None]:
     # Leave a signal alone if it already has a handler, or is ignored, as SIGHUP is under nohup.
     unhandled = [
         number
-        for number in (signal.SIGTERM, signal.SIGHUP)
+        for number in _existing_signals("SIGTERM", "SIGHUP")
         if signal.getsignal(number) is signal.SIG_DFL
     ]
     with handle_stop_signals(stop, unhandled):

@@ -87,7 +87,7 @@ def _known_keys() -> list[str]:
     for path in CONF.rglob("*.yaml"):
         group = path.parent.relative_to(CONF).parts
         content: Any = OmegaConf.to_container(OmegaConf.load(path))
-        is_global = path.read_text().startswith("# @package _global_")
+        is_global = path.read_text("utf-8").startswith("# @package _global_")
         prefix = "" if is_global else "".join(f"{part}." for part in group)
         keys.add("/".join(group))
         keys.update(flatten(content, prefix))

@@ -66,6 +66,8 @@ def map_over_cores(function: Callable[[Sequence[str]], T], words: Sequence[str])
 
 
 def _can_use_pool(workers: int) -> bool:
+    if not hasattr(os, "fork"):  # On Windows, each worker would run the user's script again.
+        return False
     # A daemon process, such as a DataLoader worker, isn't allowed to start child processes.
     return workers > 1 and not multiprocessing.current_process().daemon
 

@@ -10,7 +10,7 @@ import tempfile
 import weakref
 import zlib
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from itertools import chain, islice
 from pathlib import Path
 
@@ -114,7 +114,7 @@ class TextFile:
             tempfile.NamedTemporaryFile(prefix="padless-", delete=False) as copy,
         ):
             self._file = Path(copy.name)
-            weakref.finalize(self, self._file.unlink, missing_ok=True)
+            weakref.finalize(self, _delete_if_possible, self._file)
             shutil.copyfileobj(pipe, copy)
 
     def _byte_blocks(self) -> Iterator[tuple[bytes, float]]:
@@ -185,6 +185,11 @@ class TextFile:
             text, held_back = text[:end], text[end:]
             line += _normalize_newlines(text).count("\n")
             yield text, progress
+
+
+def _delete_if_possible(path: Path) -> None:
+    with suppress(OSError):  # Windows can't delete a file that an unfinished reader has open.
+        path.unlink()
 
 
 def _is_stream(path: Path) -> bool:
