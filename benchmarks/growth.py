@@ -37,17 +37,18 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 def measure(tagger: padless.Tagger, text: str, folder: Path) -> list[float]:
     """Return the seconds for `tag_documents`, and for `predict` on a text file and a CSV file."""
     (folder / "in.txt").write_text(text, encoding="utf-8")
+    # Because of the minus sign, the CSV writer has to tell whether the cell is a number.
     with (folder / "in.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([["id", "text"], [1, "It is short."], [2, f"{text} ok."]])
+        csv.writer(file).writerows([["id", "text"], [1, "It is short."], [2, f"-{text} ok."]])
 
     def run_predict(name: str, *options: str) -> None:
         with patch.object(predict, "open_tagger", return_value=tagger):
-            predict.main([f"input={folder / name}", f"output={folder / 'out.jsonl'}", *options])
+            predict.main([f"input={folder / name}", f"output={folder / 'out'}", *options])
 
     return [
         cpu_seconds(lambda: list(tagger.tag_documents([text]))),
-        cpu_seconds(partial(run_predict, "in.txt", "input_format=text")),
-        cpu_seconds(partial(run_predict, "in.csv")),
+        cpu_seconds(partial(run_predict, "in.txt", "input_format=text", "format=jsonl")),
+        cpu_seconds(partial(run_predict, "in.csv", "format=csv")),
     ]
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 FORMULA = re.compile(r"\s*[-=+@]")  # how a spreadsheet formula starts
-NUMBER = re.compile(r"\s*-?\d*\.?\d+([eE][-+]?\d+)?")
+# A run of digits can match in only one way, or a failing match would take quadratic time.
+NUMBER = re.compile(r"\s*-?(\d*\.)?\d+([eE][-+]?\d+)?")
 
 
 def table(rows: Iterable[Sequence[object]], left: int = 1) -> str:
