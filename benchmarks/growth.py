@@ -28,33 +28,34 @@ PASSES = 3
 RUNS = {"flag emoji": "🇳🇴", "opening quotes": "“", "combining marks": "\u0301\u0316", "digits": "1"}
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
+def cpu_seconds(model: str, work: Callable[[padless.Tagger], object]) -> float:
+    tagger = padless.load(model)  # A tagger that was used before would have the words cached.
+    tagger.tag([["warm", "up"]])
     start = time.process_time()
-    work()
+    work(tagger)
     return time.process_time() - start
 
 
-def measure(tagger: padless.Tagger, text: str, folder: Path) -> list[float]:
+def measure(model: str, text: str, folder: Path) -> list[float]:
     """Return the seconds for `tag_documents`, and for `predict` on a text file and a CSV file."""
     (folder / "in.txt").write_text(text, encoding="utf-8")
     # Because of the minus sign, the CSV writer has to tell whether the cell is a number.
     with (folder / "in.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([["id", "text"], [1, "It is short."], [2, f"-{text} ok."]])
 
-    def run_predict(name: str, *options: str) -> None:
+    def run_predict(name: str, options: list[str], tagger: padless.Tagger) -> None:
         with patch.object(predict, "open_tagger", return_value=tagger):
             predict.main([f"input={folder / name}", f"output={folder / 'out'}", *options])
 
     return [
-        cpu_seconds(lambda: list(tagger.tag_documents([text]))),
-        cpu_seconds(partial(run_predict, "in.txt", "input_format=text", "format=jsonl")),
-        cpu_seconds(partial(run_predict, "in.csv", "format=csv")),
+        cpu_seconds(model, lambda tagger: list(tagger.tag_documents([text]))),
+        cpu_seconds(model, partial(run_predict, "in.txt", ["input_format=text", "format=jsonl"])),
+        cpu_seconds(model, partial(run_predict, "in.csv", ["format=csv"])),
     ]
 
 
 def main(model: str, size: int, folder: Path) -> None:
     show_notices(False)
-    tagger = padless.load(model)
     train = fetch(OmegaConf.load(CONF / "data/ud_ewt.yaml").corpus)["train"]
     prose = "".join(text for text, _ in paragraphs(train))[:size]
     texts = {name: unit * (size // len(unit)) for name, unit in RUNS.items()}
@@ -62,7 +63,7 @@ def main(model: str, size: int, folder: Path) -> None:
     for name, text in {"EWT on one line": prose, **texts}.items():
         best = []
         for copies in (1, 10):
-            passes = [measure(tagger, text * copies, folder) for _ in range(PASSES)]
+            passes = [measure(model, text * copies, folder) for _ in range(PASSES)]
             best.append(map(min, zip(*passes, strict=True)))
         paths = "tag_documents", "predict, text", "predict, CSV cell"
         for path, short, long in zip(paths, *best, strict=True):

@@ -3,6 +3,8 @@
 Lightning's own launcher runs the whole command again for each extra rank, and under `--multirun`
 that command is the whole sweep. Here each rank gets one resolved job and doesn't use Hydra's
 launchers, so sweeps work together with DDP.
+
+This file needs POSIX signals and process groups, so `run_job` never imports it on Windows.
 """
 
 import json
@@ -29,8 +31,6 @@ from padless.shell.run_folder import Job
 from padless.system import atomic
 from padless.system.cores import threads_per_rank
 from padless.system.signals import STOP_SIGNALS, handle_stop_signals, handlers_restored
-
-assert sys.platform != "win32"  # This file needs POSIX signals, so `run_job` checks for them.
 
 # Kills the remaining ranks at once when one rank fails. Nothing else sends this signal, so those
 # ranks can be told apart from the rank that failed.

@@ -1,4 +1,4 @@
-"""The commands, in a process that lacks what Windows lacks. See support/like_windows.py."""
+"""The commands, in a process that lacks what Windows lacks. See support/tagger/like_windows.py."""
 
 import json
 import re
@@ -21,7 +21,7 @@ def test_the_commands_need_nothing_that_windows_lacks(tmp_path):
         [*train, "trainer.devices=2", "hydra.run.dir=two"],
         [*train, "trainer.max_epocs=2", "optimiser.lr=1"],
     ]
-    program = ["-X", "warn_default_encoding", ROOT / "tests/support/like_windows.py"]
+    program = ["-X", "warn_default_encoding", ROOT / "tests/support/tagger/like_windows.py"]
     result = finish(start(json.dumps(commands), cwd=tmp_path, env=IN_THE_CLONE, program=program))
 
     assert re.findall(r"exit status (\d+)", result.out) == list("000011"), result.err

@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 
 # These test `sys.platform` to choose their code, so they must load before any name is deleted.
+import platformdirs  # noqa: F401
 from lightning.pytorch.trainer.connectors import signal_connector
-import platformdirs  # noqa: F401  # tagger
 
 WINDOWS_SIGNALS = {"SIGABRT", "SIGFPE", "SIGILL", "SIGINT", "SIGSEGV", "SIGTERM"}
 POSIX_ONLY = """chown fchmod fchown fork getegid geteuid getgid getloadavg getpgid getuid killpg
