@@ -46,6 +46,8 @@ def library_path() -> Path:
 
 def build(folder: Path = HERE) -> Path:
     """Compile the library into `folder`, delete older builds there, and return the new path."""
+    if sys.platform == "win32":
+        raise NoCompilerError("the C kernels don't support Windows")
     library = folder / library_path().name
     # Build inside `folder`, so that one atomic rename can put the library in place. A running
     # program then keeps the file that it has loaded.

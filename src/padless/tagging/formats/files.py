@@ -14,6 +14,7 @@ from padless.tagging.formats.options import SPAN_FORMATS, SPLITTING_OPTIONS, Rea
 from padless.tagging.formats.reader import Sentence
 from padless.tagging.formats.source import FileSource
 from padless.tagging.formats.spans.standoff import brat_files
+from padless.tagging.formats.unannotated import note_unannotated_texts
 
 Paths = str | PathLike | Iterable[str | PathLike]  # each a file, a folder or a glob pattern
 
@@ -151,6 +152,9 @@ def read(
         for source in sources:
             yield from source.sentences()
         log_notices(count_notices(sources))
+        already_logged = notices(sources)
+        note_unannotated_texts(sources)  # this reads whole files, so it waits until the end
+        log_notices(line for line in notices(sources) if line not in already_logged)
 
     return sentences()
 

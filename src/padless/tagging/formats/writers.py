@@ -108,14 +108,14 @@ def warn_about_changed_tokens(
 
     That is the empty sentences, and any tokens for which `would_change` is true.
     """
-    would_change = lru_cache(maxsize=1 << 16)(would_change)
+    cached = lru_cache(maxsize=1 << 16)(would_change)  # for short tokens, so that it stays small
     count = num_empty = 0
     example = ""
     for number, sentence in enumerate(sentences, 1):
-        for token in filter(would_change, sentence.tokens):
-            count += 1
-            if not example:
-                example = f"{brief(token)} in sentence {number}"
+        for token in sentence.tokens:
+            if cached(token) if len(token) < 100 else would_change(token):
+                count += 1
+                example = example or f"{brief(token)} in sentence {number}"
         if sentence.tokens:
             yield sentence
         else:

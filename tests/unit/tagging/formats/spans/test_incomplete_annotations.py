@@ -48,6 +48,11 @@ def test_copies_of_a_text_get_a_notice_only_if_their_spans_differ(tmp_path):
     )
 
 
+def test_read_gives_the_notice_too(tmp_path, caplog):
+    list(read(write_records(tmp_path / "a", doccano("..."))))
+    assert caplog.text.count("no text has a span") == 1
+
+
 def test_training_names_each_members_file_even_when_it_is_cached(tmp_path, caplog):
     for member, pattern in {"ada": "xx", "bob": "x.", "cem": ".."}.items():
         write_records(tmp_path / f"{member}.jsonl", doccano(pattern))
