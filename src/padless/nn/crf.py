@@ -300,7 +300,8 @@ class NegativeLogLikelihood(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         posterior = ctx.posterior
         if torch.is_grad_enabled():  # `create_graph=True` asks for gradients with a gradient.
-            marginals, counts = _differentiable_gradients(*ctx.saved_tensors, posterior.packing)
+            scores, transitions = ctx.saved_tensors
+            marginals, counts = _differentiable_gradients(scores, transitions, posterior.packing)
         else:
             marginals, counts = posterior.marginals, posterior.expected_transition_counts()
         return grad * marginals, grad * counts, -grad, None

@@ -64,7 +64,7 @@ def build(folder: Path = HERE) -> Path:
         jobs = product(KERNELS, isa_flags)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             objects = list(pool.map(lambda job: compile_object(*job), jobs))
-        inputs = [HERE / "cpu.c", *objects, *LIBRARIES]
+        inputs: list[str | Path] = [HERE / "cpu.c", *objects, *LIBRARIES]
         _compile(*openmp, "-shared", *inputs, "-o", scratch / library.name)
         (scratch / library.name).replace(library)
     for older in set(folder.glob("kernels-*.so")) - {library}:
