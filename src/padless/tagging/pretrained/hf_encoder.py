@@ -22,7 +22,7 @@ CODE_KEY_PARTS = ("auto_map", "implementation", "quantization")
 NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 
-class PicklableEncoder(SubwordPooler):
+class TrainableEncoder(SubwordPooler):
     """A `SubwordPooler` for a network that fine-tunes it: it works under DDP and can be pickled."""
 
     def forward(self, batches: Sequence[SubwordBatch], num_tokens: int) -> Tensor:

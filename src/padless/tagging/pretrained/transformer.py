@@ -17,7 +17,7 @@ from padless.nn.ragged import Ragged
 from padless.nn.subword_pooling import SubwordBatch, SubwordPooler
 from padless.tagging.pretrained.hf_embeddings import model_name, without_double_word_prefix
 from padless.tagging.pretrained.hf_encoder import (
-    PicklableEncoder,
+    TrainableEncoder,
     load_encoder,
     load_tokenizer,
     quiet_transformers,
@@ -81,7 +81,7 @@ class Transformer:
     def trainable(self) -> SubwordPooler:
         """Return an encoder for fine-tuning, which has its own copy of `weights`."""
         weights = {name: weight.clone() for name, weight in self.weights.items()}
-        return PicklableEncoder(
+        return TrainableEncoder(
             load_encoder(self.config, weights=weights), self.layer_groups
         ).train()
 
@@ -132,8 +132,12 @@ class Transformer:
             raise ValueError("hidden_size or layer_groups doesn't fit the transformer's config")
         if not ids.numel() <= self.window <= (_max_positions(encoder) or self.window):
             raise ValueError(f"the transformer can't read a window of {self.window}")
+        check_tokenizer(self.tokenize_words)
         num_embeddings = encoder.get_input_embeddings().num_embeddings
-        check_tokenizer(self.tokenizer, self.tokenize_words, num_embeddings)
+        subwords = self.tokenizer["model"]["vocab"]  # ids by subword, or a list in id order
+        ids_in_use = subwords.values() if isinstance(subwords, dict) else range(len(subwords))
+        if not 0 <= max(ids_in_use, default=-1) < num_embeddings:
+            raise ValueError(f"the tokenizer's ids don't fit the {num_embeddings} embeddings")
 
     def to_json(self) -> dict[str, Any]:
         """Return every field but the weights."""

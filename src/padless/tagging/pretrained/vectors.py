@@ -107,23 +107,14 @@ def build_tokenizer(settings: dict[str, Any]) -> Any:
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
-def check_tokenizer(
-    settings: Any, tokenize: Callable[[Sequence[str]], Ragged], num_embeddings: int
-) -> None:
-    """Raise `ValueError` unless a saved tokenizer works, and its ids fit its embedding table.
-
-    `settings` is the content of its tokenizer.json, and `tokenize` builds and runs it.
-    """
+def check_tokenizer(tokenize: Callable[[Sequence[str]], Ragged]) -> None:
+    """Raise `ValueError` if a saved tokenizer can't be built, which its first call does."""
     try:
-        tokenize(["Word", "\ua66e"])  # The second is a rare letter, to try the unknown subword.
-        subwords = settings["model"]["vocab"]  # Ids by subword or, for Unigram, a list in id order.
+        tokenize([])  # An intact tokenizer may fail on any real word, if it has no unknown token.
     except (ConfigError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # When the library's Rust code panics, that is no `Exception`.
         raise ValueError(f"the tokenizer doesn't work: {error}") from error
-    size = max(subwords.values(), default=-1) + 1 if isinstance(subwords, dict) else len(subwords)
-    if not 0 < size <= num_embeddings:
-        raise ValueError(f"the tokenizer needs {size} embeddings, but there are {num_embeddings}")
 
 
 def subword_ids(words: Sequence[str], tokenizer: Any) -> list[list[int]]:

@@ -67,7 +67,7 @@ DESCRIPTION_RULES = {
 }
 # The settings of each part are checked when the network is built, since the part's class has them.
 NETWORK_RULES = {
-    "dropout": NUMBER,
+    "dropout": Rule("a number from 0 to 1", lambda v: NUMBER.accepts(v) and 0 <= v <= 1),
     "miss_cost": NUMBER,
     "embedder": OBJECT,
     "encoder": OBJECT,
@@ -75,10 +75,11 @@ NETWORK_RULES = {
     "inputs": _or_null(OBJECT),
 }
 VOCABULARY_RULES = {
-    "words": NAMES,
-    "word_counts": COUNTS,
-    "characters": NAMES,
-    "features": NAMES,
+    "words": STRINGS,
+    "word_counts": Rule("a list of counts", lambda v: NUMBERS.accepts(v) and min([0, *v]) == 0),
+    # A `Vocabulary` that was made in Python may have its characters in one string.
+    "characters": Rule(STRINGS.description, lambda v: STRINGS.accepts(v) or STRING.accepts(v)),
+    "features": STRINGS,
     "gazetteers": Rule(
         "an object with a list of strings for each word",
         lambda v: OBJECT.accepts(v) and all(map(STRINGS.accepts, v.values())),
@@ -163,7 +164,7 @@ def parse_vectors(
     """Return a pretrained table, given its vectors-N.json: a list of words, or a tokenizer."""
     vectors = vector_class(table, json.loads(text), source)
     if isinstance(vectors, SubwordVectors):
-        check_tokenizer(vectors.index, vectors.rows, len(table))
+        check_tokenizer(vectors.rows)
     elif not (STRINGS.accepts(vectors.index) and len(vectors.index) == len(table)):
         raise ValueError(f"it must list a word for each of the {len(table)} pretrained vectors")
     return vectors

@@ -3,6 +3,7 @@
 import copy
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -17,7 +18,7 @@ FIXTURES = ROOT / "tests/fixtures"
 MISSING = object()
 SENTENCE = {"tokens": ["The", "unheard-of", "\ua66e", "Oslo"] * 8, "case": ["x"] * 32}
 # Mutating these keys needn't be an error, but then the model must tag as it did before.
-MAY_BE_HARMLESS = {"reading", "sources", "gazetteers", "revision"}
+MAY_BE_HARMLESS = {"reading", "sources", "gazetteers", "revision", "word_counts"}
 # These hold the settings of a class, in which a missing or odd value may be a valid setting.
 CLASS_SETTINGS = {"network", "config", "tokenizer"}
 
@@ -121,7 +122,7 @@ def test_a_transformer_that_does_not_fit_its_weights_raises_model_error(model, t
         {"config": config | {"num_hidden_layers": 1}},
         {"config": config | {"num_attention_heads": 0}},
         {"config": config | {"hidden_act": None}},
-        {"tokenizer": tokenizer | {"model": subwords | {"unk_token": "absent"}}},
+        {"tokenizer": tokenizer | {"model": subwords | {"vocab": None}}},
         {"tokenizer": tokenizer | {"model": subwords | {"vocab": {"[UNK]": 1, "a": 10**6}}}},
         {"unknown": 10**6},
         {"window": 2},
@@ -154,11 +155,29 @@ def test_a_damaged_tokenizer_of_subword_vectors_raises_model_error(tmp_path):
     tiny_module(padless.TaggingData(sample("val"), vectors=vectors)).save(tmp_path / "model")
     file = tmp_path / "model/vectors-0.json"
     saved = json.loads(file.read_text())
-    too_large = saved["model"] | {"vocab": {"[UNK]": 0, "the": 5}}
-    for damaged in [[], {}, saved | {"model": None}, saved | {"model": too_large}]:
+    # A tokenizer may be sound with no unknown token, or with subwords that the table lacks.
+    unusual = saved["model"] | {"unk_token": "absent", "vocab": {"the": 1, "[unused0]": 10**3}}
+    file.write_text(json.dumps(saved | {"model": unusual}))
+    assert len(padless.load(file.parent).tag([["the"]])[0].tags) == 1
+    for damaged in [[], {}, saved | {"model": None}]:
         file.write_text(json.dumps(damaged))
         with pytest.raises(padless.ModelError, match=r"vectors-0\.json is damaged"):
             padless.load(file.parent)
+
+
+def test_an_unusual_vocabulary_is_not_called_damaged(tmp_path):
+    usual = padless.TaggingData(sample("val")).vocabulary
+    vocabulary = replace(usual, characters="the door", words={"the": 1.0, "door": 2.5})
+    padless.TaggingModule(vocabulary).save(tmp_path / "model")
+    assert len(padless.load(tmp_path / "model").tag([["the", "door"]])[0].tags) == 2
+
+
+def test_a_dropout_outside_0_to_1_raises_model_error(tmp_path):
+    file = shutil.copytree(FIXTURES / "format_1/run/model", tmp_path / "model") / "model.json"
+    saved = json.loads(file.read_text())
+    file.write_text(json.dumps(saved | {"network": saved["network"] | {"dropout": -1}}))
+    with pytest.raises(padless.ModelError, match="dropout must be a number from 0 to 1"):
+        padless.load(file.parent)
 
 
 def test_a_bug_in_a_part_of_the_network_keeps_its_traceback(monkeypatch):
