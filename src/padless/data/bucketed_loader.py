@@ -112,12 +112,14 @@ def _check_map_style(dataset: Any) -> None:
     getter = getattr(type(dataset), "__getitem__", None)
     # `Dataset.__getitem__` only raises. A Hugging Face stream's selects a column, not a sentence.
     can_index = getter not in (None, Dataset.__getitem__) or hasattr(type(dataset), "__getitems__")
-    if can_index and (isinstance(dataset, Sized) or not isinstance(dataset, IterableDataset)):
+    if isinstance(dataset, str):
+        cause = "a string. If that is a file's name, read the file first"
+    elif can_index and (isinstance(dataset, Sized) or not isinstance(dataset, IterableDataset)):
         return
-    if isinstance(dataset, Iterable):
+    elif isinstance(dataset, Iterable):
         cause = f"a stream ({type(dataset).__name__}). If it fits in memory, pass list(dataset)"
     elif callable(dataset):
-        cause = "a function or a class. Call it, and pass the dataset that it returns"
+        cause = "a function or a class. Pass the dataset that it makes, or a list of its results"
     else:
         cause = f"a {type(dataset).__name__} with no __getitem__"
     raise TypeError(
@@ -139,7 +141,10 @@ class BucketedLoader(DataLoader):
 
     @property
     def _index_sampler(self) -> Any:
-        """The sampler that a DataLoader iterates over. It must give only this rank's batches."""
+        """Override PyTorch's private choice of the sampler to iterate over.
+
+        It would choose `batch_sampler`, which has the batches of all ranks, for accelerate.
+        """
         has_all_ranks = getattr(self.batch_sampler, "all_ranks", False)
         return self.sampler if has_all_ranks else super()._index_sampler
 

@@ -21,6 +21,7 @@ FieldNames = FieldName | Collection[FieldName]
 PER_SENTENCE_HINT = "If a field describes the whole sentence, name it in per_sentence=."
 # PyTorch can store these dtypes, but can neither pack them nor use them as ids.
 WIDE_UNSIGNED = {torch.uint16, torch.uint32, torch.uint64}
+NUMPY_WIDE_UNSIGNED = {np.uint16, np.uint32, np.uint64}
 
 
 def pack_collate(items: Sequence[Any], per_sentence: FieldNames = ()) -> Any:
@@ -33,8 +34,8 @@ def pack_collate(items: Sequence[Any], per_sentence: FieldNames = ()) -> Any:
     - Scalars are stacked into a `[sentences]` tensor.
     - Text, and anything else that is not numeric, stays a list.
 
-    A field keeps its dtype, except that packed `uint16`, `uint32` and `uint64` become `int64`.
-    A field that mixes dtypes, such as integers and floats, gets the wider one.
+    A field keeps its dtype, except that `uint16`, `uint32` and `uint64` ids become `int64`. Mixed
+    dtypes follow `torch.promote_types`, so integers among floats become floats.
 
     Args:
         items: One item for each sentence: tuples, dicts, dataclasses or single tensors.
@@ -119,10 +120,11 @@ def as_tensor(value: Any) -> Tensor | None:
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":  # numeric dtypes
         # Copy it, because a tensor can't share a reversed, read-only or byte-swapped array.
         return torch.from_numpy(np.array(value, value.dtype.newbyteorder("=")))
-    if _is_sequence_of(np.unsignedinteger, value) and len(value):
-        return as_tensor(np.array(value))  # `torch.tensor` refuses a list of `np.uint64`.
-    if isinstance(value, Number) or _is_sequence_of(Number, value):
+    if isinstance(value, Number):
         return torch.tensor(value)
+    if _is_sequence_of(Number, value):
+        # `torch.tensor` can't mix NumPy's wide unsigned integers with others: `[BOS, *uint16_ids]`.
+        return torch.tensor([int(x) if type(x) in NUMPY_WIDE_UNSIGNED else x for x in value])
     if not isinstance(value, list):
         return None
     rows: list[Any] = list(map(as_tensor, value))  # such as a list of character ids for each word
@@ -141,7 +143,7 @@ def _stack(tensors: list[Tensor]) -> Tensor:
 
 
 def _in_common_dtype(tensors: list[Tensor]) -> list[Tensor]:
-    """Convert the tensors to one dtype that can be packed, and is wide enough for all of them."""
+    """Convert the tensors to one dtype that can be packed, by PyTorch's promotion rules."""
     if any(t.dtype == torch.uint64 and (t.long() < 0).any() for t in tensors):
         raise ValueError("a uint64 value is too large for int64, and so can't be packed")
     # Empty tensors don't count, because an empty list of ids becomes float32.

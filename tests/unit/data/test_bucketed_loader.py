@@ -103,6 +103,7 @@ class StreamWithColumns(Stream):
     [
         (Stream(), r"a stream \(Stream\)"),
         (StreamWithColumns(), "a stream"),
+        ("train.txt", "a string"),
         (iter(DATASET), "a stream"),
         (DATASET.__getitem__, "a function"),
         (torch.utils.data.TensorDataset, "a function or a class"),

@@ -92,6 +92,7 @@ def test_dataclass_items_may_hold_uneven_character_lists_and_per_sentence_spans(
         ([[[], [3]], [[]]], [[0], [0], [3]], torch.long),  # words with no characters
         ([np.uint16([65535, 1]), [2]], [65535, 2, 1], torch.long),
         ([np.uint32([[2**32 - 1]]), np.uint32([[1, 2]])], [[2**32 - 1, 0], [1, 2]], torch.long),
+        ([[1, *np.uint16([7]), 2]], [1, 7, 2], torch.long),
         ([list(np.uint64([2**40, 1]))], [2**40, 1], torch.long),
         ([[np.uint16([1, 2]), np.uint16([3])]], [[1, 2], [3, 0]], torch.long),
         ([np.array([1, 2], ">i4")], [1, 2], torch.int32),
