@@ -153,12 +153,14 @@ def _refuse_table_read_as_lines(source: FileSource) -> None:
         return
     sample = "".join(islice(source.lines(), 200))[:100_000]
     if found := unrecognized_header(re.split(r"\r\n?|\n", sample)):
-        line, header = found
+        line, header, separator = found
+        table_format = "tsv" if separator == "\t" else "csv"
         raise DataError(
             source.path,
             line,
-            f"this looks like a table with the columns {brief(header)}; name the column to tag "
-            "with token_column=. If it is plain text, set input_format=text, or "
+            f"this looks like a table, starting with {brief(header)}; choose the column to tag "
+            f"with input_format={table_format} token_column=NAME, or its number if there is no "
+            "header. If it is plain text, set input_format=text, or "
             "input_format=lines if it is tokenized",
         )
 
@@ -234,8 +236,10 @@ def _conllu_field(source: FileSource, fields: list[str], tagger: "Tagger") -> Ou
         default_key = "NE" if has_entities else "Tag"
         return misc_field(field if field and not is_number(field) else default_key, fields)
     if has_entities and fields[column] == "UPOS" and field_name != "UPOS":
-        advice = "misc.NE puts them in MISC" if "MISC" in fields else " chooses another"
-        log.warning("the entity tags go in the UPOS field; tag_column=%s", advice)
+        advice = "tag_column= chooses another"
+        if "MISC" in fields:
+            advice = "tag_column=misc.NE puts them in MISC"
+        log.warning("the entity tags go in the UPOS field; %s", advice)
     return OutputField(column, key)
 
 

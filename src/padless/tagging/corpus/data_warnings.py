@@ -55,7 +55,7 @@ def corpus_warnings(corpus: Corpus) -> Iterator[str]:
     if are_numbers(corpus.tag_names):
         yield NUMBERS_WARNING
     # The tag B-B-LOC comes from a span with the label B-LOC.
-    labels = [name[2:] for name in corpus.tag_names if re.fullmatch("B-B-[^a-z]{2,}", name)]
+    labels = [name[2:] for name in corpus.tag_names if re.fullmatch("B-[BI]-[^a-z]{2,}", name)]
     if corpus.has_spans and labels:
         yield (
             f"the span label {labels[0]!r} looks like a tag, but is read as an entity type. "

@@ -62,6 +62,8 @@ class Dialect:
         cells = line.split(self.separator)
         if self.quoted:
             cells = next(csv.reader([line], delimiter=self.separator))
+        if any(cell.startswith(" ") and cell.strip(" ") for cell in cells):
+            return ""  # In a row such as `1, , O`, the space is part of the separator.
         cell = padded(cells, column + 1)[column]
         return "" if cell.strip(" ") else cell
 

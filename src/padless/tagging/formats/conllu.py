@@ -6,7 +6,7 @@ from dataclasses import replace
 from reprlib import repr as brief
 
 from padless.system.plural import counted
-from padless.tagging.formats.cells import padded
+from padless.tagging.formats.column_names import is_number
 from padless.tagging.formats.guess.column_choice import ColumnChooser
 from padless.tagging.formats.guess.heuristics import (
     COMMENT,
@@ -22,12 +22,16 @@ WORD_LINE = re.compile(r"[-.0-9]+ *(\t[^\t]*){5}\t *([0-9]+|_) *(\t[^\t]*){3}(\t
 UP_TO_LAST_BLANK_LINE = re.compile(r".*\n[ \t]*\n", re.DOTALL)
 
 
-def is_conllu(lines: list[str]) -> bool:
-    """Return whether the first `lines` of a file look like CoNLL-U."""
+def is_conllu(request: ReadRequest, lines: list[str]) -> bool:
+    """Return whether the first `lines` of a file are to be read as CoNLL-U."""
     if fields := _declared_fields(lines):
         if fields[0] == "ID":
             return True
-        # Column files borrow this first line too, but may have other separators, or markers.
+        # Without IDs, the file is also a plain column file. Read it as one, unless an option needs
+        # the names of its fields, and its rows have neither other separators nor document markers.
+        requested = request.options.token_column, request.tag_column, *request.all_requested_columns
+        if all(column is None or is_number(column) for column in requested):
+            return False
         width = len(fields)
         words = [line.split("\t") for line in lines if not is_blank_or_comment(line, fields)]
         are_regular = all(len(row) >= width and not any(row[width:]) for row in words)
@@ -61,8 +65,6 @@ def is_word(line: str, fields: Sequence[str]) -> bool:
 class ConlluReader(RowReader):
     """Reads CoNLL-U. By default the tokens come from FORM and the tags from UPOS.
 
-    If the first field is not ID, the tags are chosen by their content, as in any column file.
-
     `lines` are the file's first lines. `all_lines` is read only to look for a rare key in MISC or
     FEATS, when `tag_column` is like `misc.NE`.
     """
@@ -78,10 +80,7 @@ class ConlluReader(RowReader):
         self.token = _field_index(columns, "token_column", "FORM")
         self.is_numbered = self.field_names[0] == "ID"
         rows = [line.split("\t") for line in lines if is_word(line, self.field_names)]
-        if self.is_numbered or field is not None:
-            self.tag = _field_index(columns, "tag_column", "UPOS")
-        else:
-            self.tag = self._guess_tag_field(rows)
+        self.tag = _field_index(columns, "tag_column", "UPOS")
         self.use_columns(columns.describe_choice(self.token, self.tag))
         tag_field = self.field_names[self.tag]
         cells = {row[self.tag].strip(" ") for row in rows if len(row) > self.tag}
@@ -98,19 +97,6 @@ class ConlluReader(RowReader):
             if request.tagged and self.key not in keys and not any(map(has_key.match, all_lines)):
                 available = f"its keys are {', '.join(keys[:20])}" if keys else "it is empty"
                 raise request.error(1, f"the field {tag_field} has no key {self.key}; {available}")
-
-    def _guess_tag_field(self, rows: list[list[str]]) -> int:
-        """Return the index of the field that looks most like tags. `rows` are the first words."""
-        names = self.field_names
-        others = [index for index in range(len(names)) if index != self.token]
-        cells = [[padded(row, len(names))[i].strip(" ") for row in rows] for i in range(len(names))]
-        chooser = ColumnChooser(self.request, 1, [""] * len(names), cells)
-        tag = chooser.choose_tag_column(self.token).tag
-        if tag is None:  # The file is about to be tagged, and has no tags yet.
-            tag = names.index("UPOS") if "UPOS" in names else max(others, default=self.token)
-        if len(others) > 1:
-            self.notices.append(f"the tag field is {names[tag]}; tag_column= chooses another")
-        return tag
 
     def split(self, text: str, line: int) -> tuple[str, str]:
         if complete := UP_TO_LAST_BLANK_LINE.match(text):

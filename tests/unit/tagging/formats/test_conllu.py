@@ -47,7 +47,7 @@ def test_conllu_plus_need_not_start_with_an_id(fields, row, write):
     assert list(read(path, tag_column="my:ner")) == [Sentence(words, ner)]
     source = FileSource(path)
     assert list(source.sentences()) == [Sentence(words, ner)]
-    assert source.notices == ["the tag field is MY:NER; tag_column= chooses another"]
+    assert source.format == "columns" and "tag_column= chooses another" in source.notices[0]
 
 
 @pytest.mark.parametrize(
@@ -60,3 +60,4 @@ def test_conllu_plus_need_not_start_with_an_id(fields, row, write):
 )
 def test_a_column_file_may_borrow_the_first_line_of_conllu_plus(text, write):
     assert list(read(write(text))) == [Sentence(["to", "Oslo"], ["O", "B-LOC"])]
+    assert FileSource(write(text)).format == "columns"

@@ -24,6 +24,9 @@ def open_to_tag(path, **options):
         {"text": "Fine", "words": ["short", "happy"]},
         {"text": "Rain fell. We left.", "sentences": ["Rain fell.", "We left."], "labels": [0, 1]},
         {"text": "下雨了。我们走了。", "sentences": ["下雨了。", "我们走了。"]},
+        {"review": "Boots leak badly.", "words": ["boots", "leak", "quality"]},
+        {"content": "下雨了。我们走了。", "sentences": ["下雨了。", "我们走了。"]},
+        {"text": "Great!", "sentences": ["Great!"]},
         {"body": "Ada lives in Oslo.", "words": ["Oslo"], "label": [[13, 17, "LOC"]]},
     ],
     ids=str,
@@ -40,6 +43,7 @@ def test_a_text_is_tagged_if_the_list_beside_it_is_not_its_tokens(record, write)
         {"sentence": ["下", "雨", "。"], "text": "下雨。"},
         {"tokens": ["-LRB-", "Hi", "-RRB-"], "text": "(Hi)"},
         {"words": ["de", "el", "mar"], "text": "del mar", "upos": ["ADP", "DET", "NOUN"]},
+        {"words": ["Học sinh", "Hà Nội"], "text": "Học sinh Hà Nội"},
         {"words": ["We", "left"], "document": "news-7"},
     ],
     ids=str,
@@ -47,6 +51,11 @@ def test_a_text_is_tagged_if_the_list_beside_it_is_not_its_tokens(record, write)
 def test_the_tokens_of_a_text_are_tagged_as_they_are(record, write):
     (sentence,) = open_to_tag(write(json.dumps(record))).sentences()
     assert sentence.tokens == next(iter(record.values()))
+
+
+def test_ignoring_a_list_that_may_be_rewritten_tokens_gives_a_notice(write):
+    source = open_to_tag(write('{"text": "del mar", "words": ["de", "el", "mar"]}'))
+    assert "not the list beside it; token_column=" in source.notices[0]
 
 
 def test_most_records_decide_what_a_list_is_unless_token_column_does(write):
@@ -83,3 +92,14 @@ def test_a_column_number_saved_for_a_column_file_fits_conllu_plus_without_ids(wr
     saved = {"input_format": "columns", "tag_column": 2}
     (sentence,) = open_with_saved_options(InputFile(path), {}, saved).sentences()
     assert sentence.tags == ["ADP", "PROPN"]
+
+
+def test_a_token_with_a_space_does_not_turn_a_table_of_tokens_into_documents(write):
+    source = open_to_tag(write("id,text\n1,Ada\n2,left\n3,New York\n\n4,Hi\n5,there\n"))
+    expected = [["Ada", "left", "New York"], ["Hi", "there"]]
+    assert [sentence.tokens for sentence in source.sentences()] == expected
+
+
+def test_the_space_after_a_comma_is_not_a_token(write):
+    with pytest.raises(DataError, match="line 3: a token is empty"):
+        list(read(write("id, token, tag\n1, We, O\n1, , O\n1, left, O\n")))

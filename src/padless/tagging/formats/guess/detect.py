@@ -47,7 +47,7 @@ SAMPLE_LINES = 2000
 SAMPLE_CHARACTERS = 150_000
 TABLE_SEPARATORS = "\t,;| "
 # Matches a comment line or a Markdown code fence that is followed by JSON.
-COMMENT_ABOVE_JSON = rf'\s*(#|//|```).*\n\s*([\s\[]*{OBJECT_START}|\[\s*\[\s*".*"\s*,)'
+COMMENT_ABOVE_JSON = rf'\s*(#|//|```).*\n([\s\[]*{OBJECT_START}|\s*\[\s*\[\s*".*"\s*,)'
 
 
 def detect_by_file(request: ReadRequest, file: TextFile, tags_file: Path | None) -> Reader | None:
@@ -88,7 +88,7 @@ def detect(request: ReadRequest, file: TextFile, head: str, known_format: str | 
     first_line = next(number for number, line in enumerate(lines, 1) if split_words(line))
     if must_guess and re.match(COMMENT_ABOVE_JSON, head[:SAMPLE_CHARACTERS]):
         raise request.error(first_line, "this line is not JSON, though what follows is; remove it")
-    if known_format == "conllu" or (must_guess and is_conllu(lines)):
+    if known_format == "conllu" or (must_guess and is_conllu(request, lines)):
         return ConlluReader(request, lines, file.bare_lines())
     first_two_lines = lines[first_line - 1 : first_line + 1]
     if known_format == "pubtator" or (must_guess and _is_pubtator(first_two_lines)):

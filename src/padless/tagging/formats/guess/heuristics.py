@@ -171,20 +171,21 @@ def are_ids(cells: Sequence[str]) -> bool:
     return repeats > len(cells) / 4 if all_end_in_digit else repeats > max(len(cells) / 2, 3)
 
 
-def are_tokens_of(text: str, items: Sequence[object], name: str) -> bool:
-    """Return True if `items`, a list called `name`, are the tokens of the `text` beside them.
+def is_unrelated_list(items: Sequence[object], name: str, text: str, text_name: str) -> bool:
+    """Return True if `items`, a list called `name`, are not the tokens of the text beside them.
 
     A list of words or sentences may as well hold keywords, or the text's sentences, so it must
     spell the text. A list called "tokens" needn't, since some tokenizers rewrite what they split.
     """
+    # Under a name such as "document", a short string may be an id or a title, and not a text.
+    is_surely_text = is_named(text_name, TEXT_NAMES) and not is_named(text_name, ID_NAMES)
+    if not is_surely_text and len(text.split()) <= max(len(items), 1):
+        return False
     words = [item for item in items if isinstance(item, str)]
     if words and is_named(name, "token form wordform tokentext"):
-        return True
-    num_phrases = sum(
-        " " in word.strip() or bool(re.search(r"\w[。！？]$", word)) for word in words
-    )
-    are_sentences = num_phrases > len(words) / 2
-    return not are_sentences and _letters_and_digits(text) == _letters_and_digits("".join(words))
+        return False
+    spells_the_text = _letters_and_digits(text) == _letters_and_digits("".join(words))
+    return name.lower() == "sentences" or not spells_the_text
 
 
 def _letters_and_digits(text: str) -> str:

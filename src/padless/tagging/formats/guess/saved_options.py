@@ -5,7 +5,6 @@ from typing import Any
 
 from padless.errors import ConfigError, DataError
 from padless.tagging.formats.column_names import is_number, output_name
-from padless.tagging.formats.conllu import fields_of
 from padless.tagging.formats.decoding import TextFile
 from padless.tagging.formats.files import (
     InputFile,
@@ -62,8 +61,11 @@ def open_with_saved_options(
     # All attempts share one TextFile, because a pipe can be opened only once.
     text = file if isinstance(file, TextFile) else TextFile(file.path, encoding)
 
-    # Only the user's own `tag_column` may select predictions as gold tags, and never a saved one.
-    use_predictions = None if "tag_column" in user_options and not predicted else predicted
+    # None lets `tag_column` select predictions as gold tags. Only the user's own may do that, and
+    # never a saved one.
+    use_predictions: bool | None = predicted
+    if "tag_column" in user_options and not predicted:
+        use_predictions = None
 
     def open_with(options: Options) -> FileSource:
         read_options = ReadOptions(**{**options, **user_options})
@@ -80,10 +82,7 @@ def open_with_saved_options(
             # For example, the column is missing, or the user has made it a feature column.
             return None
         # A column number means something else in another file format.
-        same_format = source.format == saved.get("input_format") or (
-            saved.get("input_format") == "columns" and _is_conllu_without_ids(source)
-        )
-        if not same_format and any(map(is_number, columns)):
+        if source.format != saved.get("input_format") and any(map(is_number, columns)):
             return None
         return source
 
@@ -122,8 +121,3 @@ def open_with_saved_options(
                 f"so tags are taken from column {actual_column}"
             )
     return source
-
-
-def _is_conllu_without_ids(source: FileSource) -> bool:
-    """Return True for the CoNLL-U Plus files that older models have recorded as "columns"."""
-    return source.format == "conllu" and fields_of([next(source.lines())])[0] != "ID"

@@ -50,8 +50,8 @@ def find_text_table(
     return None
 
 
-def unrecognized_header(lines: list[str]) -> tuple[int, list[str]] | None:
-    """Return the line number and cells of the header, if supposedly plain lines are a table.
+def unrecognized_header(lines: list[str]) -> tuple[int, list[str], str] | None:
+    """Return the header's line number, cells and separator, if the lines look like a table.
 
     In prose a space follows a comma, and the number of commas varies from line to line.
     """
@@ -64,12 +64,13 @@ def unrecognized_header(lines: list[str]) -> tuple[int, list[str]] | None:
         if start is None or start >= HEADER_SEARCH_ROWS:
             continue
         line, header = rows[start]
-        is_sentence = f"{separator} " in lines[line - 1] or any(
-            re.search(r"\d,\d|[.!。！]$", part) for part in (lines[line - 1], *header)
-        )
+        unquoted = re.sub(r'"[^"]*"', '""', lines[line - 1])
+        is_sentence = f"{separator} " in unquoted or re.search(r"\d,\d{3}\b|[.!。！]$", unquoted)
         below = widths[start + 1 :]
-        if not is_sentence and below.count(len(header)) > 0.8 * len(below):
-            return line, header
+        # A single row is too little evidence, unless each cell of the header is a single word.
+        has_enough_rows = len(below) > 1 or not any(map(_is_phrase, header))
+        if has_enough_rows and not is_sentence and below.count(len(header)) > 0.8 * len(below):
+            return line, header, separator
     return None
 
 
@@ -90,11 +91,14 @@ def holds_documents(sample: TableSample) -> bool:
     # Single words are tokens if blank lines or ids group them into sentences, or if they have tags.
     ids = [c for c in others if heuristics.is_named(columns.names[c], heuristics.ID_NAMES)]
     ids_repeat = any(len(set(columns.cells[c])) < len(word_counts) for c in ids)
+    are_short_texts = sum(map(_is_phrase, cells)) >= len(cells) / 4
     # Among short texts that each have an id of their own, a blank line is just an empty row.
-    has_sentences = ids_repeat or (sample.breaks and not (ids and any(map(_is_phrase, cells))))
-    # "POS" is a Penn Treebank tag, but a column that has little else labels positive reviews.
+    has_sentences = ids_repeat or (sample.breaks and not (ids and are_short_texts))
+    # Labels can look like tags. "POS" is a Penn Treebank tag, but also marks positive reviews.
     labels = ([cell for cell in columns.cells[c] if cell != "POS"] for c in others)
     has_tags = any(map(heuristics.are_known_tags, labels))
+    if are_short_texts and not (sample.breaks or ids_repeat):
+        has_tags = False
     return is_prose(cells) or not (has_sentences or has_tags)
 
 
@@ -138,12 +142,9 @@ def _has_token_column(sample: TableSample) -> bool:
     name, cells = columns.names[token_column], columns.cells[token_column]
     if not _mostly(lambda cell: is_list(cell) or _is_phrase(cell), cells):
         return False
-    rows = [(text, _items_in(cell), name) for text, cell in zip(texts, cells, strict=True)]
-    # Under another name than "text", a short string may be an id or a title.
-    is_text = columns.names[columns.token()].lower() == "text" or _mostly(
-        lambda row: len(split_words(row[0])) > len(row[1]), rows
-    )
-    return not is_text or _mostly(lambda row: heuristics.are_tokens_of(*row), rows)
+    text_name = columns.names[columns.token()]
+    rows = [(_items_in(c), name, text, text_name) for c, text in zip(cells, texts, strict=True)]
+    return _mostly(lambda row: not heuristics.is_unrelated_list(*row), rows)
 
 
 def _items_in(cell: str) -> list[str]:

@@ -44,10 +44,16 @@ def has_unrelated_list(request: ReadRequest, records: list[Record], text_key: st
         name = list(lists)[index]
         items = lists.pop(name)
         has_tags = any(len(other) == len(items) and _are_tags(other) for other in lists.values())
-        # Under another name than "text", a short string may be an id or a title.
-        is_text = text_key.lower() == "text" or len(split_words(text)) > max(len(items), 1)
-        verdicts.append(is_text and not (has_tags or heuristics.are_tokens_of(text, items, name)))
+        verdicts.append(not has_tags and heuristics.is_unrelated_list(items, name, text, text_key))
     return sum(verdicts) > len(verdicts) / 2
+
+
+def may_have_tokens(record: Record, text_key: str) -> bool:
+    """Return True if a list is named like tokens, and has as many items as the text has words."""
+    lists = _scalar_lists(record)
+    index = heuristics.find_name(list(lists), TOKEN_LIST_NAMES)
+    num_words = len(str(record.get(text_key)).split())
+    return index is not None and 1 < num_words <= len(list(lists.values())[index])
 
 
 def _has_one_tag_per_token(request: ReadRequest, record: Record) -> bool:

@@ -13,7 +13,7 @@ UNSUPPORTED_FORMATS = {
     r"\s*#FORMAT=WebAnno": (
         "WebAnno TSV. In INCEpTION or WebAnno, export CoNLL 2002 for entities, or CoNLL-U"
     ),
-    rf"\s*(?=({KNOWN_TAG.pattern})\t|.*\[0\]=){CRFSUITE_LINE}{CRFSUITE_LINE}": (
+    rf"\s*(?=\S)(?=({KNOWN_TAG.pattern})\t|.*\[0\]=){CRFSUITE_LINE}{CRFSUITE_LINE}": (
         "CRFsuite's features, which hold no column of tokens. Use the file that they were made "
         "from, with a token and its tag on each line"
     ),
@@ -41,6 +41,8 @@ INLINE_MARKUP = re.compile(
     r"|<(\w[-\w]{0,40})(?: [^<>]{0,100})?>[^<>]{1,200}</\2>"  # <PER>Ada</PER>, or MUC's ENAMEX
     r"|<START:[-\w]{1,40}> [^<>]{1,200} <END>"  # as in OpenNLP
     r"|\[[^\[\]]{1,200}\]\([-\w]{1,40}\)"  # [Ada](PER)
+    r'|\[[^\[\]]{1,200}\]\{"entity"'  # [Ada]{"entity": "PER"}
+    r"|<[^<>]{1,200}:[A-Z]{2,40}>"  # <Ada:PER>, as in Korean corpora
     r"|\[[^\[\]]{1,200} [A-Z][-A-Z_]{1,40}\]"  # [Ada PER], as `predict` writes for a terminal
     r"|\[(?:[A-Z][-A-Z_]{1,40}|[a-z_]{1,40} :) [^\[\]]{1,200}\]"  # [PER Ada] or [person : Ada]
 )

@@ -14,6 +14,7 @@ from padless.tagging.formats.guess.tokenized_json import (
     has_token_list,
     has_unrelated_list,
     is_tokenized,
+    may_have_tokens,
 )
 from padless.tagging.formats.guess.unsupported import SPANS_ADVICE
 from padless.tagging.formats.json_records import JsonRecords
@@ -80,6 +81,8 @@ def annotated_keys(record: Record) -> list[str]:
     """Return the keys under which an annotator has marked spans in `record`."""
     if label_studio.sample_regions([record]):
         return ["annotations"]
+    if "answer" in record and record.get("spans") == []:  # Prodigy's answer that there are none
+        return ["spans"]
     lists = {key: record[key] for key in _span_keys(record) if isinstance(record[key], list)}
     first_spans = {key: _span_fields(spans[0]) for key, spans in lists.items()}
     return [
@@ -124,6 +127,11 @@ class ExportReader(DocumentReader):
             cause = "these records have tokens and no tags, so their offsets may count tokens"
             raise request.error(
                 1, f"{cause}. If the offsets count characters, set input_format=spans"
+            )
+        if not (request.tagged or self.reads_predictions) and may_have_tokens(first, self.text_key):
+            self.notices.append(
+                f"the text in {self.text_key!r} is tagged, and not the list beside it; "
+                "token_column= chooses another key"
             )
         self.span_key = self._choose_span_key(records) if request.tagged else None
         self.details |= {"text key": self.text_key, "span key": self.span_key or "none"}

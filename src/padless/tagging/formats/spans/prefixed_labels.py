@@ -11,16 +11,18 @@ PREFIXED_LABEL = re.compile(r"([BIESLUM])[-_](.+)")
 def are_tags(labels: Collection[str]) -> bool:
     """Guess whether a file's distinct span labels are tags like B-LOC, and not types like B-cell.
 
-    Every label needs a prefix. Types such as "B-cell" and "E-mail" have one by chance, so a label
-    with B must also be in upper case, or not be the only one, or have its type in another label.
+    Every label needs a prefix, and some type needs both B and another prefix. Failing that, all
+    prefixes must be B- or I-, and a lone label must be like B-LOC: a B, in upper case.
     """
-    matches = [PREFIXED_LABEL.fullmatch(label) for label in labels if label != "O"]
-    prefixed = [match for match in matches if match]
-    begin_types = [match[2] for match in prefixed if match[1] == "B"]
-    if len(prefixed) < len(matches) or not begin_types:
+    names = [label for label in labels if label != "O"]
+    matches = [match for match in map(PREFIXED_LABEL.fullmatch, names) if match]
+    if not names or len(matches) < len(names):
         return False
-    is_continued = any(match[1] != "B" and match[2] in begin_types for match in prefixed)
-    return is_continued or len(begin_types) > 1 or begin_types[0].isupper()
+    begin_types = {match[2] for match in matches if match[1] == "B"}
+    if any(match[1] != "B" and match[2] in begin_types for match in matches):
+        return True
+    are_bio = all(name.startswith(("B-", "I-")) for name in names)
+    return are_bio and (len(names) > 1 or (bool(begin_types) and names[0].isupper()))
 
 
 def join_tagged_spans(text: str, spans: Iterable[Span]) -> list[Span]:

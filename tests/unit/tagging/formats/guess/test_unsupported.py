@@ -14,6 +14,8 @@ MARKED = [
     "[Edda Voss](person)",
     "[Edda Voss PER]",
     "[PER Edda Voss]",
+    "<Edda Voss:PS>",
+    '[Edda Voss]{"entity": "person"}',
     "[person : Edda Voss]",
 ]
 RASA_EXAMPLE = {"text": "dim the porch", "entities": [{"start": 8, "end": 13, "entity": "room"}]}

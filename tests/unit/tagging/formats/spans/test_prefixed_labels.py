@@ -18,6 +18,8 @@ WORDS = [(0, 3), (4, 8), (9, 13), (15, 19)]  # of "New York City, Oslo"
         ("B-LOC B-LOC O O", [[0, 3, "LOC"], [4, 8, "LOC"]]),
         ("B_loc E_loc S_loc O", [[0, 8, "loc"], [9, 13, "loc"]]),
         ("B-A I-B B-C I-C", [[0, 3, "A"], [4, 8, "B"], [9, 13, "C"], [15, 19, "C"]]),
+        ("I-LOC I-LOC O I-PER", [[0, 8, "LOC"], [15, 19, "PER"]]),
+        ("B_CELL M_PROTEIN", [[0, 3, "B_CELL"], [4, 8, "M_PROTEIN"]]),
         ("B-cell", [[0, 3, "B-cell"]]),
         ("B-CELL T-CELL", [[0, 3, "B-CELL"], [4, 8, "T-CELL"]]),
         ("E-MAIL", [[0, 3, "E-MAIL"]]),
