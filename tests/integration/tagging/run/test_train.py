@@ -157,3 +157,10 @@ def test_config_dir_adds_a_users_own_config_files(tmp_path):
         tmp_path / "run", "--config-dir", tmp_path / "mine", "experiment=x", "trainer.max_steps=1"
     )
     assert "seed: 77" in (tmp_path / "run/config.yaml").read_text()
+
+
+def test_the_large_batch_recipe_trains_on_a_cpu_as_it_would_on_a_gpu(tmp_path):
+    overrides = "experiment=ewt_large_batch", "data=sample", f"hydra.run.dir={tmp_path}"
+    result = run("train", *TINY, *overrides)
+    assert result.code == 0, result.err
+    assert "up to 4,096 tokens" in result.out and "optimizer   AdamW" in result.out
