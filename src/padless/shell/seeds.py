@@ -6,8 +6,8 @@ from typing import Any
 
 import lightning as L
 import numpy as np
-import torch
 
+from padless.nn.seeding import seed_torch
 from padless.shell import lightning_internals
 
 EPOCH_START, BATCH_START, BATCH_END = range(3)  # Each of these points gets a different seed.
@@ -63,15 +63,3 @@ class StepSeeds(L.Callback):
         random.seed(seed)
         np.random.seed(seed)
         seed_torch(seed, trainer.strategy.root_device)
-
-
-def seed_torch(seed: int, device: torch.device) -> None:
-    """Seed PyTorch's generators for the CPU and for `device`, which must be the current device.
-
-    `torch.manual_seed` also seeds every other kind of device, and is 100 times as slow.
-    """
-    torch.default_generator.manual_seed(seed)
-    if device.type in ("cuda", "mps"):
-        getattr(torch, device.type).manual_seed(seed)
-    elif device.type != "cpu":
-        torch.manual_seed(seed)

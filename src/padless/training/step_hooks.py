@@ -15,9 +15,9 @@ from torch import Tensor
 from padless.batch import Batch
 from padless.errors import ConfigError, DataError
 from padless.nn.grad_clip import clip_norm, clip_value
+from padless.nn.seeding import seed_torch
 from padless.shell import lightning_internals
 from padless.shell.progress import Progress
-from padless.shell.seeds import seed_torch
 from padless.training import optimizers, sparse_updates
 
 STEP_METHODS = ("training_step", "validation_step", "test_step", "predict_step")

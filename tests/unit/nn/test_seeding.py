@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from padless.shell.seeds import seed_torch
+from padless.nn.seeding import seed_torch
 
 
 @pytest.mark.parametrize(("device", "expected"), [("cpu", []), ("cuda", [5]), ("mps", [5])])
