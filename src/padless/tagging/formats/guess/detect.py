@@ -11,6 +11,7 @@ from padless.tagging.formats.cells import Dialect, uses_quotes
 from padless.tagging.formats.conllu import ConlluReader, is_conllu
 from padless.tagging.formats.decoding import TextFile
 from padless.tagging.formats.guess import heuristics
+from padless.tagging.formats.guess.json_texts import first_records, holds_texts
 from padless.tagging.formats.guess.predicted_or_annotated import (
     ANNOTATIONS_NOTICE,
     annotated_json_inputs,
@@ -31,7 +32,7 @@ from padless.tagging.formats.prediction_records import InputRecords
 from padless.tagging.formats.reader import Reader, ReadRequest, split_words
 from padless.tagging.formats.sentence_table import SentenceTableReader, holds_sentences
 from padless.tagging.formats.spans.docbin import DocBinReader, is_docbin
-from padless.tagging.formats.spans.exports import ExportReader, first_records, holds_texts
+from padless.tagging.formats.spans.exports import ExportReader
 from padless.tagging.formats.spans.standoff import (
     BRAT_ENTITY,
     PASSAGE,

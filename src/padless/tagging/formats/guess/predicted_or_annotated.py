@@ -14,13 +14,14 @@ from typing import Any
 
 from padless.errors import DataError
 from padless.tagging.formats.decoding import TextFile
+from padless.tagging.formats.guess.json_texts import SAMPLE_RECORDS
 from padless.tagging.formats.guess.table_sample import TableSample
 from padless.tagging.formats.guess.tokenized_json import is_tokenized
 from padless.tagging.formats.json_records import JsonRecords
 from padless.tagging.formats.json_sentences import is_prediction
 from padless.tagging.formats.prediction_records import input_fields
 from padless.tagging.formats.reader import ReadRequest
-from padless.tagging.formats.spans.exports import SAMPLE_RECORDS, Record, annotated_keys
+from padless.tagging.formats.spans.record_keys import Record, annotated_keys
 
 # The keys that `predict` writes for a sentence as well as for a document.
 OUTPUT_KEYS = {"tokens", "tags", "scores", "entities"}

@@ -1,19 +1,13 @@
 """The reader for JSON records with a raw text, as from doccano, Label Studio, Prodigy or spaCy."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
-from itertools import islice
 from reprlib import repr as brief
 from typing import Any
 
 from padless.errors import DataError
-from padless.tagging.formats.guess import heuristics
 from padless.tagging.formats.guess.tokenized_json import (
     has_token_list,
-    has_unrelated_list,
-    is_tokenized,
     may_have_tokens,
 )
 from padless.tagging.formats.guess.unsupported import SPANS_ADVICE
@@ -25,71 +19,18 @@ from padless.tagging.formats.spans import label_studio
 from padless.tagging.formats.spans.document import Document, DocumentReader
 from padless.tagging.formats.spans.offsets import Annotation
 from padless.tagging.formats.spans.prefixed_labels import are_tags
+from padless.tagging.formats.spans.record_keys import (
+    Record,
+    data_of,
+    empty_span_keys,
+    find_parent_id,
+    find_text_key,
+    normalize_record,
+    span_fields,
+    span_keys,
+    to_int,
+)
 from padless.tagging.formats.tokenizers import CharSpan
-
-Record = dict[str, Any]
-
-# The usual JSON keys, as space-separated lists for `heuristics.find_name`. An earlier name wins.
-SPAN_LIST_NAMES = "entities span label ent annotation"
-SPAN_FIELD_NAMES = {
-    "start": "startchar startoffset charstart start begin",
-    "end": "endchar endoffset charend end stop",
-    "offsets": "span offset",  # a list of start and end
-    "type": "label type entitytype entitygroup tag category entity",
-    "mention": "text mention name word surface",
-}
-SAMPLE_RECORDS = 1000
-
-
-def first_records(json: JsonRecords, head: str) -> list[Record]:
-    """Return the JSON objects in `head`, the start of a file, as a sample for detection."""
-    records = []
-    with suppress(DataError):  # `head` may end inside a record
-        for _, record in islice(json.records(head, 1), SAMPLE_RECORDS):
-            records += _normalize_record(record)
-    return [record for record in records if isinstance(record, dict)]
-
-
-def holds_texts(request: ReadRequest, records: list[Record]) -> bool:
-    """Guess whether `records` hold raw texts, rather than tokenized sentences.
-
-    Raw texts either have entity spans or, if the request allows it, are documents to tag.
-    """
-    if not records:
-        return False
-    first = records[0]
-    key = _text_key(request, first)
-    if request.allow_documents and key and is_prediction(first):
-        return True
-    if request.allow_documents and key and has_unrelated_list(request, records, key):
-        return True
-    if is_tokenized(request, records) or (key is None and has_token_list(request, first)):
-        return False
-    if any(_span_keys(record) or label_studio.is_task(record) for record in records):
-        return request.tagged or not has_token_list(request, first)
-    if key is None or has_token_list(request, first):
-        return False
-    if request.tagged:
-        return any(map(_empty_span_keys, records))
-    is_text_key = request.options.token_column or heuristics.is_named(key, heuristics.TEXT_NAMES)
-    return (
-        request.allow_documents and bool(is_text_key) and not heuristics.is_named(key, "token word")
-    )
-
-
-def annotated_keys(record: Record) -> list[str]:
-    """Return the keys under which an annotator has marked spans in `record`."""
-    if label_studio.sample_regions([record]):
-        return ["annotations"]
-    if "answer" in record and record.get("spans") == []:  # Prodigy's answer that there are none
-        return ["spans"]
-    lists = {key: record[key] for key in _span_keys(record) if isinstance(record[key], list)}
-    first_spans = {key: _span_fields(spans[0]) for key, spans in lists.items()}
-    return [
-        key
-        for key, fields in first_spans.items()
-        if fields.get("type") is not None and None not in map(_to_int, fields["offsets"])
-    ]
 
 
 class ExportReader(DocumentReader):
@@ -106,7 +47,7 @@ class ExportReader(DocumentReader):
         super().__init__(request)
         self.json = json
         first = records[0] if records else {}
-        self.text_key = _text_key(request, first)
+        self.text_key = find_text_key(request, first)
         if not self.options.token_column:
             self.text_key = label_studio.annotated_text_key(records) or self.text_key
         # The names of the texts that Label Studio's spans are in. A task may have several texts.
@@ -115,7 +56,7 @@ class ExportReader(DocumentReader):
         )
         self.reads_predictions = is_prediction(first)
         if self.text_key is None:
-            keys = ", ".join(k for k, value in _data_of(first).items() if isinstance(value, str))
+            keys = ", ".join(k for k, value in data_of(first).items() if isinstance(value, str))
             advice = f"token_column= takes one of {keys}" if keys else 'expected {"text": ...}'
             raise request.error(1, f"can't tell which key holds the text; {advice}")
         if (
@@ -166,7 +107,7 @@ class ExportReader(DocumentReader):
 
         Return None if the sample has no spans; the key is then detected in each later record.
         """
-        keys = list(dict.fromkeys(key for record in records for key in _span_keys(record)))
+        keys = list(dict.fromkeys(key for record in records for key in span_keys(record)))
         requested = self.options.tag_column
         if requested is not None:
             matches = [k for r in records for k in r if k.casefold() == str(requested).casefold()]
@@ -178,7 +119,7 @@ class ExportReader(DocumentReader):
             return "entities"
         if keys:
             # A system that predicted nothing leaves an empty list, perhaps beside the gold spans.
-            keys += [key for key in _empty_span_keys(records[0]) if key not in keys]
+            keys += [key for key in empty_span_keys(records[0]) if key not in keys]
         if len(keys) > 1:
             cause = f"{' and '.join(keys)} may each hold the spans; choose one with tag_column="
             raise self.request.error(1, cause)
@@ -189,11 +130,11 @@ class ExportReader(DocumentReader):
 
     def documents(self, text: str, line: int) -> Iterator[Document]:
         for number, raw_record in self.json.records(text, line):
-            for record in _normalize_record(raw_record):
-                if not isinstance(record, dict) or self.text_key not in _data_of(record):
+            for record in normalize_record(raw_record):
+                if not isinstance(record, dict) or self.text_key not in data_of(record):
                     cause = f"this record lacks {self.text_key!r}, which the first one has"
                     raise self.request.error(number, cause)
-                content = _data_of(record)[self.text_key]
+                content = data_of(record)[self.text_key]
                 if not isinstance(content, str | None):
                     cause = f"{self.text_key!r} must be a string, not {brief(content)}"
                     raise self.request.error(number, cause)
@@ -213,7 +154,7 @@ class ExportReader(DocumentReader):
                     self._refuse_url(content or "", annotations, number)
                 tokens = self._token_offsets(record, content or "", number)
                 document = self.build_document(content or "", number, annotations, tokens)
-                document.parent_id = _parent_id(_data_of(record))
+                document.parent_id = find_parent_id(data_of(record))
                 yield document
 
     def _refuse_url(self, text: str, annotations: list[Annotation], line: int) -> None:
@@ -266,7 +207,7 @@ class ExportReader(DocumentReader):
         # A record's own key is used only if the sample had no spans, and it has just one such key.
         other_keys: list[str] = []
         if self.span_key not in record and not self.options.tag_column:
-            other_keys = _span_keys(record)
+            other_keys = span_keys(record)
         if len(other_keys) > 1 or (other_keys and self.span_key is not None):
             cause = f"the spans are in {' and '.join(other_keys)} here, unlike in earlier records"
             raise self.request.error(line, f"{cause}; choose one key with tag_column=")
@@ -299,8 +240,8 @@ class ExportReader(DocumentReader):
         if isinstance(span, dict) and "points" in span and "start" not in span:
             cause = f"padless doesn't read Dataturks' JSON, with offsets in points. {SPANS_ADVICE}"
             raise self.request.error(line, f"{cause}. Add 1 to each end, as these are inclusive")
-        fields = _span_fields(span)
-        offsets = [_to_int(offset) for offset in fields.get("offsets", ())]
+        fields = span_fields(span)
+        offsets = [to_int(offset) for offset in fields.get("offsets", ())]
         labels = fields["type"] if isinstance(fields.get("type"), list) else [fields.get("type")]
         has_valid_labels = all(type(label) in (str, int) for label in labels)
         if len(offsets) != 2 or None in offsets or not has_valid_labels:
@@ -314,110 +255,6 @@ class ExportReader(DocumentReader):
         ]
 
 
-def _normalize_record(record: Any) -> list:
-    """Return `record` as a list of records, with spaCy's `[text, {"entities": ...}]` as a dict.
-
-    Some tools put all of those pairs in one object, under "annotations".
-    """
-    match record:
-        case [str(text), dict(others)]:
-            return [{"text": text, **others}]
-        case [str(text), [] | [[int(), int(), str()], *_] as entities]:
-            return [{"text": text, "entities": entities}]
-        case {"annotations": [[str(), dict()] | None, *_] as pairs}:
-            return [item for pair in pairs if pair is not None for item in _normalize_record(pair)]
-    return [record]
-
-
 def _is_rejected(item: Any) -> bool:
     """Return whether a Prodigy annotator rejected or ignored this record or span."""
     return isinstance(item, dict) and item.get("answer") in ("reject", "ignore")
-
-
-def _data_of(record: Record) -> Record:
-    """Return the object that holds the text: a Label Studio task's "data", or the record itself."""
-    return record["data"] if label_studio.is_task(record) else record
-
-
-def _parent_id(record: Record) -> str | None:
-    """Return the id of the larger document that the record is a part of, if it has such a key."""
-    keys = [key for key, value in record.items() if isinstance(value, str | int)]
-    index = heuristics.find_name(keys, "docid documentid articleid")
-    return None if index is None else str(record[keys[index]])
-
-
-def _text_key(request: ReadRequest, record: Record) -> str | None:
-    """Return the key of the text: `token_column`, or a usual name, or the only string's key."""
-    keys = [key for key, value in _data_of(record).items() if isinstance(value, str | None)]
-    if requested := request.options.token_column:
-        return next((key for key in keys if key.casefold() == str(requested).casefold()), None)
-    index = heuristics.find_name(keys, heuristics.TEXT_NAMES)
-    if index is not None:
-        return keys[index]
-    return keys[0] if len(keys) == 1 else None
-
-
-def _empty_span_keys(record: Record) -> list[str]:
-    """Return the keys that are named like a list of spans, and hold an empty list."""
-    return [key for key, value in record.items() if value == [] and _is_span_list_name(key)]
-
-
-def _span_keys(record: Record) -> list[str]:
-    """Return the keys that hold a non-empty list of spans, judged by name or by the first item."""
-
-    def holds_spans(key: str, value: Any) -> bool:
-        if isinstance(value, dict):  # counted, so that a later error can show the expected layout
-            has_nested_values = any(isinstance(item, dict | list) for item in value.values())
-            return has_nested_values and _is_span_list_name(key)
-        if not (isinstance(value, list) and value and isinstance(value[0], dict | list)):
-            return False
-        if key in ("tokens", "sentences"):
-            return False
-        if _is_span_list_name(key):
-            return True
-        fields = _span_fields(value[0])
-        start = next(iter(fields.get("offsets", ())), None)
-        return isinstance(fields.get("type"), str | list) and type(start) is int
-
-    if label_studio.is_task(record):
-        return []
-    return [key for key, value in record.items() if holds_spans(key, value)]
-
-
-@lru_cache(maxsize=1000)
-def _is_span_list_name(key: str) -> bool:
-    return heuristics.is_named(key, SPAN_LIST_NAMES)
-
-
-def _span_fields(span: Any) -> dict[str, Any]:
-    """Return whichever of "offsets", "type" and "mention" a span has, whatever it calls them.
-
-    `[0, 4, "LOC"]` -> `{"offsets": [0, 4], "type": "LOC"}`
-    """
-    if isinstance(span, list) and len(span) > 2:
-        # If a second string follows, either one could be the label, so neither is taken.
-        is_ambiguous = any(isinstance(extra, str) for extra in span[3:])
-        return {"offsets": span[:2], "type": None if is_ambiguous else span[2]}
-    if not isinstance(span, dict):
-        return {}
-    fields = {field: span[key] for field, key in _keys_by_field(tuple(span)).items()}
-    if "start" in fields or not isinstance(fields.get("offsets"), list):
-        fields["offsets"] = [fields.get("start"), fields.get("end")]
-    return fields
-
-
-@lru_cache(maxsize=1000)
-def _keys_by_field(keys: tuple[str, ...]) -> dict[str, str]:
-    """Map each field of `SPAN_FIELD_NAMES` to the one of `keys` that holds it, if any does."""
-    matches = {}
-    for field, names in SPAN_FIELD_NAMES.items():
-        index = heuristics.find_name(keys, names)
-        if index is not None:
-            matches[field] = keys[index]
-    return matches
-
-
-def _to_int(offset: Any) -> Any:
-    """Return an offset as an int, or None. pandas and spreadsheets turn 5 into 5.0 or "5"."""
-    number = re.fullmatch(r"(-?[0-9]{1,12})(\.0)?", str(offset))
-    return int(number[1]) if number else None
