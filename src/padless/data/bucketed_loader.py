@@ -112,10 +112,11 @@ def _check_map_style(dataset: Any) -> None:
     getter = getattr(type(dataset), "__getitem__", None)
     # `Dataset.__getitem__` only raises. A Hugging Face stream's selects a column, not a sentence.
     can_index = getter not in (None, Dataset.__getitem__) or hasattr(type(dataset), "__getitems__")
+    is_stream = isinstance(dataset, IterableDataset) and not isinstance(dataset, Sized)
+    if can_index and not (is_stream or isinstance(dataset, str)):
+        return
     if isinstance(dataset, str):
         cause = "a string. If that is a file's name, read the file first"
-    elif can_index and (isinstance(dataset, Sized) or not isinstance(dataset, IterableDataset)):
-        return
     elif isinstance(dataset, Iterable):
         cause = f"a stream ({type(dataset).__name__}). If it fits in memory, pass list(dataset)"
     elif callable(dataset):

@@ -47,6 +47,7 @@ from padless.tagging.formats.conllu_writers import (
     misc_field,
     output_fields_for,
 )
+from padless.tagging.formats.decoding import LINE_END
 from padless.tagging.formats.files import InputFile, refuse_unused_splitting_options
 from padless.tagging.formats.guess.raw_or_tokenized import is_raw_text
 from padless.tagging.formats.guess.saved_options import open_sources
@@ -152,7 +153,7 @@ def _refuse_table_read_as_lines(source: FileSource) -> None:
     if source.format != "lines":
         return
     sample = "".join(islice(source.lines(), 200))[:100_000]
-    if found := unrecognized_header(re.split(r"\r\n?|\n", sample)):
+    if found := unrecognized_header(re.split(LINE_END, sample)):
         line, header, separator = found
         table_format = "tsv" if separator == "\t" else "csv"
         raise DataError(

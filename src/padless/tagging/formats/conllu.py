@@ -6,6 +6,7 @@ from dataclasses import replace
 from reprlib import repr as brief
 
 from padless.system.plural import counted
+from padless.tagging.formats.cells import padded
 from padless.tagging.formats.column_names import is_number
 from padless.tagging.formats.guess.column_choice import ColumnChooser
 from padless.tagging.formats.guess.heuristics import (
@@ -58,8 +59,10 @@ def is_word(line: str, fields: Sequence[str]) -> bool:
     """Return False for a blank line, a comment, a range (`2-3`) or an empty node (`5.1`)."""
     if is_blank_or_comment(line, fields):
         return False
-    ids = (cell for name, cell in zip(fields, line.split("\t"), strict=False) if name == "ID")
-    return not NOT_A_WORD.fullmatch(next(ids, "").strip(" "))
+    if "ID" not in fields:
+        return True
+    word_id = padded(line.split("\t"), len(fields))[fields.index("ID")]
+    return not NOT_A_WORD.fullmatch(word_id.strip(" "))
 
 
 class ConlluReader(RowReader):
@@ -78,11 +81,11 @@ class ConlluReader(RowReader):
         without_key = replace(request, options=replace(self.options, tag_column=field))
         columns = ColumnChooser(without_key, 1, self.field_names, [])
         self.token = _field_index(columns, "token_column", "FORM")
-        self.is_numbered = self.field_names[0] == "ID"
-        rows = [line.split("\t") for line in lines if is_word(line, self.field_names)]
         self.tag = _field_index(columns, "tag_column", "UPOS")
+        self.is_numbered = self.field_names[0] == "ID"
         self.use_columns(columns.describe_choice(self.token, self.tag))
         tag_field = self.field_names[self.tag]
+        rows = [line.split("\t") for line in lines if is_word(line, self.field_names)]
         cells = {row[self.tag].strip(" ") for row in rows if len(row) > self.tag}
         # Outside UPOS, "_" is a valid tag, unless it is the only value that the field has.
         may_be_blank = tag_field == "FEATS" and request.may_lack_tags(len(rows))

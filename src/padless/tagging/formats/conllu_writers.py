@@ -119,12 +119,13 @@ def conllu_rewritten(
     all_tags = chain.from_iterable(map(tags_by_token, sentences))
     ordered_outputs = _in_writing_order(outputs)
     misc = locate("MISC", field_names)
+    overwritten_misc = misc if misc is not None and OutputField(misc) in outputs else None
     num_overwritten = 0
     for line in lines:
         content = line.rstrip("\r\n")
         fields = content.split("\t")
         if is_word(content, field_names):
-            if misc is not None and "=" in fields[misc] and OutputField(misc) in outputs:
+            if overwritten_misc is not None and "=" in fields[overwritten_misc]:
                 num_overwritten += 1
             tags = next(all_tags)
             for column, output in ordered_outputs:

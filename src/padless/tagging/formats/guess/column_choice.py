@@ -59,8 +59,10 @@ class ColumnChooser:
         if not candidates:
             raise self.request.error(self.line, "no column holds tokens; set token_column=")
         token = self._likeliest_token(candidates)
+        if not (self.request.allow_documents and any(self.names)):
+            return token
         texts = [c for c in candidates if _are_texts(self.cells[c])]
-        if self.request.allow_documents and any(self.names) and texts and token not in texts:
+        if texts and token not in texts:
             cause = f"column {self.label(token)} may hold tokens, or {self.label(texts[0])} texts"
             raise self.request.error(self.line, f"{cause}; choose one to tag with token_column=")
         return token

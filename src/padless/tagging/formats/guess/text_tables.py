@@ -88,18 +88,21 @@ def holds_documents(sample: TableSample) -> bool:
     if _mostly(_is_phrase, cells) or sum(count > 3 for count in word_counts) > len(cells) / 20:
         # Cells with several words are raw texts, unless another column has a tag for each word.
         return not any(_has_one_tag_per_word(columns.cells[c], word_counts) for c in others)
+    if is_prose(cells):
+        return True
     # Single words are tokens if blank lines or ids group them into sentences, or if they have tags.
     ids = [c for c in others if heuristics.is_named(columns.names[c], heuristics.ID_NAMES)]
-    ids_repeat = any(len(set(columns.cells[c])) < len(word_counts) for c in ids)
+    if any(len(set(columns.cells[c])) < len(word_counts) for c in ids):
+        return False
     are_short_texts = sum(map(_is_phrase, cells)) >= len(cells) / 4
+    if are_short_texts and not sample.breaks:
+        return True
     # Among short texts that each have an id of their own, a blank line is just an empty row.
-    has_sentences = ids_repeat or (sample.breaks and not (ids and are_short_texts))
+    if sample.breaks and not (ids and are_short_texts):
+        return False
     # Labels can look like tags. "POS" is a Penn Treebank tag, but also marks positive reviews.
     labels = ([cell for cell in columns.cells[c] if cell != "POS"] for c in others)
-    has_tags = any(map(heuristics.are_known_tags, labels))
-    if are_short_texts and not (sample.breaks or ids_repeat):
-        has_tags = False
-    return is_prose(cells) or not (has_sentences or has_tags)
+    return not any(map(heuristics.are_known_tags, labels))
 
 
 def is_prose(lines: list[str]) -> bool:

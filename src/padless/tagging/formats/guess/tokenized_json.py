@@ -21,11 +21,11 @@ def is_tokenized(request: ReadRequest, records: list[Record]) -> bool:
 
 def has_token_list(request: ReadRequest, record: Record) -> bool:
     """Return True if the record has a list under `token_column`, or under a usual name for it."""
-    list_keys = list(_scalar_lists(record))
+    lists = _scalar_lists(record)
     token_key = _find_key(request.options.token_column, record)
     if token_key is not None:
-        return token_key in list_keys
-    return heuristics.find_name(list_keys, TOKEN_LIST_NAMES) is not None
+        return token_key in lists
+    return _token_list_key(lists) is not None
 
 
 def has_unrelated_list(request: ReadRequest, records: list[Record], text_key: str) -> bool:
@@ -38,10 +38,9 @@ def has_unrelated_list(request: ReadRequest, records: list[Record], text_key: st
     verdicts = []
     for record in records:
         lists, text = _scalar_lists(record), record.get(text_key)
-        index = heuristics.find_name(list(lists), TOKEN_LIST_NAMES)
-        if index is None or not text or not isinstance(text, str):
+        name = _token_list_key(lists)
+        if name is None or not text or not isinstance(text, str):
             continue
-        name = list(lists)[index]
         items = lists.pop(name)
         has_tags = any(len(other) == len(items) and _are_tags(other) for other in lists.values())
         verdicts.append(not has_tags and heuristics.is_unrelated_list(items, name, text, text_key))
@@ -51,9 +50,16 @@ def has_unrelated_list(request: ReadRequest, records: list[Record], text_key: st
 def may_have_tokens(record: Record, text_key: str) -> bool:
     """Return True if a list is named like tokens, and has as many items as the text has words."""
     lists = _scalar_lists(record)
-    index = heuristics.find_name(list(lists), TOKEN_LIST_NAMES)
+    name = _token_list_key(lists)
     num_words = len(str(record.get(text_key)).split())
-    return index is not None and 1 < num_words <= len(list(lists.values())[index])
+    return name is not None and 1 < num_words <= len(lists[name])
+
+
+def _token_list_key(lists: dict[str, list]) -> str | None:
+    """Return the key of the list that has a usual name for tokens, if there is one."""
+    keys = list(lists)
+    index = heuristics.find_name(keys, TOKEN_LIST_NAMES)
+    return None if index is None else keys[index]
 
 
 def _has_one_tag_per_token(request: ReadRequest, record: Record) -> bool:
