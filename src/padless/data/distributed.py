@@ -90,9 +90,9 @@ class UnshuffledSampler(DistributedBatchSampler, SequentialSampler):
 class BatchSamplerAdapter:
     """Presents a `DistributedBatchSampler` as a `batch_sampler`, to libraries that rebuild loaders.
 
-    accelerate keeps only a loader's `batch_sampler`, and deals its batches to the ranks in turn. So
-    it needs `all_ranks=True`. Lightning's `predict` and `overfit_batches` make a new adapter from
-    the first three fields, and deal nothing. So they need the default, this rank's batches.
+    accelerate keeps only a loader's `batch_sampler`, and divides its batches among the ranks, so it
+    needs `all_ranks=True`. Lightning's `predict` and `overfit_batches` make a new adapter from the
+    first three fields, and use every batch, so they need the default: only this rank's batches.
     """
 
     sampler: Any

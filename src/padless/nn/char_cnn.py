@@ -102,9 +102,8 @@ class CharCNN(nn.Module):
         spaced[window_starts + gap] = characters
         # Each character is looked up once, and not once for each of its windows, so that the
         # table's `scale_grad_by_freq` counts it once.
-        window_positions = window_starts.unsqueeze(1) + torch.arange(
-            self.width, device=index.device
-        )
+        in_window = torch.arange(self.width, device=index.device)
+        window_positions = window_starts.unsqueeze(1) + in_window
         windows = F.embedding(window_positions, self.table(spaced))  # [characters, width, size]
 
         activations = self.filters(windows.flatten(1))  # [characters, filters]

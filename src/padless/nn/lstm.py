@@ -170,9 +170,10 @@ def fastest_rnn(rnn: nn.RNNBase, inputs: Tensor, rows: Tensor, packing: Packing)
         if kernel is not None:
             layout = Layout(packing.batch_sizes, rows[order].long(), order)
             return lstm_layer(kernel, layout, kernel_inputs, weights)[0]
-    # A subclass or a hook may expect a PackedSequence. This package's LSTM unpacks by itself.
-    is_stock = is_unmodified(rnn, nn.LSTM, nn.GRU, nn.RNN)
-    if is_stock and _is_rectangle_on_gpu(inputs, packing.batch_sizes):
+    # Only PyTorch's own layers are given unpacked input here, since a subclass or a hook may expect
+    # a PackedSequence. `padless.nn.LSTM` does the same unpacking inside its `forward`.
+    is_torch_layer = is_unmodified(rnn, nn.LSTM, nn.GRU, nn.RNN)
+    if is_torch_layer and _is_rectangle_on_gpu(inputs, packing.batch_sizes):
         return packed_rnn(partial(run_unpacked, rnn, rnn), inputs, rows, packing)
     return packed_rnn(rnn, inputs, rows, packing)
 

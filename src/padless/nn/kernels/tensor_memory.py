@@ -26,8 +26,9 @@ class KernelTensors:
     ) -> tuple[Tensor, int]:
         """Return a tensor whose memory holds exactly `tensor`'s values, and its address.
 
-        That is `tensor` itself if it is new, and otherwise may be a copy. Raise a ValueError, which
-        mentions `name`, if C would misread it. Pass `contiguous=False` if C is given the strides.
+        The result may be a copy, so a tensor that C writes to must be freshly allocated, as that is
+        never copied. Raise a ValueError, which mentions `name`, if C would misread the tensor.
+        Pass `contiguous=False` if C is given the strides.
         """
         if not (tensor.shape == shape and tensor.dtype == dtype and tensor.is_cpu):
             actual = f"{tensor.dtype} {list(tensor.shape)} on {tensor.device}"

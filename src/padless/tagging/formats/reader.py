@@ -100,7 +100,8 @@ class ReadRequest:
     # Whether to read the predictions in the output of `padless predict`, if it also has its input's
     # annotations. None reads the annotations, unless `tag_column` names another key.
     use_predictions: bool | None = None
-    # True to accept a sentence with no tokens, as `predict` writes a record for each one it reads.
+    # True to accept a sentence with no tokens. `predict` needs this to give every input record an
+    # output record.
     allow_empty_sentences: bool = False
 
     @property

@@ -20,8 +20,9 @@ LETTER = re.compile(r"[^\W\d_]")
 CONTRACTION = re.compile(r"'|cannot|gimme|gonna|gotta|lemme|wanna", re.I)
 CLOSING_CHARACTERS = " ])}>'»"  # these may follow a sentence's final period
 EMOJI = r"\p{Extended_Pictographic}\p{Regional_Indicator}"
-# These two limits bound the memory that tokenizing keeps, whatever text a service is sent.
+# NLTK's result for a longer piece of text isn't cached, so that the cache stays small in bytes.
 LONGEST_CACHED_SHAPE = 40  # characters
+# spaCy's tokenizer remembers every word, so it is replaced after reading this many characters.
 SPACY_RELOAD_CHARACTERS = 10_000_000
 
 # Each match is one token, and is hidden from NLTK, whose rules were written for newswire text.

@@ -13,9 +13,10 @@ from padless.tagging.formats.decoding import BLOCK_SIZE
 from padless.tagging.formats.source import FileSource
 from padless.tagging.formats.spans.document import Document
 
-# A file's last texts get a notice if at least this many have no spans, and if that is less likely
-# than `MAX_CHANCE`, given how many of the texts before them have spans.
+# A file that ends with at least this many texts without spans may have been annotated only in part.
 MIN_TAIL = 10
+# It gets a notice if the probability of such an ending is below this, judging by the share of the
+# earlier texts that have spans.
 MAX_CHANCE = 1e-4
 CAUSE = "doccano exports every text for every member, annotated or not"
 

@@ -81,9 +81,8 @@ class Transformer:
     def trainable(self) -> SubwordPooler:
         """Return an encoder for fine-tuning, which has its own copy of `weights`."""
         weights = {name: weight.clone() for name, weight in self.weights.items()}
-        return TrainableEncoder(
-            load_encoder(self.config, weights=weights), self.layer_groups
-        ).train()
+        model = load_encoder(self.config, weights=weights)
+        return TrainableEncoder(model, self.layer_groups).train()
 
     def standardised(self, vectors: Tensor) -> "Transformer":
         """Return a copy whose `mean` and `scale` standardise each dimension of sample `vectors`.
@@ -134,7 +133,9 @@ class Transformer:
             raise ValueError(f"the transformer can't read a window of {self.window}")
         check_tokenizer(self.tokenize_words)
         num_embeddings = encoder.get_input_embeddings().num_embeddings
-        subwords = self.tokenizer["model"]["vocab"]  # ids by subword, or a list in id order
+        # Most tokenizers store a dict from subword to id. A Unigram tokenizer stores a list, in
+        # which a subword's position is its id.
+        subwords = self.tokenizer["model"]["vocab"]
         ids_in_use = subwords.values() if isinstance(subwords, dict) else range(len(subwords))
         if not 0 <= max(ids_in_use, default=-1) < num_embeddings:
             raise ValueError(f"the tokenizer's ids don't fit the {num_embeddings} embeddings")

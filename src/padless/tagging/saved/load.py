@@ -47,8 +47,9 @@ def load_spec(path: str | Path) -> ModelSpec:
 
 def _build_network(spec: ModelSpec, trust_code: bool, path: Path) -> Network:
     """Build the spec's untrained network. A bad setting raises a `ModelError` that names `path`."""
-    # Validating the settings needs a slow import. A wrong number either fails below or matters
-    # only in training, but a value of another type could go unnoticed until tagging.
+    # Validating the settings imports pydantic, which is slow, so skip it if they are all numbers.
+    # A wrong size makes building or loading the weights fail anyway, and the other numbers matter
+    # only in training. A string or a null might not fail until tagging, so that is validated.
     settings = [value for key, value in flatten(spec.config).items() if "_target_" not in key]
     has_only_numbers = all(type(value) in (int, float) for value in settings)
     try:
