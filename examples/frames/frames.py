@@ -101,8 +101,7 @@ class FrameLabeller(L.LightningModule):
 
     def forward(self, batch: Frames) -> Tensor:
         """Return the logits, `[frames, num_classes]`."""
-        rows = torch.arange(len(batch.values), device=self.device)  # Frame i reads values[i].
-        return self.output(batch.plan.run(self.lstm, batch.values, rows))
+        return self.output(batch.plan.run(self.lstm, batch.values))
 
     def training_step(self, batch: Frames, batch_idx: int) -> Tensor:
         loss = F.cross_entropy(self(batch), batch.labels)

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from padless.module import TaggingModule as TaggingModule  # tagger
     from padless.nn.packing import Packing as Packing
     from padless.nn.sparse_rows import select_rows as select_rows
+    from padless.strategies import Mask as Mask
+    from padless.strategies import Pack as Pack
+    from padless.strategies import Pad as Pad
     from padless.strategies import Plan as Plan
     from padless.tagging.corpus.vocabulary import Vocabulary as Vocabulary  # tagger
     from padless.tagging.formats import Sentence as Sentence  # tagger
@@ -38,7 +41,10 @@ _LAZY_IMPORTS = {
     "Batch": ".batch",  # tagger
     "BucketSampler": ".data.sampler",
     "Entity": ".tagging.formats.tagged",  # tagger
+    "Mask": ".strategies",
+    "Pack": ".strategies",
     "Packing": ".nn.packing",
+    "Pad": ".strategies",
     "Plan": ".strategies",
     "Recurrent": ".model.encoder",  # tagger
     "Run": ".commands.python_api",

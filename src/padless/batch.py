@@ -64,7 +64,7 @@ class Batch(TensorDataclass):
         rows: `[tokens]`: each token's row in `words`.
         tags: `[tokens]`: the gold tag ids, with illegal tag sequences repaired. It is empty if the
             sentences have no tags.
-        plan: Runs an RNN over this batch with the chosen strategy: pad, mask or pack.
+        plan: Runs layers over this batch with the chosen strategy: pad, mask or pack.
         spellings: The text of each row of `words`.
         numbering: Which vocabulary encoded the batch, and the name of each tag id.
         step: A training batch's position in its epoch, which is needed to scale the loss.

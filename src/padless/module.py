@@ -37,7 +37,7 @@ class TaggingModule(TaggingBase):
         vocabulary: The ids of the words, characters and tags. It sets the sizes of the embedding
             tables and of the output layer.
         embedder: Turns each word into a vector. The default is in conf/model/cnn_lstm.yaml.
-        encoder: Gives each token its context: `"lstm"` or `"gru"`.
+        encoder: Gives each token its context: `"lstm"`, `"gru"`, `"cnn"` or `"attention"`.
         head: Computes the logits, the loss and the predicted tags: `"softmax"` or `"crf"`.
         inputs: Embeds feature columns and transformer outputs, if the data has any.
         dropout: The dropout rate before and after the encoder.

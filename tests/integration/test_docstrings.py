@@ -12,9 +12,10 @@ import padless
 EXPORTED = {name: getattr(padless, name) for name in padless.__all__}
 EXPORTED |= {f"nn.{name}": getattr(padless.nn, name) for name in padless.nn.__all__}
 # The `_target_`s that padless ships in conf/. Those that a fork adds need no example.
-TARGETS = ["strategies.Pad", "strategies.Mask", "strategies.Pack", "data.sampler.RandomSampler"]
+TARGETS = ["data.sampler.RandomSampler"]
 TARGETS += ["model.embedder.Embedder", "model.inputs.TokenInputs", "model.heads.CRF"]  # tagger
 TARGETS += ["model.encoder.BiLSTM", "model.encoder.BiGRU"]  # tagger
+TARGETS += ["model.cnn_encoder.DilatedCNN", "model.attention_encoder.SelfAttention"]  # tagger
 TARGETS += [f"training.schedules.{name}" for name in ("constant", "linear", "cosine")]  # tagger
 PUBLIC = EXPORTED | {name: get_object(f"padless.{name}") for name in TARGETS}
 

@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 from padless.data.distributed import BatchSamplerAdapter, distributed_sampler
 from padless.data.pack_collate import (
-    PER_SENTENCE_HINT,
+    FIELD_HINT,
     FieldName,
     FieldNames,
     as_set,
@@ -35,6 +35,7 @@ def bucketed_loader(
     rank: int | None = None,
     world_size: int | None = None,
     per_sentence: FieldNames = (),
+    own_length: FieldNames = (),
     collate_fn: Callable[[list[Any]], Any] | None = None,
     **options: Any,
 ) -> DataLoader:
@@ -55,8 +56,11 @@ def bucketed_loader(
         rank: This process's rank. The default comes from `torch.distributed`.
         world_size: The number of ranks. The default comes from `torch.distributed`. Pass 1 to
             give this process all the sentences.
-        per_sentence: The keys, or tuple positions, of fields that describe a whole sentence.
-            These fields are stacked instead of packed.
+        per_sentence: The keys, or tuple positions, of fixed-size fields that describe a whole
+            sentence. These fields are stacked instead of packed.
+        own_length: The keys, or tuple positions, of sequences whose length isn't the sentence's,
+            such as a translation's target. Each is packed by itself. Batches are formed by
+            `lengths` alone, so `max_tokens` doesn't count these fields.
         collate_fn: Your own function from a list of items to a batch, in place of `pack_collate`.
         **options: Other arguments of `DataLoader`, such as `num_workers`.
 
@@ -83,10 +87,11 @@ def bucketed_loader(
             f"{unsupported.pop()}= doesn't apply, because bucketed_loader forms the batches "
             "itself. Set their size with max_sentences= or max_tokens=."
         )
-    if collate_fn and as_set(per_sentence):
+    per_sentence, own_length = as_set(per_sentence), as_set(own_length)
+    if collate_fn and (per_sentence or own_length):
         raise ValueError(
-            "per_sentence= is for pack_collate, which your collate_fn replaces. Pass only one of "
-            "the two options."
+            f"{'per_sentence' if per_sentence else 'own_length'}= is for pack_collate, which your "
+            "collate_fn replaces. Pass only one of the two options."
         )
     if (rank is None) != (world_size is None) and world_size != 1:
         raise ValueError("give rank and world_size together, or neither")
@@ -96,7 +101,7 @@ def bucketed_loader(
     if collate_fn:
         batches = BatchDataset(dataset, sampler.batches.lengths)
     else:
-        batches = PackedBatchDataset(dataset, sampler.batches.lengths, as_set(per_sentence))
+        batches = PackedBatchDataset(dataset, sampler.batches.lengths, per_sentence, own_length)
         collate_fn = _identity  # PackedBatchDataset has already collated the batch.
     loader = BucketedLoader(
         batches, batch_size=None, sampler=sampler, collate_fn=collate_fn, **options
@@ -198,9 +203,16 @@ class BatchDataset(Dataset):
 class PackedBatchDataset(BatchDataset):
     """A `BatchDataset` that also applies `pack_collate`, and checks the items against `lengths`."""
 
-    def __init__(self, dataset: Any, lengths: np.ndarray, per_sentence: set[FieldName]) -> None:
+    def __init__(
+        self,
+        dataset: Any,
+        lengths: np.ndarray,
+        per_sentence: set[FieldName],
+        own_length: set[FieldName],
+    ) -> None:
         super().__init__(dataset, lengths)
         self._declared_per_sentence = per_sentence
+        self._own_length = own_length
         if not lengths.all():
             raise ValueError(
                 f"sentence {lengths.argmin()} has no tokens, and can't be packed. "
@@ -209,7 +221,7 @@ class PackedBatchDataset(BatchDataset):
 
     def _get_batch(self, indices: Sequence[Any]) -> Any:
         items = super()._get_batch(indices)
-        batch = pack_collate(items, self._per_sentence)
+        batch = pack_collate(items, self._per_sentence, self._own_length)
         packed_names = [
             name for name, field in fields_of(batch).items() if isinstance(field, PackedSequence)
         ]
@@ -218,14 +230,20 @@ class PackedBatchDataset(BatchDataset):
                 "the items have no numeric field with a row for each token, so there is nothing "
                 "to pack. Convert the tokens to ids, or pass your own collate_fn=."
             )
+        # If every packed field has its own length, `lengths` may be any measure of an item's size.
+        per_token_names = [name for name in packed_names if name not in self._own_length]
+        if per_token_names:
+            self._check_lengths(indices, items, per_token_names[0])
+        return batch
+
+    def _check_lengths(self, indices: Sequence[Any], items: list[Any], name: FieldName) -> None:
         for index, item in zip(indices, items, strict=True):
-            num_rows = len(fields_of(item)[packed_names[0]])
+            num_rows = len(fields_of(item)[name])
             if num_rows != self._lengths[index]:
                 raise ValueError(
                     f"dataset[{index}] has {counted(num_rows, 'row')} in field "
-                    f"{packed_names[0]!r}, but lengths[{index}] is {self._lengths[index]}"
+                    f"{name!r}, but lengths[{index}] is {self._lengths[index]}. {FIELD_HINT}"
                 )
-        return batch
 
     @cached_property
     def _per_sentence(self) -> set[FieldName]:
@@ -239,7 +257,7 @@ class PackedBatchDataset(BatchDataset):
         short_rows = _row_counts(self._dataset[shortest])
         long_rows = _row_counts(self._dataset[longest])
         fixed_size = {name for name, count in short_rows.items() if count == long_rows.get(name)}
-        fixed_size = fixed_size - self._declared_per_sentence
+        fixed_size = fixed_size - self._declared_per_sentence - self._own_length
         # If all sentences have one length, a field with that many rows counts as per-token.
         fixed_size = {
             name for name in fixed_size if not min_length == max_length == short_rows[name]
@@ -249,7 +267,7 @@ class PackedBatchDataset(BatchDataset):
             raise ValueError(
                 f"field {padded[0]!r} has {counted(short_rows[padded[0]], 'row')} even in a "
                 f"sentence of {counted(min_length, 'token')}. If the extra rows are padding, "
-                f"remove them. {PER_SENTENCE_HINT}"
+                f"remove them. {FIELD_HINT}"
             )
         return fixed_size | self._declared_per_sentence
 

@@ -1,6 +1,7 @@
 """`pack_collate`, a collate function for any dataset that packs sequences instead of padding."""
 
 import copy
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from functools import reduce
@@ -18,19 +19,26 @@ from padless.system.plural import counted
 
 FieldName = int | str  # A field's position in a plain tuple, or else its key or attribute name.
 FieldNames = FieldName | Collection[FieldName]
-PER_SENTENCE_HINT = "If a field describes the whole sentence, name it in per_sentence=."
+FIELD_HINT = (
+    "If a field is a sequence with a length of its own, such as a translation, name it in "
+    "own_length=. If it describes the whole sentence and has a fixed size, name it "
+    "in per_sentence=."
+)
 # PyTorch can store these dtypes, but can neither pack them nor use them as ids.
 WIDE_UNSIGNED = {torch.uint16, torch.uint32, torch.uint64}
 NUMPY_WIDE_UNSIGNED = {np.uint16, np.uint32, np.uint64}
 
 
-def pack_collate(items: Sequence[Any], per_sentence: FieldNames = ()) -> Any:
+def pack_collate(
+    items: Sequence[Any], per_sentence: FieldNames = (), own_length: FieldNames = ()
+) -> Any:
     """Collate unpadded items into a batch of `PackedSequence`s. Use it as a `collate_fn`.
 
     Each field of the items is collated by itself:
 
     - A field with a row for each token becomes a `PackedSequence`. All such fields have the same
       token order. Rows of uneven width, such as each word's characters, are padded with zeros.
+    - A field named in `own_length` becomes a `PackedSequence` too, with a token order of its own.
     - Scalars are stacked into a `[sentences]` tensor.
     - Text, and anything else that is not numeric, stays a list.
 
@@ -39,8 +47,11 @@ def pack_collate(items: Sequence[Any], per_sentence: FieldNames = ()) -> Any:
 
     Args:
         items: One item for each sentence: tuples, dicts, dataclasses or single tensors.
-        per_sentence: The keys, or tuple positions, of fields that describe a whole sentence. These
-            fields are stacked instead of packed, or stay a list if their shapes differ.
+        per_sentence: The keys, or tuple positions, of fixed-size fields that describe a whole
+            sentence. These fields are stacked instead of packed. If their shapes differ, they stay
+            a list, with a warning.
+        own_length: The keys, or tuple positions, of sequences whose length isn't the sentence's:
+            a translation's target, a second sentence, a CTC transcript. None may be empty.
 
     Returns:
         A batch with the structure of one item: a tuple for tuples, a dict for dicts, and so on.
@@ -56,17 +67,17 @@ def pack_collate(items: Sequence[Any], per_sentence: FieldNames = ()) -> Any:
         tensor([7, 5, 8, 6, 9])
         >>> labels
         tensor([0, 1])
+        >>> source, target = padless.pack_collate([([5, 6], [1, 2, 3]), ([7], [4])], own_length=[1])
+        >>> target.batch_sizes
+        tensor([2, 1, 1])
     """
     if not items:
         raise ValueError("a batch needs at least one sentence")
     records = list(map(fields_of, items))
-    per_sentence = as_set(per_sentence)
+    per_sentence, own_length = as_set(per_sentence), as_set(own_length)
     if any(record.keys() != records[0].keys() for record in records):
         raise ValueError("the items of a batch must all have the same fields")
-    if unknown := per_sentence - records[0].keys():
-        raise ValueError(
-            f"per_sentence names {unknown.pop()!r}, but the fields are {list(records[0])}"
-        )
+    _check_field_names(list(records[0]), per_sentence, own_length)
 
     batch: dict[FieldName, Any] = {
         name: [record[name] for record in records] for name in records[0]
@@ -74,26 +85,60 @@ def pack_collate(items: Sequence[Any], per_sentence: FieldNames = ()) -> Any:
     per_token: dict[FieldName, Any] = {}
     for name, values in batch.items():
         tensors: list[Any] = list(map(as_tensor, values))
-        # None stands for a value that is not numeric, and torch.Size() is the shape of a scalar.
-        shapes: set[Any] = {None if tensor is None else tensor.shape for tensor in tensors}
-        if name in per_sentence or shapes <= {None, torch.Size()}:
-            if len(shapes) == 1 and None not in shapes:
-                batch[name] = _stack(tensors)
-            if name not in per_sentence and any(map(_contains_arrays, values)):
-                raise ValueError(
-                    f"field {name!r} has tensors inside it, and nested fields can't be packed. "
-                    "Make each tensor a field of the item itself."
-                )
-        elif (0,) in shapes:
-            raise ValueError(f"a sentence has no tokens in field {name!r}. {PER_SENTENCE_HINT}")
-        elif None in shapes or len(set(map(len, shapes))) > 1:
+        is_sequence = any(tensor is not None and tensor.dim() > 0 for tensor in tensors)
+        if name in own_length:
+            _check_can_pack(name, tensors, "own_length= is for sequences of one or more numbers.")
+            batch |= _pack_fields({name: tensors})
+        elif name in per_sentence:
+            batch[name] = _stack_or_keep(name, values, tensors)
+        elif is_sequence:
+            _check_can_pack(name, tensors, FIELD_HINT)
+            per_token[name] = tensors
+        elif any(map(_contains_arrays, values)):
             raise ValueError(
-                f"field {name!r} must be numeric, with the same number of dimensions in every "
-                f"item. {PER_SENTENCE_HINT}"
+                f"field {name!r} has tensors inside it, and nested fields can't be packed. "
+                "Make each tensor a field of the item itself."
             )
         else:
-            per_token[name] = tensors
+            batch[name] = _stack_or_keep(name, values, tensors)
     return _with_structure_of(items[0], batch | _pack_fields(per_token))
+
+
+def _check_field_names(
+    names: list[FieldName], per_sentence: set[FieldName], own_length: set[FieldName]
+) -> None:
+    for option, named in ("per_sentence", per_sentence), ("own_length", own_length):
+        if unknown := named.difference(names):
+            raise ValueError(f"{option} names {unknown.pop()!r}, but the fields are {names}")
+    if in_both := per_sentence & own_length:
+        raise ValueError(f"field {in_both.pop()!r} is in both per_sentence and own_length")
+
+
+def _check_can_pack(name: FieldName, tensors: list[Any], hint: str) -> None:
+    """Raise unless each item has a non-empty sequence. None stands for a non-numeric value."""
+    if any(tensor is not None and tensor.shape[:1] == (0,) for tensor in tensors):
+        raise ValueError(f"a sentence has no tokens in field {name!r}. {hint}")
+    dimensions = {0 if tensor is None else tensor.dim() for tensor in tensors}
+    if 0 in dimensions or len(dimensions) > 1:
+        raise ValueError(
+            f"field {name!r} must be a numeric sequence, with the same number of dimensions in "
+            f"every item. {hint}"
+        )
+
+
+def _stack_or_keep(name: FieldName, values: list[Any], tensors: list[Any]) -> Any:
+    """Stack a field that isn't packed. Keep its `values` if they aren't numbers of one shape."""
+    if any(tensor is None for tensor in tensors):
+        return values
+    if len({tensor.shape for tensor in tensors}) == 1:
+        return _stack(tensors)
+    warnings.warn(
+        f"field {name!r} is treated as per-sentence, but its size varies. It is a list in this "
+        "batch, and will be a tensor in any batch where the sizes happen to agree. Name it in "
+        "own_length= to get a PackedSequence in every batch.",
+        stacklevel=1,
+    )
+    return values
 
 
 def as_set(names: FieldNames) -> set[FieldName]:
@@ -181,14 +226,12 @@ def _pack_fields(per_token: dict[FieldName, list[Tensor]]) -> dict[FieldName, Pa
         return {}
     first_name = next(iter(per_token))
     lengths = list(map(len, per_token[first_name]))
-    if not all(lengths):
-        raise ValueError(f"a sentence has no tokens in field {first_name!r}. {PER_SENTENCE_HINT}")
     for name, values in per_token.items():
         for length, value in zip(lengths, values, strict=True):
             if len(value) != length:
                 raise ValueError(
                     f"a sentence has {counted(length, 'row')} in field {first_name!r}, but "
-                    f"{len(value):,} in field {name!r}. {PER_SENTENCE_HINT}"
+                    f"{len(value):,} in field {name!r}. {FIELD_HINT}"
                 )
     packing = Packing.from_lengths(torch.tensor(lengths))
     return {name: packing.pack(_concatenate(values)) for name, values in per_token.items()}

@@ -4,13 +4,10 @@ Any `nn.Module` can be an encoder if it takes an `input_size` argument, has an `
 attribute, and has a `forward` with the same signature as `Recurrent.forward`.
 """
 
-from collections.abc import Iterable
-from typing import cast
-
-import torch
 from torch import Tensor, nn
 
 from padless.nn.dropout import dropout
+from padless.nn.gru import GRU
 from padless.nn.lstm import LSTM
 from padless.strategies import Plan
 from padless.system.validation import Fraction, PositiveInt
@@ -66,12 +63,10 @@ class Recurrent(nn.Module):
         Returns:
             `[tokens, output_size]`, sentence after sentence, with no padding.
         """
-        first_layer, *later_layers = cast(Iterable[nn.RNNBase], self.layers)
+        first_layer, *later_layers = self.layers
         hidden = plan.run(first_layer, words, rows)
         for layer in later_layers:
-            # After the first layer, each token has its own row.
-            rows = torch.arange(len(hidden), device=hidden.device)
-            hidden = plan.run(layer, dropout(hidden, self.dropout, self.training), rows)
+            hidden = plan.run(layer, dropout(hidden, self.dropout, self.training))
         return hidden
 
 
@@ -94,7 +89,7 @@ class BiLSTM(Recurrent):
 
 
 class BiGRU(Recurrent):
-    """A bidirectional GRU encoder.
+    """A bidirectional GRU encoder. Its layers are `padless.nn.GRU`.
 
     Args:
         input_size: The size of each input vector.
@@ -108,4 +103,4 @@ class BiGRU(Recurrent):
         16
     """
 
-    layer_type = nn.GRU
+    layer_type = GRU

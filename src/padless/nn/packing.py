@@ -125,6 +125,30 @@ class Packing(TensorDataclass):
         return packed.data.index_select(0, self.position[0])
 
 
+def packing_of(packed: PackedSequence) -> Packing:
+    """Return the `Packing` of a `PackedSequence`, on the CPU, after checking that it is sound."""
+    check_batch_sizes(packed.batch_sizes, len(packed.data))
+    return Packing.from_batch_sizes(packed.batch_sizes)
+
+
+def with_data(packed: PackedSequence, data: Tensor) -> PackedSequence:
+    """Return `packed._replace(data=data)`, which `torch.compile` gets wrong."""
+    return PackedSequence(data, *packed[1:])
+
+
+def check_batch_sizes(batch_sizes: Tensor, num_tokens: int | None) -> int:
+    """Return their sum. Raise if they are invalid, or if the sum isn't `num_tokens`, if given."""
+    sizes = batch_sizes.numpy()
+    if not (sizes.ndim == 1 and len(sizes) and sizes[-1] > 0 and (sizes[:-1] >= sizes[1:]).all()):
+        raise ValueError("batch_sizes must be positive, and never increase from step to step")
+    total = sum(sizes.tolist())  # Python's integers can't overflow, unlike NumPy's.
+    if num_tokens not in (None, total):
+        raise ValueError(
+            f"batch_sizes add up to {total}, but the number of packed tokens is {num_tokens}"
+        )
+    return total
+
+
 def has_same_packing(one: PackedSequence, other: object) -> bool:
     """Return True if `other` is a `PackedSequence` whose rows are the same tokens as `one`'s."""
     if not (isinstance(other, PackedSequence) and one.batch_sizes.equal(other.batch_sizes)):

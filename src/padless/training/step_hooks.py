@@ -15,9 +15,11 @@ from torch import Tensor
 from padless.batch import Batch
 from padless.errors import ConfigError, DataError
 from padless.nn.grad_clip import clip_norm, clip_value
+from padless.nn.plans import LayerCalls
 from padless.nn.seeding import seed_torch
 from padless.shell import lightning_internals
 from padless.shell.progress import Progress
+from padless.system.notices import log
 from padless.training import optimizers, sparse_updates
 
 STEP_METHODS = ("training_step", "validation_step", "test_step", "predict_step")
@@ -245,12 +247,20 @@ class TokenProgress(Progress):
 
     unit = "tokens"  # The loss is averaged over this count.
     counted = ("tokens", "positions")  # Positions are the real tokens plus the padding.
+    plan_is_used = True  # False if the encoder ignores `batch.plan`, and so the strategy too.
 
     def count(self, module: Any, outputs: Any, batch: Any, batch_idx: int) -> list[Any]:
         """Return a step's summed loss, its tokens and its positions."""
         loss, tokens = summed_loss(module, outputs, batch, batch_idx)
-        positions = batch.plan.positions if tokens and isinstance(batch, Batch) else tokens
-        return [loss, tokens, positions]
+        if not (tokens and isinstance(batch, Batch)):
+            return [loss, tokens, tokens]
+        if self.plan_is_used and batch.plan.calls == LayerCalls(padded=0, packed=0):
+            self.plan_is_used = False
+            log.warning(
+                "the encoder calls neither plan.run nor plan.pad, so strategy= has no effect on "
+                "it, and the padding share can't count any padding that the encoder adds itself"
+            )
+        return [loss, tokens, batch.plan.computed_positions]
 
     def metrics(self) -> dict[str, float]:
         """Return the speed, the padding share and the training time of the run so far."""

@@ -56,7 +56,7 @@ def test_items_may_be_plain_lists_or_read_only_or_reversed_arrays():
         ([{"words": [1], "tags": [1]}, {"words": [1]}], "same fields"),
         ([(torch.zeros(0),)], "no tokens"),
         ([([1], [1]), ([], [])], "no tokens"),
-        ([([1], [1]), ([1], None)], "field 1 must be numeric"),
+        ([([1], [1]), ([1], None)], "field 1 must be a numeric"),
         ([({"ids": torch.zeros(2)}, 1)], "field 0 has tensors inside"),
         ([((torch.zeros(2), torch.zeros(2)), 1)], "field 0 has tensors inside"),
         ([], "at least one"),

@@ -6,18 +6,17 @@ import torch.nn.functional as F
 from helpers import assert_identical
 from hypothesis import given
 from hypothesis import strategies as st
-from lstms import random_packed
+from rnns import random_packed
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch_calls import RecordTorchCalls
 
 import padless
-from padless import strategies
-from padless.nn import CharCNN
+from padless.nn import CharCNN, masked_rnn
 from padless.nn.char_cnn import scattered_max
 from padless.nn.device_check import check_device_works
-from padless.nn.kernels import lstm_reference
-from padless.nn.lstm import run_unpacked
+from padless.nn.kernels import rnn_reference
 from padless.nn.ragged import Ragged
+from padless.nn.rnn import run_unpacked
 from padless.strategies import Mask, Pack
 
 
@@ -52,7 +51,7 @@ def test_the_cudnn_lstm_runs_in_fp32_under_bf16_autocast_but_not_under_fp16(aske
     try:
         with (
             FakeTensorMode(),
-            lstm_reference.rnn_precision(torch.empty(2, dtype=asked, device="cuda")) as x,
+            rnn_reference.rnn_precision(torch.empty(2, dtype=asked, device="cuda")) as x,
         ):
             assert (x.dtype, torch.is_autocast_enabled("cuda")) == expected
         assert torch.is_autocast_enabled("cuda")
@@ -63,7 +62,7 @@ def test_the_cudnn_lstm_runs_in_fp32_under_bf16_autocast_but_not_under_fp16(aske
 
 def test_mask_puts_each_directions_weights_in_one_buffer_off_the_cpu():
     lstm = torch.nn.LSTM(3, 2, bidirectional=True)
-    contiguous = strategies._in_one_buffer(lstm.all_weights[1])
+    contiguous = masked_rnn._in_one_buffer(lstm.all_weights[1])
     assert_identical(contiguous, list(lstm.all_weights[1]))
     assert sum(w.sum() for w in contiguous).grad_fn is not None
 
@@ -91,7 +90,7 @@ def test_running_a_rectangle_unpacked_gives_the_packed_results_and_gradients(
     torch.testing.assert_close(*(torch.autograd.grad(x, rnn.weight_ih_l0) for x in losses))
 
 
-@pytest.mark.parametrize("layer", [padless.nn.LSTM, torch.nn.LSTM, torch.nn.GRU])
+@pytest.mark.parametrize("layer", [padless.nn.LSTM, padless.nn.GRU, torch.nn.LSTM, torch.nn.GRU])
 @pytest.mark.parametrize(
     ("lengths", "kernel", "shape"),
     [([3, 3], "auto", (3, 2, 5)), ([3, 2], "auto", (5, 5)), ([3, 3], "torch", (6, 5))],
@@ -118,6 +117,32 @@ def test_the_crf_reads_nothing_back_from_the_device(num_tags):
     scores = random_packed([3, 1], num_tags).to("meta")
     crf(scores, scores._replace(data=scores.data.argmax(1))).backward()
     assert crf.moves.grad.is_meta and crf.decode(scores).data.shape == (4,)
+
+
+@pytest.mark.parametrize(("lengths", "padded_calls"), [([3, 1, 2], 1), ([3, 3], 0)])
+def test_off_the_cpu_attention_runs_once_and_linear_layers_see_only_real_tokens(
+    lengths, padded_calls
+):
+    layer = torch.nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
+    encoder = padless.nn.TransformerEncoder(layer, 1).to("meta")
+    plan = Pack().plan(lengths).to("meta")
+    with RecordTorchCalls() as calls:
+        plan.run(encoder, torch.empty(6, 4, device="meta")).sum().backward()
+    ((arguments, _),) = calls.to("scaled_dot_product_attention")
+    assert arguments[0].shape == (len(lengths), 2, 3, 2)
+    assert [len(arguments[0]) for arguments, _ in calls.to("linear")] == [6] * 4
+    assert (plan.calls.packed, plan.calls.padded) == (1, padded_calls)
+
+
+@pytest.mark.parametrize("mode", ["mean", "max", "sum", "last"])
+@pytest.mark.parametrize("padding_mode", ["zeros", "replicate"])
+def test_the_packed_layers_and_pool_read_nothing_back_from_the_device(mode, padding_mode):
+    layer = torch.nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
+    conv = padless.nn.Conv1d(4, 4, 3, padding="same", padding_mode=padding_mode)
+    model = torch.nn.Sequential(conv, padless.nn.TransformerEncoder(layer, 1)).to("meta")
+    outputs = model(random_packed([1, 3, 2], 4).to("meta"))
+    padless.nn.pool(outputs, mode).sum().backward()
+    assert conv.weight.grad.is_meta and padless.nn.positions(outputs).data.is_meta
 
 
 def test_a_gpu_that_cannot_compute_is_rejected_with_advice(monkeypatch):

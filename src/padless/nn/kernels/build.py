@@ -23,7 +23,7 @@ FLAGS = ["-std=c11", "-O2", "-fPIC", "-pthread", "-Wall", "-Wextra", "-ffp-contr
 FLAGS += ["-ftree-vectorize"]  # vectorizes the loops that don't use simd.h's vector types
 LIBRARIES = ["-lm", "-ldl"]  # Before glibc 2.34, `dlsym` is in a library of its own.
 # Each of these C files is compiled once for each instruction set of the machine's architecture.
-KERNELS = ["lstm", "char_conv", "inference", "crf_decode", "coo_rows"]
+KERNELS = ["rnn", "attention", "char_conv", "inference", "crf_decode", "coo_rows"]
 # The compiler flags for each instruction set.
 X86 = {"avx512": ["-mavx512f", "-mfma"], "avx2": ["-mavx2", "-mfma"], "sse2": []}
 ARM: dict[str, list[str]] = {"neon": []}

@@ -1,4 +1,4 @@
-"""Choosing the kernel that runs an LSTM, and the checks for when a custom kernel is safe."""
+"""Choosing the kernel that runs an RNN, and the checks for when a custom kernel is safe."""
 
 from collections.abc import Sequence
 from types import ModuleType
@@ -7,33 +7,33 @@ import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
 
-from padless.nn.kernels import library, lstm_c, lstm_torch
-from padless.nn.kernels.lstm_reference import reference_kernel_requested
+from padless.nn.kernels import library, rnn_c, rnn_torch
+from padless.nn.kernels.rnn_reference import reference_kernel_requested
 
-# The fewest time steps for which `nn.LSTM`'s fused CPU kernel beats `lstm_torch`. The fused kernel
+# The fewest time steps for which `nn.LSTM`'s fused CPU kernel beats `rnn_torch`. The fused kernel
 # first rearranges its weights, and that doesn't pay off over fewer steps.
 MIN_FUSED_STEPS = 6
 
 
-def select_lstm_kernel(
-    lstm: nn.RNNBase, batch_sizes: Tensor, tensors: Sequence[Tensor]
+def select_rnn_kernel(
+    rnn: nn.RNNBase, batch_sizes: Tensor, tensors: Sequence[Tensor]
 ) -> ModuleType | None:
-    """Return the module `lstm_c` or `lstm_torch`, or None for the reference kernel (`nn.LSTM`).
+    """Return the module `rnn_c` or `rnn_torch`, or None for the reference kernel (PyTorch's).
 
     `tensors` has everything that the kernel would read: the inputs, the state and the weights.
     """
     # On a GPU the reference kernel is the fastest, because cuDNN reads packed input directly.
-    if lstm.proj_size or not are_cpu_float32(tensors) or reference_kernel_requested():
+    if rnn.proj_size or not are_cpu_float32(tensors) or reference_kernel_requested():
         return None
     if library.instruction_set:
-        return lstm_c
-    # If all sentences have the same length, `nn.LSTM` can use its fused kernel.
-    prefers_fused = len(batch_sizes) >= MIN_FUSED_STEPS and batch_sizes[0] == batch_sizes[-1]
-    return None if prefers_fused else lstm_torch
+        return rnn_c
+    # If all sentences have the same length, `nn.LSTM` can use its fused kernel. `nn.GRU` has none.
+    is_long_rectangle = len(batch_sizes) >= MIN_FUSED_STEPS and batch_sizes[0] == batch_sizes[-1]
+    return None if rnn.mode == "LSTM" and is_long_rectangle else rnn_torch
 
 
 def kernel_name() -> str:
-    """Describe the kernel that runs `padless.nn.LSTM` on this machine's CPU.
+    """Describe the kernel that runs the LSTM, the GRU and attention on this machine's CPU.
 
     Returns:
         A string such as "compiled kernel (avx2)" if the C kernel is in use. Otherwise "PyTorch

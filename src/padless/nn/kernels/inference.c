@@ -106,7 +106,7 @@ void FOR_ISA(linear)(const LinearStack *s, const float *in, int64_t rows, float 
     in_parallel(linear_task, &job, (int)(s->layers * job.shards), (int)threads);
 }
 
-// ---- A bidirectional LSTM's loop over time steps, with the equations of lstm.c.
+// ---- A bidirectional LSTM's loop over time steps, with the equations of rnn_cells.h.
 //
 // A thread runs one shard of the sentences in one direction, with continuous batching: each step
 // advances the sentence in every slot by one token, and a finished sentence's slot is reused for

@@ -17,7 +17,7 @@ from padless.nn.char_cnn import CharCNN
 from padless.nn.kernels import library
 from padless.nn.kernels.char_conv import filter_contributions
 from padless.nn.kernels.library import aligned_empty, buffer_address, checked_address
-from padless.nn.kernels.lstm_c import WIDEST_PANEL
+from padless.nn.kernels.rnn_c import WIDEST_PANEL
 from padless.nn.kernels.tensor_memory import KernelTensors
 
 # These mirror the structs of the same names in inference.c, which describes each field.

@@ -1,4 +1,4 @@
-// Multiplying a few rows by a weight matrix, which is most of the work in an LSTM step.
+// Multiplying a few rows by a weight matrix, which is most of the work in an RNN step.
 //
 // The weights are first rearranged into panels of PANEL columns, so that the product reads them
 // sequentially. The product keeps a tile of sums in registers, and loads each weight once for ROWS
@@ -89,7 +89,7 @@ INLINE void single_row(Weights w, int64_t first, const float *in, float *out) {
 }
 
 // Compute out = in @ weights for `count` rows, which are `stride` rows apart in both arrays.
-// With `from_last`, the panels are visited from last to first. An LSTM alternates this flag, so
+// With `from_last`, the panels are visited from last to first. An RNN alternates this flag, so
 // that each step starts with the weights that the previous step left in the CPU cache.
 static void multiply(Weights w, const float *in, float *out, int64_t count, int stride,
                      int from_last) {

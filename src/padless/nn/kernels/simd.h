@@ -1,4 +1,4 @@
-// SIMD vectors of floats, and the LSTM's activation functions on them.
+// SIMD vectors of floats, and activation functions on them.
 //
 // A vector has LANES floats: as many as a register holds in the instruction set being compiled for.
 // GCC and Clang let vectors use the operators of a float, and turn those into SIMD instructions.
@@ -71,17 +71,34 @@ INLINE vec clamp(vec x, float limit) {
 #endif
 }
 
-// Return e^x - 1, which keeps its precision near x = 0. With x = n ln 2 + r, e^x is 2^n e^r: 2^n is
-// written directly into a float's exponent bits, and e^r comes from a short Taylor series.
-INLINE vec exp_minus_1(vec x, float limit) {
-    x = clamp(x, limit);  // `limit` must be at most 87, so that 2^n fits in a float.
+// Return the larger of each pair of lanes, or `a` if one of them is NaN.
+INLINE vec maximum(vec a, vec b) {
+    mask is_larger = b > a;
+    return (vec)(((mask)a & ~is_larger) | ((mask)b & is_larger));
+}
+
+// With x = n ln 2 + r, e^x is 2^n e^r. Return e^r - 1, from a short Taylor series, and set `power`
+// to 2^n, which is written directly into a float's exponent bits. |x| must be at most 87.
+INLINE vec exp_in_parts(vec x, vec *power) {
     const float shift = 0x1.8p23f;  // Adding this rounds to an integer, left in the low bits.
     vec shifted = x * 1.44269504f + shift, n = shifted - shift;  // n = round(x / ln 2)
-    vec power = (vec)(((bits)shifted + 127) << 23);              // 2^n
+    *power = (vec)(((bits)shifted + 127) << 23);
     vec r = x - n * 0x1.62e4p-1f - n * 0x1.7f7d1cp-20f;  // ln 2 in two parts, for precision
     vec tail = 1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720 + r * (1.0f / 5040)));
-    vec series = r + r * r * (1.0f / 2 + r * (1.0f / 6 + r * tail));  // e^r - 1
+    return r + r * r * (1.0f / 2 + r * (1.0f / 6 + r * tail));
+}
+
+// Return e^x - 1, which keeps its precision near x = 0. First x is clamped to `limit`, at most 87.
+INLINE vec exp_minus_1(vec x, float limit) {
+    vec power, series = exp_in_parts(clamp(x, limit), &power);
     return power * series + (power - 1.0f);
+}
+
+// Return e^x for x <= 0. Below e^-60 the result is 0, since products of such tiny numbers would be
+// denormal, and some CPUs are a hundred times slower on those.
+INLINE vec exp_of_negative(vec x) {
+    vec power, series = exp_in_parts(clamp(x, 60.0f), &power);
+    return replace(power * series + power, x < -60.0f, 0.0f);
 }
 
 // Return 1 + e^-x, which is 1 / sigmoid(x).

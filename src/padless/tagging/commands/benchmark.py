@@ -10,8 +10,9 @@ Each strategy is timed with random batches, and with bucket batches (sentences o
   pad to the longest of all   pad each sentence to the longest sentence of the training data
   pad                         pad each sentence to the longest sentence of its batch
   mask                        pad likewise, but keep the padding from affecting real tokens
-  stock pack                  no padding, with PyTorch's built-in RNN on a PackedSequence
-  tuned pack                  no padding, with padless's kernel (CPU LSTMs only), else PyTorch's
+  stock pack                  no padding, with PyTorch's layers: an RNN gets a PackedSequence,
+                              and attention or a convolution runs once for each sentence length
+  tuned pack                  no padding, with padless's layers
 
 Speeds count real tokens only, not padding. A case is "exact" if a sentence gets the same logits in
 a batch as it does alone.
@@ -21,6 +22,7 @@ Run nothing else on the machine meanwhile.
 
 Examples:
   padless benchmark data=ud_ewt
+  padless benchmark data=ud_ewt model/encoder=attention
   padless benchmark data=files data.train=train.conll model/head=crf output=timings
 """
 
@@ -43,8 +45,8 @@ from padless.system.tables import table
 
 BENCHMARK_KEYS = ("output", "seconds", "repeats")  # Any other argument is a Hydra override.
 LEGEND = """\
-stock pack: no padding, with PyTorch's built-in RNN.
-tuned pack: no padding, with padless's kernel for an LSTM on a CPU, else with PyTorch's.
+stock pack: no padding, with PyTorch's own layers.
+tuned pack: no padding, with padless's layers.
 exact: a sentence gets the same logits in a batch as it does alone."""
 Row = dict[str, Any]  # The results of one case, as `StepTimer.results` returns them.
 
@@ -138,7 +140,7 @@ def _half_range(row: Row, task: str) -> float:
 
 def _recommendation(rows: list[Row]) -> str:
     """Return a sentence that recommends the exact case that trains fastest."""
-    # strategy=pad is never recommended: it is exact only by luck, if all sentences have one length.
+    # strategy=pad is never recommended. Where it is exact, as for a convolution, so is mask.
     candidates = [row for row in rows if row["exact"] and "=pad" not in row["overrides"]]
     best = max(candidates, key=_speed)
     baseline = next(row for row in rows if (row["strategy"], row["batching"]) == ("pad", "random"))

@@ -17,6 +17,7 @@ from padless.data.collate import Collate
 from padless.data.sampler import BucketSampler, RandomSampler
 from padless.module import TaggingModule
 from padless.nn.grad_clip import clip_norm
+from padless.nn.plans import LayerCalls
 from padless.shell.config.resolve import Config
 from padless.strategies import Mask, Pack, Pad
 from padless.system.notices import progress_bar
@@ -56,7 +57,7 @@ def all_cases(config: Config, data: EncodedSplit) -> list[BenchmarkCase]:
         "pad to the longest of all": (Pad(longest), f"strategy=pad strategy.length={longest}"),
         "pad": (Pad(), "strategy=pad"),
         "mask": (Mask(), "strategy=mask"),
-        # "stock" is the reference kernel (torch's own nn.LSTM), and "tuned" is padless's kernel.
+        # "stock" is PyTorch's own layer, and "tuned" is padless's.
         "stock pack": (Pack("torch"), "strategy=pack strategy.kernel=torch"),
         "tuned pack": (Pack(), "strategy=pack"),
     }
@@ -168,27 +169,31 @@ class StepTimer:
             size - lengths[batch].sum()
             for size, batch in zip(padded_sizes, case.batches, strict=True)
         ]
-        is_padded = isinstance(case.collate.strategy, Pad)  # `Mask` is a subclass of `Pad`.
         largest_batch = case.collate(case.batches[-1]).to(self.device)
         self.network.train()
+        peak_bytes = peak_memory(partial(self.train, largest_batch), self.device)
+        exact, calls = self._check_batch(case, case.batches[np.argmax(padding)])
+        # Only the layers that were really given padding count, whatever the strategy's name.
+        computed_padding = calls.padded_share * sum(padding)
         return {
             "strategy": case.strategy,
             "batching": case.batching,
             "overrides": case.overrides,
             **{task: _median_and_range(speeds) for task, speeds in case.speeds.items()},
-            "padding_share": float(sum(padding) / sum(padded_sizes)) if is_padded else 0.0,
-            "peak_memory_mb": peak_memory(partial(self.train, largest_batch), self.device) / 1e6,
-            "exact": self._is_exact(case, case.batches[np.argmax(padding)]),
+            "padding_share": float(computed_padding / (lengths.sum() + computed_padding)),
+            "peak_memory_mb": peak_bytes / 1e6,
+            "exact": exact,
         }
 
     @torch.inference_mode()
-    def _is_exact(self, case: BenchmarkCase, sentences: list[int]) -> bool:
-        """Return True if a batch's logits match those of its sentences run one at a time.
+    def _check_batch(self, case: BenchmarkCase, sentences: list[int]) -> tuple[bool, LayerCalls]:
+        """Return whether a batch's logits are exact, and how the encoder used the batch's plan.
 
-        The single sentences run with no padding, on the reference kernel (torch's own nn.LSTM).
+        Exact logits match those of the sentences run one at a time, on PyTorch's own layers.
         """
         self.network.eval()
-        batch_logits = self.network(case.collate(sentences).to(self.device))
+        whole_batch = case.collate(sentences).to(self.device)
+        batch_logits = self.network(whole_batch)
         single_logits = []
         for sentence in sentences:
             batch = case.collate([sentence])
@@ -196,7 +201,8 @@ class StepTimer:
             single_logits.append(self.network(batch.to(self.device)))
         tolerance = 1e-4 if self.device.type == "cpu" else 5e-3  # cuDNN rounds to TF32.
         expected = torch.cat(single_logits)
-        return torch.allclose(batch_logits, expected, rtol=tolerance, atol=tolerance)
+        exact = torch.allclose(batch_logits, expected, rtol=tolerance, atol=tolerance)
+        return exact, whole_batch.plan.calls
 
 
 def peak_memory(work: Callable[[], None], device: torch.device) -> int:

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
+from padless.nn.fastest_rnn import is_plain_single_layer
 from padless.nn.kernels.dispatch import are_cpu_float32, kernel_name
-from padless.nn.lstm import LSTM, is_single_layer_lstm
+from padless.nn.rnn import FastRNN
 from padless.shell.config.resolve import Config
 from padless.shell.run_folder import Job
 from padless.strategies import Pack
@@ -70,18 +73,21 @@ def _vocabulary_rows(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
 
 
 def _describe_kernel(trainer: Any, module: Any) -> str:
-    """Name the kernel that runs the RNN. padless's kernels need a packed fp32 LSTM on a CPU."""
-    lstms: list[Any] = [
-        layer
-        for layer in module.modules()
-        if isinstance(layer, LSTM) or is_single_layer_lstm(layer)
-    ]
-    allows_fast_kernel = trainer.datamodule.strategy == Pack("auto")
-    if allows_fast_kernel and any(
-        not lstm.proj_size and are_cpu_float32([lstm.weight_hh_l0]) for lstm in lstms
-    ):
-        return kernel_name()
+    """Name the kernel that runs the encoder. padless's kernels need packed fp32 input on a CPU."""
+    layers = list(module.modules())
+    if trainer.datamodule.strategy == Pack("auto"):
+        if any(map(_has_fast_kernel, layers)):
+            return kernel_name()
+        if any(isinstance(layer, nn.Conv1d) for layer in layers):
+            return "convolutions as matrix products"
     return "reference kernel (built into PyTorch)"
+
+
+def _has_fast_kernel(layer: Any) -> bool:
+    if isinstance(layer, nn.TransformerEncoder):
+        return are_cpu_float32(list(layer.parameters()))
+    is_supported_rnn = isinstance(layer, FastRNN) or is_plain_single_layer(layer)
+    return is_supported_rnn and not layer.proj_size and are_cpu_float32([layer.weight_hh_l0])
 
 
 def _describe_optimizer(trainer: Any, module: Any) -> str:

@@ -10,7 +10,6 @@ import torch
 from padless.data.sampler import batch_boundaries, padding_shares
 from padless.datamodule import TaggingData
 from padless.module import TaggingModule
-from padless.shell.progress import Progress
 from padless.shell.reports.page import Curve, downsample, logged_curves
 from padless.strategies import Pack
 from padless.tagging.corpus.encoding import EncodedSplit
@@ -21,13 +20,14 @@ from padless.tagging.scoring.evaluation import Evaluation
 from padless.tagging.serving.predictions import tagged_sentences
 from padless.tagging.serving.torch_predictor import TorchPredictor
 from padless.tagging.tagger import Tagger
+from padless.training.step_hooks import TokenProgress
 
 MAX_MATRIX_TAGS = 30  # The confusion matrix shows only the most frequent tags.
 LENGTH_BINS = (0, 5, 10, 20, 40, 80, np.inf)
 
 
 def page_contents(
-    module: TaggingModule, data: TaggingData, progress: Progress, metrics: dict[str, float]
+    module: TaggingModule, data: TaggingData, progress: TokenProgress, metrics: dict[str, float]
 ) -> dict[str, Any]:
     """Return the variables of the template page.html. This tags the test or validation split."""
     split_name = "test" if "test" in data.splits else "val"
@@ -41,11 +41,12 @@ def page_contents(
         "split": split_name,
         "metrics": metrics,
         "padding": padding_shares(data.splits["train"].corpus.lengths),
+        "plan_is_used": progress.plan_is_used,
         "columns": {name: _column_details(evaluation) for name, evaluation in evaluations.items()},
     }
 
 
-def _curves(module: TaggingModule, progress: Progress, columns: list[str]) -> list[Curve]:
+def _curves(module: TaggingModule, progress: TokenProgress, columns: list[str]) -> list[Curve]:
     """Return the learning curves. `columns` names the tag columns; a single one is named ""."""
     epochs = dict(enumerate(progress.logged(), 1))
     # The training loss is the sum over the tag columns, so sum the validation losses too.

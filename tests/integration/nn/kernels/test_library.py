@@ -10,7 +10,7 @@ import sys
 import pytest
 import torch
 from helpers import ROOT, assert_identical, finish, start
-from lstms import lstm_pair, outputs_and_gradients, random_packed
+from rnns import outputs_and_gradients, random_packed, rnn_pair
 
 from padless.nn.kernels import build, library
 
@@ -43,7 +43,7 @@ def test_the_library_does_not_require_a_newer_openmp_than_pytorch_2_6_ships():
 )
 def test_a_forked_child_can_run_the_c_kernel_on_several_threads(set_threads):
     set_threads(2)
-    (lstm, _), inputs = lstm_pair(3, 9, bidirectional=True), random_packed([5, 1, 2] * 4, 3)
+    (lstm, _), inputs = rnn_pair("LSTM", 3, 9, bidirectional=True), random_packed([5, 1, 2] * 4, 3)
     expected = outputs_and_gradients(lstm, inputs)  # starts the parent's threads
     child = multiprocessing.get_context("fork").Process(
         target=lambda: assert_identical(outputs_and_gradients(lstm, inputs), expected), daemon=True
@@ -66,8 +66,8 @@ def test_a_missing_or_broken_compiler_raises_no_compiler_error(compiler, tmp_pat
 @needs_library
 def test_a_compile_error_shows_the_compiler_output(tmp_path, monkeypatch):
     monkeypatch.setattr(build, "HERE", tmp_path)
-    (tmp_path / "lstm.c").write_text("int broken(")
-    with pytest.raises(build.BuildError, match=r"lstm\.c:1") as caught:
+    (tmp_path / "rnn.c").write_text("int broken(")
+    with pytest.raises(build.BuildError, match=r"rnn\.c:1") as caught:
         build.build(tmp_path)
     assert caught.type is build.BuildError
 
@@ -75,7 +75,7 @@ def test_a_compile_error_shows_the_compiler_output(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_toolkit_ignores_a_stale_library_and_needs_no_lightning_or_hydra(tmp_path):
     package = shutil.copytree(ROOT / "src/padless", tmp_path / "padless")
-    with (package / "nn/kernels/lstm.c").open("a") as file:
+    with (package / "nn/kernels/rnn.c").open("a") as file:
         file.write("// edited\n")
     program = (
         "import sys; sys.modules.update(lightning=None, hydra=None, omegaconf=None);"
@@ -95,7 +95,7 @@ def test_the_toolkit_ignores_a_stale_library_and_needs_no_lightning_or_hydra(tmp
 @pytest.mark.slow
 def test_build_if_missing_compiles_again_only_after_the_c_source_changes(tmp_path):
     kernels = shutil.copytree(ROOT / "src/padless/nn/kernels", tmp_path / "kernels")
-    (kernels / ".#lstm.c").symlink_to("an editor's lock")
+    (kernels / ".#rnn.c").symlink_to("an editor's lock")
     (kernels / build.library_path().name).touch()
 
     def run_build(*arguments):

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from helpers import ROOT
-from lstms import forbid_reference_kernel, lstm_pair
+from rnns import forbid_reference_kernel, rnn_pair
 
 import padless
 from padless.nn.kernels.tensor_memory import KernelTensors
@@ -37,7 +37,7 @@ def test_the_lstm_takes_lazy_gradients(name, result):
         BACKWARD_PASSES[name]([outputs, *state][result], inputs)
         return [each.grad + torch.zeros(()) for each in (inputs, *lstm.parameters())]
 
-    ours, reference = lstm_pair(5, 7, bidirectional=True)
+    ours, reference = rnn_pair("LSTM", 5, 7, bidirectional=True)
     with forbid_reference_kernel():
         found = gradients(ours)
     torch.testing.assert_close(found, gradients(reference))
@@ -45,7 +45,7 @@ def test_the_lstm_takes_lazy_gradients(name, result):
 
 @pytest.mark.usefixtures("kernel")
 def test_the_lstm_and_the_char_cnn_take_negated_views_as_weights_and_inputs():
-    lstm, cnn = lstm_pair(5, 7)[0], padless.nn.CharCNN(9)
+    lstm, cnn = rnn_pair("LSTM", 5, 7)[0], padless.nn.CharCNN(9)
     inputs, state, characters = torch.randn(4, 3, 5), torch.randn(1, 3, 7), torch.tensor([[1, 2]])
     expected = lstm(inputs, (state, state)), cnn(characters, [2])
     for module in lstm, cnn.table, cnn.filters:

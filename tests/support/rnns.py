@@ -1,4 +1,4 @@
-"""Helpers that compare `padless.nn.LSTM` with PyTorch's `nn.LSTM`, the reference."""
+"""Helpers that compare `padless.nn.LSTM` and `GRU` with PyTorch's, which are the reference."""
 
 from contextlib import contextmanager
 from unittest import mock
@@ -9,17 +9,29 @@ from torch.nn.utils.rnn import PackedSequence, pack_sequence
 
 import padless
 
+KINDS = ["LSTM", "GRU"]
 
-def lstm_pair(*sizes, **options):
-    """Return a `padless.nn.LSTM` and an `nn.LSTM` with the same weights."""
+
+def rnn_pair(kind, *sizes, **options):
+    """Return padless's and PyTorch's layer of this kind, with the same weights."""
     torch.manual_seed(0)
-    ours, reference = padless.nn.LSTM(*sizes, **options), nn.LSTM(*sizes, **options)
+    ours, reference = (getattr(module, kind)(*sizes, **options) for module in (padless.nn, nn))
     reference.load_state_dict(ours.state_dict())
     return ours, reference
 
 
 def random_packed(lengths, width):
     return pack_sequence([torch.randn(length, width) for length in lengths], enforce_sorted=False)
+
+
+def as_hx(kind, h, c):
+    """Return the initial state that this kind of layer takes. A GRU has no use for `c`."""
+    return (h, c) if kind == "LSTM" else h
+
+
+def parts_of(state):
+    """Return an LSTM's or a GRU's state as a list of tensors, which is empty for None."""
+    return [] if state is None else list(state) if isinstance(state, tuple) else [state]
 
 
 def data_of(value):
@@ -31,26 +43,30 @@ def with_gradient(value, dtype):
     return value._replace(data=data) if isinstance(value, PackedSequence) else data
 
 
-def outputs_and_gradients(lstm, inputs, state=None):
+def outputs_and_gradients(rnn, inputs, state=None):
     """Return the outputs, the final state, and the gradients of the inputs and all weights.
 
     The backward pass starts from seeded random gradients, so two calls can be compared.
     """
-    dtype = lstm.weight_hh_l0.dtype
+    dtype = rnn.weight_hh_l0.dtype
     inputs = with_gradient(inputs, dtype)
-    state = state and tuple(with_gradient(part, dtype) for part in state)
-    outputs, last = lstm(inputs, state)
-    results, random = [data_of(outputs), *last], torch.Generator().manual_seed(0)
+    parts = [with_gradient(part, dtype) for part in parts_of(state)]
+    outputs, last = rnn(inputs, as_hx(rnn.mode, parts[0], parts[-1]) if parts else None)
+    results, random = [data_of(outputs), *parts_of(last)], torch.Generator().manual_seed(0)
     output_gradients = [torch.randn(each.shape, generator=random).to(dtype) for each in results]
-    given = [data_of(inputs), *(state or ()), *lstm.parameters()]
+    given = [data_of(inputs), *parts, *rnn.parameters()]
     layout = list(outputs[1:]) if isinstance(outputs, PackedSequence) else []
     return [*results, *torch.autograd.grad(results, given, output_gradients), *layout]
 
 
 @contextmanager
 def forbid_reference_kernel():
-    """Fail if `nn.LSTM.forward` runs, so that a test can't compare the reference with itself."""
-    with mock.patch.object(nn.LSTM, "forward", side_effect=AssertionError("PyTorch's kernel ran")):
+    """Fail if PyTorch's `forward` runs, so that a test can't compare the reference with itself."""
+    error = AssertionError("PyTorch's kernel ran")
+    with (
+        mock.patch.object(nn.LSTM, "forward", side_effect=error),
+        mock.patch.object(nn.GRU, "forward", side_effect=error),
+    ):
         yield
 
 

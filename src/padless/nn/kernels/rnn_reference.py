@@ -15,7 +15,7 @@ reference_kernel_requested = _USE_REFERENCE.get  # returns True inside `use_refe
 
 @contextmanager
 def use_reference_kernel() -> Iterator[None]:
-    """Make a `padless.nn.LSTM` run as a plain `nn.LSTM`, in this block and this thread."""
+    """Make this package's LSTM and GRU run as PyTorch's, in this block and this thread."""
     # `torch.compile` can't trace a ContextVar, and always gets the reference kernel anyway.
     reset_token = None if torch.compiler.is_compiling() else _USE_REFERENCE.set(True)
     try:

@@ -1,0 +1,149 @@
+"""An `nn.Conv1d` that also takes a `PackedSequence`, and computes on no padding.
+
+A convolution of width 3 is a sum of three linear layers: one on each token's left neighbour, one on
+the token itself, and one on its right neighbour. So flat tokens need only the index of each
+neighbour. A neighbour beyond the end of a sequence is a row of zeros.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+from padless.nn.drop_in import DropIn
+from padless.nn.packing import Packing, packing_of, token_coordinates, with_data
+from padless.nn.rectangles import map_equal_lengths
+
+
+class Conv1d(DropIn, nn.Conv1d):
+    """An `nn.Conv1d`, with its arguments and state dict, that also takes packed input.
+
+    Given a `PackedSequence`, each sequence gets the result that it would get alone. The lengths
+    must stay the same, so that needs `stride=1` and `padding="same"`, or the padding that equals
+    it. Any other input goes to PyTorch's own `forward`.
+
+    Args:
+        *args: The positional arguments of `torch.nn.Conv1d`: `in_channels`, `out_channels` and
+            `kernel_size`.
+        **kwargs: The keyword arguments of `torch.nn.Conv1d`, such as `padding`, `dilation` and
+            `groups`.
+
+    Example:
+        >>> import padless
+        >>> import torch
+        >>> from torch.nn.utils.rnn import pack_sequence
+        >>> conv = padless.nn.Conv1d(4, 8, kernel_size=3, padding="same")
+        >>> sentences = [torch.randn(2, 4), torch.randn(3, 4)]  # each [length, channels]
+        >>> conv(pack_sequence(sentences, enforce_sorted=False)).data.shape  # 5 tokens
+        torch.Size([5, 8])
+    """
+
+    def forward(self, input: Any) -> Any:
+        """Run the convolution.
+
+        Args:
+            input: A `PackedSequence` whose data is `[tokens, in_channels]`, or a tensor
+                `[batch, in_channels, steps]` as `nn.Conv1d` takes it.
+
+        Returns:
+            The outputs, laid out like `input`, with `out_channels` channels.
+
+        Raises:
+            ValueError: If the input is packed, and the settings would change its lengths.
+        """
+        if not isinstance(input, PackedSequence):
+            return self._torch_forward(input)
+        check_keeps_lengths(self)
+        packing = packing_of(input)
+        if self.padding_mode == "zeros":
+            windows = _packed_windows(self, packing)
+            return with_data(input, _sum_over_windows(self, input.data, windows))
+        packing = packing.to(input.data.device)
+        convolve = partial(convolve_rectangle, super().forward)
+        outputs = map_equal_lengths(convolve, packing.unpack(input), packing.lengths)
+        return with_data(input, outputs.index_select(0, packing.order[0]))
+
+
+def check_keeps_lengths(conv: nn.Conv1d) -> None:
+    """Raise a ValueError unless the convolution gives one output for each input token."""
+    if conv.stride != (1,):
+        raise ValueError(
+            f"a Conv1d with stride={conv.stride[0]} would shorten the sequences. Packed input "
+            "and plan.run need stride=1."
+        )
+    span = conv.dilation[0] * (conv.kernel_size[0] - 1)  # from a window's first token to its last
+    padding = conv.padding if isinstance(conv.padding, str) else conv.padding[0]
+    if padding != "same" and (0 if padding == "valid" else padding) != span / 2:
+        raise ValueError(
+            f"a Conv1d with padding={padding!r} would change the sequences' lengths. Packed input "
+            'and plan.run need padding="same".'
+        )
+
+
+def convolve_rectangle(conv: Callable[[Tensor], Tensor], rectangle: Tensor) -> Tensor:
+    """Call a convolution, which wants the channels first, on `[sequences, steps, width]`."""
+    return conv(rectangle.transpose(1, 2)).transpose(1, 2)
+
+
+def convolve_tokens(conv: nn.Conv1d, tokens: Tensor, lengths: Tensor) -> Tensor:
+    """Run a zero-padded convolution on `[tokens, in_channels]`, sequence after sequence."""
+    return _sum_over_windows(conv, tokens, _windows(conv, lengths.numpy()))
+
+
+def _windows(conv: nn.Conv1d, lengths: np.ndarray) -> np.ndarray:
+    """Return the index of each token's neighbours, `[kernel_size, tokens]`, in token order.
+
+    Beyond the ends of a sequence, the index is the number of tokens.
+    """
+    offsets = conv.dilation[0] * np.arange(conv.kernel_size[0])[:, None]
+    offsets -= offsets[-1, 0] // 2  # As in PyTorch, an even window reaches further to the right.
+    _, (tokens_before, tokens_after) = token_coordinates(lengths)
+    is_inside = (-offsets <= tokens_before) & (offsets <= tokens_after)
+    num_tokens = len(tokens_before)
+    return np.where(is_inside, np.arange(num_tokens) + offsets, num_tokens)
+
+
+def _packed_windows(conv: nn.Conv1d, packing: Packing) -> np.ndarray:
+    """Return `_windows` for tokens in packed order, so that the tokens needn't be reordered."""
+    position, order = packing.position[0].numpy(), packing.order[0].numpy()
+    windows = _windows(conv, packing.lengths.numpy()).take(order, axis=1)
+    return np.append(position, len(position))[windows]
+
+
+def _sum_over_windows(conv: nn.Conv1d, tokens: Tensor, windows: np.ndarray) -> Tensor:
+    """Return `[tokens, out_channels]`: the bias, plus each neighbour times its weights."""
+    if tokens.shape[1:] != (conv.in_channels,):
+        raise ValueError(
+            f"packed data must be [tokens, {conv.in_channels}], with a token's channels last, "
+            f"not {list(tokens.shape)}"
+        )
+    with_zero_row = F.pad(tokens, (0, 0, 0, 1))
+    all_rows = torch.from_numpy(windows).to(tokens.device, non_blocking=True)
+    weights = conv.weight.permute(2, 0, 1).contiguous()  # [kernel_size, out, in / groups]
+    # Taking one neighbour at a time needs less memory than gathering whole windows.
+    outputs: Any = conv.bias
+    for rows, weight in zip(all_rows, weights, strict=True):
+        outputs = _add_linear(outputs, with_zero_row.index_select(0, rows), weight, conv.groups)
+    # Autocast converts matrix products, but not the sums and products of a grouped convolution.
+    device = tokens.device.type
+    if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
+        return outputs.to(torch.get_autocast_dtype(device))
+    return outputs
+
+
+def _add_linear(total: Tensor | None, inputs: Tensor, weight: Tensor, groups: int) -> Tensor:
+    """Return `total + inputs @ weight.T`, where each group of outputs reads its group of inputs."""
+    if groups == 1:
+        return F.linear(inputs, weight, total)
+    inputs = inputs.unflatten(1, (groups, -1))  # [tokens, groups, in / groups]
+    weight = weight.unflatten(0, (groups, -1))  # [groups, out / groups, in / groups]
+    if weight.shape[2] == 1:  # A depthwise convolution has nothing to sum within a group.
+        product = (inputs * weight.squeeze(2)).flatten(1)
+    else:
+        product = torch.einsum("tgi,goi->tgo", inputs, weight).flatten(1)
+    return product if total is None else total + product

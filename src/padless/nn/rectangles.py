@@ -1,0 +1,57 @@
+"""Giving flat tokens to a layer that needs a rectangle, `[sequences, steps, ...]`.
+
+There are two ways: pad all sequences to one length, or call the layer once for each length. Flat
+tokens are `[tokens, ...]`, sequence after sequence. Lengths and masks stay on the CPU, so that a
+GPU is never waited for.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+
+def real_token_mask(lengths: Tensor, steps: int) -> Tensor:
+    """Return a `[sequences, steps]` mask that is True at real tokens, and False at padding."""
+    return torch.arange(steps, device="cpu") < lengths.unsqueeze(1)
+
+
+def to_padded(tokens: Tensor, is_real: Tensor) -> Tensor:
+    """Turn `[tokens, ...]` into `[sequences, steps, ...]`, with zeros where `is_real` is False."""
+    padded = tokens.new_zeros(is_real.numel(), *tokens.shape[1:])
+    padded.index_copy_(0, _true_indices(is_real, tokens.device), tokens)
+    return padded.unflatten(0, is_real.shape)
+
+
+def to_tokens(padded: Tensor, is_real: Tensor) -> Tensor:
+    """Turn `[sequences, steps, ...]` into `[tokens, ...]`. This undoes `to_padded`."""
+    return padded.flatten(0, 1).index_select(0, _true_indices(is_real, padded.device))
+
+
+def _true_indices(mask: Tensor, device: torch.device) -> Tensor:
+    return mask.flatten().nonzero().squeeze(1).to(device, non_blocking=True)
+
+
+def map_equal_lengths(
+    function: Callable[[Tensor], Tensor], tokens: Tensor, lengths: Tensor
+) -> Tensor:
+    """Call `function` on each group of sequences of one length, which needs no padding.
+
+    `function` takes and returns `[sequences, length, ...]`. The result is in the order of `tokens`.
+    """
+    sizes = lengths.tolist()
+    groups = sorted(Counter(filter(None, sizes)).items(), reverse=True)  # (length, sequences)
+    order = None
+    if sizes != sorted(sizes, reverse=True):
+        # Sort the tokens by their sequence's length, so that each group is one slice.
+        order = lengths.repeat_interleave(lengths).argsort(descending=True, stable=True)
+        tokens = tokens.index_select(0, order.to(tokens.device))
+    slices = tokens.split([length * sequences for length, sequences in groups])
+    outputs = torch.cat(
+        [
+            function(group.unflatten(0, (sequences, length))).flatten(0, 1)
+            for group, (length, sequences) in zip(slices, groups, strict=True)
+        ]
+    )
+    return outputs if order is None else outputs.index_select(0, order.argsort().to(tokens.device))
