@@ -91,7 +91,7 @@ def jagged(encoder: Any, sequences: list[Tensor]) -> Forward:
 
     def nested(values: Tensor) -> Tensor:
         return torch.nested.nested_tensor_from_jagged(
-            values, offsets, min_seqlen=min(lengths), max_seqlen=max(lengths)
+            values.contiguous(), offsets, min_seqlen=min(lengths), max_seqlen=max(lengths)
         ).transpose(1, 2)
 
     def forward() -> Tensor:

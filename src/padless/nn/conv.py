@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from padless.nn.drop_in import DropIn
-from padless.nn.packing import Packing, packing_of, token_coordinates, with_data
+from padless.nn.packing import check_batch_sizes, packing_of, token_coordinates, with_data
 from padless.nn.rectangles import map_equal_lengths
 
 
@@ -59,14 +59,14 @@ class Conv1d(DropIn, nn.Conv1d):
         if not isinstance(input, PackedSequence):
             return self._torch_forward(input)
         check_keeps_lengths(self)
-        packing = packing_of(input)
         if self.padding_mode == "zeros":
-            windows = _packed_windows(self, packing)
+            check_batch_sizes(input.batch_sizes, len(input.data))
+            windows = _packed_windows(_offsets(self), input.batch_sizes.numpy())
             return with_data(input, _sum_over_windows(self, input.data, windows))
-        packing = packing.to(input.data.device)
+        packing = packing_of(input)
         convolve = partial(convolve_rectangle, super().forward)
-        outputs = map_equal_lengths(convolve, packing.unpack(input), packing.lengths)
-        return with_data(input, outputs.index_select(0, packing.order[0]))
+        outputs = map_equal_lengths(convolve, input.data, packing.lengths, packing.position[0])
+        return with_data(input, outputs)
 
 
 def check_keeps_lengths(conv: nn.Conv1d) -> None:
@@ -92,27 +92,35 @@ def convolve_rectangle(conv: Callable[[Tensor], Tensor], rectangle: Tensor) -> T
 
 def convolve_tokens(conv: nn.Conv1d, tokens: Tensor, lengths: Tensor) -> Tensor:
     """Run a zero-padded convolution on `[tokens, in_channels]`, sequence after sequence."""
-    return _sum_over_windows(conv, tokens, _windows(conv, lengths.numpy()))
+    return _sum_over_windows(conv, tokens, _windows(_offsets(conv), lengths.numpy()))
 
 
-def _windows(conv: nn.Conv1d, lengths: np.ndarray) -> np.ndarray:
+def _offsets(conv: nn.Conv1d) -> np.ndarray:
+    """Return where a window's tokens are relative to its centre, such as `[-1, 0, 1]`."""
+    offsets = conv.dilation[0] * np.arange(conv.kernel_size[0])
+    return offsets - offsets[-1] // 2  # As in PyTorch, an even window reaches further to the right.
+
+
+def _windows(offsets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Return the index of each token's neighbours, `[kernel_size, tokens]`, in token order.
 
     Beyond the ends of a sequence, the index is the number of tokens.
     """
-    offsets = conv.dilation[0] * np.arange(conv.kernel_size[0])[:, None]
-    offsets -= offsets[-1, 0] // 2  # As in PyTorch, an even window reaches further to the right.
     _, (tokens_before, tokens_after) = token_coordinates(lengths)
+    offsets, num_tokens = offsets[:, None], len(tokens_before)
     is_inside = (-offsets <= tokens_before) & (offsets <= tokens_after)
-    num_tokens = len(tokens_before)
     return np.where(is_inside, np.arange(num_tokens) + offsets, num_tokens)
 
 
-def _packed_windows(conv: nn.Conv1d, packing: Packing) -> np.ndarray:
-    """Return `_windows` for tokens in packed order, so that the tokens needn't be reordered."""
-    position, order = packing.position[0].numpy(), packing.order[0].numpy()
-    windows = _windows(conv, packing.lengths.numpy()).take(order, axis=1)
-    return np.append(position, len(position))[windows]
+def _packed_windows(offsets: np.ndarray, batch_sizes: np.ndarray) -> np.ndarray:
+    """Return what `_windows` does, but in packed order, so that the tokens needn't be reordered."""
+    # A sequence has the same row in every step, so a neighbour is that row of another step.
+    step, (row, _) = token_coordinates(batch_sizes)
+    wanted_step = step + offsets[:, None]
+    other_step = wanted_step.clip(0, len(batch_sizes) - 1)
+    is_inside = (other_step == wanted_step) & (row < batch_sizes[other_step])
+    step_starts = batch_sizes.cumsum() - batch_sizes
+    return np.where(is_inside, step_starts[other_step] + row, len(step))
 
 
 def _sum_over_windows(conv: nn.Conv1d, tokens: Tensor, windows: np.ndarray) -> Tensor:
@@ -127,8 +135,9 @@ def _sum_over_windows(conv: nn.Conv1d, tokens: Tensor, windows: np.ndarray) -> T
     weights = conv.weight.permute(2, 0, 1).contiguous()  # [kernel_size, out, in / groups]
     # Taking one neighbour at a time needs less memory than gathering whole windows.
     outputs: Any = conv.bias
-    for rows, weight in zip(all_rows, weights, strict=True):
-        outputs = _add_linear(outputs, with_zero_row.index_select(0, rows), weight, conv.groups)
+    for offset, rows, weight in zip(_offsets(conv), all_rows, weights, strict=True):
+        neighbours = tokens if offset == 0 else with_zero_row.index_select(0, rows)
+        outputs = _add_linear(outputs, neighbours, weight, conv.groups)
     # Autocast converts matrix products, but not the sums and products of a grouped convolution.
     device = tokens.device.type
     if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):

@@ -11,6 +11,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+Function = Callable[[Tensor], Tensor]
+
 
 def real_token_mask(lengths: Tensor, steps: int) -> Tensor:
     """Return a `[sequences, steps]` mask that is True at real tokens, and False at padding."""
@@ -34,24 +36,34 @@ def _true_indices(mask: Tensor, device: torch.device) -> Tensor:
 
 
 def map_equal_lengths(
-    function: Callable[[Tensor], Tensor], tokens: Tensor, lengths: Tensor
+    function: Function, tokens: Tensor, lengths: Tensor, rows: Tensor | None = None
 ) -> Tensor:
     """Call `function` on each group of sequences of one length, which needs no padding.
 
-    `function` takes and returns `[sequences, length, ...]`. The result is in the order of `tokens`.
+    `function` takes and returns `[sequences, length, ...]`. If given, `tokens[rows]` is sequence
+    after sequence, and `tokens` needn't be. The result is in the order of `tokens`.
     """
     sizes = lengths.tolist()
     groups = sorted(Counter(filter(None, sizes)).items(), reverse=True)  # (length, sequences)
-    order = None
     if sizes != sorted(sizes, reverse=True):
         # Sort the tokens by their sequence's length, so that each group is one slice.
-        order = lengths.repeat_interleave(lengths).argsort(descending=True, stable=True)
-        tokens = tokens.index_select(0, order.to(tokens.device))
-    slices = tokens.split([length * sequences for length, sequences in groups])
-    outputs = torch.cat(
-        [
+        by_length = lengths.repeat_interleave(lengths).argsort(descending=True, stable=True)
+        rows = by_length if rows is None else rows[by_length]
+
+    def on_each_group(sorted_tokens: Tensor) -> Tensor:
+        slices = sorted_tokens.split([length * sequences for length, sequences in groups])
+        outputs = [
             function(group.unflatten(0, (sequences, length))).flatten(0, 1)
             for group, (length, sequences) in zip(slices, groups, strict=True)
         ]
-    )
-    return outputs if order is None else outputs.index_select(0, order.argsort().to(tokens.device))
+        return torch.cat(outputs)
+
+    return map_reordered(on_each_group, tokens, rows)
+
+
+def map_reordered(function: Function, tokens: Tensor, rows: Tensor | None) -> Tensor:
+    """Call `function` on `tokens[rows]`, and put its result back in the order of `tokens`."""
+    if rows is None:
+        return function(tokens)
+    there, back = (index.to(tokens.device, non_blocking=True) for index in (rows, rows.argsort()))
+    return function(tokens.index_select(0, there)).index_select(0, back)

@@ -10,26 +10,38 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from padless.nn.kernels import attention as c_kernel
-from padless.nn.rectangles import map_equal_lengths, real_token_mask, to_padded, to_tokens
+from padless.nn.rectangles import (
+    map_equal_lengths,
+    map_reordered,
+    real_token_mask,
+    to_padded,
+    to_tokens,
+)
 
 
-def self_attention(qkv: Tensor, lengths: Tensor, dropout: float, is_causal: bool) -> Tensor:
+def self_attention(
+    qkv: Tensor, lengths: Tensor, dropout: float, is_causal: bool, rows: Tensor | None = None
+) -> Tensor:
     """Let each token attend to the tokens of its own sequence.
 
     Args:
-        qkv: `[tokens, 3, heads, head_size]`: the queries, keys and values, sequence after sequence.
+        qkv: `[tokens, 3, heads, head_size]`: the queries, keys and values.
         lengths: `[sequences]`, on the CPU.
         dropout: The dropout rate on the attention probabilities.
         is_causal: Whether a token sees only itself and the tokens before it.
+        rows: `[tokens]`, on the CPU: the rows of `qkv` that hold the first sequence's tokens, then
+            those of the second, and so on. The default is that `qkv` already has this order.
 
     Returns:
-        `[tokens, heads * head_size]`.
+        `[tokens, heads * head_size]`, in the order of `qkv`.
     """
     if c_kernel.can_attend(qkv, dropout):
-        return c_kernel.attend(qkv, lengths, dropout, is_causal)
+        return c_kernel.attend(qkv, lengths, rows, dropout, is_causal)
     if uses_rectangle(qkv, lengths):
-        return attend_on_rectangle(qkv, lengths, dropout, is_causal)
-    return map_equal_lengths(partial(_attend, dropout=dropout, is_causal=is_causal), qkv, lengths)
+        attend = partial(attend_on_rectangle, lengths=lengths, dropout=dropout, is_causal=is_causal)
+        return map_reordered(attend, qkv, rows)
+    attend = partial(_attend, dropout=dropout, is_causal=is_causal)
+    return map_equal_lengths(attend, qkv, lengths, rows)
 
 
 def uses_rectangle(tokens: Tensor, lengths: Tensor) -> bool:

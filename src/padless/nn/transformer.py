@@ -72,27 +72,32 @@ class TransformerEncoder(DropIn, nn.TransformerEncoder):
                 "packed input takes no mask. For causal attention, pass is_causal=True. For any "
                 "other mask, pass a padded tensor."
             )
-        packing = packing_of(src).to(src.data.device)
-        outputs = encode_tokens(self, packing.unpack(src), packing.lengths, bool(is_causal))
-        return with_data(src, outputs.index_select(0, packing.order[0]))
+        packing = packing_of(src)
+        rows = packing.position[0]  # Attention finds each sequence's tokens by these indices.
+        return with_data(src, encode_tokens(self, src.data, packing.lengths, bool(is_causal), rows))
 
 
 def encode_tokens(
-    encoder: nn.TransformerEncoder, tokens: Tensor, lengths: Tensor, is_causal: bool
+    encoder: nn.TransformerEncoder,
+    tokens: Tensor,
+    lengths: Tensor,
+    is_causal: bool,
+    rows: Tensor | None = None,
 ) -> Tensor:
-    """Run an encoder's layers on `[tokens, d_model]`, which is sequence after sequence."""
+    """Run an encoder's layers on `[tokens, d_model]`. `self_attention` explains the arguments."""
     if tokens.dim() != 2:
         raise ValueError(f"packed data must be [tokens, d_model], not {list(tokens.shape)}")
     if not all(map(_is_standard, encoder.layers)):
         forward = partial(nn.TransformerEncoder.forward, encoder)
         encode = partial(encode_rectangle, encoder, forward=forward, is_causal=is_causal)
-        return map_equal_lengths(encode, tokens, lengths)
+        return map_equal_lengths(encode, tokens, lengths, rows)
+    attend = partial(self_attention, lengths=lengths, is_causal=is_causal, rows=rows)
     for layer in encoder.layers:
         if layer.norm_first:
-            tokens = tokens + _attention_block(layer, layer.norm1(tokens), lengths, is_causal)
+            tokens = tokens + _attention_block(layer, layer.norm1(tokens), attend)
             tokens = tokens + _feed_forward_block(layer, layer.norm2(tokens))
         else:
-            tokens = layer.norm1(tokens + _attention_block(layer, tokens, lengths, is_causal))
+            tokens = layer.norm1(tokens + _attention_block(layer, tokens, attend))
             tokens = layer.norm2(tokens + _feed_forward_block(layer, tokens))
     return tokens if encoder.norm is None else encoder.norm(tokens)
 
@@ -109,12 +114,11 @@ def _is_standard(layer: Any) -> bool:
     )
 
 
-def _attention_block(layer: Any, tokens: Tensor, lengths: Tensor, is_causal: bool) -> Tensor:
+def _attention_block(layer: Any, tokens: Tensor, attend: Callable[..., Tensor]) -> Tensor:
     attention = layer.self_attn
     qkv = F.linear(tokens, attention.in_proj_weight, attention.in_proj_bias)
     qkv = qkv.unflatten(1, (3, attention.num_heads, attention.head_dim))
-    rate = attention.dropout if attention.training else 0.0
-    outputs = self_attention(qkv, lengths, rate, is_causal)
+    outputs = attend(qkv, dropout=attention.dropout if attention.training else 0.0)
     outputs = F.linear(outputs, attention.out_proj.weight, attention.out_proj.bias)
     return _apply_dropout(layer.dropout1, outputs)
 

@@ -24,7 +24,8 @@ typedef struct {
     int64_t dropped;  // how many of the 2^24 possible random draws drop a probability
     int64_t seed;     // the same in both passes, so that both drop the same probabilities
     int64_t shards;   // how many threads share the work
-    const int64_t *offsets;  // [sequences + 1]: where each sequence's tokens start
+    const int64_t *offsets;  // [sequences + 1]: where each sequence starts in `rows`
+    const int64_t *rows;     // [tokens]: each token's row in the arrays below, sequence by sequence
     const float *qkv;        // [tokens][3][heads][head_size]: the queries, keys and values
     float *outputs;          // [tokens][heads][head_size]; NULL in the backward pass
     const float *d_outputs;  // [tokens][heads][head_size]; NULL in the forward pass
@@ -40,11 +41,12 @@ typedef struct {
 
 // One head of one sequence, copied into the scratch space, where it stays in the CPU's cache.
 typedef struct {
-    int64_t first_token, length, head;
+    int64_t length, head;
+    const int64_t *rows;  // [length]: this sequence's part of `Attention.rows`
     Matrix queries, keys, values, d_outputs, d_keys, d_values;  // [length][head_size]
     Matrix keys_t, values_t;                                    // [head_size][length]
     Matrix probabilities, d_scores;                             // [BLOCK][length]
-    Matrix result;  // [BLOCK][head_size]: a block of outputs, or of the queries' gradient
+    Matrix result;  // [length][head_size]: the outputs, or in the backward pass d_queries
 } Head;
 
 // ---- Matrices
@@ -59,7 +61,7 @@ INLINE Matrix from_row(Matrix m, int64_t row) { return (Matrix){row_of(m, row), 
 
 // Return how many floats of scratch space one thread needs: the sum of the matrices of a `Head`.
 int64_t FOR_ISA(attention_scratch_size)(int64_t longest, int64_t head_size) {
-    return (6 * longest + BLOCK) * in_whole_tiles(head_size) +
+    return 7 * longest * in_whole_tiles(head_size) +
            2 * (head_size + BLOCK) * in_whole_tiles(longest);
 }
 
@@ -68,29 +70,6 @@ INLINE Matrix take(float **scratch, int64_t rows, int64_t columns) {
     Matrix m = {*scratch, in_whole_tiles(columns)};
     *scratch += rows * m.stride;
     return m;
-}
-
-// Copy `rows` rows of `size` floats, times `scale`. The rest of each row's last tile becomes zero.
-// The rows are too far apart for the CPU to fetch them ahead, so both copies ask for the next
-// head's part of each row, which follows this head's.
-static void copy_in(Matrix to, const float *from, int64_t stride, int64_t rows, int64_t size,
-                    float scale) {
-    for (int64_t i = 0; i < rows; i++, from += stride) {
-        if (size < to.stride) memset(row_of(to, i + 1) - TILE_COLUMNS, 0, 2 * sizeof(vec));
-        for (int64_t j = 0; j < size; j += LANES) {
-            __builtin_prefetch(from + size + j);
-            store(row_of(to, i) + j, load(from + j, size - j) * scale, LANES);
-        }
-    }
-}
-
-static void copy_out(float *to, int64_t stride, Matrix from, int64_t rows, int64_t size,
-                     float scale) {
-    for (int64_t i = 0; i < rows; i++, to += stride)
-        for (int64_t j = 0; j < size; j += LANES) {
-            __builtin_prefetch(to + size + j, 1);
-            store(to + j, load(row_of(from, i) + j, LANES) * scale, size - j);
-        }
 }
 
 static void transpose(Matrix to, Matrix from, int64_t rows, int64_t size) {
@@ -175,7 +154,7 @@ static void apply_dropout(const Attention *a, const Head *h, int64_t query, floa
     const int32_t draws = 1 << 24, dropped = (int32_t)a->dropped;
     if (!dropped) return;
     const float scale = (float)draws / (float)(draws - dropped);
-    const uint32_t row_number = (uint32_t)((h->first_token + query) * a->heads + h->head);
+    const uint32_t row_number = (uint32_t)(h->rows[query] * a->heads + h->head);
     const bits row_seed = scramble(scramble((bits){0} + row_number) ^ (uint32_t)a->seed);
     bits keys;
     for (int lane = 0; lane < LANES; lane++) keys[lane] = lane;
@@ -189,31 +168,50 @@ static void apply_dropout(const Attention *a, const Head *h, int64_t query, floa
 
 INLINE float query_scale(const Attention *a) { return 1 / sqrtf((float)a->head_size); }
 
-// Return the offset in `qkv` of a token's query (part 0), key (1) or value (2).
-INLINE int64_t qkv_offset(const Attention *a, const Head *h, int64_t token, int part) {
-    return (((h->first_token + token) * 3 + part) * a->heads + h->head) * a->head_size;
+// Copy a head's vectors, times `scale`, from one part of `from`, [tokens][parts][heads][head_size].
+// The rest of each row's last tile becomes zero. The rows are too far apart for the CPU to fetch
+// them ahead, so this asks for the next head's vector, which follows this head's.
+static void copy_in(const Attention *a, const Head *h, Matrix to, const float *from, int part,
+                    int parts, float scale) {
+    const int64_t size = a->head_size;
+    for (int64_t i = 0; i < h->length; i++) {
+        const float *vector = from + ((h->rows[i] * parts + part) * a->heads + h->head) * size;
+        if (size < to.stride) memset(row_of(to, i + 1) - TILE_COLUMNS, 0, 2 * sizeof(vec));
+        for (int64_t j = 0; j < size; j += LANES) {
+            __builtin_prefetch(vector + size + j);
+            store(row_of(to, i) + j, load(vector + j, size - j) * scale, LANES);
+        }
+    }
 }
 
-// Return the offset in `outputs` or `d_outputs` of a token's vector.
-INLINE int64_t output_offset(const Attention *a, const Head *h, int64_t token) {
-    return ((h->first_token + token) * a->heads + h->head) * a->head_size;
+// Copy the other way.
+static void copy_out(const Attention *a, const Head *h, Matrix from, float *to, int part, int parts,
+                     float scale) {
+    const int64_t size = a->head_size;
+    for (int64_t i = 0; i < h->length; i++) {
+        float *vector = to + ((h->rows[i] * parts + part) * a->heads + h->head) * size;
+        for (int64_t j = 0; j < size; j += LANES) {
+            __builtin_prefetch(vector + size + j, 1);
+            store(vector + j, load(row_of(from, i) + j, LANES) * scale, size - j);
+        }
+    }
 }
 
 // Divide the scratch space into a head's matrices, and copy in its queries, keys and values.
 static Head load_head(const Attention *a, int64_t sequence, int64_t head, float *scratch) {
     const int64_t length = a->offsets[sequence + 1] - a->offsets[sequence], size = a->head_size;
-    Head h = {.first_token = a->offsets[sequence], .length = length, .head = head};
+    Head h = {.length = length, .head = head, .rows = a->rows + a->offsets[sequence]};
     Matrix *by_token[] = {&h.queries, &h.keys, &h.values, &h.d_outputs, &h.d_keys, &h.d_values};
     for (int m = 0; m < 6; m++) *by_token[m] = take(&scratch, length, size);
     h.keys_t = take(&scratch, size, length);
     h.values_t = take(&scratch, size, length);
     h.probabilities = take(&scratch, BLOCK, length);
     h.d_scores = take(&scratch, BLOCK, length);
-    h.result = take(&scratch, BLOCK, size);
+    h.result = take(&scratch, length, size);
 
-    for (int part = 0; part < 3; part++)
-        copy_in(*by_token[part], a->qkv + qkv_offset(a, &h, 0, part), 3 * a->heads * size, length,
-                size, part == 0 ? query_scale(a) : 1);
+    copy_in(a, &h, h.queries, a->qkv, 0, 3, query_scale(a));
+    copy_in(a, &h, h.keys, a->qkv, 1, 3, 1);
+    copy_in(a, &h, h.values, a->qkv, 2, 3, 1);
     transpose(h.keys_t, h.keys, length, size);
     return h;
 }
@@ -228,15 +226,15 @@ static int64_t find_probabilities(const Attention *a, const Head *h, int64_t fir
 }
 
 static void forward(const Attention *a, const Head *h) {
-    const int64_t size = a->head_size, width = a->heads * size;
     for (int64_t first = 0; first < h->length; first += BLOCK) {
         const int64_t count = h->length - first < BLOCK ? h->length - first : BLOCK;
         const int64_t keys = find_probabilities(a, h, first, count);
         for (int64_t i = 0; i < count; i++)
             apply_dropout(a, h, first + i, row_of(h->probabilities, i), keys);
-        multiply(h->result, h->probabilities, h->values, count, keys, size);
-        copy_out(a->outputs + output_offset(a, h, first), width, h->result, count, size, 1);
+        const Matrix outputs = from_row(h->result, first);
+        multiply(outputs, h->probabilities, h->values, count, keys, a->head_size);
     }
+    copy_out(a, h, h->result, a->outputs, 0, 1, 1);
 }
 
 // Turn the gradient of a row's probabilities into that of its scores: p * (d_p - sum(p * d_p)).
@@ -252,8 +250,8 @@ static void softmax_backward(const float *probabilities, float *gradient, int64_
 }
 
 static void backward(const Attention *a, const Head *h) {
-    const int64_t size = a->head_size, width = a->heads * size, length = h->length;
-    copy_in(h->d_outputs, a->d_outputs + output_offset(a, h, 0), width, length, size, 1);
+    const int64_t size = a->head_size, length = h->length;
+    copy_in(a, h, h->d_outputs, a->d_outputs, 0, 1, 1);
     transpose(h->values_t, h->values, length, size);
     memset(h->d_keys.values, 0, length * h->d_keys.stride * sizeof(float));
     memset(h->d_values.values, 0, length * h->d_values.stride * sizeof(float));
@@ -272,12 +270,11 @@ static void backward(const Attention *a, const Head *h) {
         }
         add_transposed_product(h->d_values, h->probabilities, d_outputs, keys, count, size);
         add_transposed_product(h->d_keys, h->d_scores, queries, keys, count, size);
-        multiply(h->result, h->d_scores, h->keys, count, keys, size);
-        copy_out(a->d_qkv + qkv_offset(a, h, first, 0), 3 * width, h->result, count, size,
-                 query_scale(a));
+        multiply(from_row(h->result, first), h->d_scores, h->keys, count, keys, size);
     }
-    copy_out(a->d_qkv + qkv_offset(a, h, 0, 1), 3 * width, h->d_keys, length, size, 1);
-    copy_out(a->d_qkv + qkv_offset(a, h, 0, 2), 3 * width, h->d_values, length, size, 1);
+    copy_out(a, h, h->result, a->d_qkv, 0, 3, query_scale(a));
+    copy_out(a, h, h->d_keys, a->d_qkv, 1, 3, 1);
+    copy_out(a, h, h->d_values, a->d_qkv, 2, 3, 1);
 }
 
 // Estimate the time that one head of a sequence takes: its products, and the copying around them.

@@ -1,9 +1,9 @@
 """Self-attention's C kernel: allocates and checks the memory for attention.c, under autograd."""
 
 import ctypes
+from itertools import accumulate
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,14 +16,16 @@ POSSIBLE_DRAWS = 2**24  # Dropout in attention.c draws 24 random bits for each p
 # This mirrors the struct `Attention` in attention.c, which gives each field's shape and meaning.
 Attention = library.struct(
     "sequences longest heads head_size is_causal dropped seed shards",
-    "offsets qkv outputs d_outputs d_qkv scratch",
+    "offsets rows qkv outputs d_outputs d_qkv scratch",
 )
 
 
 class Options(NamedTuple):
     """What both passes need besides the tensors. The fields are those of `Attention`."""
 
-    lengths: np.ndarray
+    offsets: Tensor
+    rows: Tensor
+    longest: int
     is_causal: bool
     dropped: int
     seed: int
@@ -42,14 +44,21 @@ def can_attend(qkv: Tensor, dropout: float) -> bool:
     )
 
 
-def attend(qkv: Tensor, lengths: Tensor, dropout: float, is_causal: bool) -> Tensor:
-    """Turn `qkv`, `[tokens, 3, heads, head_size]`, into outputs `[tokens, heads * head_size]`."""
-    sizes = lengths.numpy()
-    if sum(sizes.tolist()) != len(qkv) or sizes.min() < 0:
+def attend(
+    qkv: Tensor, lengths: Tensor, rows: Tensor | None, dropout: float, is_causal: bool
+) -> Tensor:
+    """Compute `self_attention`, which explains the arguments."""
+    sizes = lengths.tolist()
+    if sum(sizes) != len(qkv) or min(sizes) < 0:
         raise ValueError(f"the sequences' lengths don't add up to the {len(qkv)} tokens")
+    if rows is None:
+        rows = torch.arange(len(qkv), device="cpu")
+    elif rows.numpy().min() < 0 or rows.numpy().max() >= len(qkv):
+        raise IndexError(f"attention reads a row outside the valid range, 0 to {len(qkv) - 1}")
+    offsets = torch.tensor([0, *accumulate(sizes)], device="cpu")
     # Drawing the seed from PyTorch's generator lets `torch.manual_seed` determine the mask.
     seed = int(torch.randint(2**32, (), device="cpu")) if dropout else 0
-    options = Options(sizes, is_causal, int(dropout * POSSIBLE_DRAWS), seed)
+    options = Options(offsets, rows, max(sizes), is_causal, int(dropout * POSSIBLE_DRAWS), seed)
     return AttentionFunction.apply(qkv, options)
 
 
@@ -81,16 +90,16 @@ class AttentionFunction(torch.autograd.Function):
 
 def _call_kernel(options: Options, qkv: Tensor, **others: Tensor) -> None:
     """Call attention.c. `others` has the tensors of one pass, under their names in `Attention`."""
-    lengths, *settings = options
+    offsets, rows, longest, *settings = options
     tokens, _, heads, head_size = qkv.shape
-    longest, threads = int(lengths.max()), torch.get_num_threads()
+    threads = torch.get_num_threads()
     scratch_size = library.typed_function("attention_scratch_size", "nn", ctypes.c_int64)
     scratch = qkv.new_empty(threads, scratch_size(longest, head_size))
-    offsets = torch.from_numpy(np.concatenate([[0], lengths.cumsum()]))
 
-    arguments = Attention(len(lengths), longest, heads, head_size, *settings, threads)
+    arguments = Attention(len(offsets) - 1, longest, heads, head_size, *settings, threads)
     tensors = KernelTensors()
-    arguments.offsets = tensors.address("offsets", offsets, len(lengths) + 1, dtype=torch.long)
+    arguments.offsets = tensors.address("offsets", offsets, len(offsets), dtype=torch.long)
+    arguments.rows = tensors.address("rows", rows, tokens, dtype=torch.long)
     arguments.scratch = tensors.address("scratch", scratch, *scratch.shape)
     for name, tensor in {"qkv": qkv, **others}.items():
         shape = (3, heads, head_size) if name.endswith("qkv") else (heads * head_size,)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import lightning as L
 import torch
@@ -170,7 +170,8 @@ class TaggerTask(TaggingDataTask):
         metrics = kept | self.progress.metrics()
         self.run.finish(metrics)
         console_output.print_scores(metrics, self.config["keep"])
-        contents = partial(page_contents, module, data, self.progress, metrics)
+        progress = cast(TokenProgress, self.progress)
+        contents = partial(page_contents, module, data, progress, metrics)
         write_page(self.run.page, contents, "tagging/run/page.html")
         _warn_if_forward_differs(module, data)
         console_output.print_next_steps(self.job, module.blueprint)

@@ -42,9 +42,11 @@ def random_qkv(lengths, heads, head_size):
 @given(some_lengths, st.integers(1, 3), head_sizes, st.booleans(), st.sampled_from([1, 3]))
 def test_values_and_gradients_match_the_formula(kernel, lengths, heads, size, is_causal, scale):
     qkv = random_qkv(lengths, heads, size)
-    outputs = self_attention(qkv * scale, torch.tensor(lengths), 0.0, is_causal)
+    rows = torch.randperm(len(qkv))
+    outputs = self_attention(qkv * scale, torch.tensor(lengths), 0.0, is_causal, rows)
     assert ("AttentionFunction" in outputs.grad_fn.name()) == bool(kernel)
-    assert_same_values_and_gradients(outputs, by_formula(qkv * scale, lengths, is_causal), [qkv])
+    expected = by_formula(qkv[rows] * scale, lengths, is_causal)
+    assert_same_values_and_gradients(outputs[rows], expected, [qkv])
 
 
 @given(some_lengths, st.booleans())
@@ -110,4 +112,10 @@ def test_results_are_identical_on_any_number_of_threads(kernel, set_threads):
 @pytest.mark.parametrize("lengths", [[2, 2], [5, -2], [2**62] * 4 + [3]])
 def test_lengths_that_do_not_fit_the_tokens_are_rejected_before_the_c_call(lengths):
     with pytest.raises(ValueError, match="don't add up to the 3 tokens"):
-        c_kernel.attend(torch.zeros(3, 3, 1, 2), torch.tensor(lengths), 0.0, False)
+        c_kernel.attend(torch.zeros(3, 3, 1, 2), torch.tensor(lengths), None, 0.0, False)
+
+
+@pytest.mark.parametrize("rows", [[0, 1, 3], [-1, 0, 1]])
+def test_rows_outside_the_tokens_are_rejected_before_the_c_call(rows):
+    with pytest.raises(IndexError, match="0 to 2"):
+        c_kernel.attend(torch.zeros(3, 3, 1, 2), torch.tensor([3]), torch.tensor(rows), 0.0, False)
