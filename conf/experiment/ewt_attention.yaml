@@ -1,5 +1,5 @@
 # @package _global_
-# UPOS on EWT with the attention encoder, and nothing pretrained.
+# UPOS on EWT with two transformer layers, and nothing pretrained.
 defaults:
   - override /data: ud_ewt
   - override /model/encoder: attention

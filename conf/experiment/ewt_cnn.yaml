@@ -1,5 +1,5 @@
 # @package _global_
-# UPOS on EWT with the cnn encoder, and nothing pretrained.
+# UPOS on EWT with dilated convolutions, and nothing pretrained.
 defaults:
   - override /data: ud_ewt
   - override /model/encoder: cnn

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import lightning as L
 from torch.utils.data import DataLoader
 
-from padless.data.distributed import distributed_sampler
+from padless.data.distributed import ReadAheadLoader, distributed_sampler
 from padless.data.sampler import (
     SAMPLERS,
     BucketSampler,
@@ -271,7 +271,7 @@ class TaggingData(L.LightningDataModule):
         """Return a DataLoader that yields this rank's share of the split's batches."""
         trainer = self.trainer
         rank_and_size = (trainer.global_rank, trainer.world_size) if trainer else None
-        return DataLoader(
+        return ReadAheadLoader(
             # This dataset is indexed by a list of sentence ids, and returns a whole `Batch`.
             self.splits[split].collate(strategy),  # type: ignore[arg-type]
             sampler=distributed_sampler(make_sampler, rank_and_size, **sampler_options),

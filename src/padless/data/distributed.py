@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch.distributed as dist
-from torch.utils.data import DistributedSampler, SequentialSampler
+from torch.utils.data import DataLoader, DistributedSampler, SequentialSampler
 
 from padless.data.sampler import Step
+
+BATCHES_AHEAD = 8
 
 
 class SentenceIds(list[int]):
@@ -105,6 +108,23 @@ class BatchSamplerAdapter:
 
     def __iter__(self) -> Iterator[Any]:
         return self.sampler.next_epoch(all_ranks=True) if self.all_ranks else iter(self.sampler)
+
+
+class ReadAheadLoader(DataLoader):
+    """A DataLoader that, without workers, makes a few batches at a time.
+
+    A training step pushes the collate code out of the CPU's caches. So the first batch after a step
+    takes longer to make than the next ones.
+    """
+
+    def __iter__(self) -> Any:
+        batches = super().__iter__()
+        return batches if self.num_workers else _read_ahead(batches)
+
+
+def _read_ahead(batches: Iterator[Any]) -> Iterator[Any]:
+    while ready := list(islice(batches, BATCHES_AHEAD)):
+        yield from ready
 
 
 def distributed_sampler(*arguments: Any, shuffle: bool, **options: Any) -> DistributedBatchSampler:

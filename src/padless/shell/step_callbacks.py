@@ -5,18 +5,30 @@
 
 import math
 import time
+from contextlib import nullcontext
 from typing import Any
 
 import lightning as L
 import torch
 import torch.distributed as dist
 from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.profilers import PassThroughProfiler
 
 from padless.errors import PadlessError, Stopped
 
 # With several ranks, check for a stop or a due checkpoint only once in this many optimizer steps,
 # because each check is an all-reduce that takes about a millisecond.
 SYNC_EVERY = 4
+
+
+class NoProfiler(PassThroughProfiler):
+    """Does nothing, as Lightning's default profiler does, but without starting a generator.
+
+    Lightning enters the profiler around every hook of every callback: some 70 times in each step.
+    """
+
+    def profile(self, action_name: str) -> Any:
+        return nullcontext(action_name)
 
 
 class LossTracker(L.Callback):

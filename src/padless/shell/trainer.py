@@ -33,6 +33,7 @@ from padless.shell.config.resolve import Config, group_entries
 from padless.shell.devices import choose_devices
 from padless.shell.rendezvous import rejoin_process_group
 from padless.shell.run_folder import RunFolder
+from padless.shell.step_callbacks import NoProfiler
 from padless.shell.task import Task
 from padless.shell.unused_callbacks import UnusedCallbackWarnings
 from padless.system.cores import threads_per_rank
@@ -115,6 +116,7 @@ def trainer_for(
         "default_root_dir": run.folder,
         "enable_progress_bar": arguments["enable_progress_bar"] and has_bar,
     }
+    arguments["profiler"] = arguments.get("profiler") or NoProfiler()
     arguments.setdefault("enable_model_summary", False)
     arguments.setdefault("enable_autolog_hparams", False)  # `Task` logs the whole config instead.
     # A verbose ModelCheckpoint prints through the same loggers as Lightning's start-up messages.

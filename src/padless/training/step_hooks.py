@@ -47,6 +47,14 @@ class StepHooks(L.LightningModule):
         self.sparse_tables: list[sparse_updates.EmbeddingTable] = []
         self.step_weight: float | None = None  # The cached `loss_weight` of the current step.
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Lightning sets this name about 50 times in each step. `nn.Module` would check each time
+        # whether it is a parameter, a buffer or a layer.
+        if name == "_current_fx_name":
+            vars(self)[name] = value
+        else:
+            super().__setattr__(name, value)
+
     def loss_weight(self, batch: Batch, batch_idx: int) -> float:
         """Compute the factor that turns a summed loss into a mean over an optimizer step's tokens.
 

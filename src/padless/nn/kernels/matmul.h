@@ -31,8 +31,15 @@ static void rearrange(Weights w, const float *from, int64_t row_stride, int64_t 
         if (used < PANEL) memset(to, 0, w.depth * PANEL * sizeof *to);
         for (int64_t k = 0; k < w.depth; k++, to += PANEL) {
             const float *row = from + k * row_stride + first * column_stride;
-            if (column_stride == 1 && used == PANEL) memcpy(to, row, PANEL * sizeof *to);
-            else for (int64_t j = 0; j < used; j++) to[j] = row[j * column_stride];
+            if (used < PANEL) {
+                for (int64_t j = 0; j < used; j++) to[j] = row[j * column_stride];
+            } else if (column_stride == 1) {
+                __builtin_prefetch(row + PANEL);  // this row's part of the next panel
+                memcpy(to, row, PANEL * sizeof *to);
+            } else {
+#pragma GCC unroll 64
+                for (int j = 0; j < PANEL; j++) to[j] = row[j * column_stride];
+            }
         }
     }
 }
