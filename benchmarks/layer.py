@@ -62,8 +62,8 @@ def both_passes(forward: Callable[[], torch.Tensor]) -> None:
     outputs.backward(torch.ones_like(outputs))
 
 
-def race(contestants: list[Contestant], batches: Batches, width: int) -> list[str]:
-    """Return the first contestant's speed, and how many times as fast it is as each other."""
+def take_turns(contestants: list[Contestant], batches: Batches, width: int) -> np.ndarray:
+    """Return the seconds that each contestant takes for all batches, `[ROUNDS, contestants]`."""
     seconds, random = np.zeros((1 + ROUNDS, len(contestants))), np.random.default_rng(0)
     for spent in seconds:
         for lengths in batches:
@@ -73,8 +73,14 @@ def race(contestants: list[Contestant], batches: Batches, width: int) -> list[st
                 start = time.perf_counter()
                 both_passes(forward)
                 spent[index] += time.perf_counter() - start
-    ratios = seconds[1:, 1:] / seconds[1:, :1]  # the first round warms up
-    speed = sum(map(sum, batches)) / median(seconds[1:, 0])
+    return seconds[1:]  # The first round warms up.
+
+
+def race(contestants: list[Contestant], batches: Batches, width: int) -> list[str]:
+    """Return the first contestant's speed, and how many times as fast it is as each other."""
+    seconds = take_turns(contestants, batches, width)
+    ratios = seconds[:, 1:] / seconds[:, :1]
+    speed = sum(map(sum, batches)) / median(seconds[:, 0])
     return [f"{speed:,.0f}", *(f"{median(r):.2f} ({min(r):.2f} to {max(r):.2f})" for r in ratios.T)]
 
 

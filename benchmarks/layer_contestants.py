@@ -57,15 +57,16 @@ def convolutions(width: int, kernel_size: int) -> dict[str, Contestant]:
     return {"ours": partial(packed, ours), "padded": padded}
 
 
-def attention(width: int, dropout: float = 0.0) -> dict[str, Contestant]:
+def transformer(module: Any, width: int, dropout: float = 0, batch_first: bool = True) -> nn.Module:
     """Two pre-norm layers with 4 heads, and a feed-forward network four times as wide."""
+    layer = nn.TransformerEncoderLayer(
+        width, 4, 4 * width, dropout, batch_first=batch_first, norm_first=True
+    )
+    return module.TransformerEncoder(layer, 2, enable_nested_tensor=False)
 
-    def make(module: Any, batch_first: bool) -> nn.Module:
-        layer = nn.TransformerEncoderLayer(
-            width, 4, 4 * width, dropout, batch_first=batch_first, norm_first=True
-        )
-        return module.TransformerEncoder(layer, 2, enable_nested_tensor=False)
 
+def attention(width: int, dropout: float = 0.0) -> dict[str, Contestant]:
+    make = partial(transformer, width=width, dropout=dropout)
     return {
         "ours": partial(packed, make(padless.nn, batch_first=True)),
         "padded": partial(padded_and_masked, make(nn, batch_first=True)),

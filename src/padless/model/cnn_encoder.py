@@ -1,7 +1,5 @@
 """A convolutional encoder: `model/encoder=cnn`. Copy this file to start one of your own."""
 
-from collections.abc import Sequence
-
 from torch import Tensor, nn
 
 from padless.nn.conv import Conv1d
@@ -16,8 +14,10 @@ class DilatedCNN(nn.Module):
     Args:
         input_size: The size of each input vector.
         hidden_size: The number of channels, which is also `output_size`.
+        num_layers: The number of convolutions.
         kernel_size: How many tokens a convolution reads.
-        dilations: One for each layer: the distance between the tokens that it reads.
+        dilation_cycle: The dilation, which is the distance between those tokens, doubles with each
+            layer. After this many layers it starts again from 1.
         dropout: The dropout rate on each layer's output.
 
     Example:
@@ -34,13 +34,15 @@ class DilatedCNN(nn.Module):
         self,
         input_size: int,
         hidden_size: PositiveInt = 200,
+        num_layers: PositiveInt = 4,
         kernel_size: PositiveInt = 3,
-        dilations: Sequence[PositiveInt] = (1, 2, 4, 1),
+        dilation_cycle: PositiveInt = 3,
         dropout: Fraction = 0.2,
     ) -> None:
         super().__init__()
         self.output_size = hidden_size
         self.dropout = dropout
+        dilations = [2 ** (layer % dilation_cycle) for layer in range(num_layers)]
         self.projection = nn.Linear(input_size, hidden_size)
         self.norms = nn.ModuleList(nn.LayerNorm(hidden_size) for _ in dilations)
         self.convolutions = nn.ModuleList(

@@ -28,10 +28,17 @@ class Conv1d(DropIn, nn.Conv1d):
     it. Any other input goes to PyTorch's own `forward`.
 
     Args:
-        *args: The positional arguments of `torch.nn.Conv1d`: `in_channels`, `out_channels` and
-            `kernel_size`.
-        **kwargs: The keyword arguments of `torch.nn.Conv1d`, such as `padding`, `dilation` and
-            `groups`.
+        in_channels: The size of each input vector.
+        out_channels: The size of each output vector.
+        kernel_size: How many tokens a window holds.
+        stride: The step from one window to the next.
+        padding: `"same"`, `"valid"`, or how many zeros to add at each end of a sequence.
+        dilation: The distance between a window's tokens.
+        groups: The number of groups of channels. Each group of outputs reads one group of inputs.
+        bias: Whether to add a learned bias.
+        padding_mode: What lies beyond a sequence's ends. On packed input, only `"zeros"` is fast.
+        device: The device of the weights.
+        dtype: The dtype of the weights.
 
     Example:
         >>> import padless

@@ -24,9 +24,11 @@ class TransformerEncoder(DropIn, nn.TransformerEncoder):
     layers and norms see real tokens only. Any other input goes to PyTorch's own `forward`.
 
     Args:
-        *args: The positional arguments of `torch.nn.TransformerEncoder`: an
-            `nn.TransformerEncoderLayer`, and the number of copies of it to stack.
-        **kwargs: The keyword arguments of `torch.nn.TransformerEncoder`, such as `norm`.
+        encoder_layer: An `nn.TransformerEncoderLayer`. Packed input ignores its `batch_first`.
+        num_layers: How many copies of that layer to stack.
+        norm: A final norm, such as `nn.LayerNorm`, or None.
+        enable_nested_tensor: For padded input only: see `torch.nn.TransformerEncoder`.
+        mask_check: For padded input only, likewise.
 
     Example:
         >>> import padless

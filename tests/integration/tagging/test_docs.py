@@ -71,7 +71,9 @@ def test_the_own_trainer_example_finds_an_entity(tmp_path):
     assert "('Paris', 'LOC')" in run_script(path.read_text(), tmp_path)
 
 
-@pytest.mark.parametrize(("name", "least"), [("own_tagger", 80), ("sentence_classifier", 75)])
+@pytest.mark.parametrize(
+    ("name", "least"), [("own_tagger", 80), ("sentence_classifier", 75), ("encoder_decoder", 75)]
+)
 def test_a_toolkit_example_learns(name, least, capsys):
     runpy.run_path(f"{ROOT}/examples/{name}.py", run_name="__main__")
     assert float(capsys.readouterr().out.split()[-1].rstrip("%")) > least
@@ -112,6 +114,13 @@ def test_the_toolkit_guides_change_keeps_the_loss_and_its_snippets_run():
     exec("".join(blocks("docs/toolkit.md", "python")), names)
     assert names["best"].data.shape == (6,) and names["probabilities"].data.shape == (6, 17)
     assert names["rows"].is_sparse and names["rows"].shape == (3, 5)
+    assert names["sentences"].shape == (2, 64) and sorted(names["target_lengths"]) == [2, 3]
+
+
+def test_the_strategies_guide_runs_layers_through_a_plan():
+    names = {"padless": padless, "torch": torch, "nn": torch.nn}
+    exec("".join(blocks("docs/strategies.md", "python")), names)
+    assert names["tokens"].shape == (5, 16) and names["padded"].shape == (2, 3, 16)
 
 
 @pytest.mark.slow

@@ -44,8 +44,10 @@ def test_every_weight_gets_a_gradient_as_ddp_needs(spec):
 
 def test_the_network_can_overfit_one_batch(spec):
     network, batch = spec.build(trust_code=True).eval(), batch_of(range(4))
-    optimizer = torch.optim.Adam(network.parameters(), 0.01)
-    for _ in range(30):
+    optimizer = torch.optim.Adam(network.parameters(), 0.003)  # the default learning rate
+    for _ in range(100):
+        if network.predict(batch).equal(batch.tags):
+            break
         optimizer.zero_grad()
         network.loss(batch).backward()
         optimizer.step()
