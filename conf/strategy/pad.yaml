@@ -1,3 +1,3 @@
-# The common baseline. The backward LSTM reads the padding, so results depend on the batch.
+# The common baseline. A backward RNN and attention read the padding, so results depend on the batch.
 _target_: padless.strategies.Pad
 length: null  # pad to this many tokens, not to the batch's longest sentence

@@ -121,7 +121,7 @@ class Pack:
 
 
 def _packing(lengths: Tensor | Sequence[int]) -> Packing:
-    return Packing.from_lengths(torch.as_tensor(lengths, device="cpu"))
+    return Packing.from_lengths(torch.as_tensor(lengths, dtype=torch.long, device="cpu"))
 
 
 Strategy = Pad | Pack  # This includes Mask, which is a subclass of Pad.

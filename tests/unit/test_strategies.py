@@ -185,6 +185,9 @@ def test_a_plan_counts_the_positions_that_were_really_computed(strategy, positio
         (lambda plan: plan.run(nn.Conv1d(4, 4, 3), torch.ones(7, 4)), 'padding="same"'),
         (lambda plan: plan.run(nn.GRU(4, 4), torch.ones(8, 4)), "for 7 tokens"),
         (lambda plan: plan.run(nn.GRU(4, 4), torch.ones(7, 4), is_causal=True), "not a GRU"),
+        (lambda plan: plan.run(nn.Sequential(nn.Conv1d(4, 4, 1)), torch.ones(7, 4)), "at a time"),
+        (lambda plan: plan.pad(plan.packing.pack(torch.ones(7))), "not a PackedSequence"),
+        (lambda plan: plan.unpad(plan.pad(torch.ones(7))), "without its mask"),
         (lambda plan: plan.pad(torch.ones(2, 5, 4)), "for 7 tokens"),
         (lambda plan: plan.unpad(torch.ones(5, 2, 4)), r"needs \[2 sentences"),
     ],
@@ -192,3 +195,15 @@ def test_a_plan_counts_the_positions_that_were_really_computed(strategy, positio
 def test_a_layer_or_a_tensor_that_does_not_fit_is_refused(strategy, call, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         call(strategy.plan([2, 5]))
+
+
+def test_a_plan_of_your_own_needs_only_positions_and_run():
+    class Unchanged(padless.Plan):
+        positions = 9
+
+        def run(self, rnn, inputs, rows):
+            return inputs[rows]
+
+    plan = Unchanged(padless.Packing.from_lengths(torch.tensor([2, 5])))
+    assert plan.is_used and plan.computed_positions == 9
+    assert not Pad().plan([2, 5]).is_used

@@ -17,11 +17,13 @@ from padless.data.pack_collate import (
     FieldNames,
     as_set,
     as_tensor,
+    collate_fields,
     fields_of,
-    pack_collate,
 )
 from padless.data.sampler import BucketSampler, seed_or_global
 from padless.system.plural import counted
+
+SAMPLED_ITEMS = 64  # how many items are read to learn whether a per-sentence field's size varies
 
 
 def bucketed_loader(
@@ -57,7 +59,8 @@ def bucketed_loader(
         world_size: The number of ranks. The default comes from `torch.distributed`. Pass 1 to
             give this process all the sentences.
         per_sentence: The keys, or tuple positions, of fixed-size fields that describe a whole
-            sentence. These fields are stacked instead of packed.
+            sentence. These fields are stacked instead of packed. One whose size turns out to vary
+            stays a list.
         own_length: The keys, or tuple positions, of sequences whose length isn't the sentence's,
             such as a translation's target. Each is packed by itself. Batches are formed by
             `lengths` alone, so `max_tokens` doesn't count these fields.
@@ -221,7 +224,7 @@ class PackedBatchDataset(BatchDataset):
 
     def _get_batch(self, indices: Sequence[Any]) -> Any:
         items = super()._get_batch(indices)
-        batch = pack_collate(items, self._per_sentence, self._own_length)
+        batch = collate_fields(items, self._per_sentence, self._own_length, self._varying)
         packed_names = [
             name for name, field in fields_of(batch).items() if isinstance(field, PackedSequence)
         ]
@@ -242,7 +245,8 @@ class PackedBatchDataset(BatchDataset):
             if num_rows != self._lengths[index]:
                 raise ValueError(
                     f"dataset[{index}] has {counted(num_rows, 'row')} in field "
-                    f"{name!r}, but lengths[{index}] is {self._lengths[index]}. {FIELD_HINT}"
+                    f"{name!r}, but lengths[{index}] is {self._lengths[index]}. `lengths` must "
+                    "match each packed field that isn't named in own_length=."
                 )
 
     @cached_property
@@ -270,6 +274,23 @@ class PackedBatchDataset(BatchDataset):
                 f"remove them. {FIELD_HINT}"
             )
         return fixed_size | self._declared_per_sentence
+
+    @cached_property
+    def _varying(self) -> set[FieldName]:
+        """The per-sentence fields whose shape differs between items, so that they can't be stacked.
+
+        They stay lists even in a batch whose shapes happen to agree, so their form never changes.
+        """
+        if not self._per_sentence:
+            return set()
+        last = len(self._lengths) - 1
+        indices = np.unique(np.linspace(0, last, SAMPLED_ITEMS).astype(int)).tolist()
+        records = [fields_of(item) for item in super()._get_batch(indices)]
+        return {
+            name
+            for name in self._per_sentence
+            if len({getattr(as_tensor(record.get(name)), "shape", None) for record in records}) > 1
+        }
 
 
 def _row_counts(item: Any) -> dict[FieldName, int]:

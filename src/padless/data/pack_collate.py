@@ -24,6 +24,10 @@ FIELD_HINT = (
     "own_length=. If it describes the whole sentence and has a fixed size, name it "
     "in per_sentence=."
 )
+OWN_LENGTH_HINT = (
+    "A field in own_length= needs one or more numbers in every item. Add an end token to an empty "
+    "sequence, or leave its item out."
+)
 # PyTorch can store these dtypes, but can neither pack them nor use them as ids.
 WIDE_UNSIGNED = {torch.uint16, torch.uint32, torch.uint64}
 NUMPY_WIDE_UNSIGNED = {np.uint16, np.uint32, np.uint64}
@@ -71,10 +75,19 @@ def pack_collate(
         >>> target.batch_sizes
         tensor([2, 1, 1])
     """
+    return collate_fields(items, as_set(per_sentence), as_set(own_length), as_lists=set())
+
+
+def collate_fields(
+    items: Sequence[Any],
+    per_sentence: set[FieldName],
+    own_length: set[FieldName],
+    as_lists: set[FieldName],
+) -> Any:
+    """Do the work of `pack_collate`. The fields in `as_lists` stay lists, whatever their shapes."""
     if not items:
         raise ValueError("a batch needs at least one sentence")
     records = list(map(fields_of, items))
-    per_sentence, own_length = as_set(per_sentence), as_set(own_length)
     if any(record.keys() != records[0].keys() for record in records):
         raise ValueError("the items of a batch must all have the same fields")
     _check_field_names(list(records[0]), per_sentence, own_length)
@@ -84,10 +97,12 @@ def pack_collate(
     }
     per_token: dict[FieldName, Any] = {}
     for name, values in batch.items():
+        if name in as_lists:
+            continue
         tensors: list[Any] = list(map(as_tensor, values))
         is_sequence = any(tensor is not None and tensor.dim() > 0 for tensor in tensors)
         if name in own_length:
-            _check_can_pack(name, tensors, "own_length= is for sequences of one or more numbers.")
+            _check_can_pack(name, tensors, OWN_LENGTH_HINT)
             batch |= _pack_fields({name: tensors})
         elif name in per_sentence:
             batch[name] = _stack_or_keep(name, values, tensors)

@@ -68,7 +68,8 @@ class SelfAttention(nn.Module):
         """
         tokens = self.projection(words).index_select(0, rows)
         # Attention alone doesn't know the order of the words, so add each one's position.
-        steps = plan.packing.unpack(positions(plan.packing.pack(rows)))  # [tokens]
+        packed = plan.packing.pack(rows)  # `positions` takes a PackedSequence of any values.
+        steps = plan.packing.unpack(positions(packed))  # [tokens]: 0, 1, 2, ... in each sentence
         tokens = tokens + sinusoids(steps, self.output_size).to(tokens.dtype)
         return plan.run(self.transformer, tokens)
 

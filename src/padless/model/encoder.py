@@ -4,6 +4,7 @@ Any `nn.Module` can be an encoder if it takes an `input_size` argument, has an `
 attribute, and has a `forward` with the same signature as `Recurrent.forward`.
 """
 
+import torch
 from torch import Tensor, nn
 
 from padless.nn.dropout import dropout
@@ -66,7 +67,9 @@ class Recurrent(nn.Module):
         first_layer, *later_layers = self.layers
         hidden = plan.run(first_layer, words, rows)
         for layer in later_layers:
-            hidden = plan.run(layer, dropout(hidden, self.dropout, self.training))
+            # After the first layer, each token has its own row.
+            rows = torch.arange(len(hidden), device=hidden.device)
+            hidden = plan.run(layer, dropout(hidden, self.dropout, self.training), rows)
         return hidden
 
 

@@ -66,7 +66,7 @@ class Conv1d(DropIn, nn.Conv1d):
         if not isinstance(input, PackedSequence):
             return self._torch_forward(input)
         check_keeps_lengths(self)
-        if self.padding_mode == "zeros":
+        if is_plain_convolution(self):
             check_batch_sizes(input.batch_sizes, len(input.data))
             windows = _packed_windows(_offsets(self), input.batch_sizes.numpy())
             return with_data(input, _sum_over_windows(self, input.data, windows))
@@ -74,6 +74,11 @@ class Conv1d(DropIn, nn.Conv1d):
         convolve = partial(convolve_rectangle, super().forward)
         outputs = map_equal_lengths(convolve, input.data, packing.lengths, packing.position[0])
         return with_data(input, outputs)
+
+
+def is_plain_convolution(conv: nn.Conv1d) -> bool:
+    """Return True if it pads with zeros, and no subclass has changed how it convolves."""
+    return conv.padding_mode == "zeros" and type(conv)._conv_forward is nn.Conv1d._conv_forward
 
 
 def check_keeps_lengths(conv: nn.Conv1d) -> None:
@@ -147,7 +152,8 @@ def _sum_over_windows(conv: nn.Conv1d, tokens: Tensor, windows: np.ndarray) -> T
         outputs = _add_linear(outputs, neighbours, weight, conv.groups)
     # Autocast converts matrix products, but not the sums and products of a grouped convolution.
     device = tokens.device.type
-    if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
+    is_autocast = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    if is_autocast and outputs.dtype == torch.float32:
         return outputs.to(torch.get_autocast_dtype(device))
     return outputs
 

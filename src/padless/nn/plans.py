@@ -71,8 +71,15 @@ class Plan(TensorDataclass, ABC):
     @property
     def computed_positions(self) -> float:
         """The mean number of positions that the calls of `run` and `pad` so far have computed."""
+        if self._has_own_run:
+            return self.positions
         padding = self._padded_length * len(self.packing.lengths) - self._num_tokens
         return self._num_tokens + padding * self.calls.padded_share
+
+    @property
+    def is_used(self) -> bool:
+        """Whether `run` or `pad` has been called. If not, the strategy has had no effect."""
+        return self._has_own_run or self.calls != LayerCalls()
 
     def run(
         self, rnn: nn.Module, inputs: Tensor, rows: Tensor | None = None, *, is_causal: bool = False
@@ -80,8 +87,8 @@ class Plan(TensorDataclass, ABC):
         """Run a layer over the batch's sentences.
 
         Args:
-            rnn: The layer, which needn't be recurrent: an `LSTM`, `GRU`, `RNN`,
-                `TransformerEncoder` or `Conv1d`, from `padless.nn` or from `torch.nn`.
+            rnn: The layer. Despite the name, it may be an `LSTM`, `GRU`, `RNN`,
+                `TransformerEncoder` or `Conv1d`, whether PyTorch's or this package's.
             inputs: `[tokens, input_size]`, sentence after sentence. With `rows`, it is any
                 `[vectors, input_size]`, so that tokens of the same word can share a vector.
             rows: `[tokens]`: the input of token `i` is `inputs[rows[i]]`.
@@ -94,7 +101,7 @@ class Plan(TensorDataclass, ABC):
             TypeError: If the layer is of another kind. Use `pad` and `unpad` for it.
             ValueError: If the inputs don't fit the batch, or the layer would change its lengths.
         """
-        layer: Any = rnn
+        layer: Any = rnn  # The argument keeps its old name, since callers may pass it by keyword.
         self._check_num_tokens(inputs if rows is None else rows)
         if is_causal and not isinstance(layer, nn.TransformerEncoder):
             raise ValueError(f"is_causal is for a TransformerEncoder, not a {type(layer).__name__}")
@@ -104,12 +111,13 @@ class Plan(TensorDataclass, ABC):
                 return self._run_attention(layer, tokens, is_causal)
             check_keeps_lengths(layer)
             return self._run_conv(layer, tokens)
-        # A module of the user's own may act as an RNN, but no other module of PyTorch's does.
-        if type(layer).__module__.startswith("torch.nn.") and not isinstance(layer, nn.RNNBase):
+        # Every RNN has a `hidden_size`, also inside a wrapper such as that of `torch.compile`.
+        if not any(hasattr(module, "hidden_size") for module in layer.modules()):
             raise TypeError(
-                f"plan.run takes an RNN, a TransformerEncoder or a Conv1d, not a "
-                f"{type(layer).__name__}. Call a layer that reads one token at a time directly on "
-                "the tokens, and any other layer between plan.pad and plan.unpad."
+                f"plan.run takes one RNN, TransformerEncoder or Conv1d, not a "
+                f"{type(layer).__name__}. If it holds such layers, run them one at a time. Call a "
+                "layer that reads single tokens directly, and any other between plan.pad and "
+                "plan.unpad."
             )
         if rows is None:
             rows = torch.arange(len(inputs), device=inputs.device)
@@ -141,6 +149,8 @@ class Plan(TensorDataclass, ABC):
             `[tokens, ...]`, sentence after sentence.
         """
         is_real = real_token_mask(self.packing.lengths, self._padded_length)
+        if not isinstance(padded, Tensor):
+            raise TypeError("plan.unpad takes the padded tensor alone, without its mask")
         if padded.shape[:2] != is_real.shape:
             sentences, steps = is_real.shape
             raise ValueError(
@@ -148,6 +158,11 @@ class Plan(TensorDataclass, ABC):
                 f"not {list(padded.shape)}"
             )
         return to_tokens(padded, is_real)
+
+    @property
+    def _has_own_run(self) -> bool:
+        """True for a user's subclass that overrides `run`, whose calls can't be counted."""
+        return type(self).run is not Plan.run
 
     @property
     def _num_tokens(self) -> int:
@@ -158,11 +173,18 @@ class Plan(TensorDataclass, ABC):
         return len(self.packing.batch_sizes)
 
     def _check_num_tokens(self, values: Tensor) -> None:
+        if not isinstance(values, Tensor):
+            raise TypeError(
+                f"a plan takes a flat tensor, sentence after sentence, not a "
+                f"{type(values).__name__}. `plan.packing.unpack` converts a PackedSequence."
+            )
         if len(values) != self._num_tokens:
             raise ValueError(
                 f"the plan is for {self._num_tokens} tokens, so it needs a flat tensor with as "
                 f"many rows, not {list(values.shape)}"
             )
+
+    # These three aren't abstract, so that a subclass may override `run` instead of them.
 
     def _run_rnn(self, rnn: nn.RNNBase, inputs: Tensor, rows: Tensor) -> Tensor:
         raise NotImplementedError
@@ -251,8 +273,8 @@ class PadPlan(Plan):
         return self.unpad(encode_rectangle(encoder, padded, is_causal))
 
     def _run_conv(self, conv: nn.Conv1d, tokens: Tensor) -> Tensor:
-        # The convolution reads the padding. That is harmless, since it is zeros, which is also what
-        # a sentence alone has beyond its ends.
+        # The convolution reads the padding. With the default `padding_mode` that is harmless, since
+        # a sentence alone has zeros beyond its ends too.
         padded, _ = self.pad(tokens)
         return self.unpad(convolve_rectangle(conv, padded))
 

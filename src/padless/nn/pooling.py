@@ -17,6 +17,8 @@ def pool(packed: PackedSequence, mode: Literal["mean", "max", "sum", "last"]) ->
     Args:
         packed: A `PackedSequence` whose data is `[tokens, width]`, or any `[tokens, ...]`.
         mode: The `"mean"`, `"max"` or `"sum"` over a sequence's tokens, or its `"last"` token.
+            For a bidirectional RNN, `h_n` is better than `"last"`: at the last token, the backward
+            direction has read only that token.
 
     Returns:
         `[sequences, width]`, in the order in which the sequences were given before packing. That
@@ -100,6 +102,6 @@ def positions(packed: PackedSequence) -> PackedSequence:
 def _check_is_packed(function: str, value: object) -> None:
     if not isinstance(value, PackedSequence):
         raise TypeError(
-            f"{function} takes a PackedSequence, not a {type(value).__name__}. An RNN returns "
-            "(outputs, state), so pass the outputs. Don't pass their `data` alone."
+            f"{function} takes a PackedSequence, not a {type(value).__name__}. Pass the whole "
+            "PackedSequence, and neither its `data` nor an RNN's (outputs, state)."
         )

@@ -6,6 +6,7 @@ that needs to know where a sequence ends.
 
 from functools import partial
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -35,8 +36,11 @@ def self_attention(
     Returns:
         `[tokens, heads * head_size]`, in the order of `qkv`.
     """
-    if c_kernel.can_attend(qkv, dropout):
-        return c_kernel.attend(qkv, lengths, rows, dropout, is_causal)
+    # Under autocast, the linear layers run in bf16, but the C kernel stays in fp32.
+    is_lowered = qkv.is_cpu and qkv.dtype.itemsize < 4 and torch.is_autocast_enabled("cpu")
+    kernel_inputs = qkv.float() if is_lowered else qkv
+    if c_kernel.can_attend(kernel_inputs, dropout):
+        return c_kernel.attend(kernel_inputs, lengths, rows, dropout, is_causal)
     if uses_rectangle(qkv, lengths):
         attend = partial(attend_on_rectangle, lengths=lengths, dropout=dropout, is_causal=is_causal)
         return map_reordered(attend, qkv, rows)

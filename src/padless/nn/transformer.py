@@ -69,14 +69,20 @@ class TransformerEncoder(DropIn, nn.TransformerEncoder):
             return self._torch_forward(src, mask, src_key_padding_mask, is_causal)
         if src_key_padding_mask is not None:
             raise ValueError("a PackedSequence has no padding, so leave out src_key_padding_mask")
-        if mask is not None and not is_causal:
+        if mask is not None and not (is_causal and _is_causal_mask(mask)):
             raise ValueError(
-                "packed input takes no mask. For causal attention, pass is_causal=True. For any "
-                "other mask, pass a padded tensor."
+                "packed input takes no mask. For causal attention, pass is_causal=True alone. For "
+                "any other mask, pass a padded tensor."
             )
         packing = packing_of(src)
         rows = packing.position[0]  # Attention finds each sequence's tokens by these indices.
         return with_data(src, encode_tokens(self, src.data, packing.lengths, bool(is_causal), rows))
+
+
+def _is_causal_mask(mask: Tensor) -> bool:
+    """Return True if the mask hides exactly the later tokens, with True or with minus infinity."""
+    hidden = True if mask.dtype == torch.bool else -torch.inf
+    return mask.equal(torch.full_like(mask, hidden).triu(diagonal=1))
 
 
 def encode_tokens(
@@ -87,12 +93,13 @@ def encode_tokens(
     rows: Tensor | None = None,
 ) -> Tensor:
     """Run an encoder's layers on `[tokens, d_model]`. `self_attention` explains the arguments."""
-    if tokens.dim() != 2:
-        raise ValueError(f"packed data must be [tokens, d_model], not {list(tokens.shape)}")
     if not all(map(_is_standard, encoder.layers)):
         forward = partial(nn.TransformerEncoder.forward, encoder)
         encode = partial(encode_rectangle, encoder, forward=forward, is_causal=is_causal)
         return map_equal_lengths(encode, tokens, lengths, rows)
+    width = encoder.layers[0].self_attn.embed_dim
+    if tokens.shape[1:] != (width,):
+        raise ValueError(f"packed data must be [tokens, {width}], not {list(tokens.shape)}")
     attend = partial(self_attention, lengths=lengths, is_causal=is_causal, rows=rows)
     for layer in encoder.layers:
         if layer.norm_first:

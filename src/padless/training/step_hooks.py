@@ -15,7 +15,6 @@ from torch import Tensor
 from padless.batch import Batch
 from padless.errors import ConfigError, DataError
 from padless.nn.grad_clip import clip_norm, clip_value
-from padless.nn.plans import LayerCalls
 from padless.nn.seeding import seed_torch
 from padless.shell import lightning_internals
 from padless.shell.progress import Progress
@@ -262,7 +261,7 @@ class TokenProgress(Progress):
         loss, tokens = summed_loss(module, outputs, batch, batch_idx)
         if not (tokens and isinstance(batch, Batch)):
             return [loss, tokens, tokens]
-        if self.plan_is_used and batch.plan.calls == LayerCalls(padded=0, packed=0):
+        if self.plan_is_used and not batch.plan.is_used:
             self.plan_is_used = False
             log.warning(
                 "the encoder calls neither plan.run nor plan.pad, so strategy= has no effect on "

@@ -185,9 +185,11 @@ def test_a_checkpoint_resumes_with_lazy_adam_switched_on_or_off(first, then, is_
         ),
         (
             ["model/encoder=gru", "optimizer=sgd"],
-            "pack, reference kernel (built into PyTorch)",
+            f"pack, {kernel_name()}",
             "SGD",
         ),
+        (["model/encoder=attention"], f"pack, {kernel_name()}", "lazy AdamW"),
+        (["model/encoder=cnn"], "pack, convolutions as matrix products", "lazy AdamW"),
     ],
 )
 def test_the_run_summary_names_the_kernel_and_the_optimizer(

@@ -64,3 +64,12 @@ def test_a_per_sentence_field_of_varying_size_gets_a_warning_that_points_to_own_
     with pytest.warns(UserWarning, match="field 1 .* own_length="):
         _, targets = pack_collate([([1], [5, 6]), ([2], [7])], per_sentence=[1])
     assert targets == [[5, 6], [7]]
+
+
+@pytest.mark.parametrize("per_sentence", [(), "target"])
+def test_the_loader_keeps_a_per_sentence_field_of_varying_size_a_list_in_every_batch(per_sentence):
+    # The shortest and the longest source have targets of one size, so it looks like a fixed size.
+    sizes = zip(range(4, 10), [2, 2, 3, 1, 2, 2], strict=True)
+    dataset = [{"source": [1] * a, "target": [1] * b} for a, b in sizes]
+    loader = bucketed_loader(dataset, range(4, 10), max_sentences=2, per_sentence=per_sentence)
+    assert [type(batch["target"]) for batch in loader] == [list] * 3

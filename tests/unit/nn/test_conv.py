@@ -82,6 +82,14 @@ def test_weight_norm_and_pruning_take_effect(change):
     assert_matches_one_at_a_time(change(padless.nn.Conv1d(2, 3, 3, padding=1)), [3, 1, 4], 2)
 
 
+def test_a_subclass_that_changes_the_convolution_takes_effect():
+    class Standardized(padless.nn.Conv1d):
+        def _conv_forward(self, inputs, weight, bias):
+            return super()._conv_forward(inputs, weight / weight.std(), bias)
+
+    assert_matches_one_at_a_time(Standardized(2, 3, 3, padding=1), [3, 1, 4], 2)
+
+
 def test_nan_reaches_only_the_windows_that_hold_it():
     sequences = [torch.ones(4, 1), torch.ones(4, 1)]
     sequences[0][3] = torch.nan

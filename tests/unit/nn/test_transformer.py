@@ -55,8 +55,9 @@ def test_float64_matches_pytorch():
 
 def test_autocast_stays_close_to_fp32():
     encoder, inputs = encoder_pair(8, 2)[0], random_packed([2, 5, 2], 8)
-    with torch.autocast("cpu", torch.bfloat16):
+    with torch.autocast("cpu", torch.bfloat16), RecordTorchCalls() as calls:
         outputs = encoder(inputs).data
+    assert bool(calls.to("scaled_dot_product_attention")) == (not library.instruction_set)
     outputs.sum().backward()
     torch.testing.assert_close(outputs.float(), encoder(inputs).data, atol=0.1, rtol=0)
 
@@ -74,11 +75,16 @@ def add_hook(encoder):
     encoder.layers[0].self_attn.register_forward_hook(lambda _, inputs, out: (-out[0], out[1]))
 
 
+def replace_forward(encoder):
+    forward = encoder.layers[0].forward
+    encoder.layers[0].forward = lambda *arguments, **options: -forward(*arguments, **options)
+
+
 def use_extra_keys(encoder):
     encoder.layers[0].self_attn = nn.MultiheadAttention(4, 2, add_bias_kv=True, batch_first=True)
 
 
-@pytest.mark.parametrize("change", [use_subclass, add_hook, use_extra_keys])
+@pytest.mark.parametrize("change", [use_subclass, add_hook, replace_forward, use_extra_keys])
 @pytest.mark.parametrize("is_causal", [False, True])
 def test_a_changed_layer_runs_its_own_code(change, is_causal):
     encoder, _ = encoder_pair(4, 2)
@@ -105,6 +111,8 @@ def test_masks_are_refused_unless_they_come_with_is_causal():
     assert_identical(encoder(inputs, mask, is_causal=True), encoder(inputs, is_causal=True))
     with pytest.raises(ValueError, match="pass is_causal=True"):
         encoder(inputs, mask)
+    with pytest.raises(ValueError, match="any other mask"):
+        encoder(inputs, ~torch.eye(3).bool(), is_causal=True)
     with pytest.raises(ValueError, match="leave out src_key_padding_mask"):
         encoder(inputs, src_key_padding_mask=mask[:2])
 

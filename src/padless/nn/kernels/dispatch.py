@@ -55,12 +55,12 @@ def are_cpu_float32(tensors: Sequence[Tensor]) -> bool:
 
 
 def is_unmodified(module: nn.Module, *classes: type) -> bool:
-    """Return True if `module` is exactly one of `classes`, not a subclass, and has no hooks.
+    """Return True if `module` is exactly one of `classes`, with no hooks and its own `forward`.
 
     Only then may a kernel read the weights instead of calling the module. Pruning, for example,
     works through a hook, which the kernel would skip.
     """
-    return type(module) in classes and not has_hooks(module)
+    return type(module) in classes and "forward" not in vars(module) and not has_hooks(module)
 
 
 def has_hooks(module: nn.Module) -> bool:

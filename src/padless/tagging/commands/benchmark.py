@@ -45,8 +45,8 @@ from padless.system.tables import table
 
 BENCHMARK_KEYS = ("output", "seconds", "repeats")  # Any other argument is a Hydra override.
 LEGEND = """\
-stock pack: no padding, with PyTorch's own layers.
-tuned pack: no padding, with padless's layers.
+stock pack: no padding, with PyTorch's own layers (strategy.kernel=torch).
+tuned pack: no padding, with padless's layers (the default).
 exact: a sentence gets the same logits in a batch as it does alone."""
 Row = dict[str, Any]  # The results of one case, as `StepTimer.results` returns them.
 

@@ -147,6 +147,12 @@ class TaggerTaskConfig(TaggingDataTaskConfig):
 
     def check(self, config: Config, referenced_keys: list[str]) -> None:
         """Also check the monitor's direction, the precision, and SWA's learning rates."""
+        for part in ("encoder", "head"):
+            if isinstance(name := config["model"].get(part), str):
+                raise ConfigError(
+                    f"model.{part} has several keys, and can't be set to one value. "
+                    f"Did you mean model/{part}={name}, with a slash?"
+                )
         super().check(config, referenced_keys)
         check_direction("monitor", config["monitor"]["metric"], config["monitor"]["mode"])
         if config["trainer"]["precision"] in ("16-true", "bf16-true"):

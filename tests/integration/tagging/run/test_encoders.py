@@ -41,6 +41,12 @@ def test_a_width_that_the_heads_do_not_divide_is_refused(tmp_path):
     assert "multiple of model.encoder.num_heads" in refusal("train", *TINY, *options)
 
 
+@pytest.mark.parametrize("override", ["model.encoder=cnn", "model.head=crf"])
+def test_a_dot_in_place_of_a_groups_slash_is_refused(tmp_path, override):
+    message = refusal("train", override, f"hydra.run.dir={tmp_path}")
+    assert f"Did you mean {override.replace('.', '/')}" in message
+
+
 class OwnEncoder(nn.Linear):
     def __init__(self, input_size, hidden_size, num_layers, dropout, pads):
         super().__init__(input_size, hidden_size)
