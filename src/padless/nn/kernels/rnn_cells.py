@@ -1,10 +1,11 @@
 """The LSTM's and the GRU's cell in PyTorch: one time step of `rnn_torch.py`, forward and backward.
 
 `x` is the step's projected input plus `bias_ih`, and `sums` is `weight_hh @ prev_h + bias_hh`. Both
-are `[directions, sentences, gates * hidden]`, and a cell may overwrite them. A name such as `d_x`
-means the gradient of the loss with respect to `x`.
+are `[directions, sentences, gates * hidden]`. A name such as `d_x` means the gradient of the loss
+with respect to `x`.
 
-- `forward(x, sums, state)` returns the new state, and the activations that `backward` needs.
+- `forward(x, state, weight_t, bias_hh)` returns the new state, and the activations that `backward`
+  needs. It may overwrite `x`. `weight_t` is the transpose of `weight_hh`.
 - `backward(activations, state, d_state, d_x, d_sums)` fills `d_x` and `d_sums`. `state` is the one
   before the step, and `d_state` the gradient of the one after it. The result is the gradient of
   `state`, without the part that flows through `sums`.
@@ -21,6 +22,8 @@ Tensors = Sequence[Tensor]
 # Each takes the gradient of an activation's output, and that output. It gives the input's gradient.
 sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
 tanh_backward = torch.ops.aten.tanh_backward.default
+# PyTorch would turn a Python number into a tensor again in every step.
+ZERO, MINUS_ONE = torch.tensor([0, -1], dtype=torch.float32, device="cpu")
 
 
 class Cell(NamedTuple):
@@ -28,16 +31,18 @@ class Cell(NamedTuple):
 
     num_gates: int
     state_names: tuple[str, ...]
-    forward: Callable[[Tensor, Tensor, Tensors], tuple[Tensors, Tensors]]
+    forward: Callable[[Tensor, Tensors, Tensor, Tensor], tuple[Tensors, Tensors]]
     backward: Callable[[Tensors, Tensors, Tensors, Tensor, Tensor], list[Any]]
 
 
-def _lstm_forward(x: Tensor, sums: Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
-    gates = sums.add_(x)
+def _lstm_forward(
+    x: Tensor, state: Tensors, weight_t: Tensor, bias_hh: Tensor
+) -> tuple[Tensors, Tensors]:
+    gates = x.add_(bias_hh).baddbmm_(state[0], weight_t)
     i, f, g, o = gates.chunk(4, dim=2)
     g += g  # tanh(x) = 2 * sigmoid(2x) - 1, so one call to sigmoid serves all four gates.
     gates.sigmoid_()
-    g = (g + g).sub_(1)
+    g = torch.add(MINUS_ONE, g, alpha=2)
     c = (i * g).addcmul_(f, state[1])
     tanh_c = c.tanh()
     return (o * tanh_c, c), (gates, g, tanh_c)
@@ -54,13 +59,16 @@ def _lstm_backward(
     d_i, d_f, d_g, d_o = d_x.chunk(4, dim=2)
     torch.mul(d_c, g, out=d_i)
     torch.mul(d_c, state[1], out=d_f)
-    torch.mul(d_c, i, out=d_g).mul_(4)  # 4 is both 2s in g = 2 * sigmoid(2x) - 1.
+    torch.addcmul(ZERO, d_c, i, value=4, out=d_g)  # 4 is both 2s in g = 2 * sigmoid(2x) - 1.
     torch.mul(d_h, tanh_c, out=d_o)
     sigmoid_backward(d_x, gates, grad_input=d_x)
     return [None, d_c.mul_(f)]
 
 
-def _gru_forward(x: Tensor, sums: Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
+def _gru_forward(
+    x: Tensor, state: Tensors, weight_t: Tensor, bias_hh: Tensor
+) -> tuple[Tensors, Tensors]:
+    sums = torch.baddbmm(bias_hh, state[0], weight_t)
     hidden = state[0].shape[2]
     x_rz, x_n = x.split(2 * hidden, dim=2)
     sums_rz, sums_n = sums.split(2 * hidden, dim=2)

@@ -50,8 +50,8 @@ def forward(
     activations = [input_rows, output_rows]
 
     for next_size, step_rows in zip([*sizes[1:], 0], table_rows.split(sizes, 1), strict=True):
-        sums = torch.baddbmm(bias_hh, state[0], weight_t)
-        new_state, step_activations = cell.forward(torch.embedding(table, step_rows), sums, state)
+        x = torch.embedding(table, step_rows)
+        new_state, step_activations = cell.forward(x, state, weight_t, bias_hh)
         if needs_backward:
             activations += [*state, *step_activations]
         state = new_state
