@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from padless.nn.rectangles import to_steps_first
+
 
 def masked_rnn(
     rnn: nn.RNNBase, tokens: Tensor, slots: Tensor, steps: int, sentences: int
@@ -26,8 +28,7 @@ def masked_rnn(
             tokens = F.dropout(tokens, rnn.dropout, rnn.training)
         outputs = []
         for direction in range(directions):
-            padded = tokens.new_zeros(steps * sentences, tokens.shape[1])
-            padded = padded.index_copy_(0, slots[direction], tokens).unflatten(0, (steps, -1))
+            padded = to_steps_first(tokens, slots[direction], steps, sentences)
             all_outputs = _run_one_direction(rnn, weights[first + direction], padded)
             outputs.append(all_outputs.index_select(0, slots[direction]))
         tokens = torch.cat(outputs, dim=1)

@@ -18,7 +18,13 @@ from padless.nn.kernels.dispatch import is_unmodified
 from padless.nn.kernels.rnn_reference import packed_rnn, rnn_precision, use_reference_kernel
 from padless.nn.masked_rnn import masked_rnn
 from padless.nn.packing import Packing
-from padless.nn.rectangles import map_equal_lengths, real_token_mask, to_padded, to_tokens
+from padless.nn.rectangles import (
+    map_equal_lengths,
+    real_token_mask,
+    to_padded,
+    to_steps_first,
+    to_tokens,
+)
 from padless.nn.self_attention import uses_rectangle
 from padless.nn.tensor_dataclass import TensorDataclass
 from padless.nn.transformer import TransformerEncoder, encode_rectangle, encode_tokens
@@ -221,7 +227,8 @@ class PackPlan(Plan):
         self.calls.packed += 1
         lengths = self.packing.lengths
         is_plain = is_unmodified(encoder, TransformerEncoder, nn.TransformerEncoder)
-        if not (self.tuned and (is_plain or isinstance(encoder, TransformerEncoder))):
+        can_pack = is_plain or isinstance(encoder, TransformerEncoder)
+        if not self.tuned or not can_pack:
             encode = partial(encode_rectangle, encoder, is_causal=is_causal)
             return map_equal_lengths(encode, tokens, lengths)
         if uses_rectangle(tokens, lengths):  # Attention then counts as a padded layer of its own.
@@ -262,8 +269,7 @@ class PadPlan(Plan):
         self.calls.padded += 1
         time_dim = 1 if rnn.batch_first else 0
         with use_reference_kernel(), rnn_precision(inputs.index_select(0, rows)) as tokens:
-            padded = tokens.new_zeros(self.positions, tokens.shape[1])
-            padded = padded.index_copy_(0, self.slots[0], tokens).unflatten(0, (self.steps, -1))
+            padded = to_steps_first(tokens, self.slots[0], self.steps, len(self.packing.lengths))
             outputs, _ = rnn(padded.transpose(0, time_dim))
         return outputs.transpose(0, time_dim).flatten(0, 1).index_select(0, self.slots[0])
 

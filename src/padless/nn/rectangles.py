@@ -31,6 +31,15 @@ def to_tokens(padded: Tensor, is_real: Tensor) -> Tensor:
     return padded.flatten(0, 1).index_select(0, _true_indices(is_real, padded.device))
 
 
+def to_steps_first(tokens: Tensor, slots: Tensor, steps: int, sequences: int) -> Tensor:
+    """Turn `[tokens, width]` into a zero-padded `[steps, sequences, width]`, as an RNN takes it.
+
+    `slots[i]` is the index of token `i` in the flattened `[steps, sequences]`.
+    """
+    padded = tokens.new_zeros(steps * sequences, tokens.shape[1])
+    return padded.index_copy_(0, slots, tokens).unflatten(0, (steps, sequences))
+
+
 def _true_indices(mask: Tensor, device: torch.device) -> Tensor:
     return mask.flatten().nonzero().squeeze(1).to(device, non_blocking=True)
 
