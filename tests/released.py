@@ -97,7 +97,14 @@ def parameters(function):
 
 
 def assert_takes_the_same_calls(now, then):
-    """Parameters may be added, if they have defaults and move no positional one."""
+    """Parameters may be added, if they have defaults and move no positional one.
+
+    A required parameter may gain a default too, since every earlier call passes a value for it.
+    """
+    required = {parameter for parameter in then if " = " not in parameter}
+    now = [
+        bare if (bare := parameter.split(" = ")[0]) in required else parameter for parameter in now
+    ]
     positional = [parameter for parameter in then if "POSITIONAL" in parameter]
     assert now[: len(positional)] == positional
     assert set(then) <= set(now)

@@ -41,6 +41,18 @@ def test_a_public_name_takes_its_arguments(name):
     assert_takes_the_same_calls(released.signature_of(name), PINNED["signatures"][name])
 
 
+@pytest.mark.parametrize(
+    "changed",
+    [lambda a, b: 0, lambda a, b=2: 0, lambda c, b=1: 0, lambda a, c=0, b=1: 0, lambda a: 0],
+    ids=["lost default", "other default", "renamed", "moved", "removed"],
+)
+def test_the_signature_check_fails_for_a_change_that_breaks_a_call(changed):
+    then = released.parameters(lambda a, b=1: 0)
+    assert_takes_the_same_calls(released.parameters(lambda a=0, b=1, c=2: 0), then)
+    with pytest.raises(AssertionError):
+        assert_takes_the_same_calls(released.parameters(changed), then)
+
+
 def test_public_objects_have_their_documented_members():
     objects = released.instances()
     for name, members in PINNED["members"].items():
