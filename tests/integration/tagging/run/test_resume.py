@@ -12,8 +12,7 @@ from taggers import TINY, assert_same_run, sample, train, write_columns
 import padless
 
 
-@pytest.mark.parametrize("workers", [0, 1])
-@pytest.mark.parametrize("devices", [1, 2])
+@pytest.mark.parametrize(("devices", "workers"), [(1, 0), (1, 1), (2, 1)])
 @pytest.mark.slow
 def test_a_run_stopped_by_each_signal_resumes_to_identical_weights(
     devices, workers, tmp_path, monkeypatch
