@@ -46,6 +46,17 @@ notebooks: .venv/dev built  # tagger
 benchmark: .venv/dev built benchmarks/.venv/installed  # tagger
 	$(BIN)/python benchmarks/compare.py $(ARGS)  # tagger
 
+# An environment that only tags and scores, without PyTorch. See docs/serving.md.  # tagger
+# `tokenizers` reads subword vectors, for which it needs none of its dependencies.  # tagger
+SERVING := .venv-serving  # tagger
+SERVING_PIP := $(strip $(SERVING))/bin/python -m pip --quiet  # tagger
+.PHONY: serving  # tagger
+serving:  # tagger
+	$(PYTHON) -m venv $(SERVING)  # tagger
+	$(SERVING_PIP) install --constraint constraints.txt --requirement requirements-serving.txt  # tagger
+	$(SERVING_PIP) install --constraint constraints.txt --no-deps tokenizers .  # tagger
+	$(SERVING_PIP) uninstall --yes setuptools  # tagger
+
 kernels:
 	$(PYTHON) $(BUILD)
 

@@ -65,7 +65,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: pip install --editable . pytest hypothesis accelerate
+      - run: pip install --editable . pytest hypothesis accelerate nltk
       - run: padless train --config-dir examples/frames experiment=frames trainer.max_epochs=1
       - run: padless train trainer.max_epochs=1 hydra.run.dir=run  # tagger
       - run: padless train resume=run trainer.max_epochs=2  # tagger

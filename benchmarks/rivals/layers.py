@@ -77,7 +77,8 @@ def compiled(lstm: nn.LSTM) -> Prepare:
     """The compiled predictor's LSTM, with no word cache, so every token is projected."""
     from padless.nn.kernels.inference import BiLSTM
 
-    layer, threads = BiLSTM(lstm), torch.get_num_threads()
+    layer = BiLSTM({name: weight.numpy() for name, weight in lstm.state_dict().items()})
+    threads = torch.get_num_threads()
 
     def prepare(batch: list[Tensor]) -> Callable[[], object]:
         tokens, offsets = torch.cat(batch).numpy(), np.array([0, *accumulate(map(len, batch))])

@@ -14,9 +14,8 @@ from padless.nn.ragged import Ragged
 from padless.nn.subword_pooling import SubwordBatch
 from padless.nn.tensor_dataclass import ON_CPU, TensorDataclass
 from padless.strategies import Plan
-
-UNKNOWN = 0  # The id of any word or character that is not in the vocabulary.
-EDGE = 1  # The id of the boundary character that the character CNN sees before and after a word.
+from padless.tagging.special_ids import EDGE as EDGE
+from padless.tagging.special_ids import UNKNOWN as UNKNOWN
 
 
 @dataclass

@@ -9,6 +9,7 @@ from importlib import import_module
 
 from padless.errors import PadlessError
 from padless.system.error_context import report_disk_errors
+from padless.system.imports import FULL_INSTALL
 from padless.system.signals import clean_exit_on_signals
 
 # For each subcommand: the package that has a module of that name, and its line in `--help`.
@@ -20,6 +21,8 @@ COMMANDS = {
     "benchmark": ("tagging.commands", "time pad, mask and pack on your data"),  # tagger
     "report": ("commands", "compare the runs of a sweep"),
 }
+# The packages that a command may need first, and that an environment for serving lacks.
+TRAINING_PACKAGES = ("torch", "lightning", "hydra", "omegaconf", "yaml", "jinja2", "filelock")
 HELP = """usage: padless COMMAND [key=value ...]
 
 {commands}
@@ -68,7 +71,13 @@ def _run_command(name: str, arguments: list[str]) -> None:
     # Training installs its own signal handlers later. Until then it keeps the default ones, because
     # a rank that is blocked waiting for the other ranks can't run a Python handler.
     with nullcontext() if name == "train" else clean_exit_on_signals():
-        import_module(f"{__package__}.{package}.{name}").main(arguments)
+        try:
+            import_module(f"{__package__}.{package}.{name}").main(arguments)
+        except ModuleNotFoundError as error:
+            if error.name not in TRAINING_PACKAGES:
+                raise
+            cause = f"padless {name} needs the package {error.name}, which isn't installed"
+            raise PadlessError(f"{cause}. {FULL_INSTALL}") from error
 
 
 def _flush_or_drop_output() -> None:

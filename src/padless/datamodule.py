@@ -21,7 +21,7 @@ from padless.strategies import STRATEGIES, Pack, Pad, Strategy
 from padless.system.validation import choose_option
 from padless.tagging.corpus.encoding import EncodedSplit
 from padless.tagging.corpus.sources import SplitSources
-from padless.tagging.corpus.splits import Split
+from padless.tagging.corpus.split_sources import Split
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.corpus.vocabulary_config import VocabularyConfig
 from padless.tagging.formats.files import Paths

@@ -13,11 +13,11 @@ from torch import Tensor
 from padless.batch import Batch
 from padless.datamodule import TaggingData
 from padless.errors import ConfigError
-from padless.tagging.corpus.splits import Split
+from padless.tagging.corpus.split_sources import Split
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats.tagged import Tagged
 from padless.tagging.scoring.split_metrics import SplitMetrics
-from padless.tagging.serving.predictions import tagged_sentences
+from padless.tagging.serving.torch_predictor import tagged_sentences
 from padless.training import optimizers
 from padless.training.base import TaggingBase
 from padless.training.hyperparameters import Part, to_hyperparameters

@@ -100,14 +100,12 @@ def gather_words(lexicon: Lexicon, words: Tensor) -> Words:
         features = Ragged(feature_rows.col_indices(), feature_rows.crow_indices())
     else:
         features = Ragged(words[:0], words.new_zeros(len(words) + 1))  # an empty row for each word
-    vectors = [source.embed(rows.select(words)) for source, rows in lexicon.pretrained]
     return Words(
         ids=lexicon.ids[words],
         counts=lexicon.counts[words],
         characters=lexicon.characters.select(words),
         features=features,
-        # The empty tensor gives the shape [words, 0] if there are no pretrained vectors.
-        vectors=torch.cat([torch.empty(len(words), 0), *vectors], dim=1),
+        vectors=lexicon.pretrained_vectors(words),
     )
 
 

@@ -13,6 +13,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from padless.nn.transition_links import within_entity_transitions
+
 # Up to this many tags, plain `Transitions` is the fastest, because it makes the fewest calls.
 MAX_PLAIN_TAGS = 24
 # The most elements in a [tokens, tags, tags] tensor. More tokens are processed in chunks.
@@ -25,32 +27,16 @@ def split_transitions(transitions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return transitions[0, 1:], transitions[1:, 0], transitions[1:, 1:]
 
 
-def within_entity_transitions(transitions: Tensor) -> Tensor | None:
-    """Return the `(from, to)` tag pairs `[links, 2]` that are legal only inside an entity.
-
-    In a tagging scheme such as BIO, any tag that may end a sentence may be followed by any tag that
-    may start one. The few other legal transitions, such as B-PER to I-PER, are called links here.
-    Return None unless `transitions` is a mask of 0 and -inf with that structure. Learned
-    transition scores are not.
-    """
-    legal = transitions == 0
-    may_start, may_end, may_follow = split_transitions(legal)
-    end_then_start = may_end.unsqueeze(1) & may_start
-    if (legal | transitions.isneginf()).all() and (may_follow >= end_then_start).all():
-        return (may_follow > end_then_start).nonzero()
-    return None
-
-
 def fastest_transitions(transitions: Tensor) -> "Transitions":
     """Wrap the matrix in the fastest class for its size, structure and device."""
     # The subclasses are for the CPU. They branch on tensors' values, which would synchronize a GPU,
     # and compute in float64, which is slow or missing on most GPUs.
     if len(transitions) - 1 <= MAX_PLAIN_TAGS or not transitions.is_cpu:
         return Transitions(transitions)
-    links = within_entity_transitions(transitions)
+    links = within_entity_transitions(transitions.detach().double().numpy())
     if links is None:
         return MatmulTransitions(transitions)
-    return SparseTransitions(transitions, links)
+    return SparseTransitions(transitions, torch.from_numpy(links))
 
 
 class Transitions:

@@ -5,6 +5,8 @@ import ctypes
 import gc
 import platform
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 # Parameter numbers for mallopt(), from glibc's malloc.h.
@@ -24,16 +26,32 @@ def keep_freed_memory() -> None:
         mallopt(M_MMAP_THRESHOLD, 32 << 20)  # 32 MiB, the most that older glibc versions allow
 
 
+@contextmanager
+def rare_garbage_collection() -> Iterator[None]:
+    """Look for reference cycles only rarely in a block that makes many objects, but no cycles."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000, *thresholds[1:])  # new objects between two scans, by default 700
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
 def import_and_freeze_gc(module: str) -> None:
     """Import a large library, and exclude its long-lived objects from garbage collection scans."""
-    if module not in sys.modules:
-        gc.disable()
-        try:
-            import_module(module)
-            gc.freeze()
-            atexit.register(_unfreeze_for_triton)
-        finally:
-            gc.enable()
+    with freeze_gc_if_imported(module):
+        import_module(module)
+
+
+@contextmanager
+def freeze_gc_if_imported(module: str) -> Iterator[None]:
+    """If the block imports this large library, exclude its objects from garbage collection."""
+    was_imported = module in sys.modules
+    with rare_garbage_collection():
+        yield
+    if module in sys.modules and not was_imported:
+        gc.freeze()
+        atexit.register(_unfreeze_for_triton)
 
 
 def _unfreeze_for_triton() -> None:

@@ -8,6 +8,9 @@ from types import ModuleType
 
 from padless.system.conf_path import CONF
 
+# What to tell a user whose environment is for serving only, and lacks a package.
+FULL_INSTALL = "For the full install, run `pip install .` in the padless repository"
+
 
 def add_user_code_to_path(*folders: str) -> None:
     """Add `folders`, the working folder and the folder of train.py to `sys.path`.

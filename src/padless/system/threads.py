@@ -1,9 +1,29 @@
-"""A minimal thread pool, for work that releases the GIL."""
+"""How many threads to compute on, and a minimal thread pool for work that releases the GIL."""
 
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from threading import Thread
 from typing import Any
+
+from padless.system.cores import threads_per_rank
+
+_threads_without_pytorch = threads_per_rank()
+
+
+def thread_count() -> int:
+    """Return the number of threads to use. Once PyTorch is imported, that is PyTorch's number."""
+    # The attribute is missing while another thread is still importing PyTorch.
+    get_num_threads = getattr(sys.modules.get("torch"), "get_num_threads", None)
+    return get_num_threads() if get_num_threads else _threads_without_pytorch
+
+
+def set_thread_count(threads: int) -> None:
+    """Set what `thread_count` returns, without importing PyTorch."""
+    global _threads_without_pytorch
+    _threads_without_pytorch = threads
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(threads)
 
 
 def for_each(items: Sequence[Any], work: Callable[[Any], None], threads: int) -> None:

@@ -1,30 +1,41 @@
 """`Tagger` and `load`, the Python API for tagging text with a trained model.
 
-This module never imports Lightning, so that a program that only tags starts quickly.
+So that a program that only tags starts quickly, this module never imports Lightning, and it
+imports PyTorch only for a model that the compiled predictor can't run.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from reprlib import repr as short_repr
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from padless.data.sampler import batch_boundaries
 from padless.errors import ConfigError
-from padless.model.network import Network
-from padless.nn.device_check import check_device_works
+from padless.system.notices import log
 from padless.tagging.formats import ReadOptions, Sentence
 from padless.tagging.formats.in_memory import lines_of, texts_of, to_untagged_sentences
 from padless.tagging.formats.options import SPLITTING_OPTIONS
 from padless.tagging.formats.raw_text import TextSplitter
 from padless.tagging.formats.tagged import Tagged
 from padless.tagging.saved.folder import ModelSpec
-from padless.tagging.saved.load import load_model
+from padless.tagging.saved.load import SavedModel, read_model
+from padless.tagging.saved.needs_pytorch import require_pytorch
 from padless.tagging.serving.documents import tag_by_document
 from padless.tagging.serving.input_warnings import warn_about_unusual_tokens
-from padless.tagging.serving.select_predictor import PredictorSelection
+from padless.tagging.serving.select_predictor import (
+    PredictorSelection,
+    select_for_network,
+    select_for_saved_model,
+)
+from padless.tagging.serving.trial import Trial
+
+if TYPE_CHECKING:
+    from padless.model.network import Network
 
 Untagged = Sequence[str] | Sentence | Tagged | Mapping[str, Any]  # The forms of an input sentence.
 
@@ -37,7 +48,9 @@ def load(path: str | Path, *, device: str = "cpu", trust_code: bool = False) -> 
     """Load a trained model for tagging.
 
     Args:
-        path: A run folder, a saved model folder such as a run's `model/`, or a checkpoint file.
+        path: A run folder, a saved model folder such as a run's `model/`, a zip of either, or a
+            checkpoint file. It may be a URL that fsspec opens, such as `"hf://USER/MODEL"` or
+            `"s3://bucket/model"`, which is downloaded into a cache.
         device: The PyTorch device to run on, such as `"cpu"` or `"cuda"`.
         trust_code: Whether to allow network classes from outside this package. Importing them can
             run any code, so pass True only for a model that you trust.
@@ -46,7 +59,8 @@ def load(path: str | Path, *, device: str = "cpu", trust_code: bool = False) -> 
         A `Tagger` with the model's weights.
 
     Raises:
-        ModelError: If the model is missing or damaged, or needs `trust_code`.
+        ModelError: If the model is missing or damaged, needs `trust_code`, or needs PyTorch where
+            that isn't installed.
         ConfigError: If the device can't be used.
 
     Example:
@@ -57,9 +71,40 @@ def load(path: str | Path, *, device: str = "cpu", trust_code: bool = False) -> 
         >>> len(tagger.tag([["Ada", "sings"]])[0].tags)
         2
     """
-    check_device_works(device, f"device={device}", "device=cpu")
-    spec, network = load_model(path, trust_code)
-    return Tagger(spec, network.to(device))
+    if str(device) != "cpu":
+        require_pytorch(path, f"it is to run on device={device}")
+        from padless.nn.device_check import check_device_works
+
+        check_device_works(device, f"device={device}", "device=cpu")
+    saved = read_model(path)
+    if str(device) == "cpu":
+        selection_or_reason = _select_without_network(saved, saved.spec)
+        if not isinstance(selection_or_reason, str):
+            return Tagger._without_network(saved, selection_or_reason)
+        require_pytorch(path, selection_or_reason)
+    network = saved.build_network(trust_code)
+    if saved.trial:
+        _warn_if_results_have_changed(saved, saved.trial, network)
+    return Tagger(saved.spec, network.to(device))
+
+
+def _select_without_network(saved: SavedModel, spec: ModelSpec) -> PredictorSelection | str:
+    return select_for_saved_model(spec.config, spec.vocabulary, saved.weights, saved.trial)
+
+
+def _warn_if_results_have_changed(saved: SavedModel, trial: Trial, network: "Network") -> None:
+    """Warn if `network` doesn't compute what it did when it was saved."""
+    from padless.tagging.serving.check_network import try_trial
+    from padless.tagging.serving.torch_predictor import TorchPredictor
+
+    reference = TorchPredictor(network, saved.spec.vocabulary)
+    repeated = try_trial(reference, trial.sentences)
+    if repeated and not trial.has_results(repeated.results):
+        log.warning(
+            "%s gives other results on a few trial sentences than when it was saved. Its files, or "
+            "the code of its network or features, have been edited since",
+            saved.path,
+        )
 
 
 class Tagger:
@@ -93,11 +138,30 @@ class Tagger:
     # The selected predictor. It holds a word cache and raw memory addresses, so `__getstate__`
     # leaves it out of copies and pickles, which then select their own.
     _selection: PredictorSelection | None = None
+    _saved: SavedModel  # Only a tagger that was made by `_without_network` has this.
 
-    def __init__(self, blueprint: ModelSpec, network: Network) -> None:
+    def __init__(self, blueprint: ModelSpec, network: "Network") -> None:
         self.blueprint = blueprint
         self.network = network.eval()
         self._current_selection()  # Select a predictor now, so that the first call isn't slow.
+
+    @classmethod
+    def _without_network(cls, saved: SavedModel, selection: PredictorSelection) -> "Tagger":
+        """Return a tagger on the compiled predictor, which builds its network on first use."""
+        tagger = cls.__new__(cls)
+        tagger.blueprint = replace(saved.spec)  # A copy, so that `saved` stays as it was read.
+        tagger._saved = saved
+        tagger._selection = selection
+        return tagger
+
+    @cached_property
+    def network(self) -> "Network":
+        """The PyTorch network. Changes to it take effect in the next call.
+
+        A tagger from `padless.load` may not need it, and then builds it here, on first use.
+        """
+        require_pytorch(self._saved.path, "tagger.network is a PyTorch module")
+        return self._saved.build_network()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_selection"}
@@ -220,10 +284,17 @@ class Tagger:
 
     def _current_selection(self) -> PredictorSelection:
         """Return the selected predictor. Select again if the network or vocabulary has changed."""
-        network, vocabulary = self.network, self.blueprint.vocabulary
-        if self._selection is None or not self._selection.is_valid_for(network, vocabulary):
-            self._selection = PredictorSelection(network, vocabulary)
-        return self._selection
+        network = vars(self).get("network")  # None until it is built
+        vocabulary = self.blueprint.vocabulary
+        if self._selection and self._selection.is_valid_for(network, vocabulary):
+            return self._selection
+        selection = (
+            _select_without_network(self._saved, self.blueprint) if network is None else None
+        )
+        if not isinstance(selection, PredictorSelection):
+            selection = select_for_network(self.network, vocabulary)
+        self._selection = selection
+        return selection
 
     def _tag_chunk(self, chunk: list[Tagged]) -> list[Tagged]:
         """Batch the sentences by length, fill in their predictions in place, and return `chunk`."""

@@ -20,8 +20,9 @@ from padless.system.instantiate import resolve_target
 from padless.tagging.corpus.encoding import collate_sentences
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.saved import checkpoint as saved
-from padless.tagging.saved.folder import ModelSpec, as_model_error, save_model
+from padless.tagging.saved.folder import ModelSpec, as_model_error
 from padless.tagging.saved.model_card import ModelCard
+from padless.tagging.saved.save import save_model
 from padless.training.step_hooks import StepHooks
 
 

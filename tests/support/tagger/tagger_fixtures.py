@@ -8,6 +8,14 @@ from helpers import run
 from taggers import TINY, sentences_of, write_columns
 from tiny_transformers import write_transformer
 
+from padless.tagging.serving import select_predictor
+
+
+@pytest.fixture(autouse=True)
+def _load_as_in_a_new_process(monkeypatch):
+    """Let `padless.load` skip building the network, although the tests import its classes."""
+    monkeypatch.setattr(select_predictor, "network_classes_are_imported", lambda: False)
+
 
 def _trained(tmp_path_factory, *overrides):
     """Train a tiny model, and return its run folder."""

@@ -12,7 +12,9 @@ from padless.nn import crf
 from padless.nn import transitions as transitions_module
 from padless.nn.kernels import library
 from padless.nn.kernels.crf_decode import Decoder
+from padless.nn.transition_links import within_entity_transitions
 from padless.tagging.corpus.schemes import PREFIXES, TagSet
+from padless.tagging.serving.column_decoder import ColumnDecoder
 
 
 def tagset_of(scheme, types, leave_out=()):
@@ -79,10 +81,8 @@ def test_fixed_transitions_of_every_scheme_are_sparse_and_learned_ones_are_not(s
         transitions_module.fastest_transitions(transitions_of(tagset, False)),
         transitions_module.SparseTransitions,
     )
-    assert (
-        len(transitions_module.within_entity_transitions(transitions_of(tagset, False))) <= 4 * 30
-    )
-    assert transitions_module.within_entity_transitions(transitions_of(tagset, True)) is None
+    assert len(within_entity_transitions(transitions_of(tagset, False).numpy())) <= 4 * 30
+    assert within_entity_transitions(transitions_of(tagset, True).numpy()) is None
 
 
 class LargestTensor(TorchDispatchMode):
@@ -109,7 +109,7 @@ def test_no_tensor_grows_with_tokens_times_tag_pairs(learned, scale, monkeypatch
 
 
 def decode_in_c(tagset, logits, transitions, packing):
-    decode = Decoder(transitions, tagset.type_of, tagset.breaks)
+    decode = Decoder(transitions.numpy(), tagset.type_of, tagset.breaks)
     best, found = decode(logits.numpy(), np.append(0, packing.lengths.cumsum(0)), threads=2)
     return torch.from_numpy(best), torch.from_numpy(found).double()
 
@@ -125,6 +125,29 @@ def test_c_decoder_matches_the_reference_tags_entities_and_probabilities(instruc
     assert torch.stack([starts, starts + lengths[starts]]).equal(expected["spans"])
     wanted = expected["marginals"].gather(1, tags.unsqueeze(1)).squeeze(1), expected["entities"]
     torch.testing.assert_close((probabilities, entities[starts]), wanted, rtol=1e-5, atol=1e-7)
+
+
+@pytest.mark.skipif(not library.instruction_set, reason="the kernels aren't built")
+@given(crf_cases(scales=(1, 5, 400)))
+def test_the_log_space_fallback_matches_the_reference(case):
+    tagset, logits, transitions, packing = case
+    decoder = ColumnDecoder(tagset, transitions.numpy())
+    decode_in_c = decoder._decode_in_c
+
+    def always_underflow(*arguments):
+        best, probabilities = decode_in_c(*arguments)
+        best[1], probabilities[:] = 0, np.nan
+        return best, probabilities
+
+    decoder._decode_in_c = always_underflow
+    found = decoder(logits.numpy(), np.append(0, packing.lengths.cumsum(0)), threads=1)
+    expected = all_pairs_reference(*case)
+    marginals = expected["marginals"].gather(1, expected["tags"].unsqueeze(1)).squeeze(1)
+    assert found.tags == expected["tags"].tolist()
+    assert found.probabilities == pytest.approx(marginals.tolist(), abs=1e-6)
+    assert [list(entity[:2]) for entity in found.entities] == expected["spans"].T.tolist()
+    entity_probabilities = [entity[2] for entity in found.entities]
+    assert entity_probabilities == pytest.approx(expected["entities"].tolist(), abs=1e-6)
 
 
 @pytest.mark.skipif(not library.instruction_set, reason="the kernels aren't built")

@@ -2,7 +2,7 @@
 //
 // `crf.py` and `transitions.py` are the same algorithms in PyTorch. Here, forward-backward sums
 // plain probabilities, rescaled at each token, instead of working in log space. If a sum nearly
-// underflows, the sentence gets a NaN, and the caller decodes it in PyTorch instead.
+// underflows, the sentence gets a NaN, and the caller finds its probabilities in log space.
 #include <math.h>
 #include <stdint.h>
 

@@ -4,12 +4,10 @@ import ctypes
 from itertools import pairwise
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from padless.nn.kernels import library
 from padless.nn.kernels.library import buffer_address, checked_address
-from padless.nn.transitions import within_entity_transitions
+from padless.nn.transition_links import within_entity_transitions
 
 MAX_TRANSITION_SCORE = 60  # crf_decode.c needs exp(score) to fit in a float32.
 
@@ -30,20 +28,22 @@ class Decoder:
         breaks: `[tags, tags]`: True at `[a, b]` unless tag `b` continues tag `a`'s entity.
     """
 
-    def __init__(self, transitions: Tensor | None, type_of: np.ndarray, breaks: np.ndarray) -> None:
+    def __init__(
+        self, transitions: np.ndarray | None, type_of: np.ndarray, breaks: np.ndarray
+    ) -> None:
         self._num_tags = len(type_of)
         self._crf: ctypes.Structure | None = None
         self._decode = library.typed_function("decode", "pn")
         if transitions is None:
             return
-        if not (transitions.isneginf() | (transitions.abs() <= MAX_TRANSITION_SCORE)).all():
+        if not (np.isneginf(transitions) | (np.abs(transitions) <= MAX_TRANSITION_SCORE)).all():
             raise ValueError(
                 f"the C decoder needs transition scores between -{MAX_TRANSITION_SCORE} and "
                 f"{MAX_TRANSITION_SCORE}, since it doesn't work in log space"
             )
         tags = self._num_tags
         links = within_entity_transitions(transitions)
-        by_direction = torch.stack([transitions, transitions.T]).detach().numpy()
+        by_direction = np.array([transitions, transitions.T], order="C")
         exp_transitions = np.exp(by_direction)
         # Append a dummy link, so that an empty list has an address too. To C, NULL means that the
         # transitions can't be described by links.
@@ -69,7 +69,8 @@ class Decoder:
         Sentence `i` is the tokens `offsets[i]:offsets[i + 1]`, and must not be empty. Both results
         are `[2, tokens]`. `best[0]` has each token's tag, and `best[1]` the length of the entity
         that starts at the token, or 0. `probabilities` has the probability of each of these. A NaN
-        in `probabilities[0]` means that the sentence must be decoded in log space, by `crf.py`.
+        in `probabilities[0]` means that the sentence has its best tags, but no entities, and that
+        its probabilities must be computed in log space.
         """
         tokens, sentences = int(offsets[-1]), len(offsets) - 1
         shards = min(threads, sentences)

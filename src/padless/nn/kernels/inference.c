@@ -31,21 +31,19 @@ static void convolve(const Tables *t, const int64_t *word, int64_t length, float
     }
 }
 
-// Write [words][size] to `out`. `ids` has every word's id, then every word's length, then
-// `features` columns with a feature id (or -1) for every word, and then all words' character ids.
-void FOR_ISA(embed)(const Tables *t, const int64_t *ids, int64_t words, int64_t features,
-                    float *out) {
-    const int64_t *lengths = ids + words, *characters = ids + (2 + features) * words;
-    for (int64_t n = 0; n < words; characters += lengths[n++], out += t->size) {
+// Write [words][size] to `out`. For each word in turn, `ids` has the word's id, its numbers of
+// characters and of features, its character ids and its feature ids.
+void FOR_ISA(embed)(const Tables *t, const int64_t *ids, int64_t words, float *out) {
+    for (int64_t n = 0; n < words; n++, out += t->size) {
+        const int64_t word = ids[0], length = ids[1], num_features = ids[2];
+        const int64_t *characters = ids + 3, *features = characters + length;
         memset(out, 0, t->size * sizeof *out);
-        if (t->word_size) add(out, t->words + ids[n] * t->word_size, t->word_size);
-        convolve(t, characters, lengths[n], out + t->word_size);
-        for (int64_t column = 0; t->feature_size && column < features; column++) {
-            const int64_t feature = ids[(2 + column) * words + n];
-            if (feature < 0) continue;
-            add(out + t->word_size + t->filters, t->features + feature * t->feature_size,
+        if (t->word_size) add(out, t->words + word * t->word_size, t->word_size);
+        convolve(t, characters, length, out + t->word_size);
+        for (int64_t i = 0; t->feature_size && i < num_features; i++)
+            add(out + t->word_size + t->filters, t->features + features[i] * t->feature_size,
                 t->feature_size);
-        }
+        ids = features + num_features;
     }
 }
 

@@ -1,24 +1,21 @@
 """Inference-only versions of trained layers, which run in inference.c on fp32 NumPy arrays.
 
-Each layer copies its weights, and never changes after it is created, so threads may share it.
-In a C signature such as "pnn", `p` is a pointer argument and `n` an int64 argument.
+A layer is built from its state dict, as arrays that nothing else may change, and needs no PyTorch.
+It never changes after it is created, so threads may share it. In a C signature such as "pnn", `p`
+is a pointer argument and `n` an int64 argument.
 """
 
 import ctypes
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
-from padless.nn.char_cnn import CharCNN
 from padless.nn.kernels import library
-from padless.nn.kernels.char_conv import filter_contributions
-from padless.nn.kernels.library import aligned_empty, buffer_address, checked_address
-from padless.nn.kernels.rnn_c import WIDEST_PANEL
-from padless.nn.kernels.tensor_memory import KernelTensors
+from padless.nn.kernels.library import WIDEST_PANEL, aligned_empty, buffer_address, checked_address
+
+Weights = Mapping[str, np.ndarray]  # a state dict, with arrays in place of tensors
 
 # These mirror the structs of the same names in inference.c, which describes each field.
 Tables = library.struct(
@@ -27,80 +24,75 @@ Tables = library.struct(
 LinearStack = library.struct("layers in_features out_features layer_size", "panels bias")
 
 
+def weights_under(prefix: str, weights: Weights) -> Weights:
+    """Return a submodule's state dict: the weights whose names start with `prefix`, without it."""
+    return {name.removeprefix(prefix): w for name, w in weights.items() if name.startswith(prefix)}
+
+
 class Embeddings:
     """Concatenates a word's embedding, its character CNN's output and its summed features.
 
-    Any of the three modules may be None.
+    Args:
+        weights: The state dict of a module with an `nn.Embedding` named `words`, a `CharCNN` named
+            `characters` and an `nn.EmbeddingBag` named `features`. Any of them may be missing.
+        edge: The character id that the CNN sees beyond a word's ends.
     """
 
-    def __init__(
-        self, words: nn.Embedding | None, cnn: CharCNN | None, features: nn.EmbeddingBag | None
-    ) -> None:
-        absent = torch.empty(0, 0, 0, dtype=torch.float32, device="cpu")
-        tables = [
-            words.weight if words else absent,
-            filter_contributions(cnn.table.weight, cnn.filters) if cnn else absent,
-            cnn.filters.bias if cnn else absent,
-            features.weight if features else absent,
+    def __init__(self, weights: Weights, edge: int) -> None:
+        absent: np.ndarray = np.empty((0, 0, 0), np.float32)
+        contributions = bias = absent
+        if cnn := weights_under("characters.", weights):
+            table, filters = cnn["table.weight"], cnn["filters.weight"]
+            by_place = filters.reshape(len(filters), -1, table.shape[1])  # [filters, width, size]
+            # [width, alphabet, filters], as `filter_contributions` in char_conv.py explains
+            contributions = np.einsum("as,fws->waf", table, by_place)
+            bias = cnn["filters.bias"].reshape(len(filters))
+        words, features = (weights.get(f"{name}.weight", absent) for name in ("words", "features"))
+        # These references keep the arrays from being freed while C has their addresses.
+        self._alive = [
+            np.ascontiguousarray(array, np.float32)
+            for array in (words, contributions, bias, features)
         ]
-        # C keeps the addresses of these copies. The address of a weight itself can become invalid,
-        # because PyTorch moves a tensor's memory to share it with another process.
-        self._tensors = KernelTensors()
-        addresses = [self._tensors.address("table", t.detach().clone(), *t.shape) for t in tables]
-        word_size, filters, _, feature_size = (table.shape[-1] for table in tables)
-        width, alphabet = tables[1].shape[:2]
-        self.size = word_size + filters + feature_size
-        edge = cnn.edge if cnn else 0
-        if cnn and not 0 <= edge < len(cnn.table.weight):
-            raise IndexError(
-                f"CharCNN.edge, the character id that marks a word's boundaries, is {edge}, but "
-                f"must be from 0 to {len(cnn.table.weight) - 1}"
-            )
-        sizes = word_size, filters, width, alphabet, edge, feature_size, self.size
-        self._tables = ctypes.byref(Tables(*sizes, *addresses))
-        self._embed = library.typed_function("embed", "ppnnp")
+        width, alphabet, num_filters = contributions.shape
+        word_size, feature_size = words.shape[-1], features.shape[-1]
+        self.size = word_size + num_filters + feature_size
+        sizes = word_size, num_filters, width, alphabet, edge, feature_size, self.size
+        self._tables = ctypes.byref(Tables(*sizes, *(array.ctypes.data for array in self._alive)))
+        self._embed = library.typed_function("embed", "ppnp")
 
-    def __call__(self, ids: Sequence[int], num_words: int, num_features: int) -> np.ndarray:
+    def __call__(self, ids: Sequence[int], num_words: int) -> np.ndarray:
         """Return `[num_words, size]`. C doesn't check that the ids are inside their tables.
 
-        `ids` has every word's id, then every word's length, then `num_features` columns with a
-        feature id (or -1) for every word, and then the character ids of all words.
+        For each word in turn, `ids` has the word's id, its numbers of characters and of features,
+        its character ids and its feature ids.
         """
         id_bytes = struct.pack(f"{len(ids)}q", *ids)
         vectors = np.empty((num_words, self.size), np.float32)
-        self._embed(self._tables, id_bytes, num_words, num_features, buffer_address(vectors))
+        self._embed(self._tables, id_bytes, num_words, buffer_address(vectors))
         return vectors
 
 
 class Linear:
     """One or more linear layers of equal shape with one input, such as an LSTM's two directions."""
 
-    def __init__(self, weights: Sequence[Tensor], biases: Sequence[Tensor]) -> None:
-        stacked = torch.stack([*weights]).detach()
-        bias = torch.stack([*biases]).detach()
+    def __init__(self, weights: Sequence[np.ndarray], biases: Sequence[np.ndarray]) -> None:
+        stacked = np.array(weights, np.float32, order="C")
         self.layers, self.out_features, self.in_features = stacked.shape
-        if bias.shape != stacked.shape[:2]:
-            raise ValueError(
-                f"a bias of size {bias.shape[1]} doesn't fit a linear layer with "
-                f"out_features={self.out_features}"
-            )
-        # C rearranges the weights into whole panels of columns (see matmul.h). PyTorch allocates
-        # the panels, because its memory is aligned for SIMD loads.
+        # C rearranges the weights into whole panels of columns (see matmul.h).
         layer_size = math.ceil(self.out_features / WIDEST_PANEL) * WIDEST_PANEL * self.in_features
-        panels = stacked.new_empty(self.layers, layer_size)
+        self._panels = aligned_empty(self.layers, layer_size)
+        self._bias = np.array(biases, np.float32, order="C")
         sizes = self.layers, self.in_features, self.out_features, layer_size
-        self._tensors = KernelTensors()
-        panels_address = self._tensors.address("panels", panels, *panels.shape)
-        bias_address = self._tensors.address("bias", bias, *bias.shape)
-        self.c_struct = ctypes.byref(LinearStack(*sizes, panels_address, bias_address))
-        temporary = KernelTensors()  # C needs the weights only until it has rearranged them.
-        weights_address = temporary.address("weight", stacked, *stacked.shape)
-        library.typed_function("rearrange", "pp")(self.c_struct, weights_address)
+        bias_address = checked_address(self._bias, np.float32, self.layers, self.out_features)
+        self.c_struct = ctypes.byref(
+            LinearStack(*sizes, buffer_address(self._panels), bias_address)
+        )
+        library.typed_function("rearrange", "pp")(self.c_struct, buffer_address(stacked))
         self._linear = library.typed_function("linear", "ppnpnn")
 
     @classmethod
-    def from_module(cls, layer: nn.Linear) -> "Linear":
-        return cls([layer.weight], [layer.bias])
+    def from_state_dict(cls, weights: Weights) -> "Linear":
+        return cls([weights["weight"]], [weights["bias"]])
 
     def __call__(self, rows: np.ndarray, threads: int) -> np.ndarray:
         """Apply each layer to `[rows, in_features]`, and return `[layers, rows, out_features]`."""
@@ -128,12 +120,17 @@ class BiLSTM:
     word can be cached. `recur` then runs the recurrence over each sentence.
     """
 
-    def __init__(self, lstm: nn.LSTM) -> None:
-        w_input, w_hidden, b_input, b_hidden = zip(*lstm.all_weights, strict=True)
-        self.project = Linear(w_input, [*map(torch.add, b_input, b_hidden)])
+    def __init__(self, weights: Weights) -> None:
+        """Build the layer from the state dict of a bidirectional `nn.LSTM` with one layer."""
+        w_input, w_hidden, b_input, b_hidden = (
+            [weights[f"{name}_l0"], weights[f"{name}_l0_reverse"]]
+            for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+        )
+        with np.errstate(all="ignore"):  # Overflowing weights are reported when they give a NaN.
+            self.project = Linear(w_input, [*map(np.add, b_input, b_hidden)])
         self._recurrent = Linear(w_hidden, b_hidden)  # `recur` uses its weights, not its bias.
         self.hidden_size = self._recurrent.in_features
-        if (self._recurrent.layers, self._recurrent.out_features) != (2, 4 * self.hidden_size):
+        if len(weights) != 8 or self._recurrent.out_features != 4 * self.hidden_size:
             raise ValueError("the C kernel needs a bidirectional LSTM of one layer")
         self._scratch_size = library.typed_function("scratch_size", "pnn", returns=ctypes.c_int64)
         self._recur = library.typed_function("recur", "ppnppnppn")

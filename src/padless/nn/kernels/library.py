@@ -13,6 +13,7 @@ import numpy as np
 from padless.nn.kernels.build import library_path
 
 CACHE_LINE_BYTES = 64
+WIDEST_PANEL = 64  # The largest value of PANEL in matmul.h, which it has under AVX-512.
 
 functions: Any = None  # the loaded library, whose attributes are its C functions
 INSTRUCTION_SETS: list[str] = []  # the instruction sets that this CPU supports, the fastest first
@@ -61,8 +62,7 @@ def checked_address(array: np.ndarray, dtype: type, *shape: int) -> int:
 def aligned_empty(*shape: int) -> np.ndarray:
     """Return an uninitialized fp32 array that starts at the start of a CPU cache line.
 
-    `np.empty` doesn't align that far, so SIMD loads would span two cache lines. `torch.empty` does,
-    but its overhead makes tagging a single sentence slower.
+    `np.empty` doesn't align that far, so SIMD loads would span two cache lines.
     """
     buffer = np.empty(math.prod(shape) + CACHE_LINE_BYTES // 4, np.float32)
     return np.ndarray(shape, np.float32, buffer, -buffer_address(buffer) % CACHE_LINE_BYTES)

@@ -13,11 +13,12 @@ from torch import Tensor
 
 from padless.nn.kernels import library
 from padless.nn.kernels.layout import Layout
+from padless.nn.kernels.library import WIDEST_PANEL
 from padless.nn.kernels.rnn_cells import GRU_CELL, Cell
 from padless.nn.kernels.tensor_memory import KernelTensors
 
 FLOAT = torch.float32
-WIDEST_PANEL = 64  # The largest value of PANEL in matmul.h, which it has under AVX-512.
+
 MIN_SENTENCES_PER_THREAD = 4  # With fewer, a thread would spend its time loading the weights.
 
 # This mirrors the struct `Direction` in rnn_cells.h, which gives each field's shape and meaning.

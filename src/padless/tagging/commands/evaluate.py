@@ -3,7 +3,7 @@
 usage: padless evaluate model=RUN input=FILE [output=scores.json]
        padless evaluate gold=FILE predicted=FILE [output=scores.json]
 
-  model                  a run folder, its model/ folder, or a checkpoint
+  model                  a run folder, its model/ folder, a zip of either, a checkpoint, or a URL
   device                 cpu (the default), cuda or mps
   trust_code             true lets the model import and run classes from outside padless
   input, gold            the data with gold tags: a file, a folder, a glob pattern or a list [a,b]
@@ -55,6 +55,7 @@ from padless.tagging.scoring.alignment import (
     read_tags_only_file,
     refuse_unnamed_numbers,
 )
+from padless.tagging.scoring.evaluation import Evaluation, evaluate, scores_of
 
 # The command has two modes, which take different keys: scoring a model, or a file of predictions.
 MODEL_KEYS = {"model", "input", "device", "trust_code"}
@@ -90,8 +91,6 @@ def _score_model(arguments: FileArguments) -> dict[str, Any]:
     """Tag the files of `input=` with `model=`, and return the scores against their gold tags."""
     paths = arguments.paths("input")
     tagger = open_tagger(arguments)
-    from padless.tagging.scoring.evaluation import evaluate  # PyTorch is slow to import.
-
     tags_paths = arguments.paths("tags_file") if "tags_file" in arguments else None
     return evaluate(tagger, paths, tags_file=tags_paths, **arguments.reader_options())
 
@@ -123,8 +122,6 @@ def _score_predictions(arguments: FileArguments) -> dict[str, Any]:
             "scheme is for one tag column, but tag_column names several. "
             "Leave out scheme=, or score that column by itself."
         )
-    from padless.tagging.scoring.evaluation import Evaluation, scores_of
-
     if not scheme:
         scheme = "bio" if sources[0].has_documents else None  # Entity spans are read as BIO tags.
     corpus_pairs = {

@@ -1,28 +1,22 @@
 """Loading the model that a command's `model=` argument names."""
 
-from typing import TYPE_CHECKING
-
 from padless.commands.arguments import Arguments
-from padless.system.allocator import import_and_freeze_gc, keep_freed_memory
+from padless.system.allocator import freeze_gc_if_imported, keep_freed_memory
 from padless.system.cores import threads_per_rank
 from padless.system.imports import add_user_code_to_path
+from padless.system.threads import set_thread_count
+from padless.tagging.tagger import Tagger, load
 
-if TYPE_CHECKING:
-    from padless.tagging.tagger import Tagger
 
-
-def open_tagger(arguments: Arguments) -> "Tagger":
-    """Load `model=` onto `device=`, after setting this process's threads and memory allocator."""
-    path = arguments.path("model")
+def open_tagger(arguments: Arguments, threads: int | None = None) -> Tagger:
+    """Load `model=` onto `device=`, and set this process's threads and memory allocator."""
     trust_code = arguments.flag("trust_code")
     if trust_code:
         add_user_code_to_path()
-    # PyTorch is imported this late so that --help and argument errors appear at once.
-    import_and_freeze_gc("torch")
-    import torch
-
-    from padless.tagging.tagger import load
-
-    torch.set_num_threads(threads_per_rank())
+    with freeze_gc_if_imported("torch"):
+        tagger = load(
+            arguments["model"], device=arguments.get("device", "cpu"), trust_code=trust_code
+        )
+    set_thread_count(threads or threads_per_rank())
     keep_freed_memory()
-    return load(path, device=arguments.get("device", "cpu"), trust_code=trust_code)
+    return tagger

@@ -2,7 +2,8 @@
 
 usage: padless predict model=RUN [input=FILE] [output=FILE] [format=FORMAT]
 
-  model        a run folder, its model/ folder, or a checkpoint
+  model        a run folder, its model/ folder, a zip of either, or a checkpoint; on disk, or at a
+               URL such as hf://USER/MODEL or s3://bucket/model
   input        the file to tag; by default, standard input. It may hold documents (a table or JSON
                with a text column, which token_column= can name), raw text, one tokenized sentence
                a line, or any file format that training reads. For plain text, input_format=text
@@ -11,6 +12,7 @@ usage: padless predict model=RUN [input=FILE] [output=FILE] [format=FORMAT]
   format       jsonl, csv, conllu, columns or text. By default it follows the output's extension;
                otherwise CoNLL-U stays CoNLL-U, a terminal gets coloured text, documents get
                JSON Lines, and all else gets columns (a token and its tag on each line)
+  workers      how many CPU cores to use; by default, all
   device       cpu (the default), cuda or mps
   trust_code   true lets the model import and run classes from outside padless
 
@@ -24,19 +26,24 @@ Examples:
 import os
 import re
 import sys
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from reprlib import repr as brief
-from typing import TYPE_CHECKING
+from typing import Any
 
 from padless.errors import ConfigError, DataError
 from padless.system import atomic
-from padless.system.notices import log, progress_bar
+from padless.system.allocator import rare_garbage_collection
+from padless.system.cores import threads_per_rank
+from padless.system.notices import log
 from padless.tagging.commands import predict_inputs
 from padless.tagging.commands.arguments import READER_HELP, READER_KEYS, FileArguments
 from padless.tagging.commands.open_model import open_tagger
+from padless.tagging.commands.predict_in_chunks import tag_in_chunks
 from padless.tagging.formats import FileSource, ReadOptions, record_writers, writers
 from padless.tagging.formats.column_names import is_number, match_columns
 from padless.tagging.formats.conllu import FIELDS, field_and_key, fields_of
@@ -53,12 +60,12 @@ from padless.tagging.formats.guess.raw_or_tokenized import is_raw_text
 from padless.tagging.formats.guess.saved_options import open_sources
 from padless.tagging.formats.guess.text_tables import unrecognized_header
 from padless.tagging.formats.options import SPLITTING_OPTIONS
+from padless.tagging.formats.readable_text import ReadableText
+from padless.tagging.formats.record_writers import Record, texts_then_warnings
 from padless.tagging.formats.tagged import Tagged
+from padless.tagging.tagger import Tagger
 
-if TYPE_CHECKING:
-    from padless.tagging.tagger import Tagger
-
-KEYS = ["model", "input", "output", "format", "device", "trust_code", *READER_KEYS]
+KEYS = ["model", "input", "output", "format", "workers", "device", "trust_code", *READER_KEYS]
 OUTPUT_FORMATS = ("jsonl", "csv", "conllu", "columns", "text")
 FORMAT_BY_SUFFIX = {
     ".jsonl": "jsonl",
@@ -69,6 +76,7 @@ FORMAT_BY_SUFFIX = {
 }
 
 
+@rare_garbage_collection()
 def main(command_line: list[str]) -> None:
     """Run `padless predict`: stream the input through the model and into the output."""
     arguments = FileArguments(command_line, KEYS, __doc__ + READER_HELP)
@@ -78,7 +86,8 @@ def main(command_line: list[str]) -> None:
         raise ConfigError(
             f"format must be one of {', '.join(OUTPUT_FORMATS)}, not {arguments['format']!r}"
         )
-    tagger = open_tagger(arguments)
+    workers = arguments.count("workers") if "workers" in arguments else threads_per_rank()
+    tagger = open_tagger(arguments, threads=workers)
 
     options = arguments.reader_options()
     splitting = {key: options[key] for key in SPLITTING_OPTIONS if key in options}
@@ -98,34 +107,29 @@ def main(command_line: list[str]) -> None:
         is_raw = input_format == "text"
     refuse_unused_splitting_options(splitting, is_raw or source.has_documents)
     if source.has_documents:
-        records = predict_inputs.tag_documents(source, tagger, splitting)
+        to_tag = predict_inputs.documents(source, tagger, splitting)
     elif is_raw:
-        records = predict_inputs.tag_raw_text(source, tagger, splitting)
+        to_tag = predict_inputs.raw_text(source, tagger, splitting)
     else:
-        records = predict_inputs.tag_sentences(source, tagger)
+        to_tag = predict_inputs.sentences(source, tagger)
 
     to_terminal = output is None and sys.stdout.isatty()
-    if not to_terminal:
-        unit = " documents" if source.has_documents else " sentences"
-        records = iter(progress_bar("tagging", iterable=records, unit=unit))
     output_format = arguments.get("format") or _default_format(source, output, to_terminal)
-    if output_format == "jsonl":
-        _write(record_writers.jsonl(records), output)
-    elif output_format == "csv":
-        field_names, empty_prediction = _csv_layout(source, is_raw, tagger)
-        _write(record_writers.table(records, field_names, empty_prediction), output)
-    else:
-        if source.has_documents and not to_terminal and "format" not in arguments:
-            log.warning(
-                "the %s format has no room for the input's fields, so they are left out; "
-                "format=jsonl or format=csv keeps them",
-                output_format,
-            )
-        sentences = (sentence for _, tagged in records for sentence in writers.sentences_in(tagged))
-        _write(_format_sentences(sentences, output_format, source, tagger, to_terminal), output)
+    drops_fields = source.has_documents and output_format not in ("jsonl", "csv")
+    if drops_fields and not to_terminal and "format" not in arguments:
+        log.warning(
+            "the %s format has no room for the input's fields, so they are left out; "
+            "format=jsonl or format=csv keeps them",
+            output_format,
+        )
+    format_chunk, join_chunks = _output_steps(output_format, source, is_raw, tagger, to_terminal)
+    unit = None if to_terminal else "documents" if source.has_documents else "sentences"
+    chunks = tag_in_chunks(str(source.path), to_tag, tagger, format_chunk, workers, unit)
+    with closing(chunks):  # This ends any worker processes, also after an error or Ctrl-C.
+        _write(join_chunks(chunks), output)
 
 
-def _check_tag_column_count(options: ReadOptions, tagger: "Tagger") -> None:
+def _check_tag_column_count(options: ReadOptions, tagger: Tagger) -> None:
     """Raise if `tag_column=` is given, and doesn't name an output column for each model head."""
     num_columns = len(tagger.blueprint.vocabulary.tagsets)
     if options.tag_columns and len(options.tag_columns) != num_columns:
@@ -178,7 +182,7 @@ def _default_format(source: FileSource, output: Path | None, to_terminal: bool) 
     return "jsonl" if source.has_documents else "columns"
 
 
-def _csv_layout(source: FileSource, is_raw: bool, tagger: "Tagger") -> tuple[list[str], Tagged]:
+def _csv_layout(source: FileSource, is_raw: bool, tagger: Tagger) -> tuple[list[str], Tagged]:
     """Return what the CSV header is made from: the input's field names, and an empty prediction."""
     empty_sentence = dict.fromkeys(["tokens", *tagger.blueprint.vocabulary.feature_columns], ())
     (empty,) = tagger.tag([empty_sentence])
@@ -190,19 +194,33 @@ def _csv_layout(source: FileSource, is_raw: bool, tagger: "Tagger") -> tuple[lis
     return field_names, replace(empty, offsets=[] if is_raw else None)
 
 
-def _format_sentences(
-    sentences: Iterable[Tagged],
-    output_format: str,
-    source: FileSource,
-    tagger: "Tagger",
-    to_terminal: bool,
-) -> Iterator[str]:
-    """Return the output, in chunks of text, for the formats "text", "columns" and "conllu"."""
-    vocabulary = tagger.blueprint.vocabulary
+def _output_steps(
+    output_format: str, source: FileSource, is_raw: bool, tagger: Tagger, to_terminal: bool
+) -> tuple[Callable[[list[Record]], Any], Callable[[Iterable[Any]], Iterator[str]]]:
+    """Return a function that formats a chunk by itself, and one that joins such results as text."""
+    if output_format == "jsonl":
+        return record_writers.jsonl, texts_then_warnings
+    if output_format == "csv":
+        table = record_writers.Table(*_csv_layout(source, is_raw, tagger))
+        return table.rows, lambda rows: texts_then_warnings(chain([table.header()], rows))
     if output_format == "text":
-        has_entities = [tags.has_entities for tags in vocabulary.tagsets]
+        has_entities = [tags.has_entities for tags in tagger.blueprint.vocabulary.tagsets]
         use_colour = to_terminal and not os.environ.get("NO_COLOR")
-        return writers.text(sentences, has_entities, use_colour)
+        return ReadableText(has_entities, use_colour).lines, texts_then_warnings
+    # The other formats number their sentences, so the main process writes them all.
+    return _sentences_of, partial(_format_sentences, output_format, source, tagger)
+
+
+def _sentences_of(records: list[Record]) -> list[Tagged]:
+    return [sentence for record in records for sentence in writers.sentences_in(record.tagged)]
+
+
+def _format_sentences(
+    output_format: str, source: FileSource, tagger: Tagger, chunks: Iterable[list[Tagged]]
+) -> Iterator[str]:
+    """Return the output, in pieces of text, for the formats "columns" and "conllu"."""
+    vocabulary = tagger.blueprint.vocabulary
+    sentences = chain.from_iterable(chunks)
     if output_format == "columns":
         return writers.columns(sentences, list(vocabulary.columns))
     fields = fields_of([next(source.lines()).rstrip()]) if source.format == "conllu" else FIELDS
@@ -215,7 +233,7 @@ def _format_sentences(
     return conllu(sentences, output_fields)
 
 
-def _conllu_field(source: FileSource, fields: list[str], tagger: "Tagger") -> OutputField:
+def _conllu_field(source: FileSource, fields: list[str], tagger: Tagger) -> OutputField:
     """Return which of the CoNLL-U `fields` gets the predictions of a model with one tag column."""
     has_entities = tagger.blueprint.vocabulary.tags.has_entities
     if source.options.tag_columns:
@@ -244,7 +262,7 @@ def _conllu_field(source: FileSource, fields: list[str], tagger: "Tagger") -> Ou
     return OutputField(column, key)
 
 
-def _conllu_fields(source: FileSource, fields: list[str], tagger: "Tagger") -> list[OutputField]:
+def _conllu_fields(source: FileSource, fields: list[str], tagger: Tagger) -> list[OutputField]:
     """Return one of `fields` for each of a model's several tag columns, in the model's order."""
     model_columns = ReadOptions(tag_column=list(tagger.blueprint.vocabulary.columns)).tag_columns
     requested = source.options.tag_columns or model_columns

@@ -1,70 +1,105 @@
-"""Tagging the inputs of `padless predict`: documents, raw text, or tokenized sentences."""
+"""The three kinds of input of `padless predict`: documents, raw text, and tokenized sentences.
 
-from collections import deque
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+Each is read as a stream of small items, and has a function that tags a list of such items. That
+function doesn't touch the file, so it can run in a worker process.
+"""
 
-from padless.tagging.formats import FileSource, Sentence
-from padless.tagging.formats.record_writers import Fields
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from padless.tagging.corpus.column_matching import feature_names
+from padless.tagging.formats import FileSource
+from padless.tagging.formats.decoding import LINE_END
+from padless.tagging.formats.guess.line_wrapping import paragraphs
+from padless.tagging.formats.in_memory import lines_of
+from padless.tagging.formats.raw_text import TextSplitter
+from padless.tagging.formats.record_writers import Fields, Record
 from padless.tagging.formats.tagged import Tagged
+from padless.tagging.serving.documents import tag_by_document
+from padless.tagging.tagger import Tagger
 
-if TYPE_CHECKING:
-    from padless.tagging.tagger import Tagger
-
-# Each prediction is paired with the input's fields that are copied to the output, such as an id.
-Records = Iterator[tuple[Fields, Tagged]]
-
-
-def tag_documents(source: FileSource, tagger: "Tagger", splitting: dict[str, Any]) -> Records:
-    """Tag each document of a file. `splitting` has the options for splitting it into tokens."""
-    # The tagger reads ahead, so each document's fields are queued until its prediction arrives.
-    pending_fields: deque[Fields] = deque()
-
-    def texts() -> Iterator[str]:
-        for document in source.documents():
-            pending_fields.append(document.fields)
-            yield document.text
-
-    predictions = tagger.tag_documents(texts(), **splitting)
-    return ((pending_fields.popleft(), tagged) for tagged in predictions)
+CHARACTERS_PER_TOKEN = 5  # roughly, and only for making lists of items that are equally much work
+LINE_BREAK = re.compile(LINE_END)
 
 
-def tag_raw_text(source: FileSource, tagger: "Tagger", splitting: dict[str, Any]) -> Records:
-    """Split and tag raw text, and pair each sentence with the line number on which it starts."""
-    lines = source.lines()  # A second pass over the file turns character offsets into line numbers.
-    line_number = 0
-    line_end = 0  # The character offset at which line `line_number` ends.
-    for tagged in tagger.stream_text(source.lines(), **splitting):
-        while tagged.offsets and line_end <= tagged.offsets[0][0]:
-            line_number += 1
-            line_end += len(next(lines))
-        yield {"line": line_number}, tagged
+class Input(NamedTuple):
+    """An input file that is ready to be tagged."""
+
+    items: Iterator[tuple[Any, int]]  # each item, with roughly its number of characters
+    tag: Callable[[list[Any]], list[Record]]
 
 
-def tag_sentences(source: FileSource, tagger: "Tagger") -> Records:
-    """Tag tokenized sentences, and warn if they look unlike the model's training data."""
-    # These modules import PyTorch, which --help shouldn't wait for.
-    from padless.tagging.corpus.column_matching import feature_names
-    from padless.tagging.serving.input_warnings import (
-        warn_about_unseen_features,
-        warn_about_unusual_tokens,
-    )
+def documents(source: FileSource, tagger: Tagger, splitting: dict[str, Any]) -> Input:
+    """Read a file of documents. `splitting` has the options for splitting them into tokens."""
+    items = (((d.fields, d.text), _size(d.text, d.fields)) for d in source.documents())
+    return Input(items, partial(_tag_documents, tagger, tagger._splitter(splitting)))
 
-    pending_fields: deque[Fields] = deque()
-    vocabulary = tagger.blueprint.vocabulary
+
+def _size(text: str, fields: Fields) -> int:
+    # The other fields count too, or a list of short texts with large fields would fill the memory.
+    return len(text) + len(str(fields)) // 10 + 1
+
+
+def _tag_documents(
+    tagger: Tagger, splitter: TextSplitter, items: list[tuple[Fields, str]]
+) -> list[Record]:
+    predictions = tag_by_document((text for _, text in items), splitter, tagger._stream)
+    pairs = zip(items, predictions, strict=True)
+    return [Record(fields, tagged, text) for (fields, text), tagged in pairs]
+
+
+class Paragraph(NamedTuple):
+    """A part of raw text that no sentence runs out of."""
+
+    text: str
+    start: int  # its character offset in the file
+    line: int  # the line number on which it starts
+
+
+def raw_text(source: FileSource, tagger: Tagger, splitting: dict[str, Any]) -> Input:
+    """Read raw text. Each sentence's record gets the line number on which the sentence starts."""
+    splitter = tagger._splitter(splitting)
+
+    def items() -> Iterator[tuple[Paragraph, int]]:
+        start, line = 0, 1
+        for text in paragraphs(lines_of(source.lines()), splitter.line_breaks):
+            yield Paragraph(text, start, line), len(text)
+            start += len(text)
+            line += len(LINE_BREAK.findall(text))
+
+    return Input(items(), partial(_tag_paragraphs, tagger, splitter))
+
+
+def _tag_paragraphs(tagger: Tagger, splitter: TextSplitter, items: list[Paragraph]) -> list[Record]:
+    records = []
+    for text, start, line in items:
+        line_ends = [start + match.end() for match in LINE_BREAK.finditer(text)]
+        for tokens, offsets in splitter.split_paragraph(text, start):
+            fields = {"line": line + bisect_right(line_ends, offsets[0][0])}
+            records.append(Record(fields, Tagged(tokens, offsets=offsets), text, start))
+    list(tagger._stream(record.tagged for record in records))  # This fills in the predictions.
+    return records
+
+
+def sentences(source: FileSource, tagger: Tagger) -> Input:
+    """Read tokenized sentences, with any feature columns that the model needs."""
     # Maps each feature column's name in the file to the model's name for that column.
-    model_names = feature_names(vocabulary, source.options)
+    model_names = feature_names(tagger.blueprint.vocabulary, source.options)
 
-    def sentences() -> Iterator[Sentence]:
-        for sentence in warn_about_unusual_tokens(source.sentences(), vocabulary):
-            pending_fields.append({"line": sentence.line} if source.format == "lines" else {})
-            if sentence.columns:
-                sentence.columns = {
-                    model_names[name]: sentence.columns[name] for name in model_names
-                }
-            yield sentence
+    def items() -> Iterator[tuple[Any, int]]:
+        for sentence in source.sentences():
+            fields = {"line": sentence.line} if source.format == "lines" else {}
+            columns = sentence.columns or {}
+            features = {model_names[name]: columns[name] for name in model_names} or None
+            size = CHARACTERS_PER_TOKEN * len(sentence.tokens) + 1
+            yield (fields, sentence.tokens, features), size
 
-    predictions = tagger.stream(sentences())
-    if model_names:
-        predictions = warn_about_unseen_features(str(source.path), predictions, vocabulary)
-    return ((pending_fields.popleft(), tagged) for tagged in predictions)
+    return Input(items(), partial(_tag_sentences, tagger))
+
+
+def _tag_sentences(tagger: Tagger, items: list[Any]) -> list[Record]:
+    predictions = tagger._stream(Tagged(tokens, features=columns) for _, tokens, columns in items)
+    return [Record(item[0], tagged) for item, tagged in zip(items, predictions, strict=True)]

@@ -17,7 +17,6 @@ from typing import Any
 
 import torch
 from filelock import FileLock
-from platformdirs import user_cache_path
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor
@@ -26,6 +25,7 @@ from padless.errors import DataError, PadlessError
 from padless.nn.checksum import checksum
 from padless.system import atomic
 from padless.system.notices import log
+from padless.tagging.cache_folder import cache_folder
 
 Entry = dict[str, Any]  # each value is a tensor, or is JSON-serializable
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
@@ -33,11 +33,6 @@ UNUSED_DAYS = 30  # an entry that is not opened for this long is deleted
 LOCK_TIMEOUT = 300  # seconds to wait for another job that is building the same entry
 # The source files whose contents are part of a cache key, by default.
 READER_CODE = ("tagging/corpus/*.py", "tagging/formats/**/*.py", "tagging/pretrained/*.py")
-
-
-def cache_folder() -> Path:
-    folder = os.environ.get("PADLESS_CACHE") or user_cache_path("padless") / "encoded"
-    return Path(folder).expanduser()
 
 
 def cached(key: Any, build: Callable[[], Entry]) -> Entry:

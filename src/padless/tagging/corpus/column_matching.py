@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from padless.errors import ConfigError, DataError
+from padless.system.notices import log
 from padless.tagging.corpus.corpus import Column, Corpus
 from padless.tagging.corpus.schemes import TagSet
 from padless.tagging.corpus.vocabulary import Vocabulary
@@ -152,3 +153,16 @@ def _match_tag_columns(
             raise DataError(corpus_name, None, cause)
         columns[model_names[head]] = column
     return columns
+
+
+def warn_of_new_values(name: str, corpus: Corpus, vocabulary: Vocabulary) -> None:
+    """Warn if most tokens have an unknown value in a feature column. `name` names the corpus."""
+    for column, known_values in vocabulary.number_of_value.items():
+        names, values = corpus.columns[column]
+        unknown_fraction = np.array([value not in known_values for value in names])[values].mean()
+        if unknown_fraction > 0.5:
+            message = (
+                "%s: %.0f%% of the values of %s are new to the model. "
+                "Is it the right column to use in feature_columns?"
+            )
+            log.warning(message, name, 100 * unknown_fraction, column)

@@ -1,19 +1,15 @@
 """Parsing files and encoding words on all CPU cores, with exactly the same result as on one."""
 
 import math
-import multiprocessing
-import os
-import signal
-import threading
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
 from itertools import chain, islice
 from typing import TypeVar
 
 from padless.errors import DataError
 from padless.system.cores import available_cores
 from padless.system.notices import progress_bar
+from padless.system.processes import can_start_workers, map_in_processes
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.formats import FileChunk, FileSource
 from padless.tagging.formats.files import describe_paths
@@ -57,35 +53,19 @@ def read_all(sources: Sequence[FileSource]) -> Corpus:
 def map_over_cores(function: Callable[[Sequence[str]], T], words: Sequence[str]) -> list[T]:
     """Call `function` on consecutive slices of `words`, one per core. Return results in order."""
     workers = available_cores()
-    if len(words) < MANY_WORDS or not _can_use_pool(workers):
+    if len(words) < MANY_WORDS or workers == 1 or not can_start_workers():
         return [function(words)]
     size = math.ceil(len(words) / workers)
     slices = [words[start : start + size] for start in range(0, len(words), size)]
-    with ProcessPoolExecutor(workers, initializer=_init_worker) as pool:
-        return list(pool.map(function, slices))
-
-
-def _can_use_pool(workers: int) -> bool:
-    if not hasattr(os, "fork"):  # On Windows, each worker would run the user's script again.
-        return False
-    # A daemon process, such as a DataLoader worker, isn't allowed to start child processes.
-    return workers > 1 and not multiprocessing.current_process().daemon
+    return list(map_in_processes(function, slices, workers))
 
 
 def _parse_chunks(chunks: Iterator[FileChunk], workers: int) -> Iterator[ParsedChunk]:
-    """Yield the parsed chunks in order, using a process pool if the file is large enough."""
+    """Return the parsed chunks in order, from worker processes if the file is large enough."""
     first_chunks = list(islice(chunks, MANY_CHUNKS))
-    if len(first_chunks) < MANY_CHUNKS or not _can_use_pool(workers):
-        yield from map(_parse_chunk, chain(first_chunks, chunks))
-        return
-    with ProcessPoolExecutor(workers, initializer=_init_worker) as pool:
-        # Submit a few chunks at a time. `pool.map` would read the whole file into memory first.
-        pending: deque[Future] = deque()
-        for chunk in chain(first_chunks, chunks):
-            pending.append(pool.submit(_parse_chunk, chunk))
-            if len(pending) > 2 * workers:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+    if len(first_chunks) < MANY_CHUNKS or workers == 1 or not can_start_workers():
+        return map(_parse_chunk, chain(first_chunks, chunks))
+    return map_in_processes(_parse_chunk, chain(first_chunks, chunks), workers)
 
 
 def _parse_chunk(chunk: FileChunk) -> ParsedChunk:
@@ -100,17 +80,3 @@ def _with_progress(parsed: Iterator[ParsedChunk], source: FileSource) -> Iterato
             source.counts += counts
             bar.update(int(100 * fraction_read) - bar.n)
             yield corpus
-
-
-def _init_worker() -> None:
-    """Make a worker process ignore Ctrl-C, which its parent handles, and exit with its parent."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # The pool stops its workers with SIGTERM, so drop any handler inherited from the parent.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-
-    def exit_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=exit_with_parent, daemon=True).start()

@@ -13,14 +13,13 @@ from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.data_warnings import warn_about_absent_types, warn_about_splits
 from padless.tagging.corpus.encoding import EncodedSplit, encode
 from padless.tagging.corpus.folds import check_fold, split_training_data
+from padless.tagging.corpus.split_sources import refuse_unused_options, split_source
 from padless.tagging.corpus.splits import (
     SPLITS,
     can_be_cached,
     load_split,
     load_training,
     read_cached,
-    refuse_unused_options,
-    split_source,
 )
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.corpus.vocabulary_config import VocabularyConfig

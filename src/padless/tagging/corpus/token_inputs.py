@@ -10,7 +10,7 @@ from torch import Tensor
 from padless.batch import UNKNOWN, Batch
 from padless.errors import DataError
 from padless.nn.subword_pooling import SubwordPooler
-from padless.system.notices import log
+from padless.tagging.corpus.column_matching import warn_of_new_values
 from padless.tagging.corpus.corpus import Column, Corpus
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.pretrained.frozen_uncached import UncachedVectors
@@ -76,19 +76,6 @@ def _encode_feature_columns(
         names, values = required_column(column, corpus, split_name)
         columns.append(np.array([id_of.get(name, UNKNOWN) for name in names], np.int32)[values])
     return np.stack(columns, axis=1)
-
-
-def warn_of_new_values(name: str, corpus: Corpus, vocabulary: Vocabulary) -> None:
-    """Warn if most tokens have an unknown value in a feature column. `name` names the corpus."""
-    for column, known_values in vocabulary.number_of_value.items():
-        names, values = corpus.columns[column]
-        unknown_fraction = np.array([value not in known_values for value in names])[values].mean()
-        if unknown_fraction > 0.5:
-            message = (
-                "%s: %.0f%% of the values of %s are new to the model. "
-                "Is it the right column to use in feature_columns?"
-            )
-            log.warning(message, name, 100 * unknown_fraction, column)
 
 
 def required_column(column: str, corpus: Corpus, split_name: str | None) -> Column:

@@ -7,11 +7,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from padless.batch import EDGE, UNKNOWN
 from padless.errors import DataError
 from padless.tagging.corpus.corpus import Column, Corpus, are_characters
 from padless.tagging.corpus.features import (
@@ -23,8 +22,11 @@ from padless.tagging.corpus.features import (
 from padless.tagging.corpus.gazetteers import gazetteer_key
 from padless.tagging.corpus.parallel import map_over_cores
 from padless.tagging.corpus.schemes import TagSet, detect_scheme
-from padless.tagging.pretrained.transformer import Transformer
 from padless.tagging.pretrained.vectors import Vectors
+from padless.tagging.special_ids import EDGE, UNKNOWN
+
+if TYPE_CHECKING:  # Importing it needs PyTorch, which tagging with a saved model doesn't.
+    from padless.tagging.pretrained.transformer import Transformer
 
 OPTIONAL_TAGSET_FIELDS = ("spelling", "outside")  # saved to JSON only if not at their defaults
 
@@ -75,7 +77,7 @@ class Vocabulary:
     vectors: Sequence[Vectors] = ()
     columns: Mapping[str, TagSet] = field(default_factory=dict)
     feature_columns: Mapping[str, list[str]] = field(default_factory=dict)
-    transformer: Transformer | None = None
+    transformer: "Transformer | None" = None
 
     def grown(
         self,
@@ -167,7 +169,7 @@ class Vocabulary:
             "num_words": UNKNOWN + 1 + len(self.words),
             "num_characters": EDGE + 1 + len(self.characters),
             "num_features": len(self.features),
-            "pretrained_width": sum(source.table.shape[1] for source in self.vectors),
+            "pretrained_width": sum(source.values.shape[1] for source in self.vectors),
         }
 
     def refuse_new_tags(self, columns: Sequence[Any]) -> None:
@@ -258,7 +260,7 @@ class Vocabulary:
     def fingerprint(self) -> str:
         """A hash of the contents. Vocabularies with equal hashes encode sentences identically."""
         # Checkpoints store this hash, so what goes into it must not change.
-        table_checksums = [zlib.crc32(source.table.numpy().data) for source in self.vectors]
+        table_checksums = [zlib.crc32(np.asarray(source.values).data) for source in self.vectors]
         parts: list[Any] = [self.to_json(), table_checksums]
         if self.transformer:
             parts.append(self.transformer.fingerprint)
@@ -290,7 +292,7 @@ class Vocabulary:
         cls,
         saved: Mapping[str, Any],
         vectors: Sequence[Vectors],
-        transformer: Transformer | None = None,
+        transformer: "Transformer | None" = None,
     ) -> "Vocabulary":
         """Rebuild a vocabulary from its JSON and its pretrained parts.
 

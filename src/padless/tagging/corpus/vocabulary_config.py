@@ -12,6 +12,7 @@ from padless.system.validation import check
 from padless.tagging.corpus.column_matching import (
     match_model_columns,
     selected_tag_columns,
+    warn_of_new_values,
     with_feature_columns,
     with_tag_columns,
 )
@@ -23,7 +24,6 @@ from padless.tagging.corpus.gazetteers import (
     read_gazetteers,
 )
 from padless.tagging.corpus.schemes import SCHEMES
-from padless.tagging.corpus.token_inputs import warn_of_new_values
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import ReadOptions
 from padless.tagging.formats.options import LABEL_LEAK_MESSAGE

@@ -60,12 +60,14 @@ LOSSLESS_DECODER = json.JSONDecoder(
     parse_int=_int_or_literal,
     parse_float=_float_or_literal,
 )
+# Parsed JSON and predictions have no cycles, and checking for them takes time.
+ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 
 
 def to_json(value: Any) -> str:
     """Return `value` as one line of JSON, with each `NumberLiteral` spelled as it was read."""
     try:
-        return json.dumps(value, ensure_ascii=False)
+        return ENCODER.encode(value)
     except TypeError:  # `json` has no way to write given text as a number.
         if isinstance(value, dict):
             return "{" + ", ".join(f"{to_json(k)}: {to_json(v)}" for k, v in value.items()) + "}"

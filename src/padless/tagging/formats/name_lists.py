@@ -12,8 +12,9 @@ from padless.system.notices import log
 from padless.system.plural import counted
 from padless.tagging.formats.decoding import SAVE_AS_UTF8, TextFile
 from padless.tagging.formats.reader import split_words
-from padless.tagging.formats.tokenizers import LETTER, treebank
+from padless.tagging.formats.treebank import treebank
 
+LETTER = re.compile(r"[^\W\d_]")
 SAMPLE_LINES = 1000  # the separator is guessed from this many lines
 MAX_LINE_LENGTH = 100_000  # characters; the csv module rejects cells that are much longer
 JSON_START = re.compile(r"""[\[{]\s*("|$)|\[['{]""")
@@ -57,7 +58,7 @@ def tokens_of_name(name: str) -> list[str]:
 
 def _tokenize_word(word: str) -> list[str]:
     """Tokenize `word` with a dummy word after it, so that a final period stays, as in `St.`."""
-    return [word[start:end] for start, end in treebank(f"{word} x")[:-1]]
+    return treebank(f"{word} x")[:-1]
 
 
 def _non_blank_lines(file: TextFile) -> Iterator[str]:

@@ -9,12 +9,8 @@ from typing import Any
 from padless.errors import PadlessError
 from padless.tagging.formats.guess.line_wrapping import paragraphs
 from padless.tagging.formats.options import SPLITTING_OPTIONS
-from padless.tagging.formats.tokenizers import (
-    CharSpan,
-    Tokenizer,
-    normalize_characters,
-    resolve_tokenizer,
-)
+from padless.tagging.formats.tokenizers import CharSpan, Tokenizer, resolve_tokenizer
+from padless.tagging.formats.treebank import find_offsets, normalize_characters
 
 QUOTES_AND_BRACKETS = re.compile(r"""["“”„«»()\[\]]|(?<!\w)'|'(?!\w)""")
 # Matches a period, any closing quotes or brackets (group 1) and spaces. Group 2 looks ahead to
@@ -51,16 +47,20 @@ class TextSplitter:
 
         The `lines` must include their line endings, which the offsets count.
         """
-        tokenize = resolve_tokenizer(self.tokenizer)
         paragraph_start = 0
         for paragraph in paragraphs(lines, self.line_breaks):
-            for start, end in self._sentence_spans(paragraph):
-                sentence = paragraph[start:end]
-                if offsets := tokenize(sentence):
-                    shift = paragraph_start + start
-                    tokens = [sentence[a:b] for a, b in offsets]
-                    yield tokens, [(shift + a, shift + b) for a, b in offsets]
+            yield from self.split_paragraph(paragraph, paragraph_start)
             paragraph_start += len(paragraph)
+
+    def split_paragraph(
+        self, paragraph: str, paragraph_start: int
+    ) -> Iterator[tuple[list[str], list[CharSpan]]]:
+        """Do `split` for one of the text's `paragraphs`, which is at offset `paragraph_start`."""
+        tokenize = resolve_tokenizer(self.tokenizer)
+        for start, end in self._sentence_spans(paragraph):
+            sentence = paragraph[start:end]
+            if tokens := tokenize(sentence):
+                yield tokens, find_offsets(tokens, sentence, paragraph_start + start)
 
     def _sentence_spans(self, paragraph: str) -> Iterator[CharSpan]:
         """Return the (start, end) offsets of the sentences in `paragraph`."""

@@ -3,8 +3,8 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from padless.system.notices import log
 from padless.system.plural import counted
@@ -14,43 +14,40 @@ from padless.tagging.formats.json_records import to_json
 from padless.tagging.formats.tagged import Tagged
 
 Fields = dict[str, Any]
-Records = Iterable[tuple[Fields, Tagged]]  # each input record's fields, and its prediction
 
 
-def jsonl(records: Records) -> Iterator[str]:
-    """Yield one line of JSON for each record."""
-    for record in _merge_fields(records):
-        line = to_json(record)
-        for separator in "\x85\u2028\u2029":  # many programs treat these as line breaks
-            line = line.replace(separator, f"\\u{ord(separator):04x}")
-        yield line + "\n"
+class Record(NamedTuple):
+    """A sentence's or a document's prediction, with what it came from."""
+
+    fields: Fields  # the input's fields that are copied to the output, such as an id
+    tagged: Tagged
+    text: str | None = None  # the raw text that holds the tokens; None for tokenized input
+    text_start: int = 0  # the offset that `tagged.offsets` would give the start of `text`
 
 
-def table(records: Records, input_fields: Sequence[str], example: Tagged) -> Iterator[str]:
-    """Yield a CSV header and then one row for each record. Lists are written as JSON.
+@dataclass
+class Written:
+    """The output for some records, and what had to be changed to write them."""
 
-    The header is built from `input_fields`, the names of all the input's fields, and from
-    `example`, which may be any prediction.
-    """
-    empty_fields = dict.fromkeys(input_fields)
-    (header,) = _merge_fields([(empty_fields, example)], warn=False)
-    buffer = io.StringIO()
-    writer = csv.writer(buffer)
+    text: str = ""
+    renamed: dict[str, str] = field(default_factory=dict)  # the new name of each input field
+    num_escaped: int = 0  # the number of cells that looked like formulas
+
+
+def texts_then_warnings(parts: Iterable[Written]) -> Iterator[str]:
+    """Yield the text of each part. Then warn, once, about the changes in all of them."""
+    renamed: dict[str, str] = {}
     num_escaped = 0
-
-    def format_row(values: Iterable[Any]) -> str:
-        nonlocal num_escaped
-        cells = [v if isinstance(v, str) else to_json(v) for v in values]
-        num_escaped += sum(escape_formula(cell) != cell for cell in cells)
-        buffer.truncate(0)
-        buffer.seek(0)
-        writer.writerow(map(escape_formula, cells))
-        return buffer.getvalue()
-
-    yield format_row(header)
-    # A field's new name depends on the other fields, so give each record all those of the header.
-    for record in _merge_fields((empty_fields | fields, tagged) for fields, tagged in records):
-        yield format_row("" if record.get(name) is None else record[name] for name in header)
+    for part in parts:
+        renamed |= part.renamed
+        num_escaped += part.num_escaped
+        yield part.text
+    for name, new_name in renamed.items():
+        log.warning(
+            "the input's own %s is kept as %s, because the predictions use that field name",
+            name,
+            new_name,
+        )
     if num_escaped:
         log.warning(
             "put a ' before %s that a spreadsheet would run as a formula; the offsets don't count "
@@ -59,30 +56,64 @@ def table(records: Records, input_fields: Sequence[str], example: Tagged) -> Ite
         )
 
 
-def _merge_fields(records: Records, warn: bool = True) -> Iterator[Fields]:
-    """Yield each record's input fields followed by its prediction's fields.
-
-    An input field that has the name of a prediction's field gets the prefix `input_`.
-    """
+def jsonl(records: Iterable[Record]) -> Written:
+    """Write one line of JSON for each record."""
     renamed: dict[str, str] = {}
-    for fields, tagged in records:
-        prediction = _prediction_fields(tagged)
-        fields = fields | (tagged.features or {})
-        inputs = {}
-        for name, value in fields.items():
-            new_name = name
-            while new_name in prediction or (new_name != name and new_name in fields):
-                new_name = f"input_{new_name}"
-                renamed[name] = new_name
-            inputs[new_name] = value
-        yield inputs | prediction
-    if warn:
-        for name, new_name in renamed.items():
-            log.warning(
-                "the input's own %s is kept as %s, because the predictions use that field name",
-                name,
-                new_name,
-            )
+    text = "".join(f"{to_json(_merge_fields(r.fields, r.tagged, renamed))}\n" for r in records)
+    for separator in "\x85\u2028\u2029":  # many programs treat these as line breaks
+        text = text.replace(separator, f"\\u{ord(separator):04x}")
+    return Written(text, renamed)
+
+
+class Table:
+    """Writes a CSV header, and one row for each record. Lists are written as JSON.
+
+    The header is built from `input_fields`, the names of all the input's fields, and from
+    `example`, which may be any prediction.
+    """
+
+    def __init__(self, input_fields: Sequence[str], example: Tagged) -> None:
+        self._empty_fields = dict.fromkeys(input_fields)
+        self._names = list(_merge_fields(self._empty_fields, example, {}))
+
+    def header(self) -> Written:
+        return _csv_rows([self._names], {})
+
+    def rows(self, records: Iterable[Record]) -> Written:
+        renamed: dict[str, str] = {}
+        # A field's new name depends on the other fields, so give each record all of the header's.
+        merged = [_merge_fields(self._empty_fields | r.fields, r.tagged, renamed) for r in records]
+        return _csv_rows(([row.get(name) for name in self._names] for row in merged), renamed)
+
+
+def _csv_rows(rows: Iterable[Sequence[Any]], renamed: dict[str, str]) -> Written:
+    buffer = io.StringIO()
+    writer = csv.writer(buffer)
+    num_escaped = 0
+    for row in rows:
+        cells = ["" if v is None else v if isinstance(v, str) else to_json(v) for v in row]
+        escaped = list(map(escape_formula, cells))
+        num_escaped += sum(map(str.__ne__, cells, escaped))
+        writer.writerow(escaped)
+    return Written(buffer.getvalue(), renamed, num_escaped)
+
+
+def _merge_fields(fields: Fields, tagged: Tagged, renamed: dict[str, str]) -> Fields:
+    """Return a record's input fields followed by its prediction's fields.
+
+    An input field that has the name of a prediction's field gets the prefix `input_`, and is added
+    to `renamed`.
+    """
+    prediction = _prediction_fields(tagged)
+    fields = fields | (tagged.features or {})
+    inputs = {}
+    for name, value in fields.items():
+        new_name = name
+        while new_name in prediction or (new_name != name and new_name in fields):
+            new_name = f"input_{new_name}"
+            renamed[name] = new_name
+        inputs[new_name] = value
+    return inputs | prediction
 
 
 def _prediction_fields(tagged: Tagged) -> Fields:
@@ -90,7 +121,7 @@ def _prediction_fields(tagged: Tagged) -> Fields:
 
     With several tag columns, each adds three fields, like `xpos`, `xpos_scores`, `xpos_entities`.
     """
-    entities = [_without_none(asdict(entity)) for entity in tagged.entities]
+    entities = [_without_none(vars(entity)) for entity in tagged.entities]
     fields = {**vars(tagged), "entities": entities, "columns": None, "features": None}
     record = _without_none(fields)
     for name, column in (tagged.columns or {}).items():

@@ -1,7 +1,6 @@
-"""Writing predictions as a column file or as readable text, one sentence at a time."""
+"""Writing predictions as a column file, one sentence at a time."""
 
 import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -9,13 +8,11 @@ from reprlib import repr as brief
 
 from padless.system.notices import log
 from padless.system.plural import counted
-from padless.system.tables import printable
 from padless.tagging.formats.cells import QUOTED_CELL
 from padless.tagging.formats.column_names import output_name
 from padless.tagging.formats.guess import heuristics
 from padless.tagging.formats.tagged import Tagged
 
-ANSI_COLOURS = (31, 32, 33, 34, 35, 36)
 ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})  # these would break a row
 # Matches a token that can't be written in a tab-separated row and read back unchanged.
 UNWRITABLE_TOKEN = re.compile(r"[\t\n\r\0\ud800-\udfff]|^\ufeff|^ +[^ ]|[^ ] +$|^$")
@@ -45,10 +42,10 @@ def sentences_in(tagged: Tagged) -> Iterator[Tagged]:
 
 def tags_by_token(sentence: Tagged) -> Iterator[tuple[str, ...]]:
     """Yield a tuple for each token, with its tag in each tag column."""
-    return zip(*(column.tags for column in _tag_columns(sentence)), strict=True)
+    return zip(*(column.tags for column in tag_columns(sentence)), strict=True)
 
 
-def _tag_columns(sentence: Tagged) -> list[Tagged]:
+def tag_columns(sentence: Tagged) -> list[Tagged]:
     return list(sentence.columns.values()) if sentence.columns else [sentence]
 
 
@@ -62,32 +59,6 @@ def columns(sentences: Iterable[Tagged], names: Sequence[str] = ()) -> Iterator[
     for sentence in warn_about_changed_tokens(sentences, "columns", _is_misread_in_columns):
         rows = zip(sentence.tokens, map("\t".join, tags_by_token(sentence)), strict=True)
         yield "".join(f"{token.translate(ESCAPES)}\t{tag}\n" for token, tag in rows) + "\n"
-
-
-def text(sentences: Iterable[Tagged], has_entities: Sequence[bool], colour: bool) -> Iterator[str]:
-    """Yield each sentence as a line: `[New York LOC]` for entities, and `word/TAG` for other tags.
-
-    `has_entities` has a flag for each tag column. Only the first entity column gets brackets.
-    """
-
-    def colourize(words: str, label: str) -> str:
-        code = ANSI_COLOURS[zlib.crc32(label.encode()) % len(ANSI_COLOURS)]
-        return f"\x1b[{code}m{words}\x1b[0m" if colour else words
-
-    bracketed_column = has_entities.index(True) if any(has_entities) else None
-    for sentence in sentences:
-        words = [printable(token) for token in sentence.tokens]
-        tag_columns = _tag_columns(sentence)
-        for index, column in enumerate(tag_columns):
-            if index != bracketed_column:
-                pairs = zip(words, column.tags, strict=True)
-                words = [word + colourize(f"/{tag}", tag) for word, tag in pairs]
-        if bracketed_column is not None:
-            # Go backwards, because merging an entity's words shifts the indices of later words.
-            for entity in reversed(tag_columns[bracketed_column].entities):
-                content = " ".join([*words[entity.start : entity.end], entity.type]).rstrip()
-                words[entity.start : entity.end] = [colourize(f"[{content}]", entity.type)]
-        yield " ".join(words) + "\n"
 
 
 def _is_misread_in_columns(token: str) -> bool:

@@ -21,7 +21,8 @@ from padless.errors import ConfigError, PadlessError
 from padless.nn.device_check import check_device_works
 from padless.system.notices import log, progress_bar
 from padless.system.plural import counted
-from padless.tagging.corpus.cache import Entry, cache_folder, cached_at, entry_path
+from padless.tagging.cache_folder import cache_folder
+from padless.tagging.corpus.cache import Entry, cached_at, entry_path
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.pretrained.frozen_uncached import UncachedVectors
 from padless.tagging.pretrained.subwords import Subwords

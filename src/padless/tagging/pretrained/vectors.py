@@ -7,16 +7,17 @@ function looks the vectors up, and puts them in the batch.
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import torch.nn.functional as F
-from torch import Tensor
+import numpy as np
 
 from padless.errors import ConfigError
-from padless.nn.ragged import Ragged
 from padless.tagging.corpus.features import compose, word_key
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 TARGET_STD = 0.15  # Pretrained vectors are rescaled to this standard deviation.
 NEEDS_EXTRA = (
@@ -29,17 +30,36 @@ class Vectors(ABC):
     """A pretrained embedding table. A word's vector is the mean of one or more of its rows."""
 
     kind: ClassVar[str]  # The subclass's name in saved models.
-    table: Tensor  # [rows, width]
+    values: "Tensor | np.ndarray"  # [rows, width]: an array if it was read from a model folder
     index: Any  # JSON data that maps a word to its rows: a list of words, or a tokenizer.
     source: str = ""  # The name of the file or model that the table came from.
 
+    @cached_property
+    def table(self) -> "Tensor":
+        """`values` as a tensor, which shares their memory."""
+        import torch  # Imported here, because the compiled predictor runs without PyTorch.
+
+        return torch.as_tensor(self.values)
+
     @abstractmethod
-    def rows(self, words: Sequence[str]) -> Ragged:
+    def rows(self, words: Sequence[str]) -> list[list[int]]:
         """Return each word's row indices in the table. A word with no vector gets an empty list."""
 
-    def embed(self, rows: Ragged) -> Tensor:
-        """Return `[words, width]`: the mean of each word's rows, or zeros if it has none."""
-        return F.embedding_bag(rows.values, self.table, rows.offsets[:-1], mode="mean")
+    def look_up(self, words: Sequence[str]) -> np.ndarray:
+        """Return `[words, width]`: the mean of each word's rows, or zeros if it has none.
+
+        This is for the compiled predictor. Training does the same in `Lexicon.pretrained_vectors`.
+        """
+        table = np.asarray(self.values)
+        vectors = np.zeros((len(words), table.shape[1]), np.float32)
+        for vector, rows in zip(vectors, self.rows(words), strict=True):
+            if rows:
+                vector[:] = table[rows[0]] if len(rows) == 1 else table[rows].mean(0)
+        return vectors
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave what is built on first use out of a pickle."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def matches(self, other: "Vectors") -> bool:
         """Return True if `other` has the same words or subwords, and nearly the same values."""
@@ -57,7 +77,7 @@ class Vectors(ABC):
         """Return a centred and rescaled copy, so that one learning rate suits any table."""
         centred = self.table - self.table.mean(0)
         scale = TARGET_STD / centred.std(correction=0).clamp(min=1e-12)
-        return replace(self, table=centred.mul_(scale))
+        return replace(self, values=centred.mul_(scale))
 
 
 class WordVectors(Vectors):
@@ -70,12 +90,10 @@ class WordVectors(Vectors):
         # Go through the words in reverse, so that a repeated word keeps its first row.
         return {compose(word): [row] for row, word in reversed(list(enumerate(self.index)))}
 
-    def rows(self, words: Sequence[str]) -> Ragged:
+    def rows(self, words: Sequence[str]) -> list[list[int]]:
         """Look each word up as written, then in lower case, then with its digits replaced by 0."""
         find = self._rows_by_word.get
-        return Ragged.from_lists(
-            [find(w) or find(w.lower()) or find(word_key(w)) or [] for w in map(compose, words)]
-        )
+        return [find(w) or find(w.lower()) or find(word_key(w)) or [] for w in map(compose, words)]
 
 
 class SubwordVectors(Vectors):
@@ -87,13 +105,9 @@ class SubwordVectors(Vectors):
     def _tokenizer(self) -> Any:
         return build_tokenizer(self.index)
 
-    def rows(self, words: Sequence[str]) -> Ragged:
+    def rows(self, words: Sequence[str]) -> list[list[int]]:
         """Return each word's subword ids."""
-        return Ragged.from_lists(subword_ids(words, self._tokenizer))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave the built tokenizer out of a pickle, since DataLoader workers don't need it."""
-        return {name: value for name, value in vars(self).items() if name != "_tokenizer"}
+        return subword_ids(words, self._tokenizer)
 
 
 def build_tokenizer(settings: dict[str, Any]) -> Any:
@@ -107,7 +121,7 @@ def build_tokenizer(settings: dict[str, Any]) -> Any:
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
-def check_tokenizer(tokenize: Callable[[Sequence[str]], Ragged]) -> None:
+def check_tokenizer(tokenize: Callable[[Sequence[str]], Any]) -> None:
     """Raise `ValueError` if a saved tokenizer can't be built, which its first call does."""
     try:
         tokenize([])  # An intact tokenizer may fail on any real word, if it has no unknown token.

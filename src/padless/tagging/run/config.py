@@ -117,7 +117,7 @@ class TaggingDataTaskConfig(TaskConfig):
     def use_splits(self, splits: dict[str, Any], config: Config, run: RunFolder) -> Any:
         """Return config overrides for the splits given to `padless.train`, and files to write."""
         from padless.tagging.corpus.corpus import Corpus
-        from padless.tagging.corpus.splits import split_source
+        from padless.tagging.corpus.split_sources import split_source
 
         options = ReadOptions(**read_options(config["data"]))
         overrides = []
@@ -173,7 +173,7 @@ class TaggerTaskConfig(TaggingDataTaskConfig):
     def begin(self, config: Config, settings: DictConfig) -> None:
         """With `init_from`, use that model's `model` config, except for keys that the user set."""
         if config["init_from"] is not None:
-            from padless.tagging.saved.load import load_spec  # PyTorch is slow to import.
+            from padless.tagging.saved.load import load_spec
 
             saved = {"_target_": DEFAULT_TARGETS["model"], **load_spec(config["init_from"]).config}
             merged = copy_overridden_keys(

@@ -17,8 +17,7 @@ from padless.tagging.formats.tagged import Tagged
 from padless.tagging.run.report_mistakes import confident_mistakes, entity_mistakes
 from padless.tagging.saved.score_names import is_custom_metric, parse_score_name, shown_scores
 from padless.tagging.scoring.evaluation import Evaluation
-from padless.tagging.serving.predictions import tagged_sentences
-from padless.tagging.serving.torch_predictor import TorchPredictor
+from padless.tagging.serving.torch_predictor import TorchPredictor, tagged_sentences
 from padless.tagging.tagger import Tagger
 from padless.training.step_hooks import TokenProgress
 

@@ -22,7 +22,7 @@ from padless.tagging.run.arguments import (
 )
 from padless.tagging.run.report_page import page_contents
 from padless.tagging.run.run_init import RunInit
-from padless.tagging.saved.folder import save_weights
+from padless.tagging.saved.save import save_weights
 from padless.tagging.saved.score_names import check_direction
 from padless.training.step_hooks import TokenProgress
 
@@ -154,7 +154,8 @@ class TaggerTask(TaggingDataTask):
             if name.startswith("network.")
         }
         if trainer.is_global_zero:
-            save_weights(self.run.model, network_weights)
+            module: Any = trainer.lightning_module
+            save_weights(self.run.model, module.blueprint, network_weights)
         # A subclass's weights outside `network` don't fit in `model/`, so write a checkpoint too.
         if len(network_weights) < len(weights):
             super().save_best(trainer, weights)

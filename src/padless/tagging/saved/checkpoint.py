@@ -26,9 +26,9 @@ from padless.tagging.saved.folder import (
     as_model_error,
     check_format,
     format_for,
-    refuse_nan,
     with_weights,
 )
+from padless.tagging.saved.tensor_files import refuse_nan
 
 
 def read_checkpoint(file: Any, weights_only: bool = True) -> dict[str, Any]:

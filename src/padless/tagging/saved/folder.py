@@ -1,4 +1,4 @@
-"""Saving and loading a model folder. Its files are JSON and safetensors, and never a pickle.
+"""A model folder, and saving and loading all in it but the weights. It never holds a pickle.
 
 model.json           the file format's version, the network's config, and the reader options
 vocabulary.json      words, characters, features, gazetteers and tags
@@ -13,24 +13,24 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
-from torch import Tensor
+from safetensors import SafetensorError
 
-from padless.batch import UNKNOWN
 from padless.errors import ModelError
-from padless.model.build import build_network
-from padless.model.network import Network
-from padless.nn.checksum import checksum
 from padless.system import atomic
 from padless.system.instantiate import nodes_in
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats.options import SPLITTING_OPTIONS
-from padless.tagging.pretrained.transformer import Transformer
 from padless.tagging.pretrained.vectors import VECTOR_CLASSES, Vectors
 from padless.tagging.saved import validation
+from padless.tagging.saved.needs_pytorch import require_pytorch
+from padless.tagging.saved.tensor_files import read_tensors, write_tensors
+from padless.tagging.special_ids import UNKNOWN
+
+if TYPE_CHECKING:  # These import PyTorch, which reading most models doesn't need.
+    from padless.model.network import Network
+    from padless.tagging.pretrained.transformer import Transformer
 
 FORMAT = 2  # The newest version of the file format that this code can read.
 # The prefix of a fine-tuned transformer's keys in the network's state dict.
@@ -38,6 +38,7 @@ FINE_TUNED_PREFIX = "inputs.transformer.model."
 MODEL_FILE = "model.json"
 VOCABULARY_FILE = "vocabulary.json"
 TRANSFORMER_FILE = "transformer.json"
+TRANSFORMER_WEIGHTS_FILE = "transformer.safetensors"
 WEIGHTS_FILE = "weights.safetensors"
 
 
@@ -63,8 +64,10 @@ class ModelSpec:
         targets = [node["_target_"] for node in nodes_in(self.config)]
         return not all(target.startswith("padless.model.") for target in targets)
 
-    def build(self, trust_code: bool = False, check: bool = True) -> Network:
+    def build(self, trust_code: bool = False, check: bool = True) -> "Network":
         """Build the network, with untrained weights. `check` validates each part's settings."""
+        from padless.model.build import build_network
+
         sizes = self.vocabulary.input_sizes
         tagsets = self.vocabulary.tagsets
         return build_network(self.config, sizes, self._token_inputs(), tagsets, trust_code, check)
@@ -96,7 +99,7 @@ class ModelSpec:
         """Write every file of the model except weights.safetensors."""
         for number, vectors in enumerate(self.vocabulary.vectors):
             _write_json(folder / f"vectors-{number}.json", vectors.index)
-            _write_tensors(folder / f"vectors-{number}.safetensors", {"table": vectors.table})
+            write_tensors(folder / f"vectors-{number}.safetensors", {"table": vectors.table})
         _write_json(folder / VOCABULARY_FILE, self.vocabulary.to_json())
         description: dict[str, Any] = {
             "network": self.config,
@@ -108,14 +111,14 @@ class ModelSpec:
             description["transformer"] = transformer.source
             _write_json(folder / TRANSFORMER_FILE, transformer.to_json())
             if transformer.is_frozen:
-                _write_tensors(folder / "transformer.safetensors", transformer.weights)
+                write_tensors(folder / TRANSFORMER_WEIGHTS_FILE, transformer.weights)
         version = format_for(self.vocabulary)
         _write_json(folder / MODEL_FILE, {"format": version, **description}, indent=2)
 
     @classmethod
     def load(cls, folder: Path) -> "ModelSpec":
         """Read the spec from a model folder. Raise `ModelError` if a file is missing or damaged."""
-        with _reading(folder / MODEL_FILE) as path:
+        with reading(folder / MODEL_FILE) as path:
             description = json.loads(path.read_bytes())
             check_format(path, description["format"], FORMAT)
             validation.check_description(description)
@@ -128,7 +131,7 @@ class ModelSpec:
         for table, source in zip(vectors, sources, strict=False):
             table.source = source
         transformer = _load_transformer(folder) if "transformer" in description else None
-        with _reading(folder / VOCABULARY_FILE) as path:
+        with reading(folder / VOCABULARY_FILE) as path:
             vocabulary = validation.parse_vocabulary(path.read_bytes(), vectors, transformer)
         return cls(description["network"], vocabulary, description["reading"])
 
@@ -141,37 +144,15 @@ def format_for(vocabulary: Vocabulary) -> int:
     return 2 if vocabulary.columns or vocabulary.has_token_inputs else 1
 
 
-def with_weights(transformer: Transformer, state: Mapping[str, Tensor], prefix: str) -> Transformer:
+def with_weights(
+    transformer: "Transformer", state: Mapping[str, Any], prefix: str
+) -> "Transformer":
     """Return `transformer` with the weights that are under `prefix` in a state dict.
 
     A prefix is needed for a fine-tuned transformer, whose weights are stored in the network's only.
     """
     weights = {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
     return replace(transformer, weights=weights)
-
-
-def save_model(folder: Path, spec: ModelSpec, weights: Mapping[str, Tensor]) -> None:
-    """Write a complete model folder: the spec, and the network's state dict `weights`."""
-    folder = folder.expanduser()
-    if (folder / "model" / MODEL_FILE).exists():
-        raise ModelError(
-            f"{folder} has a model/ inside, which would be opened instead of the model that you "
-            "are saving. Save to another folder."
-        )
-    spec.save(folder)
-    # Copy each tensor, because safetensors rejects tensors that share memory or aren't contiguous.
-    save_weights(folder, {name: w.to("cpu", copy=True).contiguous() for name, w in weights.items()})
-
-
-def save_weights(folder: Path, weights: Mapping[str, Tensor]) -> None:
-    _write_tensors(folder / WEIGHTS_FILE, weights)
-
-
-def load_weights(folder: Path, network: Network) -> None:
-    with _reading(folder / WEIGHTS_FILE) as path:
-        weights = _read_tensors(path)
-    with as_model_error(f"{path} doesn't fit {MODEL_FILE} and {VOCABULARY_FILE}, so one of them"):
-        network.load_state_dict(weights)
 
 
 def model_folder(path: str | Path) -> Path:
@@ -196,43 +177,23 @@ def check_format(path: Path, version: int, newest_supported: int) -> None:
 
 def _load_vectors(vector_class: type[Vectors], stem: Path) -> Vectors:
     """Read a pretrained embedding table from `STEM.safetensors` and `STEM.json`."""
-    with _reading(stem.with_suffix(".safetensors")) as path:
-        table = _read_tensors(path)["table"]
-    with _reading(stem.with_suffix(".json")) as path:
+    with reading(stem.with_suffix(".safetensors")) as path:
+        tensors, _ = read_tensors(path, as_arrays=True)
+        table = tensors["table"]
+    with reading(stem.with_suffix(".json")) as path:
         return validation.parse_vectors(path.read_bytes(), vector_class, table)
 
 
-def _load_transformer(folder: Path) -> Transformer:
+def _load_transformer(folder: Path) -> "Transformer":
     """Read a model folder's transformer with its weights, whether frozen or fine-tuned."""
-    with _reading(folder / TRANSFORMER_FILE) as path:
+    require_pytorch(folder, "the model uses a transformer")
+    with reading(folder / TRANSFORMER_FILE) as path:
         transformer = validation.parse_transformer(path.read_bytes())
-    weights_file = "transformer.safetensors" if transformer.is_frozen else WEIGHTS_FILE
+    weights_file = TRANSFORMER_WEIGHTS_FILE if transformer.is_frozen else WEIGHTS_FILE
     prefix = "" if transformer.is_frozen else FINE_TUNED_PREFIX
-    with _reading(folder / weights_file) as path:
-        return with_weights(transformer, _read_tensors(path), prefix)
-
-
-def _write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    """Write a safetensors file atomically, with a checksum of the tensors in its metadata."""
-    atomic.write_bytes(path, save(dict(tensors), {"crc32": str(checksum(tensors))}))
-
-
-def _read_tensors(path: Path) -> dict[str, Tensor]:
-    """Read a safetensors file. Raise `ValueError` if it fails its checksum or holds NaN."""
-    tensors = load_file(path)
-    with safe_open(path, "pt") as file:
-        saved_checksum = (file.metadata() or {}).get("crc32")  # Other programs write no checksum.
-    if saved_checksum not in (None, str(checksum(tensors))):
-        raise ValueError("its tensors have changed since it was written (the checksum differs)")
-    refuse_nan(tensors)
-    return tensors
-
-
-def refuse_nan(tensors: Mapping[str, Tensor]) -> None:
-    """Raise `ValueError` if any tensor contains NaN."""
-    for name, tensor in tensors.items():
-        if isinstance(tensor, Tensor) and tensor.isnan().any():
-            raise ValueError(f"{name} holds NaN")
+    with reading(folder / weights_file) as path:
+        tensors, _ = read_tensors(path, as_arrays=False)
+        return with_weights(transformer, tensors, prefix)
 
 
 def _write_json(path: Path, content: Any, indent: int | None = None) -> None:
@@ -240,7 +201,7 @@ def _write_json(path: Path, content: Any, indent: int | None = None) -> None:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[Path]:
+def reading(path: Path) -> Iterator[Path]:
     """Yield `path`, and raise `ModelError` if the file is missing or the block can't parse it."""
     if not path.is_file():
         raise ModelError(
@@ -251,10 +212,11 @@ def _reading(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def as_model_error(path: Path | str) -> Iterator[None]:
+def as_model_error(path: Path | str, *more_errors: type[Exception]) -> Iterator[None]:
     """Turn an error from reading or parsing `path` into a `ModelError` that calls it damaged."""
+    errors = OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError
     try:
         yield
-    except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
+    except errors + more_errors as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
         raise ModelError(f"{path} is damaged: {cause[:300]}") from error

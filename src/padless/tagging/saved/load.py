@@ -1,52 +1,106 @@
-"""Loading a saved model from a run folder, a model folder or a checkpoint."""
+"""Loading a saved model from a run folder, a model folder or a checkpoint.
 
+Reading a folder imports PyTorch only for a transformer. Building the network always does.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-
-import torch
+from typing import TYPE_CHECKING, Any
 
 from padless.errors import ConfigError, ModelError
-from padless.model.network import Network
 from padless.system.validation import flatten
-from padless.tagging.saved.checkpoint import network_weights, read_checkpoint, spec_from_checkpoint
+from padless.tagging.saved.fetch import local_model
 from padless.tagging.saved.folder import (
     MODEL_FILE,
+    VOCABULARY_FILE,
+    WEIGHTS_FILE,
     ModelSpec,
     as_model_error,
-    load_weights,
     model_folder,
+    reading,
 )
+from padless.tagging.saved.needs_pytorch import require_pytorch
+from padless.tagging.saved.tensor_files import read_tensors
+from padless.tagging.serving.trial import Trial
 from padless.tagging.settings import check_tagger_settings
 
+if TYPE_CHECKING:
+    from padless.model.network import Network
 
-def load_model(path: str | Path, trust_code: bool = False) -> tuple[ModelSpec, Network]:
+
+@dataclass
+class SavedModel:
+    """A whole saved model in memory, so that building its network later needs no files."""
+
+    path: Path  # the model folder or the checkpoint, for messages
+    spec: ModelSpec
+    weights: Mapping[str, Any]  # the network's state dict, as NumPy arrays or as tensors
+    trial: Trial | None = None  # the network's results on a few sentences, when it was saved
+    is_checkpoint: bool = False
+
+    def build_network(self, trust_code: bool = False) -> "Network":
+        """Return the trained network, in eval mode."""
+        import torch
+
+        source = self.path if self.is_checkpoint else self.path / MODEL_FILE
+        network = _untrained_network(self.spec, trust_code, source)
+        misfit = (
+            f"{self.path / WEIGHTS_FILE} doesn't fit {MODEL_FILE} and {VOCABULARY_FILE}, "
+            "so one of them"
+        )
+        with as_model_error(self.path if self.is_checkpoint else misfit):
+            network.load_state_dict({name: torch.as_tensor(w) for name, w in self.weights.items()})
+        return network.eval()
+
+
+def read_model(location: str | Path) -> SavedModel:
+    """Read a folder, a zip or a checkpoint. Raise `ModelError` if it is missing or damaged."""
+    with local_model(location) as path:
+        return _read_checkpoint(path) if path.is_file() else _read_folder(model_folder(path))
+
+
+def _read_checkpoint(path: Path) -> SavedModel:
+    require_pytorch(path, "it is a checkpoint, and not a run's model/ folder")
+    from padless.tagging.saved import checkpoint
+
+    content = checkpoint.read_checkpoint(path)
+    spec = checkpoint.spec_from_checkpoint(content, path)
+    spec.check_transformer(path)
+    with as_model_error(path):
+        weights = checkpoint.network_weights(content["state_dict"])
+    return SavedModel(path, spec, weights, is_checkpoint=True)
+
+
+def _read_folder(folder: Path) -> SavedModel:
+    spec = ModelSpec.load(folder)
+    spec.check_transformer(folder)
+    with reading(folder / WEIGHTS_FILE) as file:
+        weights, metadata = read_tensors(file, as_arrays=not spec.vocabulary.transformer)
+        trial = Trial.from_json(metadata["trial"]) if "trial" in metadata else None
+    return SavedModel(folder, spec, weights, trial)
+
+
+def load_model(path: str | Path, trust_code: bool = False) -> tuple[ModelSpec, "Network"]:
     """Return the spec and the trained network, in eval mode, of a folder or a checkpoint."""
-    path = Path(path).expanduser()
-    if path.is_file():
-        checkpoint = read_checkpoint(path)
-        spec = spec_from_checkpoint(checkpoint, path)
-        spec.check_transformer(path)
-        network = _build_network(spec, trust_code, path)
-        with as_model_error(path):
-            network.load_state_dict(network_weights(checkpoint["state_dict"]))
-    else:
-        folder = model_folder(path)
-        spec = ModelSpec.load(folder)
-        spec.check_transformer(folder)
-        network = _build_network(spec, trust_code, folder / MODEL_FILE)
-        load_weights(folder, network)
-    return spec, network.eval()
+    saved = read_model(path)
+    return saved.spec, saved.build_network(trust_code)
 
 
-def load_spec(path: str | Path) -> ModelSpec:
-    """Return the spec of a folder or a checkpoint, without building its network."""
-    path = Path(path).expanduser()
-    if path.is_file():
+def load_spec(location: str | Path) -> ModelSpec:
+    """Return the spec of a folder, a zip or a checkpoint, without building its network."""
+    with local_model(location) as path:
+        if not path.is_file():
+            return ModelSpec.load(model_folder(path))
+        from padless.tagging.saved.checkpoint import read_checkpoint, spec_from_checkpoint
+
         return spec_from_checkpoint(read_checkpoint(path), path)
-    return ModelSpec.load(model_folder(path))
 
 
-def _build_network(spec: ModelSpec, trust_code: bool, path: Path) -> Network:
+def _untrained_network(spec: ModelSpec, trust_code: bool, path: Path) -> "Network":
     """Build the spec's untrained network. A bad setting raises a `ModelError` that names `path`."""
+    import torch
+
     # Validating the settings imports pydantic, which is slow, so skip it if they are all numbers.
     # A wrong size makes building or loading the weights fail anyway, and the other numbers matter
     # only in training. A string or a null might not fail until tagging, so that is validated.

@@ -15,6 +15,7 @@ from padless.system.tables import printable
 from padless.tagging.corpus.gazetteers import gazetteer_labels
 from padless.tagging.corpus.schemes import TagSet
 from padless.tagging.corpus.vocabulary import Vocabulary
+from padless.tagging.formats.options import CUSTOM_TOKENIZER
 from padless.tagging.saved.folder import ModelSpec
 from padless.tagging.saved.score_names import RATES, parse_score_name, shown_scores
 
@@ -93,7 +94,7 @@ class ModelCard:
             source = "a source that wasn't recorded"
             if vectors.source:
                 source = _code_span(vectors.source)
-            entries = counted(len(vectors.table), vectors.kind.removesuffix("s"))  # "9 subwords"
+            entries = counted(len(vectors.values), vectors.kind.removesuffix("s"))  # "9 subwords"
             yield f"- Pretrained vectors of {entries}, from {source}."
         for label in sorted(gazetteer_labels(vocabulary.features)):
             yield f"- The gazetteer (list of names) {_code_span(label)}."
@@ -131,11 +132,22 @@ def _usage_lines(spec: ModelSpec) -> list[str]:
         }
         sentence = {"tokens": sentence, **features}
     attribute = "columns" if vocabulary.columns else "tags"
+    calls = [f"print(tagger.tag([{sentence!r}])[0].{attribute})"]
+    entity_columns = [name for name, tags in vocabulary.columns.items() if tags.has_entities]
+    has_own_tokenizer = spec.splitting.get("tokenizer") == CUSTOM_TOKENIZER
+    takes_raw_text = not (vocabulary.feature_columns or has_own_tokenizer)
+    if takes_raw_text and (vocabulary.tags.has_entities or entity_columns):
+        column = f".columns[{entity_columns[0]!r}]" if entity_columns else ""
+        calls = [
+            'for sentence in tagger.tag_text("Ada Lovelace lived in London."):',
+            f"    for entity in sentence{column}.entities:",
+            "        print(entity.text, entity.type, entity.start_char, entity.end_char)",
+        ]
     lines = [
         "```python",
         "import padless",
-        f'tagger = padless.load("."{trust_argument})  # this folder',
-        f"print(tagger.tag([{sentence!r}])[0].{attribute})",
+        f'tagger = padless.load("."{trust_argument})  # this folder, or its zip or URL',
+        *calls,
         "```",
     ]
     extra = None

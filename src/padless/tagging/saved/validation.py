@@ -8,22 +8,22 @@ import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from reprlib import repr as short_repr
-from typing import Any, NamedTuple
-
-from torch import Tensor
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from padless.errors import ConfigError
 from padless.system.validation import MAX_INT64
 from padless.tagging.corpus.schemes import SCHEMES, SPELLINGS
 from padless.tagging.corpus.vocabulary import OPTIONAL_TAGSET_FIELDS, Vocabulary
 from padless.tagging.formats.options import READER_KEYS, ReadOptions
-from padless.tagging.pretrained.transformer import Transformer
 from padless.tagging.pretrained.vectors import (
     VECTOR_CLASSES,
     SubwordVectors,
     Vectors,
     check_tokenizer,
 )
+
+if TYPE_CHECKING:
+    from padless.tagging.pretrained.transformer import Transformer
 
 
 class Rule(NamedTuple):
@@ -130,7 +130,7 @@ def check_settings(network: Any, reading: Any) -> None:
 
 
 def parse_vocabulary(
-    text: str | bytes, vectors: Sequence[Vectors], transformer: Transformer | None
+    text: str | bytes, vectors: Sequence[Vectors], transformer: "Transformer | None"
 ) -> Vocabulary:
     """Return the vocabulary of a vocabulary.json, with these pretrained parts."""
     saved = json.loads(text)
@@ -148,8 +148,10 @@ def parse_vocabulary(
     return vocabulary
 
 
-def parse_transformer(text: str | bytes) -> Transformer:
+def parse_transformer(text: str | bytes) -> "Transformer":
     """Return the transformer of a transformer.json, without weights. See also its `check_runs`."""
+    from padless.tagging.pretrained.transformer import Transformer  # This imports PyTorch.
+
     saved = json.loads(text)
     _check_object("the transformer", saved, TRANSFORMER_RULES)
     transformer = Transformer(**saved)
@@ -159,7 +161,7 @@ def parse_transformer(text: str | bytes) -> Transformer:
 
 
 def parse_vectors(
-    text: str | bytes, vector_class: type[Vectors], table: Tensor, source: str = ""
+    text: str | bytes, vector_class: type[Vectors], table: Any, source: str = ""
 ) -> Vectors:
     """Return a pretrained table, given its vectors-N.json: a list of words, or a tokenizer."""
     vectors = vector_class(table, json.loads(text), source)

@@ -4,23 +4,19 @@ from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
+from os import PathLike, fspath
 from typing import Any
 
 import numpy as np
-import torch
 
-from padless.batch import UNKNOWN
 from padless.errors import ConfigError, DataError
 from padless.system.notices import log
-from padless.tagging.corpus.column_matching import match_model_columns
+from padless.tagging.corpus.column_matching import match_model_columns, warn_of_new_values
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.data_warnings import are_numbers
 from padless.tagging.corpus.parallel import read_all
 from padless.tagging.corpus.schemes import TagSet
-from padless.tagging.corpus.splits import Split, refuse_unused_options, split_source
-from padless.tagging.corpus.token_inputs import warn_of_new_values
+from padless.tagging.corpus.split_sources import Split, refuse_unused_options, split_source
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import ReadOptions, Sentence
 from padless.tagging.formats.files import (
@@ -33,8 +29,9 @@ from padless.tagging.formats.files import (
 from padless.tagging.formats.guess.saved_options import open_sources
 from padless.tagging.formats.tagged import Tagged
 from padless.tagging.scoring.alignment import refuse_unnamed_numbers
-from padless.tagging.scoring.metrics import GOLD_ROW, TagMetrics
+from padless.tagging.scoring.counts import GOLD_ROW, count_entities, scores_from_counts
 from padless.tagging.scoring.mistakes import MISTAKE_KINDS, Mention, Mistake, find_mistakes
+from padless.tagging.special_ids import UNKNOWN
 from padless.tagging.tagger import Tagger, load
 
 
@@ -51,7 +48,7 @@ def evaluate(
     correct if it has the type and the characters of a gold entity.
 
     Args:
-        tagger: A `Tagger`, or the path of a saved model.
+        tagger: A `Tagger`, or the path or URL of a saved model.
         sentences: A path, a list of paths, or a list of `(tokens, tags)` pairs or of `Sentence`s.
         tags_file: The file or files of the gold tags, if they are apart from the words.
         **read_options: Options of `padless.read`, such as `tag_column`. By default, a file is
@@ -83,7 +80,7 @@ def evaluate(
     """
     if not isinstance(tagger, Tagger | str | PathLike):
         raise ConfigError("expected a Tagger, such as run.tagger, or the path of a saved model")
-    tagger = tagger if isinstance(tagger, Tagger) else load(Path(tagger))
+    tagger = tagger if isinstance(tagger, Tagger) else load(fspath(tagger))
 
     saved_options = tagger.blueprint.reading | tagger.blueprint.splitting
     options = ReadOptions.from_dict({"tag_names": saved_options.get("tag_names"), **read_options})
@@ -226,16 +223,14 @@ class Evaluation:
         """`[tokens]`: True where the predicted tag is the gold tag."""
         return self.gold == self.predicted
 
-    @cached_property
-    def metric(self) -> TagMetrics:
-        """The counts of correct, predicted and gold tags and entities."""
-        metric = TagMetrics(self.tagset)
-        arrays = self.predicted, self.gold, self.corpus.lengths
-        predicted, gold, lengths = (torch.from_numpy(values).long() for values in arrays)
-        metric.update(predicted, gold, lengths)
+    def _scores_from_counts(self) -> dict[str, Any]:
+        """Count the correct, predicted and gold tags and entities, and return their scores."""
+        confusion = self.confusion
+        tags = np.stack([confusion.diagonal(), confusion.sum(0), confusion.sum(1)])
+        entities = count_entities(self.tagset, self.predicted, self.gold, self.corpus.offsets)
         for entity in self.corpus.misaligned:  # These are gold entities that no tags can mark.
-            metric.entities[GOLD_ROW, self.tagset.types.index(entity.type)] += 1
-        return metric
+            entities[GOLD_ROW, self.tagset.types.index(entity.type)] += 1
+        return scores_from_counts(self.tagset, tags, entities)
 
     @cached_property
     def confusion(self) -> np.ndarray:
@@ -260,7 +255,7 @@ class Evaluation:
     def scores(self) -> dict[str, Any]:
         """Return all the scores of this column, as `evaluate` describes them."""
         scores: dict[str, Any] = {"sentences": len(self.corpus), "tokens": len(self.corpus.tokens)}
-        scores |= self.metric.compute()
+        scores |= self._scores_from_counts()
         if self.tagset.has_entities:
             kinds = [mistake.kind for mistake in self.mistakes]
             scores["mistakes"] = {kind: kinds.count(kind) for kind in MISTAKE_KINDS}
@@ -273,8 +268,8 @@ class Evaluation:
 
     def confusions(self, limit: int = 10) -> list[dict[str, Any]]:
         """Return the most frequent pairs of a gold tag and a wrongly predicted tag."""
-        error_counts = torch.tensor(self.confusion).fill_diagonal_(0).flatten()
-        pair_ids = error_counts.argsort(descending=True, stable=True)[:limit].tolist()
+        error_counts = (self.confusion - np.diag(self.confusion.diagonal())).flatten()
+        pair_ids = np.argsort(-error_counts, kind="stable")[:limit].tolist()
         num_tags = len(self.names)
         return [
             {

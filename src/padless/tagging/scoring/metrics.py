@@ -1,16 +1,14 @@
-"""Token accuracy, and entity precision, recall and F1 as the CoNLL script conlleval counts them."""
+"""The torchmetrics metric that adds up the counts of `counts.py` during training."""
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torchmetrics import Metric
 
 from padless.nn.ragged import to_offsets
 from padless.tagging.corpus.schemes import TagSet
-
-GOLD_ROW = 2  # The three rows of a table of counts are: correct, predicted and gold.
+from padless.tagging.scoring.counts import count_entities, scores_from_counts
 
 
 class TagMetrics(Metric):
@@ -52,7 +50,8 @@ class TagMetrics(Metric):
         for row, tags in enumerate([predicted[predicted == unrepaired], predicted, unrepaired]):
             self.tags[row].index_add_(0, tags, torch.ones_like(tags))
         if self.tagset.has_entities:
-            counts = count_entities(extended or self.tagset, predicted, gold, lengths)
+            arrays = (values.cpu().numpy() for values in (predicted, gold, to_offsets(lengths)))
+            counts = torch.from_numpy(count_entities(extended or self.tagset, *arrays))
             if extended:
                 self.entities[:, -1] += counts.sum(1).to(self.device)
             else:
@@ -60,47 +59,4 @@ class TagMetrics(Metric):
 
     def compute(self) -> dict[str, Any]:
         """Return `accuracy` and `per_tag`, and for entities precision, recall, f1 and per_type."""
-        # Over all tags, recall is the fraction of tokens that are correct, which is the accuracy.
-        accuracy = precision_recall_f1(*self.tags.sum(1).tolist())["recall"]
-        scores: dict[str, Any] = {"accuracy": accuracy}
-        if self.tagset.has_entities:
-            overall = precision_recall_f1(*self.entities.sum(1).tolist())
-            scores |= {name: overall[name] for name in ("precision", "recall", "f1")}
-            scores["per_type"] = _scores_by_name(self.tagset.types, self.entities)
-        return scores | {"per_tag": _scores_by_name(list(self.tagset.names), self.tags)}
-
-
-def count_entities(tagset: TagSet, predicted: Tensor, gold: Tensor, lengths: Tensor) -> Tensor:
-    """Return `[3, types]`: the number of correct, predicted and gold entities of each type.
-
-    A predicted entity is correct if a gold entity has the same start, end and type.
-    """
-    offsets = to_offsets(lengths).numpy()
-    predicted_spans = tagset.spans(predicted.cpu().numpy(), offsets)
-    gold_spans = tagset.spans(gold.cpu().numpy(), offsets)
-    # Predicted entity `i[k]` and gold entity `j[k]` start at the same token.
-    _, i, j = np.intersect1d(predicted_spans.starts, gold_spans.starts, return_indices=True)
-    same_end = predicted_spans.ends[i] == gold_spans.ends[j]
-    same_type = predicted_spans.types[i] == gold_spans.types[j]
-    correct_types = predicted_spans.types[i][same_end & same_type]
-    rows = [
-        np.bincount(type_ids, minlength=len(tagset.types))
-        for type_ids in (correct_types, predicted_spans.types, gold_spans.types)
-    ]
-    return torch.from_numpy(np.stack(rows))
-
-
-def _scores_by_name(names: list[str], counts: Tensor) -> dict[str, dict[str, float]]:
-    """Return the scores of each tag or type that occurs, from a `[3, names + 1]` table."""
-    rows = sorted(zip(names, counts.T[:-1].tolist(), strict=True))
-    return {name: precision_recall_f1(*row) for name, row in rows if any(row)}
-
-
-def precision_recall_f1(correct: int, predicted: int, gold: int) -> dict[str, float]:
-    """Compute the scores from three counts. A score with a zero denominator is 0."""
-    return {
-        "precision": correct / max(predicted, 1),
-        "recall": correct / max(gold, 1),
-        "f1": 2 * correct / max(predicted + gold, 1),
-        "support": gold,
-    }
+        return scores_from_counts(self.tagset, self.tags.cpu().numpy(), self.entities.cpu().numpy())

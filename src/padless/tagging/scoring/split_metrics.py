@@ -19,7 +19,8 @@ from padless.system.instantiate import accepts_argument, build, resolve_target
 from padless.tagging.corpus.schemes import TagSet
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.saved.score_names import BUILT_IN, RATES
-from padless.tagging.scoring.metrics import GOLD_ROW, TagMetrics
+from padless.tagging.scoring.counts import GOLD_ROW
+from padless.tagging.scoring.metrics import TagMetrics
 
 
 class SplitMetrics(nn.Module):

@@ -2,59 +2,69 @@
 
 Everything that depends only on a word's spelling, from its embeddings to the input projection of
 the first LSTM layer, is computed once for each word and cached. The rest takes a few calls into C.
-No `Corpus`, `Batch` or `Plan` is built, and the network's own `forward` isn't called.
+No `Corpus`, `Batch` or `Plan` is built, and PyTorch isn't imported.
 """
 
-import math
 from collections.abc import Sequence
 from functools import partial
-from itertools import accumulate, chain
-from typing import Any
+from itertools import accumulate, chain, count, takewhile
 
 import numpy as np
-import torch
 
 from padless.nn.kernels import inference
-from padless.nn.kernels.crf_decode import Decoder
-from padless.nn.packing import Packing
-from padless.system.threads import for_each
+from padless.nn.kernels.inference import Weights, weights_under
+from padless.system.threads import for_each, thread_count
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats.tagged import Tagged
-from padless.tagging.serving.predictions import (
-    Predictions,
-    add_predictions,
-    predictions_for_column,
-    transitions_of,
-)
+from padless.tagging.serving.column_decoder import ColumnDecoder
+from padless.tagging.serving.predictions import Predictions, add_predictions
 from padless.tagging.serving.word_cache import WordCache
-from padless.tagging.serving.word_encoder import WordEncoder
+from padless.tagging.special_ids import EDGE
 
 Logits = list[np.ndarray]  # one array [tokens, tags] for each tag column
+# The weight of each embedding table, by the key of `Vocabulary.input_sizes` that counts its rows.
+TABLES = {
+    "num_words": "embedder.words.weight",
+    "num_characters": "embedder.characters.table.weight",
+    "num_features": "embedder.features.weight",
+}
+
+
+def head_prefixes(vocabulary: Vocabulary) -> list[str]:
+    """Return what the names of each tag column's head weights start with."""
+    num_heads = len(vocabulary.tagsets)
+    return [f"head.{number}." for number in range(num_heads)] if num_heads > 1 else ["head."]
 
 
 class CompiledPredictor:
-    """Tags sentences in the C library, with its own copy of the network's weights.
+    """Tags sentences in the C library. `select_predictor.py` checks that a network qualifies.
 
-    It supports only the built-in modules. `select_predictor.py` checks that the network qualifies.
+    Args:
+        weights: The network's state dict, as fp32 arrays that nothing will change.
+        transitions: For each tag column, what its head's `transitions` method returns, as an array.
+        vocabulary: The network's vocabulary.
     """
 
     batch_tokens = 4_096  # the most tokens that the caller should put in one batch
 
-    def __init__(self, network: Any, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, weights: Weights, transitions: Sequence[np.ndarray | None], vocabulary: Vocabulary
+    ) -> None:
+        for size, name in TABLES.items():  # C doesn't check that an id is inside its table.
+            if name in weights and len(weights[name]) < vocabulary.input_sizes[size]:
+                raise ValueError(f"{name} has fewer rows than the vocabulary needs")
         self.vocabulary = vocabulary
-        self._network = network
-        embedder, heads = network.embedder, network.heads
-        self._encode_words = WordEncoder(vocabulary)
-        self._embed = inference.Embeddings(embedder.words, embedder.characters, embedder.features)
+        self._embed = inference.Embeddings(weights_under("embedder.", weights), EDGE)
         self._project_pretrained: inference.Linear | None = None
-        if embedder.pretrained:
-            self._project_pretrained = inference.Linear.from_module(embedder.pretrained)
-        self._first_lstm, *self._later_lstms = map(inference.BiLSTM, network.encoder.layers)
-        self._output_layers = [inference.Linear.from_module(head.linear) for head in heads]
-        self._decoders = [
-            Decoder(transitions_of(head, tagset), tagset.type_of, tagset.breaks)
-            for head, tagset in zip(heads, vocabulary.tagsets, strict=True)
+        if projection := weights_under("embedder.pretrained.", weights):
+            self._project_pretrained = inference.Linear.from_state_dict(projection)
+        layers = (weights_under(f"encoder.layers.{number}.", weights) for number in count())
+        self._first_lstm, *self._later_lstms = map(inference.BiLSTM, takewhile(bool, layers))
+        self._output_layers = [
+            inference.Linear.from_state_dict(weights_under(f"{prefix}linear.", weights))
+            for prefix in head_prefixes(vocabulary)
         ]
+        self._decoders = list(map(ColumnDecoder, vocabulary.tagsets, transitions))
         self.clear_cache()
 
     def clear_cache(self) -> None:
@@ -66,7 +76,10 @@ class CompiledPredictor:
 
         Threads take whole batches, so that one thread can run Python while another is in C.
         """
-        threads = torch.get_num_threads()
+        threads = thread_count()
+        if len(batches) == 1:
+            self._tag_batch(batches[0], threads)
+            return
         workers = min(threads, len(batches))
         work = partial(self._tag_batch, threads=threads // workers)
         # The batches arrive sorted by sentence length. Reversing them puts the smallest batches
@@ -75,16 +88,7 @@ class CompiledPredictor:
 
     def _tag_batch(self, batch: Sequence[Tagged], threads: int) -> None:
         logits, offsets = self.logits([sentence.tokens for sentence in batch], threads)
-        predictions = self.decode(logits, offsets, threads)
-        if predictions is not None:
-            add_predictions(batch, predictions, self.vocabulary)
-        elif len(batch) > 1:
-            # Retry one sentence at a time, so that only those that need it are decoded in log
-            # space. The others then get bit for bit the results that they get in any other batch.
-            for sentence in batch:
-                self._tag_batch([sentence], threads)
-        else:
-            add_predictions(batch, self._decode_in_log_space(logits), self.vocabulary)
+        add_predictions(batch, self.decode(logits, offsets, threads), self.vocabulary)
 
     def logits(self, sentences: list[list[str]], threads: int) -> tuple[Logits, np.ndarray]:
         """Return each tag column's logits, and the sentences' token offsets `[sentences + 1]`."""
@@ -97,45 +101,21 @@ class CompiledPredictor:
             hidden = lstm.recur(projected, np.arange(len(tokens)), offsets, threads)
         return [layer(hidden, threads)[0] for layer in self._output_layers], offsets
 
-    def decode(self, logits: Logits, offsets: np.ndarray, threads: int) -> list[Predictions] | None:
-        """Return each tag column's predictions, or None if the C decoder can't compute them.
-
-        That happens if the logits have a NaN, or differ by hundreds, so that `exp` underflows.
-        """
-        predictions = []
-        for decoder, column_logits in zip(self._decoders, logits, strict=True):
-            best, probabilities = decoder(column_logits, offsets, threads)
-            tags, entity_lengths = best[0], best[1]
-            tag_probabilities = probabilities[0].tolist()
-            if math.isnan(sum(tag_probabilities)):
-                return None
-            entities = []
-            starts = entity_lengths.nonzero()[0]
-            if len(starts):
-                fields = starts, starts + entity_lengths[starts], probabilities[1][starts]
-                entities = list(zip(*(field.tolist() for field in fields), strict=True))
-            predictions.append(
-                Predictions(offsets.tolist(), tags.tolist(), tag_probabilities, entities)
-            )
-        return predictions
-
-    @torch.inference_mode()
-    def _decode_in_log_space(self, logits: Logits) -> list[Predictions]:
-        """Decode one sentence with the network's own heads, which can work in log space."""
-        packing = Packing.from_lengths(torch.tensor([len(logits[0])], device="cpu"))
-        tensors = map(torch.from_numpy, logits)
-        columns = zip(tensors, self._network.heads, self.vocabulary.tagsets, strict=True)
-        return [
-            predictions_for_column(scores, head.decode(scores, packing), packing, head, tagset)
-            for scores, head, tagset in columns
-        ]
+    def decode(self, logits: Logits, offsets: np.ndarray, threads: int) -> list[Predictions]:
+        """Return each tag column's predictions, given the results of `logits`."""
+        columns = zip(self._decoders, logits, strict=True)
+        return [decoder(column_logits, offsets, threads) for decoder, column_logits in columns]
 
     def _project(self, words: list[str], table: np.ndarray, first: int, threads: int) -> None:
         """Embed new words, and write their LSTM input projections to `table`, from row `first`."""
-        ids, num_features = self._encode_words(words)
-        vectors = self._embed(ids, len(words), num_features)
+        vocabulary = self.vocabulary
+        ids = []
+        for word, word_id in zip(words, vocabulary.word_numbers(words).tolist(), strict=True):
+            characters = vocabulary.character_numbers(word)
+            features = vocabulary.feature_numbers(word)
+            ids += [word_id, len(characters), len(features), *characters, *features]
+        vectors = self._embed(ids, len(words))
         if self._project_pretrained is not None:
-            sources = self.vocabulary.vectors
-            pretrained = np.hstack([source.embed(source.rows(words)).numpy() for source in sources])
+            pretrained = np.hstack([source.look_up(words) for source in vocabulary.vectors])
             vectors = np.hstack([vectors, self._project_pretrained(pretrained, threads)[0]])
         self._first_lstm.project.write_into(vectors, table, first, threads)

@@ -1,14 +1,13 @@
 """Warnings for input that is unlike the training data, such as untokenized Chinese."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
 from reprlib import repr as short_repr
 from typing import TypeVar
 
 from padless.system.notices import log
+from padless.tagging.corpus.column_matching import warn_of_new_values
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.corpus.features import word_key
-from padless.tagging.corpus.token_inputs import warn_of_new_values
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats import Sentence
 from padless.tagging.formats.tagged import Tagged
@@ -40,18 +39,15 @@ def warn_about_unusual_tokens(sentences: Iterator[T], vocabulary: Vocabulary) ->
     yield from sentences
 
 
-def warn_about_unseen_features(
-    name: str, sentences: Iterator[Tagged], vocabulary: Vocabulary
-) -> Iterator[Tagged]:
-    """Yield `sentences` unchanged. Warn if most values in a feature column are new to the model.
+def warn_about_input(name: str, opening: list[Tagged], vocabulary: Vocabulary) -> None:
+    """Warn if the `opening` sentences of the input `name` have unusual tokens or feature values.
 
-    That usually means that the wrong column was read. `name` names the input in the warning.
+    If most values in a feature column are new to the model, the wrong column was usually read.
     """
-    first = list(islice(sentences, SAMPLE_SENTENCES))
-    if first:
-        sample = [Sentence(sentence.tokens, columns=sentence.features) for sentence in first]
+    list(warn_about_unusual_tokens(iter(opening), vocabulary))
+    if opening and vocabulary.feature_columns:
+        sample = [Sentence(s.tokens, columns=s.features) for s in opening[:SAMPLE_SENTENCES]]
         warn_of_new_values(name, Corpus.from_sentences(sample), vocabulary)
-    yield from chain(first, sentences)
 
 
 def _is_unusual(token: str, vocabulary: Vocabulary) -> bool:

@@ -1,4 +1,4 @@
-"""Turning a batch's logits into each sentence's tags, probabilities and entities."""
+"""Turning a batch's decoded tag ids into each sentence's tags, probabilities and entities."""
 
 import math
 from bisect import bisect_right
@@ -7,16 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
-
-from padless.batch import Batch
 from padless.errors import ModelError
-from padless.model.heads import Softmax
-from padless.model.network import Network
-from padless.nn.crf import Posterior
-from padless.nn.packing import Packing
-from padless.nn.ragged import to_offsets
 from padless.tagging.corpus.schemes import TagSet
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.formats.tagged import Entity, Tagged
@@ -31,73 +22,13 @@ class Predictions(NamedTuple):
     entities: Sequence[tuple[int, int, float]]  # (start token, end token, probability)
 
 
-def transitions_of(head: Softmax, tagset: TagSet) -> Tensor | None:
-    """Return the head's transition scores, or None if tags are independent and form no entities.
-
-    An entity's probability is computed by forward-backward, which needs transitions. So a head
-    without any gets zeros if its tags do form entities.
-    """
-    transitions = head.transitions()
-    if transitions is None and tagset.has_entities:
-        return torch.zeros(len(tagset) + 1, len(tagset) + 1, dtype=torch.float32, device="cpu")
-    return transitions
-
-
-def predictions_for_column(
-    scores: Tensor, tags: Tensor, packing: Packing, head: Softmax, tagset: TagSet
-) -> Predictions:
-    """Return decoded `tags` `[tokens]` with their probabilities and entities, for one tag column.
-
-    `scores` has the column's logits `[tokens, tags]`.
-    """
-    transitions = transitions_of(head, tagset)
-    if transitions is None:
-        posterior = None
-        marginals = scores.softmax(1)
-    else:
-        posterior = Posterior(scores, transitions.to(scores), packing)
-        marginals = posterior.marginals
-    probabilities = marginals.gather(1, tags.unsqueeze(1)).squeeze(1).tolist()
+def refuse_nan_probabilities(probabilities: list[float]) -> None:
+    """Raise `ModelError` if any of the probabilities is NaN."""
     if math.isnan(sum(probabilities)):
         raise ModelError(
             "the model gives NaN: its weights are damaged, or its training diverged. Train it "
             "again, perhaps with a lower optimizer.lr"
         )
-
-    offsets = to_offsets(packing.lengths).numpy()
-    entities = []
-    if posterior is not None and tagset.has_entities:
-        starts, ends, types = tagset.spans(tags.cpu().numpy(), offsets)
-        tag_mask = tagset.type_of == types[:, None]  # [entities, tags]: the tags of each one's type
-        arrays = starts, ends, tag_mask, tagset.breaks
-        tensors = [torch.from_numpy(array).to(tags.device) for array in arrays]
-        span_probabilities = posterior.span_probabilities(*tensors).tolist()
-        entities = list(zip(starts.tolist(), ends.tolist(), span_probabilities, strict=True))
-    return Predictions(offsets.tolist(), tags.tolist(), probabilities, entities)
-
-
-def predictions_for_all_columns(
-    batch: Batch, scores: Tensor, network: Network, vocabulary: Vocabulary
-) -> list[Predictions]:
-    """Decode the network's logits, `scores`, and return the predictions for each tag column."""
-    # [tag columns, tokens]
-    predicted = network.predict(batch, scores).reshape(len(scores), -1).T.contiguous()
-    columns = zip(network.split(scores), predicted, network.heads, vocabulary.tagsets, strict=True)
-    packing = batch.plan.packing
-    return [
-        predictions_for_column(column_scores, tags, packing, head, tagset)
-        for column_scores, tags, head, tagset in columns
-    ]
-
-
-def tagged_sentences(
-    batch: Batch, scores: Tensor, network: Network, vocabulary: Vocabulary
-) -> list[Tagged]:
-    """Decode the network's logits, `scores`, and return a `Tagged` for each sentence."""
-    sentences = [Tagged(tokens) for tokens in batch.sentences()]
-    predictions = predictions_for_all_columns(batch, scores, network, vocabulary)
-    add_predictions(sentences, predictions, vocabulary)
-    return sentences
 
 
 def add_predictions(

@@ -31,8 +31,7 @@ def test_an_output_file_keeps_its_symlink_and_its_permissions(command, mode, pos
     assert stat.S_IMODE(target.stat().st_mode) == mode
 
 
-def test_an_output_file_appears_only_when_complete(pos_run, tmp_path, monkeypatch):
-    monkeypatch.setattr("padless.tagging.tagger.WINDOW", 50)
+def test_an_output_file_appears_only_when_complete(pos_run, tmp_path):
     path = write_columns(tmp_path / "in", sample() * 12)
     path.write_text(path.read_text() + "\tNOUN\n")
     message = refusal("predict", f"model={pos_run}", f"input={path}", f"output={tmp_path}/out")

@@ -16,7 +16,7 @@ def read_card(folder):
 def run_card_example(folder, monkeypatch, capsys):
     """Run the card's Python example, and return what it prints."""
     (code,) = re.findall(r"```python\n(.*?)```", read_card(folder), re.S)
-    assert len(code.splitlines()) == 3
+    assert len(code.splitlines()) <= 5
     monkeypatch.chdir(folder)
     exec(code, {})
     return capsys.readouterr().out
@@ -30,8 +30,18 @@ def test_a_runs_card_lists_its_tags_data_and_scores_and_has_a_working_example(
     assert "train: 360 sentences, 3,869 tokens, from train.tsv" in text and "model-labelled" in text
     assert f"| f1 | {found['val/f1']:.2%} | {found['test/f1']:.2%} |" in text
     assert "Nothing is pretrained" in text
-    tags = padless.load(ner_run).tag([["Time", "flies"]])[0].tags
-    assert run_card_example(ner_run / "model", monkeypatch, capsys) == f"{tags}\n"
+    (sentence,) = padless.load(ner_run).tag_text("Ada Lovelace lived in London.")
+    entities = "".join(
+        f"{e.text} {e.type} {e.start_char} {e.end_char}\n" for e in sentence.entities
+    )
+    assert run_card_example(ner_run / "model", monkeypatch, capsys) == entities != ""
+
+
+def test_the_example_suits_the_model(pos_run, joint_run, monkeypatch, capsys):
+    tags = padless.load(pos_run).tag([["Time", "flies"]])[0].tags
+    assert run_card_example(pos_run / "model", monkeypatch, capsys) == f"{tags}\n"
+    assert "sentence.columns['ner'].entities" in read_card(joint_run / "model")
+    run_card_example(joint_run / "model", monkeypatch, capsys)
 
 
 def test_the_card_names_every_pretrained_source_and_each_columns_scores(

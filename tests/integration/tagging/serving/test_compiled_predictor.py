@@ -16,9 +16,9 @@ pytestmark = pytest.mark.skipif(not library.instruction_set, reason="the kernels
 def test_a_trained_model_uses_the_compiled_predictor_and_builds_no_batch(
     fixture, request, monkeypatch
 ):
-    tagger = padless.load(request.getfixturevalue(fixture))
-    expected = with_torch_predictor(tagger).tag(TEXT)
+    expected = with_torch_predictor(padless.load(request.getfixturevalue(fixture))).tag(TEXT)
     monkeypatch.delattr(TorchPredictor, "batches")
+    tagger = padless.load(request.getfixturevalue(fixture))
     assert len(tagger._selection.predictor.cache) == 0
     assert_alike(tagger.tag(TEXT), expected)
 
@@ -26,4 +26,5 @@ def test_a_trained_model_uses_the_compiled_predictor_and_builds_no_batch(
 def test_a_model_loaded_in_inference_mode_uses_the_compiled_predictor(pos_run):
     with torch.inference_mode():
         tagger = padless.load(pos_run)
+        assert tagger.network.head.linear.weight.is_inference()
     assert is_compiled(tagger) and tagger.tag(TEXT) == padless.load(pos_run).tag(TEXT)

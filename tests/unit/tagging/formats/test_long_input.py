@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from padless.tagging.corpus import features
-from padless.tagging.formats import decoding, raw_text, tokenizers
+from padless.tagging.formats import decoding, raw_text, tokenizers, treebank
 from padless.tagging.formats.raw_text import TextSplitter
 
 PROSE = (
@@ -66,8 +66,8 @@ def test_a_sentence_that_is_longer_than_a_window_stays_whole(monkeypatch):
 @settings(max_examples=150)
 @given(st.text("🇳🇴🇲😀\u200d\u0301\ufe0f ", max_size=14))
 def test_flags_are_paired_as_unicode_pairs_them(text):
-    expected = regex.finditer(rf"(?=[{tokenizers.EMOJI}])\X", text)
-    found = tokenizers.PROTECTED_TOKEN.finditer(text)
+    expected = regex.finditer(rf"(?=[{treebank.EMOJI}])\X", text)
+    found = treebank.PROTECTED_TOKEN.finditer(text)
     assert [match.span() for match in found] == [match.span() for match in expected]
 
 
@@ -96,10 +96,12 @@ def test_a_line_of_many_blocks_is_scanned_once(tmp_path, monkeypatch):
     assert "".join(scanned) == "".join(lines)
 
 
-def test_a_long_token_stays_out_of_the_cache_of_shapes():
-    tokenizers._cached_nltk_offsets.cache_clear()
-    assert len(tokenizers.treebank("a;" * 50 + " " + "b;" * 60)) == 220
-    assert tokenizers._cached_nltk_offsets.cache_info().currsize == 0
+def test_the_tokenizers_cache_holds_only_a_few_short_words(monkeypatch):
+    monkeypatch.setattr(treebank, "MAX_CACHED_TEXTS", 3)
+    cache = treebank._tokens_of_inner_word
+    cache.clear()
+    assert len(treebank.treebank("a;" * 50 + " " + "b;" * 60)) == 220 and not cache
+    assert len(treebank.treebank("a b c d e f")) == 6 and list(cache) == ["d", "e"]
 
 
 def test_the_table_of_character_shapes_is_bounded(monkeypatch):

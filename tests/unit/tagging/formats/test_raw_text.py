@@ -5,14 +5,20 @@ import textwrap
 
 import pytest
 from helpers import ROOT
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from nltk.tokenize import NLTKWordTokenizer
 
 from padless import ConfigError
 from padless.tagging.formats import ReadOptions
 from padless.tagging.formats.raw_text import TextSplitter
-from padless.tagging.formats.tokenizers import PROTECTED_TOKEN, normalize_characters, treebank
+from padless.tagging.formats.treebank import (
+    PROTECTED_TOKEN,
+    find_offsets,
+    normalize_characters,
+    tokenize_uncached,
+    treebank,
+)
 
 PROSE = (
     "The ferry to Port Alder leaves at nine, and Mirela Tonn has never once missed it. She works "
@@ -50,15 +56,38 @@ def test_punctuation_and_emoji_are_split_from_words_and_urls(text, expected):
     assert split(text) == expected
 
 
-PIECES = [*"aÉ1_ .,:;'()]»«$&-?", "..", " . ", "n't", "'s", "'tis", "cannot", "Wanna", "d'ye"]
+PIECES = [*"aÉ1_ .,:;'’()]»«$&-?\t‒😀", "..", " . ", "n't", "'s", "'Re", "'tis", "'twas", " :)"]
+PIECES += ["cannot", "Wanna", "d'ye", "more'n", "gonna", "www.a.no", '"']
+
+
+def nltk_offsets(sentence):
+    """Return the offsets of the protected tokens, and of NLTK's tokens for all the rest."""
+    protected = [match.span() for match in PROTECTED_TOKEN.finditer(normalize_characters(sentence))]
+    rest = PROTECTED_TOKEN.sub(lambda match: " " * len(match[0]), normalize_characters(sentence))
+    return sorted([*protected, *NLTKWordTokenizer().span_tokenize(rest)])
 
 
 @settings(max_examples=500)
 @given(st.text() | st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+@example("gonna'tis'twas ,,a ,,1 (don't's) it's'")
+@example("It ends. ') :) ")
 def test_the_treebank_tokenizer_matches_nltk_on_the_whole_sentence(sentence):
-    standing = [match.span() for match in PROTECTED_TOKEN.finditer(normalize_characters(sentence))]
-    rest = PROTECTED_TOKEN.sub(lambda match: " " * len(match[0]), normalize_characters(sentence))
-    assert treebank(sentence) == sorted([*standing, *NLTKWordTokenizer().span_tokenize(rest)])
+    tokens = treebank(sentence)
+    assert find_offsets(tokens, sentence) == nltk_offsets(sentence)
+    assert tokens == tokenize_uncached(sentence)
+
+
+def test_the_treebank_tokenizer_matches_nltk_on_a_real_corpus(real_data):
+    lines = (real_data / "ud_ewt/en_ewt-ud-dev.conllu").read_text("utf-8").split("\n")
+    sentences = [line.removeprefix("# text = ") for line in lines if line.startswith("# text = ")]
+    assert len(sentences) == 2001
+    for sentence in sentences:
+        assert find_offsets(treebank(sentence), sentence) == nltk_offsets(sentence)
+
+
+def test_changing_a_sentences_tokens_does_not_change_the_cache():
+    treebank("Stop.").append("x")
+    assert treebank("Stop.") == ["Stop", "."]
 
 
 @pytest.mark.parametrize("width", [30, 40, 50, 60, 66, 72, 80, 100])

@@ -18,7 +18,7 @@ def subword_model(tmp_path):
 
 def test_a_word_is_split_into_subwords_without_truncation_or_padding(subword_model):
     rows = load_subword_vectors(str(subword_model)).rows(["zqxyx", "the"])
-    assert (rows.values.tolist(), rows.lengths.tolist()) == ([2, 3, 4, 3, 1], [4, 1])
+    assert rows == [[2, 3, 4, 3], [1]]
 
 
 def test_a_llama_style_tokenizer_marks_a_words_start_once(subword_model):
@@ -35,9 +35,9 @@ def test_a_llama_style_tokenizer_marks_a_words_start_once(subword_model):
     (subword_model / "tokenizer.json").write_text(json.dumps(tokenizer))
     vectors = load_subword_vectors(str(subword_model))
     rows = vectors.rows(["at", "aa"])
-    assert (rows.values.tolist(), rows.lengths.tolist()) == ([4, 3, 1], [1, 2])
+    assert rows == [[4], [3, 1]]
     # A saved model whose tokenizer adds the prefix twice keeps the extra subword.
-    assert SubwordVectors(vectors.table, tokenizer).rows(["at"]).values.tolist() == [0, 4]
+    assert SubwordVectors(vectors.table, tokenizer).rows(["at"]) == [[0, 4]]
 
 
 @pytest.mark.parametrize(

@@ -131,4 +131,4 @@ def test_vectors_need_a_sentencepiece_tokenizer_to_be_saved_as_json(deberta_v3, 
     tokenizer.save_pretrained(tmp_path)
     transformers.AutoModel.from_pretrained(deberta_v3).save_pretrained(tmp_path)
     rows = load_subword_vectors(str(tmp_path)).rows(["door"])
-    assert rows.values.tolist() == tokenizer("door", add_special_tokens=False).input_ids
+    assert rows == [tokenizer("door", add_special_tokens=False).input_ids]

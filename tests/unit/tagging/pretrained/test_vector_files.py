@@ -103,6 +103,6 @@ def test_words_that_are_not_utf8_get_a_notice_even_when_loaded_from_the_cache(
 def test_a_word_is_looked_up_as_written_and_then_in_lower_case(tmp_path):
     (tmp_path / "v").write_text("4 2\nUS 1 2\nus 2 1\ncafé 0 1\nlate 1 1\n", encoding="utf-8")
     vectors = load_word_vectors(tmp_path / "v", max_words=3)
-    rows = vectors.rows(["US", "Us", "late", "cafe\u0301"])
-    assert (rows.values.tolist(), rows.lengths.tolist()) == ([0, 1, 2], [1, 1, 0, 1])
-    assert vectors.embed(rows).any(1).tolist() == [True, True, False, True]
+    words = ["US", "Us", "late", "cafe\u0301"]
+    assert vectors.rows(words) == [[0], [1], [], [2]]
+    assert vectors.look_up(words).any(1).tolist() == [True, True, False, True]

@@ -15,8 +15,9 @@ from padless.model.heads import CRF, Softmax
 from padless.nn.kernels import inference, library
 from padless.tagging.corpus import vocabulary as vocabularies
 from padless.tagging.saved.folder import ModelSpec
-from padless.tagging.serving import select_predictor
+from padless.tagging.serving.column_decoder import ColumnDecoder
 from padless.tagging.serving.compiled_predictor import CompiledPredictor
+from padless.tagging.serving.trial import Trial
 
 pytestmark = pytest.mark.skipif(not library.instruction_set, reason="the kernels aren't built")
 WORDS = st.sampled_from([word for tokens in TEXT for word in tokens]) | st.text(max_size=9)
@@ -45,7 +46,7 @@ def test_tags_and_scores_match_the_torch_predictor(instruction_set, model, sente
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(library, "instruction_set", instruction_set)
         # Turn off the self-check, which would hide a bug by selecting the PyTorch predictor.
-        patch.setattr(select_predictor, "_predictors_agree", lambda *_: True)
+        patch.setattr(Trial, "is_passed_by", lambda *_: True)
         tagger, sentences = make_tagger(**model), sentences + TEXT[:more]
         assert is_compiled(tagger)
         assert_alike(tagger.tag(sentences), with_torch_predictor(tagger).tag(sentences))
@@ -77,19 +78,20 @@ def test_tiny_and_saturated_gates_match_nn_lstm(instruction_set, monkeypatch):
     lstm = torch.nn.LSTM(4, 1, bidirectional=True, batch_first=True).requires_grad_(False)
     for name, weight in lstm.named_parameters():
         weight.copy_(torch.eye(4) if name.startswith("weight_ih") else 0)
-    layer, steps = inference.BiLSTM(lstm), np.arange(3 * len(gates) + 1)
+    layer = inference.BiLSTM({name: weight.numpy() for name, weight in lstm.state_dict().items()})
+    steps = np.arange(3 * len(gates) + 1)
     found = layer.recur(layer.project(gates.numpy(), 1), steps[:-1] // 3, steps[::3].copy(), 1)
     expected, _ = lstm.double()(gates.double().unsqueeze(1).expand(-1, 3, -1))
     np.testing.assert_allclose(found, expected.flatten(0, 1), rtol=2e-6, atol=1e-29)
 
 
-def test_logits_too_far_apart_for_c_are_decoded_exactly_in_pytorch(monkeypatch):
+def test_logits_too_far_apart_for_c_are_decoded_exactly_in_log_space(monkeypatch):
     tagger, calls = make_tagger("bio"), []
     with torch.no_grad():
         tagger.network.head.linear.bias[0] = -1000
-    exact = CompiledPredictor._decode_in_log_space
+    exact = ColumnDecoder._redo_in_log_space
     monkeypatch.setattr(
-        CompiledPredictor, "_decode_in_log_space", lambda *a: calls.append(1) or exact(*a)
+        ColumnDecoder, "_redo_in_log_space", lambda *a: calls.append(1) or exact(*a)
     )
     assert_alike(tagger.tag(TEXT), with_torch_predictor(tagger).tag(TEXT))
     assert calls
@@ -101,11 +103,8 @@ def test_a_feature_added_by_a_fork_is_used_even_if_it_is_rare(monkeypatch):
     names = [*tagger.blueprint.vocabulary.features[:-1], "is:rare"]
     vocabulary = replace(tagger.blueprint.vocabulary, features=names)
     forked = padless.Tagger(ModelSpec({}, vocabulary, {}), tagger.network)
-    assert (
-        forked.tag([["rare"]])
-        == with_torch_predictor(forked).tag([["rare"]])
-        != tagger.tag([["rare"]])
-    )
+    assert is_compiled(forked) and forked.tag([["rare"]]) != tagger.tag([["rare"]])
+    assert_alike(forked.tag([["rare"]]), with_torch_predictor(forked).tag([["rare"]]))
 
 
 def test_moving_the_weights_to_shared_memory_leaves_no_dangling_pointer():
@@ -114,5 +113,5 @@ def test_moving_the_weights_to_shared_memory_leaves_no_dangling_pointer():
     old_addresses = {weight.data_ptr() for weight in weights}
     expected = make_tagger(word_size=300).tag(TEXT)
     tagger.network.share_memory()  # as multiprocessing does; it frees the old memory
-    assert not old_addresses & {table.data_ptr() for table in path._embed._tensors._alive}
+    assert not old_addresses & {table.ctypes.data for table in path._embed._alive}
     assert tagger.tag(TEXT) == expected

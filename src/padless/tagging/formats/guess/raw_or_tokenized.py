@@ -5,7 +5,7 @@ from itertools import islice
 import regex
 
 from padless.tagging.formats.source import FileSource
-from padless.tagging.formats.tokenizers import EMOJI
+from padless.tagging.formats.treebank import EMOJI
 
 # Punctuation, an emoji or a clitic that touches a word, as in raw text: "don't go."
 ATTACHED_PUNCTUATION = regex.compile(

@@ -1,0 +1,18 @@
+"""The error for a model that needs PyTorch, in an environment for serving that lacks it."""
+
+from importlib import import_module
+from pathlib import Path
+
+from padless.errors import ModelError
+from padless.system.imports import FULL_INSTALL
+
+
+def require_pytorch(model: str | Path, reason: str) -> None:
+    """Import PyTorch. If it isn't installed, raise a `ModelError` that gives the `reason`."""
+    try:
+        import_module("torch")
+    except ModuleNotFoundError as error:
+        if error.name != "torch":
+            raise
+        message = f"{model} needs PyTorch, as {reason}. PyTorch isn't installed. {FULL_INSTALL}"
+        raise ModelError(message) from None
