@@ -75,15 +75,15 @@ def padless(lstm: nn.LSTM) -> Prepare:
 
 def compiled(lstm: nn.LSTM) -> Prepare:
     """The compiled predictor's LSTM, with no word cache, so every token is projected."""
-    from padless.nn.kernels.inference import BiLSTM
+    from padless.nn.kernels.inference import BiLSTM, Table
 
     layer = BiLSTM({name: weight.numpy() for name, weight in lstm.state_dict().items()})
     threads = torch.get_num_threads()
 
     def prepare(batch: list[Tensor]) -> Callable[[], object]:
-        tokens, offsets = torch.cat(batch).numpy(), np.array([0, *accumulate(map(len, batch))])
-        rows = np.arange(len(tokens))
-        return lambda: layer.recur(layer.project(tokens, threads), rows, offsets, threads)
+        tokens, offsets = torch.cat(batch).numpy(), [0, *accumulate(map(len, batch))]
+        rows = range(len(tokens))
+        return lambda: layer.recur(Table(layer.project(tokens, threads)), rows, offsets, threads)
 
     return prepare
 

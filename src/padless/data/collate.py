@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from padless.batch import UNNAMED, Batch, Numbering, Targets, Words
@@ -100,12 +101,16 @@ def gather_words(lexicon: Lexicon, words: Tensor) -> Words:
         features = Ragged(feature_rows.col_indices(), feature_rows.crow_indices())
     else:
         features = Ragged(words[:0], words.new_zeros(len(words) + 1))  # an empty row for each word
+    vectors = [torch.empty(len(words), 0)]  # This gives the width 0 if nothing is pretrained.
+    for table, all_rows in lexicon.pretrained:
+        rows = all_rows.select(words)  # A word's vector is the mean of its rows in the table.
+        vectors.append(F.embedding_bag(rows.values, table, rows.offsets[:-1], mode="mean"))
     return Words(
         ids=lexicon.ids[words],
         counts=lexicon.counts[words],
         characters=lexicon.characters.select(words),
         features=features,
-        vectors=lexicon.pretrained_vectors(words),
+        vectors=torch.cat(vectors, dim=1),
     )
 
 

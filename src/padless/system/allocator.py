@@ -37,6 +37,19 @@ def rare_garbage_collection() -> Iterator[None]:
         gc.set_threshold(*thresholds)
 
 
+@contextmanager
+def paused_garbage_collection() -> Iterator[None]:
+    """Look for no reference cycles during a short block. This one is safe in library code."""
+    if not gc.isenabled():  # Whoever turned it off, such as another thread, turns it on again.
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 def import_and_freeze_gc(module: str) -> None:
     """Import a large library, and exclude its long-lived objects from garbage collection scans."""
     with freeze_gc_if_imported(module):

@@ -16,6 +16,7 @@ import numpy as np
 
 from padless.data.sampler import batch_boundaries
 from padless.errors import ConfigError
+from padless.system.chunks import chunks_by_size
 from padless.system.notices import log
 from padless.tagging.formats import ReadOptions, Sentence
 from padless.tagging.formats.in_memory import lines_of, texts_of, to_untagged_sentences
@@ -25,7 +26,7 @@ from padless.tagging.formats.tagged import Tagged
 from padless.tagging.saved.folder import ModelSpec
 from padless.tagging.saved.load import SavedModel, read_model
 from padless.tagging.saved.needs_pytorch import require_pytorch
-from padless.tagging.serving.documents import tag_by_document
+from padless.tagging.serving.documents import tag_texts
 from padless.tagging.serving.input_warnings import warn_about_unusual_tokens
 from padless.tagging.serving.select_predictor import (
     PredictorSelection,
@@ -217,13 +218,7 @@ class Tagger:
             One `Tagged` for each whole text, in the same order. Its `sentences` lists the token
             range of each sentence.
         """
-        splitter = self._splitter(splitting)
-        vocabulary = self.blueprint.vocabulary
-        return tag_by_document(
-            texts_of(texts),
-            splitter,
-            lambda sentences: self._stream(warn_about_unusual_tokens(sentences, vocabulary)),
-        )
+        return self._stream_documents(self._splitter(splitting), texts_of(texts))
 
     def stream(self, sentences: Iterable[Untagged]) -> Iterator[Tagged]:
         """Tag any number of tokenized sentences lazily, in bounded memory.
@@ -269,6 +264,15 @@ class Tagger:
             )
         return TextSplitter.of(self.blueprint.splitting, vars(ReadOptions(**options)))
 
+    def _stream_documents(self, splitter: TextSplitter, texts: Iterator[str]) -> Iterator[Tagged]:
+        """Tag the texts in chunks of about `WINDOW` tokens, and yield them in order."""
+        sized = ((text, len(text) // 3 + 1) for text in texts)  # a guess at its number of tokens
+        for number, chunk in enumerate(chunks_by_size(sized, WINDOW)):
+            documents = tag_texts(chunk, splitter, self._stream)
+            if number == 0:
+                list(warn_about_unusual_tokens(iter(documents), self.blueprint.vocabulary))
+            yield from documents
+
     def _stream(self, sentences: Iterator[Tagged]) -> Iterator[Tagged]:
         """Tag the sentences in chunks of about `WINDOW` tokens, and yield them in order."""
         chunk = []
@@ -308,6 +312,9 @@ class Tagger:
         if not by_length:
             return chunk
         predictor = self._current_selection().predictor
+        if len(by_length) == 1:  # A service often tags one sentence, and that needs no batching.
+            predictor.tag([by_length])
+            return chunk
         lengths = np.array([len(sentence.tokens) for sentence in by_length])
         num_tags = sum(map(len, vocabulary.tagsets))
         max_tokens = min(predictor.batch_tokens, BATCH_SCORES // num_tags)

@@ -6,6 +6,8 @@ import re
 import runpy
 import shlex
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from urllib.request import urlopen
 
 import pytest
 import torch
@@ -121,6 +123,34 @@ def test_the_strategies_guide_runs_layers_through_a_plan():
     names = {"padless": padless, "torch": torch, "nn": torch.nn}
     exec("".join(blocks("docs/strategies.md", "python")), names)
     assert names["tokens"].shape == (5, 16) and names["padded"].shape == (2, 3, 16)
+
+
+def test_the_serving_guides_service_answers_several_threads(ner_run):
+    code = blocks("docs/serving.md", "python", "An HTTP service")[0].replace("RUN", str(ner_run))
+    names = {}
+    exec(code.replace("8000), ", "0), ").removesuffix("server.serve_forever()\n"), names)
+
+    def post(text):
+        with urlopen(f"http://127.0.0.1:{server.server_port}", text.encode()) as response:
+            return json.load(response)["tags"]
+
+    texts = [" ".join(sentence.tokens) for sentence in sample("test")[:12]]
+    with names["server"] as server, ThreadPoolExecutor(5) as pool:
+        pool.submit(server.serve_forever, 0.01)
+        try:
+            answers = list(pool.map(post, texts))
+        finally:
+            server.shutdown()
+    assert answers == [document.tags for document in padless.load(ner_run).tag_documents(texts)]
+
+
+def test_the_serving_guides_spacy_component_sets_the_entities(ner_run):
+    pytest.importorskip("spacy")
+    (code,) = blocks("docs/serving.md", "python", "A spaCy component")
+    names, text = {}, " ".join(token for sentence in sample()[:20] for token in sentence.tokens)
+    exec(code.replace("RUN", str(ner_run)), names)
+    expected = [(e.text, e.type) for s in padless.load(ner_run).tag_text(text) for e in s.entities]
+    assert [(span.text, span.label_) for span in names["nlp"](text).ents] == expected != []
 
 
 @pytest.mark.slow

@@ -7,8 +7,9 @@ from taggers import collate_for, sample
 
 from padless.shell.config import CONF
 from padless.strategies import Mask, Pack
-from padless.tagging.saved.folder import ModelSpec, save_weights
+from padless.tagging.saved.folder import ModelSpec
 from padless.tagging.saved.load import load_model
+from padless.tagging.saved.save import save_model
 
 PARTS = sorted(CONF.glob("model/*/*.yaml"))
 
@@ -64,6 +65,5 @@ def test_decoded_tags_follow_the_tagging_scheme_for_any_logits(spec):
 
 def test_logits_are_the_same_after_saving_and_loading(spec, tmp_path):
     network, batch = spec.build(trust_code=True).eval(), batch_of(range(6))
-    spec.save(tmp_path)
-    save_weights(tmp_path, network.state_dict())
+    save_model(tmp_path, spec, network.state_dict())
     assert load_model(tmp_path, trust_code=True)[1](batch).equal(network(batch))

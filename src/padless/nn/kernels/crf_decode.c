@@ -5,6 +5,7 @@
 // underflows, the sentence gets a NaN, and the caller finds its probabilities in log space.
 #include <math.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #include "cpu.h"
 
@@ -243,7 +244,19 @@ static void decode_tokens(const void *argument, int shard) {
     }
 }
 
-// The entry point. A sentence that can't be decoded exactly gets a NaN among its tag probabilities.
-void FOR_ISA(decode)(const Job *job, int64_t threads) {
-    in_parallel(job->crf ? decode_sentences : decode_tokens, job, (int)job->shards, (int)threads);
+// The entry point, whose arguments `Job` describes. A sentence that can't be decoded exactly gets a
+// NaN among its tag probabilities. Return 0 if there is no memory.
+int64_t FOR_ISA(decode)(const Crf *crf, int64_t tags, const float *scores, const int64_t *offsets,
+                        int64_t sentences, int64_t *best, float *probabilities, int64_t threads) {
+    const int64_t shards = threads < sentences ? threads : sentences;
+    int64_t longest = 0;
+    for (int64_t n = 0; crf && n < sentences; n++)
+        if (offsets[n + 1] - offsets[n] > longest) longest = offsets[n + 1] - offsets[n];
+    double *scratch = malloc(shards * (3 * longest + 2) * tags * sizeof *scratch);
+    if (!scratch) return 0;
+    const Job job = {sentences, tags, longest, shards, crf, offsets, scores, scratch, best,
+                     probabilities};
+    in_parallel(crf ? decode_sentences : decode_tokens, &job, (int)shards, (int)threads);
+    free(scratch);
+    return 1;
 }

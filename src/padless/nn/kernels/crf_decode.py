@@ -1,21 +1,19 @@
 """Decoding logits into the best tags and entities and their probabilities, with crf_decode.c."""
 
 import ctypes
-from itertools import pairwise
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from padless.nn.kernels import library
-from padless.nn.kernels.library import buffer_address, checked_address
+from padless.nn.kernels.library import buffer_address, checked_address, int64_bytes
 from padless.nn.transition_links import within_entity_transitions
 
 MAX_TRANSITION_SCORE = 60  # crf_decode.c needs exp(score) to fit in a float32.
 
-# These mirror the structs of the same names in crf_decode.c, which describes each field.
+# This mirrors the struct of the same name in crf_decode.c, which describes each field.
 Crf = library.struct("tags num_links", "transitions exp_transitions links type_of breaks")
-Job = library.struct(
-    "sentences tags longest shards", "crf offsets scores scratch best probabilities"
-)
 
 
 class Decoder:
@@ -32,8 +30,8 @@ class Decoder:
         self, transitions: np.ndarray | None, type_of: np.ndarray, breaks: np.ndarray
     ) -> None:
         self._num_tags = len(type_of)
-        self._crf: ctypes.Structure | None = None
-        self._decode = library.typed_function("decode", "pn")
+        self._crf: Any = None
+        self._decode = library.typed_function("decode", "pnppnppn", returns=ctypes.c_int64)
         if transitions is None:
             return
         if not (np.isneginf(transitions) | (np.abs(transitions) <= MAX_TRANSITION_SCORE)).all():
@@ -51,7 +49,7 @@ class Decoder:
         type_of = type_of.astype(np.int64)
         # These references keep the arrays from being freed while C has their addresses.
         self._alive = by_direction, exp_transitions, flat_links, type_of, breaks
-        self._crf = Crf(
+        crf = Crf(
             tags,
             len(flat_links) // 2 - 1,  # num_links, without the dummy
             checked_address(by_direction, np.float32, 2, tags + 1, tags + 1),
@@ -60,9 +58,10 @@ class Decoder:
             buffer_address(type_of),
             checked_address(breaks, np.bool_, tags, tags),
         )
+        self._crf = ctypes.byref(crf)
 
     def __call__(
-        self, scores: np.ndarray, offsets: np.ndarray, threads: int
+        self, scores: np.ndarray, offsets: Sequence[int], threads: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Decode the logits `scores` `[tokens, tags]`, and return `best` and `probabilities`.
 
@@ -72,27 +71,18 @@ class Decoder:
         in `probabilities[0]` means that the sentence has its best tags, but no entities, and that
         its probabilities must be computed in log space.
         """
-        tokens, sentences = int(offsets[-1]), len(offsets) - 1
-        shards = min(threads, sentences)
-        longest = 0
-        crf_address: int | None = None
-        scratch_address: int | None = None
-        if self._crf is not None:
-            longest = max(end - start for start, end in pairwise(offsets.tolist()))
-            scratch = np.empty((shards, 3 * longest + 2, self._num_tags))
-            crf_address, scratch_address = ctypes.addressof(self._crf), buffer_address(scratch)
+        tokens, sentences = offsets[-1], len(offsets) - 1
         best, probabilities = np.zeros((2, tokens), np.int64), np.zeros((2, tokens), np.float32)
-        job = Job(
-            sentences,
+        has_run = self._decode(
+            self._crf,
             self._num_tags,
-            longest,
-            shards,
-            crf_address,
-            checked_address(offsets, np.int64, sentences + 1),
             checked_address(scores, np.float32, tokens, self._num_tags),
-            scratch_address,
+            int64_bytes(offsets, sentences + 1),
+            sentences,
             buffer_address(best),
             buffer_address(probabilities),
+            threads,
         )
-        self._decode(ctypes.byref(job), threads)
+        if not has_run:
+            raise MemoryError
         return best, probabilities

@@ -1,8 +1,11 @@
 // Inference-only layers of a trained network: embeddings, linear layers and a bidirectional LSTM.
 //
-// Weights are rearranged once, and nothing is saved for a backward pass. `inference.py` allocates
-// all memory. No row's result depends on the other rows or on the number of threads, so a word or a
-// sentence gives bit for bit the same result in any batch.
+// Weights are rearranged once, and nothing is saved for a backward pass. No row's result depends on
+// the other rows or on the number of threads, so a word or a sentence gives bit for bit the same
+// result in any batch. A function that needs scratch space allocates it, since that would take
+// microseconds in Python, and returns 0 if there is no memory.
+#include <stdlib.h>
+
 #include "cpu.h"
 #include "matmul.h"
 #include "char_conv.h"
@@ -31,20 +34,18 @@ static void convolve(const Tables *t, const int64_t *word, int64_t length, float
     }
 }
 
-// Write [words][size] to `out`. For each word in turn, `ids` has the word's id, its numbers of
-// characters and of features, its character ids and its feature ids.
-void FOR_ISA(embed)(const Tables *t, const int64_t *ids, int64_t words, float *out) {
-    for (int64_t n = 0; n < words; n++, out += t->size) {
-        const int64_t word = ids[0], length = ids[1], num_features = ids[2];
-        const int64_t *characters = ids + 3, *features = characters + length;
-        memset(out, 0, t->size * sizeof *out);
-        if (t->word_size) add(out, t->words + word * t->word_size, t->word_size);
-        convolve(t, characters, length, out + t->word_size);
-        for (int64_t i = 0; t->feature_size && i < num_features; i++)
-            add(out + t->word_size + t->filters, t->features + features[i] * t->feature_size,
-                t->feature_size);
-        ids = features + num_features;
-    }
+// Write one word's vector to `out`. `ids` has the word's id, its numbers of characters and of
+// features, its character ids and its feature ids. Return where the next word's ids start.
+static const int64_t *embed(const Tables *t, const int64_t *ids, float *out) {
+    const int64_t word = ids[0], length = ids[1], num_features = ids[2];
+    const int64_t *characters = ids + 3, *features = characters + length;
+    memset(out, 0, t->size * sizeof *out);
+    if (t->word_size) add(out, t->words + word * t->word_size, t->word_size);
+    convolve(t, characters, length, out + t->word_size);
+    for (int64_t i = 0; t->feature_size && i < num_features; i++)
+        add(out + t->word_size + t->filters, t->features + features[i] * t->feature_size,
+            t->feature_size);
+    return features + num_features;
 }
 
 // ---- Linear layers of equal shape with the same input, such as an LSTM's two directions.
@@ -102,6 +103,23 @@ void FOR_ISA(linear)(const LinearStack *s, const float *in, int64_t rows, float 
                      int64_t out_rows, int64_t threads) {
     LinearJob job = {s, in, out, rows, out_rows, num_shards(rows, s->layers, threads)};
     in_parallel(linear_task, &job, (int)(s->layers * job.shards), (int)threads);
+}
+
+// Embed the words, append each one's row of `extra` to its vector, and do `linear` on the vectors.
+int64_t FOR_ISA(embed_and_project)(const Tables *t, const int64_t *ids, int64_t words,
+                                   const float *extra, const LinearStack *s, float *out,
+                                   int64_t out_rows, int64_t threads) {
+    float *vectors = malloc(words * s->in_features * sizeof *vectors);
+    if (!vectors) return 0;
+    const int64_t extra_size = s->in_features - t->size;
+    for (int64_t n = 0; n < words; n++) {
+        float *vector = vectors + n * s->in_features;
+        ids = embed(t, ids, vector);
+        if (extra_size) memcpy(vector + t->size, extra + n * extra_size, extra_size * sizeof *extra);
+    }
+    FOR_ISA(linear)(s, vectors, words, out, out_rows, threads);
+    free(vectors);
+    return 1;
 }
 
 // ---- A bidirectional LSTM's loop over time steps, with the equations of rnn_cells.h.
@@ -200,19 +218,19 @@ static void lstm_task(const void *job, int task) {
     }
 }
 
-// Return how many floats of scratch space `recur` needs.
-int64_t FOR_ISA(scratch_size)(const LinearStack *s, int64_t sentences, int64_t threads) {
-    const int64_t slots = sentences < SLOTS ? sentences : SLOTS;
-    return 2 * num_shards(sentences, 2, threads) * slots * (6 * s->in_features + LANES);
-}
-
 // Run both directions over all sentences. `LstmJob` gives the shapes.
-void FOR_ISA(recur)(const LinearStack *s, const float *projected, int64_t rows,
-                    const int64_t *input_rows, const int64_t *offsets, int64_t sentences,
-                    float *scratch, float *outputs, int64_t threads) {
+int64_t FOR_ISA(recur)(const LinearStack *s, const float *projected, int64_t rows,
+                       const int64_t *input_rows, const int64_t *offsets, int64_t sentences,
+                       float *outputs, int64_t threads) {
     const int64_t slots = sentences < SLOTS ? sentences : SLOTS;
     const int64_t shards = num_shards(sentences, 2, threads);
+    const int64_t floats = 2 * shards * slots * (6 * s->in_features + LANES);
+    // Start at a cache line of 16 floats, so that no SIMD load spans two lines.
+    float *scratch = aligned_alloc(64, (floats + 15) / 16 * 64);
+    if (!scratch) return 0;
     LstmJob job = {s, projected, input_rows, offsets, scratch, outputs,
                    rows, sentences, slots, shards};
     in_parallel(lstm_task, &job, (int)(2 * shards), (int)threads);
+    free(scratch);
+    return 1;
 }

@@ -7,14 +7,20 @@ is a pointer argument and `n` an int64 argument.
 
 import ctypes
 import math
-import struct
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from padless.nn.kernels import library
-from padless.nn.kernels.library import WIDEST_PANEL, aligned_empty, buffer_address, checked_address
+from padless.nn.kernels.library import (
+    WIDEST_PANEL,
+    aligned_empty,
+    buffer_address,
+    checked_address,
+    int64_bytes,
+)
 
+FLOAT_BYTES = 4
 Weights = Mapping[str, np.ndarray]  # a state dict, with arrays in place of tensors
 
 # These mirror the structs of the same names in inference.c, which describes each field.
@@ -22,6 +28,15 @@ Tables = library.struct(
     "word_size filters width alphabet edge feature_size size", "words contributions bias features"
 )
 LinearStack = library.struct("layers in_features out_features layer_size", "panels bias")
+
+
+class Table:
+    """An fp32 array `[layers, rows, width]` and its address, which takes a microsecond to find."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array = array
+        self.shape = array.shape
+        self.address = checked_address(array, np.float32, *array.shape)
 
 
 def weights_under(prefix: str, weights: Weights) -> Weights:
@@ -58,18 +73,41 @@ class Embeddings:
         self.size = word_size + num_filters + feature_size
         sizes = word_size, num_filters, width, alphabet, edge, feature_size, self.size
         self._tables = ctypes.byref(Tables(*sizes, *(array.ctypes.data for array in self._alive)))
-        self._embed = library.typed_function("embed", "ppnp")
+        self._run = library.typed_function("embed_and_project", "ppnpppnn", returns=ctypes.c_int64)
 
-    def __call__(self, ids: Sequence[int], num_words: int) -> np.ndarray:
-        """Return `[num_words, size]`. C doesn't check that the ids are inside their tables.
+    def project_into(
+        self,
+        ids: Sequence[int],
+        extra: np.ndarray | None,
+        linear: "Linear",
+        table: Table,
+        rows: range,
+        threads: int,
+    ) -> None:
+        """Embed some words, apply `linear` to their vectors, and write to the `rows` of `table`.
 
-        For each word in turn, `ids` has the word's id, its numbers of characters and of features,
-        its character ids and its feature ids.
+        Args:
+            ids: For each word in turn: its id, its numbers of characters and of features, its
+                character ids and its feature ids. C doesn't check that they are in their tables.
+            extra: `[words, width]`: more numbers to append to each word's vector, if any.
+            linear: The layers to apply.
+            table: Where to write, with a layer for each of `linear`'s.
+            rows: The consecutive rows to write, one for each word.
+            threads: How many threads to use.
         """
-        id_bytes = struct.pack(f"{len(ids)}q", *ids)
-        vectors = np.empty((num_words, self.size), np.float32)
-        self._embed(self._tables, id_bytes, num_words, buffer_address(vectors))
-        return vectors
+        layers, table_rows, width = table.shape
+        if (layers, width) != (linear.layers, linear.out_features) or rows.stop > table_rows:
+            raise IndexError(f"the results for {rows} don't fit a table of shape {table.shape}")
+        extra_address = None
+        if extra_size := linear.in_features - self.size:
+            if extra is None:
+                raise ValueError(f"the linear layer needs {extra_size} more inputs")
+            extra_address = checked_address(extra, np.float32, len(rows), extra_size)
+        id_bytes = int64_bytes(ids, len(ids))
+        target = table.address + rows.start * width * FLOAT_BYTES
+        arguments = id_bytes, len(rows), extra_address, linear.c_struct, target, table_rows
+        if not self._run(self._tables, *arguments, threads):
+            raise MemoryError
 
 
 class Linear:
@@ -96,21 +134,11 @@ class Linear:
 
     def __call__(self, rows: np.ndarray, threads: int) -> np.ndarray:
         """Apply each layer to `[rows, in_features]`, and return `[layers, rows, out_features]`."""
-        results = np.empty((self.layers, len(rows), self.out_features), np.float32)
-        self.write_into(rows, results, 0, threads)
-        return results
-
-    def write_into(self, rows: np.ndarray, table: np.ndarray, first: int, threads: int) -> None:
-        """Apply each layer to `rows`, and write to `table[:, first : first + len(rows)]`."""
-        count, table_rows = len(rows), table.shape[1]
-        if not 0 <= first <= table_rows - count:
-            raise IndexError(
-                f"the output rows {first}:{first + count} don't fit a table of length {table_rows}"
-            )
+        count = len(rows)
+        results = np.empty((self.layers, count, self.out_features), np.float32)
         source = checked_address(rows, np.float32, count, self.in_features)
-        target = checked_address(table, np.float32, self.layers, table_rows, self.out_features)
-        target += first * self.out_features * table.itemsize
-        self._linear(self.c_struct, source, count, target, table_rows, threads)
+        self._linear(self.c_struct, source, count, buffer_address(results), count, threads)
+        return results
 
 
 class BiLSTM:
@@ -132,30 +160,31 @@ class BiLSTM:
         self.hidden_size = self._recurrent.in_features
         if len(weights) != 8 or self._recurrent.out_features != 4 * self.hidden_size:
             raise ValueError("the C kernel needs a bidirectional LSTM of one layer")
-        self._scratch_size = library.typed_function("scratch_size", "pnn", returns=ctypes.c_int64)
-        self._recur = library.typed_function("recur", "ppnppnppn")
+        self._recur = library.typed_function("recur", "ppnppnpn", returns=ctypes.c_int64)
 
     def recur(
-        self, projected: np.ndarray, input_rows: np.ndarray, offsets: np.ndarray, threads: int
+        self, projected: Table, input_rows: Sequence[int], offsets: Sequence[int], threads: int
     ) -> np.ndarray:
         """Run the recurrence, and return the hidden states `[tokens, 2 * hidden_size]`.
 
         Token `i` has the input `projected[:, input_rows[i]]`, and C doesn't check that this row
         exists. Sentence `i` is the tokens `offsets[i]:offsets[i + 1]`, and must not be empty.
         """
-        rows, tokens, sentences = projected.shape[1], int(offsets[-1]), len(offsets) - 1
-        weights = self._recurrent.c_struct
-        scratch = aligned_empty(self._scratch_size(weights, sentences, threads))
+        tokens, sentences = offsets[-1], len(offsets) - 1
+        directions, rows, width = projected.shape
+        if (directions, width) != (2, 4 * self.hidden_size):
+            raise ValueError(f"a table of shape {projected.shape} doesn't hold this LSTM's gates")
         outputs = np.empty((tokens, 2 * self.hidden_size), np.float32)
-        self._recur(
-            weights,
-            checked_address(projected, np.float32, 2, rows, 4 * self.hidden_size),
+        has_run = self._recur(
+            self._recurrent.c_struct,
+            projected.address,
             rows,
-            checked_address(input_rows, np.int64, tokens),
-            checked_address(offsets, np.int64, sentences + 1),
+            int64_bytes(input_rows, tokens),
+            int64_bytes(offsets, sentences + 1),
             sentences,
-            buffer_address(scratch),
             buffer_address(outputs),
             threads,
         )
+        if not has_run:
+            raise MemoryError
         return outputs

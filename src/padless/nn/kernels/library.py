@@ -5,7 +5,11 @@ The library is optional. If it is missing, `instruction_set` is None, and caller
 
 import ctypes
 import math
+from collections.abc import Sequence
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from struct import pack
 from typing import Any
 
 import numpy as np
@@ -15,11 +19,22 @@ from padless.nn.kernels.build import library_path
 CACHE_LINE_BYTES = 64
 WIDEST_PANEL = 64  # The largest value of PANEL in matmul.h, which it has under AVX-512.
 
+
+def _load() -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(str(library_path()))
+    except OSError:
+        if not (library_path().exists() and find_spec("torch")):
+            raise
+        import_module("torch")  # A system with no OpenMP library of its own can use PyTorch's.
+        return ctypes.CDLL(str(library_path()))
+
+
 functions: Any = None  # the loaded library, whose attributes are its C functions
 INSTRUCTION_SETS: list[str] = []  # the instruction sets that this CPU supports, the fastest first
 UNAVAILABLE_REASON = None  # completes the sentence "the compiled library ..."
 try:
-    functions = ctypes.CDLL(str(library_path()))  # ctypes releases the GIL during each call.
+    functions = _load()  # ctypes releases the GIL during each call.
     functions.instruction_sets.restype = ctypes.c_char_p
     INSTRUCTION_SETS = functions.instruction_sets().decode().split()
 except OSError as error:
@@ -57,6 +72,11 @@ def checked_address(array: np.ndarray, dtype: type, *shape: int) -> int:
             f"a C kernel expected an array of {np.dtype(dtype)} {list(shape)}, not {actual}"
         )
     return buffer_address(array)
+
+
+def int64_bytes(values: Sequence[int], count: int) -> bytes:
+    """Return exactly `count` integers as a C array. For a short list, this is faster than NumPy."""
+    return pack(f"{count}q", *values)
 
 
 def aligned_empty(*shape: int) -> np.ndarray:

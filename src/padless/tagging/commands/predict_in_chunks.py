@@ -1,10 +1,11 @@
 """Tagging the input of `padless predict` chunk by chunk, on all cores if there is enough of it."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from padless.system.chunks import chunks_by_size
 from padless.system.notices import progress_bar
 from padless.system.processes import can_start_workers, map_in_processes
 from padless.system.threads import set_thread_count
@@ -41,7 +42,8 @@ def tag_in_chunks(
         progress_unit: What the progress bar calls a record, or None for no bar.
     """
     is_compiled = isinstance(tagger._current_selection().predictor, CompiledPredictor)
-    chunks = _chunks(source.items, CHUNK_CHARACTERS if is_compiled else PYTORCH_CHUNK_CHARACTERS)
+    chunk_size = CHUNK_CHARACTERS if is_compiled else PYTORCH_CHUNK_CHARACTERS
+    chunks = chunks_by_size(source.items, chunk_size)
     # The first chunk is tagged here, so that the workers inherit caches of the commonest words.
     records = source.tag(next(chunks))
     warn_about_input(name, [record.tagged for record in records], tagger.blueprint.vocabulary)
@@ -63,18 +65,6 @@ def tag_in_chunks(
                 yield output
     finally:
         results.close()
-
-
-def _chunks(items: Iterator[tuple[Any, int]], chunk_size: int) -> Iterator[list[Any]]:
-    """Group the items by their sizes. There is always a last chunk, even if it is empty."""
-    chunk, total_size = [], 0
-    for item, size in items:
-        chunk.append(item)
-        total_size += size
-        if total_size >= chunk_size:
-            yield chunk
-            chunk, total_size = [], 0
-    yield chunk
 
 
 def _tag_chunk(

@@ -18,7 +18,7 @@ from padless.tagging.formats.in_memory import lines_of
 from padless.tagging.formats.raw_text import TextSplitter
 from padless.tagging.formats.record_writers import Fields, Record
 from padless.tagging.formats.tagged import Tagged
-from padless.tagging.serving.documents import tag_by_document
+from padless.tagging.serving.documents import tag_texts
 from padless.tagging.tagger import Tagger
 
 CHARACTERS_PER_TOKEN = 5  # roughly, and only for making lists of items that are equally much work
@@ -46,7 +46,7 @@ def _size(text: str, fields: Fields) -> int:
 def _tag_documents(
     tagger: Tagger, splitter: TextSplitter, items: list[tuple[Fields, str]]
 ) -> list[Record]:
-    predictions = tag_by_document((text for _, text in items), splitter, tagger._stream)
+    predictions = tag_texts([text for _, text in items], splitter, tagger._stream)
     pairs = zip(items, predictions, strict=True)
     return [Record(fields, tagged, text) for (fields, text), tagged in pairs]
 

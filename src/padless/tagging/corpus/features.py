@@ -17,7 +17,9 @@ MAX_CACHED_CHARACTERS = 50_000  # in `SHAPE_TABLE`, where all of Unicode would t
 
 def compose(word: str) -> str:
     """Return the word in NFC, which makes "é" as one code point equal to "e" and an accent."""
-    if len(word) >= LONG_WORD and not word.isascii():
+    if word.isascii():
+        return word
+    if len(word) >= LONG_WORD:
         # `normalize` takes quadratic time to sort a run of combining marks, unless it is sorted.
         decomposed = "".join(unicodedata.normalize("NFD", character) for character in word)
         runs = groupby(decomposed, lambda character: unicodedata.combining(character) > 0)
@@ -69,11 +71,12 @@ def _shorten_runs(symbols: str) -> str:
 def spelling_features(word: str) -> list[str]:
     """Return the names of a word's features, such as `shape:Xxx`, `prefix:a` and `suffix:da`."""
     key = word_key(word)
-    return [
-        f"shape:{shape(compose(word))}",
-        *[f"prefix:{key[:size]}" for size in PREFIX_SIZES[: len(key)]],
-        *[f"suffix:{key[-size:]}" for size in SUFFIX_SIZES[: len(key)]],
-    ]
+    features = [f"shape:{shape(compose(word))}"]
+    for size in PREFIX_SIZES[: len(key)]:
+        features.append(f"prefix:{key[:size]}")
+    for size in SUFFIX_SIZES[: len(key)]:
+        features.append(f"suffix:{key[-size:]}")
+    return features
 
 
 def count_spelling_features(words: Iterable[str]) -> Counter[str]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from padless.nn.ragged import Ragged, to_offsets
@@ -58,17 +57,6 @@ class Lexicon:
         self.pretrained = [
             (source.table, Ragged.from_lists(source.rows(words))) for source in vocabulary.vectors
         ]
-
-    def pretrained_vectors(self, words: Tensor) -> Tensor:
-        """Return `[words, width]` for these word indices: the vectors of all tables, concatenated.
-
-        A word's vector is the mean of its rows in a table, or zeros if it has none.
-        """
-        vectors = [torch.empty(len(words), 0)]  # This gives the width 0 if there are no tables.
-        for table, all_rows in self.pretrained:
-            rows = all_rows.select(words)
-            vectors.append(F.embedding_bag(rows.values, table, rows.offsets[:-1], mode="mean"))
-        return torch.cat(vectors, dim=1)
 
     @cached_property
     def features(self) -> Tensor:

@@ -192,8 +192,15 @@ class Vocabulary:
         Args:
             words: The words as they are written. Case and digits are normalized here.
         """
-        get_id = self.number_of_word.get
-        return np.array([get_id(word_key(word), UNKNOWN) for word in words], dtype=np.int64)
+        return np.array([*map(self.word_number, words)], dtype=np.int64)
+
+    def word_number(self, word: str) -> int:
+        """Return the id of one word, as `word_numbers` does.
+
+        Args:
+            word: The word as it is written.
+        """
+        return self.number_of_word.get(word_key(word), UNKNOWN)
 
     def character_numbers(self, word: str) -> list[int]:
         """Return the id of each character of a word. An unknown character gets 0.
@@ -215,7 +222,7 @@ class Vocabulary:
         names = spelling_features(word)
         if self.gazetteers:
             names += self.gazetteers.get(gazetteer_key(word), ())
-        return sorted(i for i in map(self._feature_ids.get, names) if i is not None)
+        return sorted([i for i in map(self._feature_ids.get, names) if i is not None])
 
     @cached_property
     def counts(self) -> np.ndarray:

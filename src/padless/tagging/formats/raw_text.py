@@ -12,7 +12,8 @@ from padless.tagging.formats.options import SPLITTING_OPTIONS
 from padless.tagging.formats.tokenizers import CharSpan, Tokenizer, resolve_tokenizer
 from padless.tagging.formats.treebank import find_offsets, normalize_characters
 
-QUOTES_AND_BRACKETS = re.compile(r"""["“”„«»()\[\]]|(?<!\w)'|'(?!\w)""")
+# Matches a quote or a bracket, but not an apostrophe inside a word.
+QUOTES_AND_BRACKETS = re.compile(r"""["“”„«»()\[\]'](?<!\w'(?=\w))""")
 # Matches a period, any closing quotes or brackets (group 1) and spaces. Group 2 looks ahead to
 # the first letter of the next word.
 PERIOD_BEFORE_WORD = re.compile(r"""\.(["'”“»«)\]]*) +(?=["'“„«»(\[]*([^\W\d]))""")

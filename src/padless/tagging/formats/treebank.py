@@ -11,6 +11,8 @@ from typing import Any
 
 import regex
 
+Tokens = tuple[str, ...]  # Unlike a list, a cached tuple gives the garbage collector no work.
+
 EMOJI = r"\p{Extended_Pictographic}\p{Regional_Indicator}"
 CLOSING_CHARACTERS = " ])}>'»"  # these may follow a sentence's final period
 # Each cache below holds at most this many texts, of at most this many characters.
@@ -60,6 +62,7 @@ SPLITTING_RULES: list[Any] = [
 ]
 # No rule splits a word of only letters and digits, unless it is one of these.
 FUSED_LETTERS = re.compile("cannot|gimme|gonna|gotta|lemme|wanna", re.I)
+WORD_AND_PUNCTUATION = re.compile(r'([A-Za-z]{2,})([.,;:!?)"\s]*)')
 OTHER_WHITESPACE = re.compile(r"[^\S ]")
 
 
@@ -123,14 +126,30 @@ def _without_protected_tokens(text: str) -> str:
     return PROTECTED_TOKEN.sub(lambda match: " " * len(match[0]), text)
 
 
-def _tokenize_inner_word(word: str) -> list[str]:
+def _tokenize_inner_word(word: str) -> Tokens:
     """Tokenize a word that is not its sentence's last, by putting a dummy word after it."""
     if word.isascii() and word.isalnum() and not FUSED_LETTERS.fullmatch(word):
-        return [word]
-    return tokenize_uncached(f"{word} x")[:-1]
+        return (word,)
+    tokens = _like_a_similar_word(word, _tokens_of_inner_word)
+    return tokens or tuple(tokenize_uncached(f"{word} x")[:-1])
+
+
+def _tokenize_ending(ending: str) -> Tokens:
+    return _like_a_similar_word(ending, _tokens_of_ending) or tuple(tokenize_uncached(ending))
+
+
+def _like_a_similar_word(text: str, cache: "_Cache") -> Tokens | None:
+    """Tokenize a plain word and its punctuation, such as `cat,`, by looking up `xx,` instead."""
+    match = WORD_AND_PUNCTUATION.fullmatch(text)
+    if not match or match[1] == "xx" or FUSED_LETTERS.fullmatch(match[1]):
+        return None
+    tokens = cache[f"xx{match[2]}"]
+    return match[1] + tokens[0][2:], *tokens[1:]
 
 
 def _has_only_closing_characters(word: str) -> bool:
+    if WORD_AND_PUNCTUATION.fullmatch(word):  # This only saves time.
+        return False
     return not _without_protected_tokens(normalize_characters(word)).strip(CLOSING_CHARACTERS)
 
 
@@ -150,5 +169,5 @@ class _Cache(dict[str, Any]):
 
 
 _tokens_of_inner_word = _Cache(_tokenize_inner_word)
-_tokens_of_ending = _Cache(tokenize_uncached)
+_tokens_of_ending = _Cache(_tokenize_ending)
 _may_follow_final_period = _Cache(_has_only_closing_characters)

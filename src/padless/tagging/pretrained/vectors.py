@@ -48,7 +48,7 @@ class Vectors(ABC):
     def look_up(self, words: Sequence[str]) -> np.ndarray:
         """Return `[words, width]`: the mean of each word's rows, or zeros if it has none.
 
-        This is for the compiled predictor. Training does the same in `Lexicon.pretrained_vectors`.
+        This is for the compiled predictor. Training does the same in collate.py's `gather_words`.
         """
         table = np.asarray(self.values)
         vectors = np.zeros((len(words), table.shape[1]), np.float32)

@@ -34,8 +34,8 @@ def save_weights(folder: Path, spec: ModelSpec, weights: Mapping[str, Tensor]) -
     if not difference_from_built_in(spec.config, spec.vocabulary, weights):
         # Run the network that loading will build, since the one in training may have other weights
         # by now, or be on a GPU. Building draws random numbers, which must not affect training.
-        with torch.random.fork_rng(devices=[]), torch.device("cpu"):
-            network = spec.build(check=False).float().eval()
+        with torch.random.fork_rng(devices=[]):
+            network = spec.build(check=False).float().cpu().eval()
             network.load_state_dict(weights)
             if trial := try_trial(TorchPredictor(network, spec.vocabulary)):
                 metadata["trial"] = trial.to_json()

@@ -22,7 +22,7 @@ NETWORK_FILES = [
 ]
 # The `code_checksum` of those files before any fork's edits, when the tests show that they compute
 # what the compiled predictor does. A fork needn't update it: each model that it saves has its own.
-UNEDITED_CODE = "8a09485f7c09f26e"
+UNEDITED_CODE = "3f3bc74f02913c20"
 
 CRF = "padless.model.heads.CRF"
 CLASSES = {

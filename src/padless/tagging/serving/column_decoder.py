@@ -27,7 +27,7 @@ class ColumnDecoder:
         self._transitions = transitions
         self._decode_in_c = Decoder(transitions, tagset.type_of, tagset.breaks)
 
-    def __call__(self, logits: np.ndarray, offsets: np.ndarray, threads: int) -> Predictions:
+    def __call__(self, logits: np.ndarray, offsets: list[int], threads: int) -> Predictions:
         """Decode `logits` `[tokens, tags]`. Sentence `i` starts at the token `offsets[i]`."""
         best, probabilities = self._decode_in_c(logits, offsets, threads)
         tag_probabilities = probabilities[0].tolist()
@@ -42,7 +42,7 @@ class ColumnDecoder:
         if self._tagset.has_entities and len(starts := best[1].nonzero()[0]):
             fields = starts, starts + best[1][starts], probabilities[1][starts]
             entities = list(zip(*(field.tolist() for field in fields), strict=True))
-        return Predictions(offsets.tolist(), best[0].tolist(), tag_probabilities, entities)
+        return Predictions(offsets, best[0].tolist(), tag_probabilities, entities)
 
     @np.errstate(all="ignore")  # The caller reports a NaN.
     def _redo_in_log_space(

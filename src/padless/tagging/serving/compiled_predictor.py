@@ -90,32 +90,33 @@ class CompiledPredictor:
         logits, offsets = self.logits([sentence.tokens for sentence in batch], threads)
         add_predictions(batch, self.decode(logits, offsets, threads), self.vocabulary)
 
-    def logits(self, sentences: list[list[str]], threads: int) -> tuple[Logits, np.ndarray]:
+    def logits(self, sentences: list[list[str]], threads: int) -> tuple[Logits, list[int]]:
         """Return each tag column's logits, and the sentences' token offsets `[sentences + 1]`."""
-        offsets = np.array([0, *accumulate(map(len, sentences))], np.int64)
+        offsets = [0, *accumulate(map(len, sentences))]
         tokens = [*chain.from_iterable(sentences)]
-        projected, rows = self.cache.look_up(tokens, partial(self._project, threads=threads))
+        projected, rows = self.cache.look_up(tokens, partial(self._project, threads))
         hidden = self._first_lstm.recur(projected, rows, offsets, threads)
         for lstm in self._later_lstms:
-            projected = lstm.project(hidden, threads)
-            hidden = lstm.recur(projected, np.arange(len(tokens)), offsets, threads)
+            projected = inference.Table(lstm.project(hidden, threads))
+            hidden = lstm.recur(projected, range(len(tokens)), offsets, threads)
         return [layer(hidden, threads)[0] for layer in self._output_layers], offsets
 
-    def decode(self, logits: Logits, offsets: np.ndarray, threads: int) -> list[Predictions]:
+    def decode(self, logits: Logits, offsets: list[int], threads: int) -> list[Predictions]:
         """Return each tag column's predictions, given the results of `logits`."""
         columns = zip(self._decoders, logits, strict=True)
         return [decoder(column_logits, offsets, threads) for decoder, column_logits in columns]
 
-    def _project(self, words: list[str], table: np.ndarray, first: int, threads: int) -> None:
-        """Embed new words, and write their LSTM input projections to `table`, from row `first`."""
+    def _project(self, threads: int, words: list[str], table: inference.Table, rows: range) -> None:
+        """Embed new words, and write their LSTM input projections to the `rows` of `table`."""
         vocabulary = self.vocabulary
         ids = []
-        for word, word_id in zip(words, vocabulary.word_numbers(words).tolist(), strict=True):
+        for word in words:
             characters = vocabulary.character_numbers(word)
             features = vocabulary.feature_numbers(word)
+            word_id = vocabulary.word_number(word)
             ids += [word_id, len(characters), len(features), *characters, *features]
-        vectors = self._embed(ids, len(words))
+        pretrained = None
         if self._project_pretrained is not None:
-            pretrained = np.hstack([source.look_up(words) for source in vocabulary.vectors])
-            vectors = np.hstack([vectors, self._project_pretrained(pretrained, threads)[0]])
-        self._first_lstm.project.write_into(vectors, table, first, threads)
+            vectors = np.hstack([source.look_up(words) for source in vocabulary.vectors])
+            (pretrained,) = self._project_pretrained(vectors, threads)
+        self._embed.project_into(ids, pretrained, self._first_lstm.project, table, rows, threads)

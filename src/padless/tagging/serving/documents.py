@@ -1,42 +1,39 @@
 """Tagging whole documents: split into sentences, tag in shared batches, and join the results."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 
+from padless.system.allocator import paused_garbage_collection
 from padless.tagging.formats.raw_text import TextSplitter
 from padless.tagging.formats.tagged import Tagged
 
 
-def tag_by_document(
-    texts: Iterator[str],
-    splitter: TextSplitter,
-    tag: Callable[[Iterator[Tagged]], Iterator[Tagged]],
-) -> Iterator[Tagged]:
-    """Yield one `Tagged` for each text. `tag` tags a stream of sentences, and keeps their order."""
-    pending_texts: deque[str] = deque()  # texts that were split, but not yet yielded
-
-    def sentences() -> Iterator[Tagged]:
-        for text in texts:
-            pending_texts.append(text)
-            for tokens, offsets in splitter.split(text.splitlines(True)):
-                yield Tagged(tokens, offsets=offsets)
-            yield Tagged([])  # An empty sentence marks the end of a document.
-
-    parts: list[Tagged] = []  # the current document's tagged sentences
-    for sentence in tag(sentences()):
-        if sentence.tokens:
-            parts.append(sentence)
-        else:
-            text = pending_texts.popleft()
-            document = _join_sentences(text, parts)
-            if sentence.columns:  # The model predicts several tag columns.
-                document.columns = {
-                    name: _join_sentences(text, [(part.columns or {})[name] for part in parts])
-                    for name in sentence.columns
-                }
-            yield document
-            parts = []
+# Each token's offsets are a new tuple. Left on, the collector would take a fifth of the time.
+@paused_garbage_collection()
+def tag_texts(
+    texts: list[str], splitter: TextSplitter, tag: Callable[[Iterator[Tagged]], Iterator[Tagged]]
+) -> list[Tagged]:
+    """Return one `Tagged` for each text. `tag` tags a stream of sentences, in place."""
+    sentences_by_text = [
+        [
+            Tagged(tokens, offsets=offsets)
+            for tokens, offsets in splitter.split(text.splitlines(True))
+        ]
+        for text in texts
+    ]
+    # An empty sentence gets the names of the model's tag columns, which an empty text needs too.
+    *_, empty = tag(chain(*sentences_by_text, [Tagged([])]))
+    documents = []
+    for text, sentences in zip(texts, sentences_by_text, strict=True):
+        document = _join_sentences(text, sentences)
+        if empty.columns:
+            document.columns = {
+                name: _join_sentences(text, [(part.columns or {})[name] for part in sentences])
+                for name in empty.columns
+            }
+        documents.append(document)
+    return documents
 
 
 def _join_sentences(text: str, sentences: list[Tagged]) -> Tagged:
@@ -60,4 +57,5 @@ def _join_sentences(text: str, sentences: list[Tagged]) -> Tagged:
         ]
         offsets += sentence.offsets or []
         sentence_ranges.append((first, len(document.tokens)))
-    return replace(document, offsets=offsets, sentences=sentence_ranges)
+    document.offsets, document.sentences = offsets, sentence_ranges
+    return document

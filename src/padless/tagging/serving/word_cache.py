@@ -6,10 +6,10 @@ back within a few sentences, so an eviction policy such as LRU would gain little
 """
 
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 from threading import Lock
 
-import numpy as np
-
+from padless.nn.kernels.inference import Table
 from padless.nn.kernels.library import aligned_empty
 
 MAX_TABLE_BYTES = 64 << 20  # 64 MiB. The system commits this memory only as rows are written.
@@ -18,8 +18,8 @@ MAX_TABLE_BYTES = 64 << 20  # 64 MiB. The system commits this memory only as row
 MAX_WORDS = 50_000
 CHARACTERS_PER_ROW = 32
 
-# `fill(words, table, first)` computes the words' rows, and writes them to `table` from row `first`.
-Fill = Callable[[list[str], np.ndarray, int], None]
+# `fill(words, table, rows)` computes a row for each word, and writes them to the `rows` of `table`.
+Fill = Callable[[list[str], Table, range], None]
 
 
 class WordCache:
@@ -38,27 +38,26 @@ class WordCache:
     def __len__(self) -> int:
         return len(self._page.row_of)
 
-    def look_up(self, tokens: Sequence[str], fill: Fill) -> tuple[np.ndarray, np.ndarray]:
+    def look_up(self, tokens: Sequence[str], fill: Fill) -> tuple[Table, list[int]]:
         """Return a table, and each token's row in it. `fill` computes uncached words' rows."""
         page = self._page  # Read this once, since another thread may replace it.
-        words = dict.fromkeys(tokens)  # the distinct tokens, in order
-        cached = page.row_of
-        new_words = [word for word in words if word not in cached]
+        new_words = [*dict.fromkeys(filterfalse(page.row_of.__contains__, tokens))]  # each one once
         if new_words and not page.add(new_words, fill):
             # The page is full, so start a new one that can hold all the words of this call.
+            words = dict.fromkeys(tokens)
             rows_needed = max(len(words), sum(map(len, words)) // CHARACTERS_PER_ROW + 1)
             page = _Page(self._layers, max(self._capacity, rows_needed), self._width)
             page.add(list(words), fill)
             if rows_needed <= self._capacity:  # An oversized page is used for this call only.
                 self._page = page
-        return page.table, np.fromiter(map(page.row_of.__getitem__, tokens), np.int64, len(tokens))
+        return page.table, [*map(page.row_of.__getitem__, tokens)]
 
 
 class _Page:
     """One append-only table, and the mapping from words to its rows."""
 
     def __init__(self, layers: int, rows: int, width: int) -> None:
-        self.table = aligned_empty(layers, rows, width)
+        self.table = Table(aligned_empty(layers, rows, width))
         self.row_of: dict[str, int] = {}
         self._capacity = rows
         self._used_rows = 0
@@ -78,7 +77,8 @@ class _Page:
                 return False
             self._used_rows = end
             self._used_characters = total_characters
-        fill(words, self.table, first)
+        rows = range(first, end)
+        fill(words, self.table, rows)
         # Publish the words last, so that no other thread finds a row that isn't filled yet.
-        self.row_of.update(zip(words, range(first, end), strict=True))
+        self.row_of.update(zip(words, rows, strict=True))
         return True

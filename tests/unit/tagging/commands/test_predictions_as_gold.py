@@ -61,7 +61,7 @@ def predict(tagger, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def predict(records=None, *arguments, output="out.jsonl", model=tagger):
-        monkeypatch.setattr(predict_command, "open_tagger", lambda arguments: model)
+        monkeypatch.setattr(predict_command, "open_tagger", lambda arguments, threads: model)
         path = write_records(Path("gold"), records) if records else Path(output).rename("before")
         result = run("predict", "model=any", f"input={path}", f"output={output}", *arguments)
         assert result.code == 0, result.err

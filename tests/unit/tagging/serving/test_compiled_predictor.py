@@ -80,7 +80,9 @@ def test_tiny_and_saturated_gates_match_nn_lstm(instruction_set, monkeypatch):
         weight.copy_(torch.eye(4) if name.startswith("weight_ih") else 0)
     layer = inference.BiLSTM({name: weight.numpy() for name, weight in lstm.state_dict().items()})
     steps = np.arange(3 * len(gates) + 1)
-    found = layer.recur(layer.project(gates.numpy(), 1), steps[:-1] // 3, steps[::3].copy(), 1)
+    found = layer.recur(
+        inference.Table(layer.project(gates.numpy(), 1)), steps[:-1] // 3, steps[::3], 1
+    )
     expected, _ = lstm.double()(gates.double().unsqueeze(1).expand(-1, 3, -1))
     np.testing.assert_allclose(found, expected.flatten(0, 1), rtol=2e-6, atol=1e-29)
 

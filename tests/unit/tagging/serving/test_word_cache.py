@@ -20,7 +20,7 @@ def test_a_word_is_projected_once_across_calls(monkeypatch):
     monkeypatch.setattr(
         CompiledPredictor,
         "_project",
-        lambda self, *a, **k: projected.append(a[0]) or project(self, *a, **k),
+        lambda self, *a, **k: projected.append(a[1]) or project(self, *a, **k),
     )
     tagger.tag([["a", "b", "a"]])
     tagger.tag([["b", "a"]])
