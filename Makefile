@@ -49,13 +49,15 @@ benchmark: .venv/dev built benchmarks/.venv/installed  # tagger
 # An environment that only tags and scores, without PyTorch. See docs/serving.md.  # tagger
 # `tokenizers` reads subword vectors, for which it needs none of its dependencies.  # tagger
 SERVING := .venv-serving  # tagger
-SERVING_PIP := $(strip $(SERVING))/bin/python -m pip --quiet  # tagger
+SERVING_PYTHON := $(strip $(SERVING))/bin/python  # tagger
+SERVING_PIP := $(SERVING_PYTHON) -m pip --quiet  # tagger
 .PHONY: serving  # tagger
 serving:  # tagger
-	$(PYTHON) -m venv $(SERVING)  # tagger
-	$(SERVING_PIP) install --constraint constraints.txt --requirement requirements-serving.txt  # tagger
-	$(SERVING_PIP) install --constraint constraints.txt --no-deps tokenizers .  # tagger
-	$(SERVING_PIP) uninstall --yes setuptools  # tagger
+	@$(PYTHON) -m venv $(SERVING)  # tagger
+	@$(SERVING_PIP) install --constraint constraints.txt --requirement requirements-serving.txt  # tagger
+	@$(SERVING_PIP) install --constraint constraints.txt --no-deps tokenizers .  # tagger
+	@$(SERVING_PIP) uninstall --yes setuptools  # tagger
+	@$(SERVING_PYTHON) -c 'from padless.nn.kernels.library import UNAVAILABLE_REASON as why; exit(why and f"serving needs a C compiler: the compiled library {why}")'  # tagger
 
 kernels:
 	$(PYTHON) $(BUILD)

@@ -23,17 +23,18 @@ from padless.tagging.formats.in_memory import lines_of, texts_of, to_untagged_se
 from padless.tagging.formats.options import SPLITTING_OPTIONS
 from padless.tagging.formats.raw_text import TextSplitter
 from padless.tagging.formats.tagged import Tagged
+from padless.tagging.saved.downloads import without_secrets
 from padless.tagging.saved.folder import ModelSpec
 from padless.tagging.saved.load import SavedModel, read_model
 from padless.tagging.saved.needs_pytorch import require_pytorch
 from padless.tagging.serving.documents import tag_texts
 from padless.tagging.serving.input_warnings import warn_about_unusual_tokens
+from padless.tagging.serving.reference_outputs import ReferenceOutputs
 from padless.tagging.serving.select_predictor import (
     PredictorSelection,
     select_for_network,
     select_for_saved_model,
 )
-from padless.tagging.serving.trial import Trial
 
 if TYPE_CHECKING:
     from padless.model.network import Network
@@ -73,7 +74,7 @@ def load(path: str | Path, *, device: str = "cpu", trust_code: bool = False) -> 
         2
     """
     if str(device) != "cpu":
-        require_pytorch(path, f"it is to run on device={device}")
+        require_pytorch(without_secrets(path), f"it is to run on device={device}")
         from padless.nn.device_check import check_device_works
 
         check_device_works(device, f"device={device}", "device=cpu")
@@ -82,28 +83,31 @@ def load(path: str | Path, *, device: str = "cpu", trust_code: bool = False) -> 
         selection_or_reason = _select_without_network(saved, saved.spec)
         if not isinstance(selection_or_reason, str):
             return Tagger._without_network(saved, selection_or_reason)
-        require_pytorch(path, selection_or_reason)
+        require_pytorch(without_secrets(path), selection_or_reason)
     network = saved.build_network(trust_code)
-    if saved.trial:
-        _warn_if_results_have_changed(saved, saved.trial, network)
+    if saved.outputs:
+        _warn_if_results_have_changed(saved, saved.outputs, network)
     return Tagger(saved.spec, network.to(device))
 
 
 def _select_without_network(saved: SavedModel, spec: ModelSpec) -> PredictorSelection | str:
-    return select_for_saved_model(spec.config, spec.vocabulary, saved.weights, saved.trial)
+    return select_for_saved_model(spec.config, spec.vocabulary, saved.weights, saved.outputs)
 
 
-def _warn_if_results_have_changed(saved: SavedModel, trial: Trial, network: "Network") -> None:
+def _warn_if_results_have_changed(
+    saved: SavedModel, outputs: ReferenceOutputs, network: "Network"
+) -> None:
     """Warn if `network` doesn't compute what it did when it was saved."""
-    from padless.tagging.serving.check_network import try_trial
+    from padless.tagging.serving.check_network import try_reference_outputs
     from padless.tagging.serving.torch_predictor import TorchPredictor
 
     reference = TorchPredictor(network, saved.spec.vocabulary)
-    repeated = try_trial(reference, trial.sentences)
-    if repeated and not trial.has_results(repeated.results):
+    repeated = try_reference_outputs(reference, outputs.sentences)
+    if repeated and not outputs.has_results(repeated.results):
         log.warning(
-            "%s gives other results on a few trial sentences than when it was saved. Its files, or "
-            "the code of its network or features, have been edited since",
+            "%s gives other results on a few sample sentences than when it was saved, so its files "
+            "or this code have been edited since. If you didn't intend that, use the code that "
+            "trained it",
             saved.path,
         )
 

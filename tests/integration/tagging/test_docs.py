@@ -153,6 +153,17 @@ def test_the_serving_guides_spacy_component_sets_the_entities(ner_run):
     assert [(span.text, span.label_) for span in names["nlp"](text).ents] == expected != []
 
 
+def test_the_serving_guide_saves_a_model_again(joint_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (code,) = blocks("docs/serving.md", "python", "The compiled predictor")
+    exec(code.replace("RUN", str(joint_run)), {})
+    for name in ("model.json", "vocabulary.json"):
+        original = json.loads((joint_run / "model" / name).read_text())
+        assert json.loads((tmp_path / "saved_again" / name).read_text()) == original
+    text = "Maria lives in Paris."
+    assert padless.load("saved_again").tag_text(text) == padless.load(joint_run).tag_text(text)
+
+
 @pytest.mark.slow
 def test_each_change_in_the_forking_guide_takes_effect(tmp_path):
     for name in ("src", "conf"):

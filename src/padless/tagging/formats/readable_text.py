@@ -1,5 +1,6 @@
 """Writing predictions for people to read: `[New York LOC]` for entities, or else `word/TAG`."""
 
+import re
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from padless.tagging.formats.tagged import Tagged
 from padless.tagging.formats.writers import sentences_in, tag_columns
 
 ANSI_COLOURS = (31, 32, 33, 34, 35, 36)
+LINE_BREAK_OR_CONTROL = re.compile(r"[\n-\x1f\x85\u2028\u2029]")
 
 
 @dataclass
@@ -33,9 +35,12 @@ class ReadableText:
             if index != bracketed_column:
                 pairs = zip(words, column.tags, strict=True)
                 words = [word + self._in_colour(f"/{tag}", tag) for word, tag in pairs]
-        # In `word/TAG`, a space has to end the tag. Brackets fit into the text as it was written.
-        has_only_brackets = list(self.has_entities) == [True]
-        spaces = _spaces_before_tokens(sentence, record if has_only_brackets else None)
+        spaces = _spaces_before_tokens(sentence, record)
+        if plain := [column for i, column in enumerate(columns) if i != bracketed_column]:
+            # A space has to end a `/TAG`, except where the script changes, as before Japanese.
+            for i, token in enumerate(sentence.tokens[1:], 1):
+                if not (spaces[i] or (plain[-1].tags[i - 1].isascii() and _is_wide(token[0]))):
+                    spaces[i] = " "
         if bracketed_column is not None:
             # Go backwards, because merging an entity's words shifts the indices of later words.
             for entity in reversed(columns[bracketed_column].entities):
@@ -51,17 +56,20 @@ class ReadableText:
         return f"\x1b[{code}m{text}\x1b[0m" if self.colour else text
 
 
-def _spaces_before_tokens(sentence: Tagged, record: Record | None) -> list[str]:
+def _spaces_before_tokens(sentence: Tagged, record: Record) -> list[str]:
     """Return the whitespace before each token in the record's raw text. The default is a space."""
-    if record is None or record.text is None or sentence.offsets is None:
+    if record.text is None or sentence.offsets is None:
         return ["", *[" "] * (len(sentence.tokens) - 1)]
     text, spaces = record.text, [""]
     for (_, previous_end), (next_start, _) in pairwise(sentence.offsets):
         start, end = previous_end - record.text_start, next_start - record.text_start
         space = text[start:end]
-        if space and space.splitlines() != [space]:
+        if LINE_BREAK_OR_CONTROL.search(space):
             # A sentence gets one line. Chinese and Japanese are wrapped where there is no space.
-            is_wide = all(east_asian_width(text[i]) in "WF" for i in (start - 1, end))
-            space = "" if is_wide else " "
+            space = "" if _is_wide(text[start - 1]) and _is_wide(text[end]) else " "
         spaces.append(space)
     return spaces
+
+
+def _is_wide(character: str) -> bool:
+    return east_asian_width(character) in ("W", "F")

@@ -9,7 +9,7 @@ weights.safetensors  the network's weights. Only this file of the model changes 
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -40,6 +40,7 @@ VOCABULARY_FILE = "vocabulary.json"
 TRANSFORMER_FILE = "transformer.json"
 TRANSFORMER_WEIGHTS_FILE = "transformer.safetensors"
 WEIGHTS_FILE = "weights.safetensors"
+MAX_VECTOR_TABLES = 20  # This ends the search on a web server that answers every request.
 
 
 @dataclass
@@ -164,6 +165,19 @@ def model_folder(path: str | Path) -> Path:
     if not path.exists():
         raise ModelError(f"{path}: no such folder or checkpoint")
     raise ModelError(f"{path} is not a run folder or its model/: there is no {MODEL_FILE}")
+
+
+def model_files(prefix: str, exists: Callable[[str], bool]) -> dict[str, str]:
+    """Return, by its name, the path of each file of the model whose paths start with `prefix`.
+
+    The files are found by name, because a web server may not list a folder's contents.
+    """
+    names = [MODEL_FILE, VOCABULARY_FILE, WEIGHTS_FILE, TRANSFORMER_FILE, TRANSFORMER_WEIGHTS_FILE]
+    for number in range(MAX_VECTOR_TABLES):
+        if not exists(f"{prefix}vectors-{number}.json"):
+            break
+        names += [f"vectors-{number}.json", f"vectors-{number}.safetensors"]
+    return {name: prefix + name for name in names if exists(prefix + name)}
 
 
 def check_format(path: Path, version: int, newest_supported: int) -> None:

@@ -22,7 +22,7 @@ from padless.tagging.saved.folder import (
 )
 from padless.tagging.saved.needs_pytorch import require_pytorch
 from padless.tagging.saved.tensor_files import read_tensors
-from padless.tagging.serving.trial import Trial
+from padless.tagging.serving.reference_outputs import ReferenceOutputs
 from padless.tagging.settings import check_tagger_settings
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class SavedModel:
     path: Path  # the model folder or the checkpoint, for messages
     spec: ModelSpec
     weights: Mapping[str, Any]  # the network's state dict, as NumPy arrays or as tensors
-    trial: Trial | None = None  # the network's results on a few sentences, when it was saved
+    outputs: ReferenceOutputs | None = None  # the network's, from when it was saved
     is_checkpoint: bool = False
 
     def build_network(self, trust_code: bool = False) -> "Network":
@@ -77,8 +77,12 @@ def _read_folder(folder: Path) -> SavedModel:
     spec.check_transformer(folder)
     with reading(folder / WEIGHTS_FILE) as file:
         weights, metadata = read_tensors(file, as_arrays=not spec.vocabulary.transformer)
-        trial = Trial.from_json(metadata["trial"]) if "trial" in metadata else None
-    return SavedModel(folder, spec, weights, trial)
+        outputs = (
+            ReferenceOutputs.from_json(metadata["reference_outputs"])
+            if "reference_outputs" in metadata
+            else None
+        )
+    return SavedModel(folder, spec, weights, outputs)
 
 
 def load_model(path: str | Path, trust_code: bool = False) -> tuple[ModelSpec, "Network"]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -138,8 +139,11 @@ def _usage_lines(spec: ModelSpec) -> list[str]:
     takes_raw_text = not (vocabulary.feature_columns or has_own_tokenizer)
     if takes_raw_text and (vocabulary.tags.has_entities or entity_columns):
         column = f".columns[{entity_columns[0]!r}]" if entity_columns else ""
+        text = "Ada Lovelace lived in London."
+        if vocabulary.is_of_characters:  # The language is unknown, so use its commonest characters.
+            text = "".join(word for word, _ in Counter(vocabulary.words).most_common(10))
         calls = [
-            'for sentence in tagger.tag_text("Ada Lovelace lived in London."):',
+            f"for sentence in tagger.tag_text({text!r}):",
             f"    for entity in sentence{column}.entities:",
             "        print(entity.text, entity.type, entity.start_char, entity.end_char)",
         ]

@@ -7,12 +7,16 @@ from padless.errors import ModelError
 from padless.system.imports import FULL_INSTALL
 
 
+class NeedsPyTorchError(ModelError):
+    """Raised for a sound model that can't be used here, because PyTorch isn't installed."""
+
+
 def require_pytorch(model: str | Path, reason: str) -> None:
-    """Import PyTorch. If it isn't installed, raise a `ModelError` that gives the `reason`."""
+    """Import PyTorch. If it isn't installed, raise an error that gives the `reason`."""
     try:
         import_module("torch")
     except ModuleNotFoundError as error:
         if error.name != "torch":
             raise
         message = f"{model} needs PyTorch, as {reason}. PyTorch isn't installed. {FULL_INSTALL}"
-        raise ModelError(message) from None
+        raise NeedsPyTorchError(message) from None

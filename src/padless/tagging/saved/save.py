@@ -1,4 +1,4 @@
-"""Saving a network's weights to a model folder, with the trial that loading checks them by."""
+"""Saving a network's weights to a model folder, with a few outputs that loading checks."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +10,7 @@ from padless.errors import ModelError
 from padless.tagging.saved.folder import MODEL_FILE, WEIGHTS_FILE, ModelSpec
 from padless.tagging.saved.tensor_files import write_tensors
 from padless.tagging.serving.built_in_network import difference_from_built_in
-from padless.tagging.serving.check_network import try_trial
+from padless.tagging.serving.check_network import try_reference_outputs
 from padless.tagging.serving.torch_predictor import TorchPredictor
 
 
@@ -29,7 +29,7 @@ def save_model(folder: Path, spec: ModelSpec, weights: Mapping[str, Tensor]) -> 
 
 
 def save_weights(folder: Path, spec: ModelSpec, weights: Mapping[str, Tensor]) -> None:
-    """Write weights.safetensors. The trial is in its metadata, so the two change together."""
+    """Write weights.safetensors. The outputs are in its metadata, so both change together."""
     metadata = {}
     if not difference_from_built_in(spec.config, spec.vocabulary, weights):
         # Run the network that loading will build, since the one in training may have other weights
@@ -37,6 +37,6 @@ def save_weights(folder: Path, spec: ModelSpec, weights: Mapping[str, Tensor]) -
         with torch.random.fork_rng(devices=[]):
             network = spec.build(check=False).float().cpu().eval()
             network.load_state_dict(weights)
-            if trial := try_trial(TorchPredictor(network, spec.vocabulary)):
-                metadata["trial"] = trial.to_json()
+            if outputs := try_reference_outputs(TorchPredictor(network, spec.vocabulary)):
+                metadata["reference_outputs"] = outputs.to_json()
     write_tensors(folder / WEIGHTS_FILE, weights, **metadata)

@@ -15,14 +15,12 @@ from padless.tagging.serving.compiled_predictor import head_prefixes
 PACKAGE = Path(__file__).parents[2]
 # The files whose work the compiled predictor does without running them.
 NETWORK_FILES = [
-    *("model/build.py", "model/network.py", "model/embedder.py", "model/encoder.py"),
-    *("model/heads.py", "batch.py", "data/collate.py", "strategies.py"),
-    *("nn/char_cnn.py", "nn/crf.py", "nn/lstm.py", "nn/rnn.py", "nn/plans.py"),
-    "tagging/corpus/lexicon.py",
+    *("model/*.py", "nn/*.py", "batch.py", "data/collate.py", "strategies.py"),
+    *("tagging/corpus/lexicon.py", "tagging/serving/torch_predictor.py"),
 ]
 # The `code_checksum` of those files before any fork's edits, when the tests show that they compute
-# what the compiled predictor does. A fork needn't update it: each model that it saves has its own.
-UNEDITED_CODE = "3f3bc74f02913c20"
+# what the compiled predictor does. A fork leaves it as it is, since its models have their own.
+UNEDITED_CODE = "643c7f2434e97441"
 
 CRF = "padless.model.heads.CRF"
 CLASSES = {
@@ -44,7 +42,9 @@ SETTINGS = {
 @cache
 def code_checksum() -> str:
     """Return a hash of `NETWORK_FILES`, which changes with any edit to them."""
-    source = "".join((PACKAGE / name).read_text("utf-8") for name in NETWORK_FILES)
+    paths = [path for pattern in NETWORK_FILES for path in sorted(PACKAGE.glob(pattern))]
+    # Editors keep hidden files beside the ones that are open.
+    source = "".join(path.read_text("utf-8") for path in paths if not path.name.startswith("."))
     return hashlib.sha256(source.encode()).hexdigest()[:16]
 
 

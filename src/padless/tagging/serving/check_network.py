@@ -1,6 +1,7 @@
 """Checking that the compiled predictor can stand in for a network that has been built."""
 
 import re
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,15 +17,17 @@ from padless.tagging.formats.tagged import Tagged
 from padless.tagging.serving.built_in_network import code_checksum
 from padless.tagging.serving.change_detector import GLOBAL_HOOKS
 from padless.tagging.serving.compiled_predictor import CompiledPredictor
-from padless.tagging.serving.torch_predictor import TorchPredictor, predictions_for_all_columns
-from padless.tagging.serving.trial import (
-    FAILED_TRIAL,
-    Trial,
+from padless.tagging.serving.reference_outputs import (
+    OUTPUTS_DIFFER,
+    ReferenceOutputs,
+    flat_results,
     random_logits,
-    trial_results,
-    trial_sentences,
+    sample_sentences,
 )
+from padless.tagging.serving.torch_predictor import TorchPredictor, predictions_for_all_columns
 
+# Taken now, because the files may be edited while a run that has imported them goes on.
+IMPORTED_CODE = code_checksum()
 # The classes that the compiled predictor supports, by the module's name in `named_modules()` with
 # its digits removed: "encoder.layers.0" is looked up as "encoder.layers.".
 SUPPORTED_MODULES: dict[str, tuple[type, ...]] = {
@@ -69,35 +72,48 @@ def compile_network(reference: TorchPredictor) -> CompiledPredictor | str:
         matrices = [head.transitions() for head in network.heads]
         transitions = [None if matrix is None else _copy_as_array(matrix) for matrix in matrices]
         compiled = CompiledPredictor(weights, transitions, vocabulary)
-        return compiled if _run_trial(reference).is_passed_by(compiled) else FAILED_TRIAL
+        return (
+            compiled
+            if _reference_outputs(reference).are_reproduced_by(compiled)
+            else OUTPUTS_DIFFER
+        )
     except Exception as error:
         # Edits to the built-in classes can cause any error here. Catching it hides no bug in those
         # edits, since the PyTorch predictor will run them.
         return f"the compiled predictor doesn't support this network: {error}"
 
 
-def try_trial(reference: TorchPredictor, sentences: list[list[str]] | None = None) -> Trial | None:
-    """Run a trial, or return None if that raises an error, which mustn't stop saving or loading.
+def try_reference_outputs(
+    reference: TorchPredictor, sentences: list[list[str]] | None = None
+) -> ReferenceOutputs | None:
+    """Run the network, or return None if that raises, which mustn't stop saving or loading.
 
-    For example, a subword tokenizer with no unknown token may fail on the trial's unusual words.
+    For example, a subword tokenizer with no unknown token may fail on the sample's unusual words.
     """
+    # oneDNN may round to bf16, if the program has lowered `set_float32_matmul_precision`.
+    onednn: Any = torch.backends.mkldnn
+    was_enabled, onednn.enabled = onednn.enabled, False
     try:
-        return _run_trial(reference, sentences)
+        return _reference_outputs(reference, sentences)
     except Exception:
         return None
+    finally:
+        onednn.enabled = was_enabled
 
 
 @torch.inference_mode()
 @torch.autocast("cpu", enabled=False)
-def _run_trial(reference: TorchPredictor, sentences: list[list[str]] | None = None) -> Trial:
-    """Run `reference.network` on `sentences`, which by default are the `trial_sentences`."""
+def _reference_outputs(
+    reference: TorchPredictor, sentences: list[list[str]] | None = None
+) -> ReferenceOutputs:
+    """Run `reference.network` on `sentences`, which by default are the `sample_sentences`."""
     network, vocabulary = reference.network, reference.vocabulary
-    sentences = sentences or trial_sentences(vocabulary)
+    sentences = sentences or sample_sentences(vocabulary)
     (batch,) = reference.batches([[Tagged(tokens) for tokens in sentences]])
     logits = network(batch).numpy()
     noise = torch.from_numpy(random_logits(*logits.shape))
     decoded_noise = predictions_for_all_columns(batch, noise, network, vocabulary)
-    return Trial(sentences, trial_results(logits, decoded_noise), code_checksum())
+    return ReferenceOutputs(sentences, flat_results(logits, decoded_noise), IMPORTED_CODE)
 
 
 def _copy_as_array(tensor: torch.Tensor) -> np.ndarray:

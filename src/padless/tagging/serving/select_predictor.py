@@ -16,7 +16,7 @@ from padless.nn.kernels import library
 from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.serving import built_in_network
 from padless.tagging.serving.compiled_predictor import CompiledPredictor
-from padless.tagging.serving.trial import FAILED_TRIAL, Trial
+from padless.tagging.serving.reference_outputs import OUTPUTS_DIFFER, ReferenceOutputs
 
 if TYPE_CHECKING:
     from padless.model.network import Network
@@ -68,11 +68,11 @@ def select_for_saved_model(
     config: Mapping[str, Any],
     vocabulary: Vocabulary,
     weights: Mapping[str, Any],
-    trial: Trial | None,
+    outputs: ReferenceOutputs | None,
 ) -> PredictorSelection | str:
     """Choose the compiled predictor, or return the reason that the network has to be built.
 
-    `trial` is the one that was saved with the weights. Models from earlier releases have none.
+    `outputs` are those that were saved with the weights. Models from earlier releases have none.
     """
     if reason := _reason_never_to_compile():
         return reason
@@ -80,18 +80,23 @@ def select_for_saved_model(
         return reason
     if not all(isinstance(weight, np.ndarray) for weight in weights.values()):
         return "only PyTorch can read the weights"
-    # A saved trial says nothing about edits that were made after it ran.
-    known_code = [built_in_network.UNEDITED_CODE, *([trial.code] if trial else [])]
+    # Saved outputs say nothing about edits that were made after they were computed.
+    known_code = [built_in_network.UNEDITED_CODE, *([outputs.code_checksum] if outputs else [])]
     if built_in_network.code_checksum() not in known_code or network_classes_are_imported():
-        return "the network's code has been edited, and the model was saved by other code"
+        return (
+            "this copy of padless has an edited network, and another copy saved the model (to save "
+            "it again, see docs/serving.md)"
+        )
     weights = {name: weight.astype(np.float32, copy=False) for name, weight in weights.items()}
     try:
         transitions = built_in_network.saved_transitions(weights, vocabulary)
         predictor = CompiledPredictor(weights, transitions, vocabulary)
-        has_passed = trial is None or trial.is_passed_by(predictor)
+        has_passed = outputs is None or outputs.are_reproduced_by(predictor)
     except Exception as error:  # This hides no bug, since the PyTorch predictor will run instead.
         return f"the compiled predictor doesn't support this network: {error}"
-    return PredictorSelection(predictor) if has_passed else FAILED_TRIAL
+    if not has_passed:
+        return f"{OUTPUTS_DIFFER}, so the model also needs the edited code that trained it"
+    return PredictorSelection(predictor)
 
 
 def network_classes_are_imported() -> bool:
@@ -99,7 +104,7 @@ def network_classes_are_imported() -> bool:
 
     PyTorch is then imported already, so checking the network itself costs little.
     """
-    return "padless.model" in sys.modules
+    return any(name.startswith("padless.model.") for name in list(sys.modules))
 
 
 def _reason_never_to_compile() -> str | None:

@@ -1,7 +1,9 @@
 """Loading a model from a zip file or a URL."""
 
 import os
+import re
 import shutil
+import socket
 import threading
 import zipfile
 from functools import partial
@@ -14,6 +16,7 @@ from taggers import sample_data, tiny_module
 
 import padless
 from padless.tagging.corpus.download import SAMPLE
+from padless.tagging.saved import downloads, model_cache
 
 SENTENCES = [["Maria", "lives", "in", "Paris"]]
 
@@ -21,6 +24,7 @@ SENTENCES = [["Maria", "lives", "in", "Paris"]]
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("PADLESS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(model_cache, "SECONDS_IN_USE", 0)
     return tmp_path / "cache"
 
 
@@ -29,6 +33,17 @@ class NoListings(SimpleHTTPRequestHandler):
 
     def list_directory(self, path):
         self.send_error(403)
+
+    def send_head(self):
+        if self.path.endswith(self.server.failing):
+            return self.send_error(503)
+        if self.server.answers_everything:
+            self.path = "/page.html"
+        return super().send_head()
+
+    def send_header(self, name, value):
+        if self.server.sends_times or name != "Last-Modified":
+            super().send_header(name, value)
 
     def copyfile(self, source, target):
         self.server.downloads.append(self.path)
@@ -45,7 +60,8 @@ def server(tmp_path):
     root.mkdir()
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(NoListings, directory=root)) as server:
         server.root, server.url = root, f"http://127.0.0.1:{server.server_port}"
-        server.downloads = []
+        server.downloads, server.failing = [], ()
+        server.sends_times, server.answers_everything = True, False
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
@@ -75,7 +91,7 @@ def test_a_zip_that_is_replaced_is_unpacked_again(pos_run, ner_run, tmp_path, ca
     [
         (["notes.txt"], "with no model.json"),
         (["a/model.json", "b/model.json"], r"several models \(a/model.json, b/model.json\)"),
-        (["model.json"], r"a.zip: .*model.json is damaged"),
+        (["model.json"], r"a.zip/model.json is damaged"),
     ],
 )
 def test_a_zip_without_one_whole_model_is_refused(names, cause, tmp_path):
@@ -127,6 +143,51 @@ def test_a_changed_model_is_downloaded_again_and_a_missing_one_comes_from_the_ca
         assert tags_as(server.url, server.root / "model")
     moved = (server.root / "model").rename(server.root / "moved")
     assert not caplog.text and tags_as(server.url, moved) and "earlier download" in caplog.text
+
+
+def test_a_server_error_or_a_broken_upload_leaves_the_good_copy(pos_run, server, caplog):
+    weights = shutil.copytree(pos_run / "model", server.root / "model") / "weights.safetensors"
+    assert tags_as(server.url, pos_run)
+    good = weights.read_bytes()
+    weights.write_bytes(good[:-9] + bytes(9))
+    os.utime(weights, (0, 0))
+    with pytest.raises(padless.ModelError, match=f"{server.url}/weights.safetensors is damaged"):
+        padless.load(server.url)
+    server.failing = "weights.safetensors"
+    assert tags_as(server.url, pos_run) and "earlier download is used: 503" in caplog.text
+    # The broken download wasn't kept, although the server describes the repaired file alike.
+    server.failing = ()
+    weights.write_bytes(good)
+    os.utime(weights, (0, 0))
+    assert tags_as(server.url, pos_run)
+
+
+def test_a_server_that_tells_no_versions_is_asked_for_the_model_each_time(server, cache):
+    server.sends_times = False
+    for seed in (0, 1):
+        tiny_module(sample_data(), seed=seed).save(server.root / "model")
+        assert tags_as(server.url, server.root / "model")
+    assert len(list(cache.rglob("model.json"))) == 1
+
+
+def test_a_url_with_a_query_is_one_file_and_its_secrets_are_not_shown(pos_run, server):
+    url = server.url.replace("://", "://me:hidden@") + "/download?token=hidden"
+    assert "hidden" not in refusal("predict", f"model={url}")
+    server.failing = "hidden"
+    assert re.search(r"download\?\.\.\.: 503(?!.*hidden)", refusal("predict", f"model={url}"))
+    server.failing = ()
+    shutil.move(shutil.make_archive(server.root / "a", "zip", pos_run), server.root / "download")
+    assert tags_as(url, pos_run)
+
+
+def test_a_server_that_answers_every_path_or_never_gives_an_error(server, monkeypatch):
+    (server.root / "page.html").write_text("<p>Welcome</p>")
+    server.answers_everything = True
+    assert "model.json is damaged" in refusal("predict", f"model={server.url}/any")
+    monkeypatch.setattr(downloads, "WEB_TIMEOUT", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/model"
+        assert "Timeout" in refusal("predict", f"model={url}")
 
 
 def test_a_url_with_no_model_gets_one_message(server):

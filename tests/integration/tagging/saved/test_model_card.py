@@ -37,9 +37,10 @@ def test_a_runs_card_lists_its_tags_data_and_scores_and_has_a_working_example(
     assert run_card_example(ner_run / "model", monkeypatch, capsys) == entities != ""
 
 
-def test_the_example_suits_the_model(pos_run, joint_run, monkeypatch, capsys):
+def test_the_example_suits_the_model(pos_run, joint_run, character_run, monkeypatch, capsys):
     tags = padless.load(pos_run).tag([["Time", "flies"]])[0].tags
     assert run_card_example(pos_run / "model", monkeypatch, capsys) == f"{tags}\n"
+    assert "tag_text('在海边" in read_card(character_run / "model")
     assert "sentence.columns['ner'].entities" in read_card(joint_run / "model")
     run_card_example(joint_run / "model", monkeypatch, capsys)
 

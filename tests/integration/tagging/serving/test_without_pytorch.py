@@ -5,6 +5,7 @@ import json
 import pickle
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -20,7 +21,8 @@ from padless.model.embedder import Embedder
 from padless.model.heads import Softmax
 from padless.nn.kernels import library
 from padless.tagging.corpus.download import SAMPLE
-from padless.tagging.serving import built_in_network, select_predictor
+from padless.tagging.saved.load import read_model
+from padless.tagging.serving import built_in_network, check_network, select_predictor
 from padless.tagging.serving.select_predictor import network_classes_are_imported
 
 pytestmark = pytest.mark.skipif(not library.instruction_set, reason="the kernels aren't built")
@@ -101,6 +103,7 @@ def edit(monkeypatch, kind=Embedder, method="forward", change=torch.tanh):
     monkeypatch.setattr(kind, method, lambda *arguments: change(original(*arguments)))
     monkeypatch.setattr(built_in_network, "NETWORK_FILES", built_in_network.NETWORK_FILES[1:])
     built_in_network.code_checksum.cache_clear()
+    monkeypatch.setattr(check_network, "IMPORTED_CODE", built_in_network.code_checksum())
 
 
 @pytest.fixture(autouse=True)
@@ -110,7 +113,7 @@ def _checksum_of_the_real_files():
 
 
 @pytest.mark.parametrize("change", [(), (Softmax, "decode", torch.zeros_like)])
-@pytest.mark.parametrize("when", ["before saving", "after saving", "after saving with no trial"])
+@pytest.mark.parametrize("when", ["before saving", "after saving", "after saving with no outputs"])
 def test_an_edit_to_the_network_is_noticed(when, change, tmp_path, monkeypatch, caplog):
     module = tiny_module(sample_data())
     unedited = padless.Tagger(module.blueprint, module.network).tag(TEXT)
@@ -118,7 +121,7 @@ def test_an_edit_to_the_network_is_noticed(when, change, tmp_path, monkeypatch, 
     edit(monkeypatch, *change)
     if when == "before saving":
         module.save(tmp_path)
-    elif when.endswith("no trial"):  # as in a model from an earlier release
+    elif when.endswith("no outputs"):  # as in a model from an earlier release
         save_file(module.network.state_dict(), tmp_path / "weights.safetensors")
     tagger = padless.load(tmp_path)
     assert not is_compiled(tagger)
@@ -134,6 +137,45 @@ def test_after_a_harmless_edit_only_older_models_build_their_network(tmp_path, m
     older, newer = padless.load(tmp_path / "older"), padless.load(tmp_path / "newer")
     assert is_compiled(older) and has_network(older)
     assert is_compiled(newer) and not has_network(newer)
+
+
+def test_an_edit_during_a_run_is_not_taken_for_the_code_that_ran(tmp_path, monkeypatch):
+    module, imported_code = tiny_module(sample_data()), built_in_network.code_checksum()
+    with monkeypatch.context() as editor:  # The files change, but not the imported classes.
+        editor.setattr(built_in_network, "NETWORK_FILES", built_in_network.NETWORK_FILES[1:])
+        built_in_network.code_checksum.cache_clear()
+        module.save(tmp_path)
+    assert read_model(tmp_path).outputs.code_checksum == imported_code
+
+
+def test_the_checksum_covers_what_only_the_pytorch_predictor_runs(joint_run):
+    def files_run_by(tagger):
+        files = set()
+        sys.setprofile(lambda frame, *_: files.add(Path(frame.f_code.co_filename)))
+        try:
+            tagger.tag(TEXT)
+        finally:
+            sys.setprofile(None)
+        return {file for file in files if file.is_relative_to(package)}
+
+    package = built_in_network.PACKAGE
+    covered = {path for name in built_in_network.NETWORK_FILES for path in package.glob(name)}
+    shared = files_run_by(padless.load(joint_run))
+    uncovered = files_run_by(with_torch_predictor(padless.load(joint_run))) - shared - covered
+    # The kernels compute what `nn/` defines, and these three compute nothing of this network.
+    harmless = {"corpus.py", "token_inputs.py", "change_detector.py"}
+    assert {file.name for file in uncovered if file.parent.name != "kernels"} == harmless
+
+
+def test_a_lower_matmul_precision_does_not_change_the_saved_outputs(tmp_path):
+    module = tiny_module(sample_data(), encoder={"_target_": "padless.model.encoder.BiLSTM"})
+    module.save(tmp_path / "usual")
+    torch.set_float32_matmul_precision("medium")
+    try:
+        module.save(tmp_path / "lower")
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert read_model(tmp_path / "lower").outputs == read_model(tmp_path / "usual").outputs
 
 
 def test_a_class_that_the_program_has_patched_is_noticed(pos_run, monkeypatch):
@@ -158,8 +200,9 @@ def test_a_model_from_an_edited_fork_is_not_served_as_the_built_in_network(tmp_p
         edit(fork)
         tiny_module(sample_data()).save(tmp_path)
     built_in_network.code_checksum.cache_clear()
+    monkeypatch.setattr(built_in_network, "UNEDITED_CODE", built_in_network.code_checksum())
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(padless.ModelError, match=r"needs PyTorch, as .* trial sentences"):
+    with pytest.raises(padless.ModelError, match=r"needs PyTorch, as .* sample sentences"):
         padless.load(tmp_path)
 
 
@@ -185,10 +228,14 @@ def test_what_needs_pytorch_says_so_where_that_is_missing(pos_run, tmp_path, mon
 @pytest.mark.parametrize(
     "change", [{"sentences": [[]]}, {"sentences": [["a", 1]]}, {"results": [["x"]]}, {"other": 1}]
 )
-def test_a_damaged_trial_is_reported(change, pos_run, tmp_path):
+def test_damaged_reference_outputs_are_reported(change, pos_run, tmp_path):
     path = shutil.copytree(pos_run / "model", tmp_path / "model") / "weights.safetensors"
     with safe_open(path, "pt") as file:
-        trial = json.loads(file.metadata()["trial"])
-    save_file(load_file(pos_run / "model" / path.name), path, {"trial": json.dumps(trial | change)})
+        outputs = json.loads(file.metadata()["reference_outputs"])
+    save_file(
+        load_file(pos_run / "model" / path.name),
+        path,
+        {"reference_outputs": json.dumps(outputs | change)},
+    )
     result = run("evaluate", f"model={path.parent}", f"input={SAMPLE}/val.tsv")
     assert result.code == 1 and "weights.safetensors is damaged" in result.err

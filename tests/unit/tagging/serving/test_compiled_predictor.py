@@ -17,7 +17,7 @@ from padless.tagging.corpus import vocabulary as vocabularies
 from padless.tagging.saved.folder import ModelSpec
 from padless.tagging.serving.column_decoder import ColumnDecoder
 from padless.tagging.serving.compiled_predictor import CompiledPredictor
-from padless.tagging.serving.trial import Trial
+from padless.tagging.serving.reference_outputs import ReferenceOutputs
 
 pytestmark = pytest.mark.skipif(not library.instruction_set, reason="the kernels aren't built")
 WORDS = st.sampled_from([word for tokens in TEXT for word in tokens]) | st.text(max_size=9)
@@ -46,7 +46,7 @@ def test_tags_and_scores_match_the_torch_predictor(instruction_set, model, sente
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(library, "instruction_set", instruction_set)
         # Turn off the self-check, which would hide a bug by selecting the PyTorch predictor.
-        patch.setattr(Trial, "is_passed_by", lambda *_: True)
+        patch.setattr(ReferenceOutputs, "are_reproduced_by", lambda *_: True)
         tagger, sentences = make_tagger(**model), sentences + TEXT[:more]
         assert is_compiled(tagger)
         assert_alike(tagger.tag(sentences), with_torch_predictor(tagger).tag(sentences))

@@ -1,7 +1,7 @@
-"""A network's results on a few trial sentences, which the compiled predictor has to reproduce.
+"""A network's results on a few sample sentences, which the compiled predictor has to reproduce.
 
 The compiled predictor never calls the network, so it would miss an edit to the network's classes.
-The trial shows such an edit. It is saved with a model, so that loading needs no PyTorch for it.
+These results show such an edit. They are saved with a model, so that loading needs no PyTorch.
 """
 
 import json
@@ -15,7 +15,7 @@ from padless.tagging.corpus.vocabulary import Vocabulary
 from padless.tagging.serving.compiled_predictor import CompiledPredictor
 from padless.tagging.serving.predictions import Predictions
 
-FAILED_TRIAL = "the compiled predictor gave different predictions on trial sentences"
+OUTPUTS_DIFFER = "the compiled predictor gave different predictions on sample sentences"
 EDGE_CASE_WORDS = [
     "",
     "Qzxv",
@@ -29,42 +29,42 @@ EDGE_CASE_WORDS = [
 
 
 @dataclass
-class Trial:
-    """Trial sentences, and what the PyTorch network computed for them."""
+class ReferenceOutputs:
+    """Sample sentences, and what the PyTorch network computed for them."""
 
     sentences: list[list[str]]
-    results: list[Any]  # as from `trial_results`
-    code: str  # the `code_checksum` of the network that computed them
+    results: list[Any]  # as from `flat_results`
+    code_checksum: str  # of the network's source files, as they were then
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
     @classmethod
-    def from_json(cls, text: str) -> "Trial":
+    def from_json(cls, text: str) -> "ReferenceOutputs":
         """Parse what `to_json` returned. Raise `ValueError` or `TypeError` if it is damaged."""
-        trial = cls(**json.loads(text))
-        trial.results = [np.array(result, np.float64).tolist() for result in trial.results]
+        outputs = cls(**json.loads(text))
+        outputs.results = [np.array(result, np.float64).tolist() for result in outputs.results]
         # The C kernels need at least one sentence, and none that is empty.
-        are_valid = (type(s) is list and {*map(type, s)} == {str} for s in trial.sentences)
-        if not (trial.sentences and all(are_valid)):
-            raise ValueError("each of its trial sentences must be a list of words")
-        return trial
+        are_valid = (type(s) is list and {*map(type, s)} == {str} for s in outputs.sentences)
+        if not (outputs.sentences and all(are_valid)):
+            raise ValueError("each of its sample sentences must be a list of words")
+        return outputs
 
-    def is_passed_by(self, predictor: CompiledPredictor) -> bool:
+    def are_reproduced_by(self, predictor: CompiledPredictor) -> bool:
         """Return True if the compiled predictor gives the same results."""
         logits, offsets = predictor.logits(self.sentences, threads=1)
-        predictor.clear_cache()  # Drop the trial's words.
+        predictor.clear_cache()  # Drop the sample's words.
         all_logits = np.hstack(logits)
         column_ends = np.cumsum([column.shape[1] for column in logits[:-1]], dtype=int)
         noise = [part.copy() for part in np.hsplit(random_logits(*all_logits.shape), column_ends)]
-        return self.has_results(trial_results(all_logits, predictor.decode(noise, offsets, 1)))
+        return self.has_results(flat_results(all_logits, predictor.decode(noise, offsets, 1)))
 
     def has_results(self, results: list[Any]) -> bool:
-        """Return True if `results` equal this trial's, apart from rounding."""
+        """Return True if `results` equal these, apart from rounding."""
         return len(results) == len(self.results) and all(map(_are_close, results, self.results))
 
 
-def trial_sentences(vocabulary: Vocabulary) -> list[list[str]]:
+def sample_sentences(vocabulary: Vocabulary) -> list[list[str]]:
     """Return three sentences of known words and unusual ones."""
     words = list(vocabulary.words)
     known = words[:12] + words[:: len(words) // 12 + 1]  # the first few, and a few from throughout
@@ -72,7 +72,7 @@ def trial_sentences(vocabulary: Vocabulary) -> list[list[str]]:
 
 
 def random_logits(tokens: int, tags: int) -> np.ndarray:
-    """Return the logits `[tokens, tags]` on which a trial compares decoding.
+    """Return the logits `[tokens, tags]` on which the predictors' decoding is compared.
 
     Their scale grows from token to token, so that an edit shows even if it affects only uncertain
     predictions, or only confident ones. Saved models depend on these numbers, so they come from
@@ -83,7 +83,7 @@ def random_logits(tokens: int, tags: int) -> np.ndarray:
     return (noise * np.geomspace(0.2, 40, tokens)[:, None]).astype(np.float32)
 
 
-def trial_results(logits: np.ndarray, decoded_noise: list[Predictions]) -> list[Any]:
+def flat_results(logits: np.ndarray, decoded_noise: list[Predictions]) -> list[Any]:
     """Return the sentences' logits, then the fields of each column's decoded `random_logits`."""
     fields = [field for predictions in decoded_noise for field in predictions]
     return [logits.astype(np.float64).round(6).tolist(), *fields]
