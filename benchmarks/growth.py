@@ -45,7 +45,9 @@ def measure(model: str, text: str, folder: Path) -> list[float]:
 
     def run_predict(name: str, options: list[str], tagger: padless.Tagger) -> None:
         with patch.object(predict, "open_tagger", return_value=tagger):
-            predict.main([f"input={folder / name}", f"output={folder / 'out'}", *options])
+            predict.main(
+                [f"input={folder / name}", f"output={folder / 'out'}", *options, "workers=1"]
+            )
 
     return [
         cpu_seconds(model, lambda tagger: list(tagger.tag_documents([text]))),

@@ -6,7 +6,6 @@ with an empty cache.
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -39,13 +38,16 @@ def with_types(sentence: padless.Sentence, types: int) -> list[str]:
 
 
 def peak_megabytes(*arguments: str) -> str:
-    process = subprocess.Popen(
-        [sys.executable, "-m", "padless", *arguments], stdout=subprocess.DEVNULL
+    """Run a padless command, and return the peak memory of its largest process."""
+    # A child's peak starts at its parent's, so a small process in between starts the command.
+    program = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"this failed: padless {' '.join(arguments)}")
-    return f"{usage.ru_maxrss / (1e6 if sys.platform == 'darwin' else 1e6 / 1024):.0f}"
+    command = [sys.executable, "-c", program, sys.executable, "-m", "padless", *arguments]
+    peak = int(subprocess.check_output(command))
+    return f"{peak / (1e6 if sys.platform == 'darwin' else 1e6 / 1024):.0f}"
 
 
 def train(folder: Path, splits: dict[str, list], types: int, head: str) -> list[str]:

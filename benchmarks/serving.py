@@ -65,7 +65,7 @@ def commands(size: str, options: argparse.Namespace, folder: str) -> dict[str, t
     for processes in (1, 2) if options.spacy else ():
         rival = ROOT / "benchmarks/rivals/documents_with_spacy.py"
         command = [sys.executable, rival, options.spacy, source, target, processes]
-        found[f"spaCy, n_process={processes}"] = command, {}
+        found[f"spaCy, processes={processes}"] = command, {}
     return found
 
 
