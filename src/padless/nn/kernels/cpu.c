@@ -23,15 +23,17 @@ const char *instruction_sets(void) {
 // in PyTorch, would wait for them forever. To prevent that, the threads are released before a fork.
 // An old OpenMP, such as PyTorch 2.6's, lacks the function for this. `in_parallel` then uses plain
 // pthreads in the child. The function is looked up by name, because linking to it, even weakly,
-// would stop this library from loading beside an old OpenMP.
-static int (*pause_threads)(int kind);
+// would stop this library from loading beside an old OpenMP. It is looked up at each fork, because
+// PyTorch and its OpenMP may be loaded after this library.
 static _Thread_local int released;
 static int has_openmp = 1;
 
-static void before_fork(void) { released = pause_threads && !pause_threads(1); }
+static void before_fork(void) {
+    int (*pause_threads)(int kind) = (int (*)(int))dlsym(RTLD_DEFAULT, "omp_pause_resource_all");
+    released = pause_threads && !pause_threads(1);
+}
 static void in_child(void) { has_openmp &= released; }
 __attribute__((constructor)) static void register_fork_handlers(void) {
-    pause_threads = (int (*)(int))dlsym(RTLD_DEFAULT, "omp_pause_resource_all");
     pthread_atfork(before_fork, NULL, in_child);
 }
 #endif
