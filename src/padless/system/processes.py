@@ -19,11 +19,12 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def can_start_workers() -> bool:
-    """Return False on Windows, and in a process that isn't allowed to have children."""
+def can_use_processes(workers: int) -> bool:
+    """Return True if `workers` is more than 1, and this process is able to start them."""
     if not hasattr(os, "fork"):  # On Windows, each worker would run the user's script again.
         return False
-    return not multiprocessing.current_process().daemon  # A DataLoader worker is a daemon.
+    # A daemon process, such as a DataLoader worker, isn't allowed to start child processes.
+    return workers > 1 and not multiprocessing.current_process().daemon
 
 
 def map_in_processes(
@@ -118,7 +119,7 @@ class _Pool:
 
 
 def _work(function: Callable[[Any], Any], pipe: Any) -> None:
-    """Answer each item from the pipe with whether the call succeeded, and its result."""
+    """Run a worker: call `function` on each item from the pipe, and send `(succeeded, result)`."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Drop any handler inherited from the parent.
     threading.Thread(target=_exit_with_parent, daemon=True).start()

@@ -17,7 +17,6 @@ import numpy as np
 from padless.data.sampler import batch_boundaries
 from padless.errors import ConfigError
 from padless.system.chunks import chunks_by_size
-from padless.system.notices import log
 from padless.tagging.formats import ReadOptions, Sentence
 from padless.tagging.formats.in_memory import lines_of, texts_of, to_untagged_sentences
 from padless.tagging.formats.options import SPLITTING_OPTIONS
@@ -28,8 +27,7 @@ from padless.tagging.saved.folder import ModelSpec
 from padless.tagging.saved.load import SavedModel, read_model
 from padless.tagging.saved.needs_pytorch import require_pytorch
 from padless.tagging.serving.documents import tag_texts
-from padless.tagging.serving.input_warnings import warn_about_unusual_tokens
-from padless.tagging.serving.reference_outputs import ReferenceOutputs
+from padless.tagging.serving.input_warnings import warn_about_unusual_tokens, with_token_warning
 from padless.tagging.serving.select_predictor import (
     PredictorSelection,
     select_for_network,
@@ -85,31 +83,12 @@ def load(path: str | Path, *, device: str = "cpu", trust_code: bool = False) -> 
             return Tagger._without_network(saved, selection_or_reason)
         require_pytorch(without_secrets(path), selection_or_reason)
     network = saved.build_network(trust_code)
-    if saved.outputs:
-        _warn_if_results_have_changed(saved, saved.outputs, network)
+    saved.warn_if_outputs_differ(network)
     return Tagger(saved.spec, network.to(device))
 
 
 def _select_without_network(saved: SavedModel, spec: ModelSpec) -> PredictorSelection | str:
     return select_for_saved_model(spec.config, spec.vocabulary, saved.weights, saved.outputs)
-
-
-def _warn_if_results_have_changed(
-    saved: SavedModel, outputs: ReferenceOutputs, network: "Network"
-) -> None:
-    """Warn if `network` doesn't compute what it did when it was saved."""
-    from padless.tagging.serving.check_network import try_reference_outputs
-    from padless.tagging.serving.torch_predictor import TorchPredictor
-
-    reference = TorchPredictor(network, saved.spec.vocabulary)
-    repeated = try_reference_outputs(reference, outputs.sentences)
-    if repeated and not outputs.has_results(repeated.results):
-        log.warning(
-            "%s gives other results on a few sample sentences than when it was saved, so its files "
-            "or this code have been edited since. If you didn't intend that, use the code that "
-            "trained it",
-            saved.path,
-        )
 
 
 class Tagger:
@@ -251,7 +230,7 @@ class Tagger:
         """
         tokenized = self._splitter(splitting).split(lines_of(lines))
         sentences = (Tagged(tokens, offsets=offsets) for tokens, offsets in tokenized)
-        return self._stream(warn_about_unusual_tokens(sentences, self.blueprint.vocabulary))
+        return self._stream(with_token_warning(sentences, self.blueprint.vocabulary))
 
     def _splitter(self, options: dict[str, Any]) -> TextSplitter:
         """Return a text splitter with the model's saved options, overridden by `options`."""
@@ -274,21 +253,15 @@ class Tagger:
         for number, chunk in enumerate(chunks_by_size(sized, WINDOW)):
             documents = tag_texts(chunk, splitter, self._stream)
             if number == 0:
-                list(warn_about_unusual_tokens(iter(documents), self.blueprint.vocabulary))
+                warn_about_unusual_tokens(documents, self.blueprint.vocabulary)
             yield from documents
 
     def _stream(self, sentences: Iterator[Tagged]) -> Iterator[Tagged]:
         """Tag the sentences in chunks of about `WINDOW` tokens, and yield them in order."""
-        chunk = []
-        chunk_size = 0
-        for sentence in sentences:
-            chunk.append(sentence)
-            chunk_size += len(sentence.tokens) + 1  # The 1 makes empty sentences count too.
-            if chunk_size >= WINDOW:
-                yield from self._tag_chunk(chunk)
-                chunk = []
-                chunk_size = 0
-        yield from self._tag_chunk(chunk)
+        # Adding 1 makes empty sentences count too.
+        sized = ((sentence, len(sentence.tokens) + 1) for sentence in sentences)
+        for chunk in chunks_by_size(sized, WINDOW):
+            yield from self._tag_chunk(chunk)
 
     def _current_selection(self) -> PredictorSelection:
         """Return the selected predictor. Select again if the network or vocabulary has changed."""

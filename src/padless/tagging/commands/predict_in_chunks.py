@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from padless.system.chunks import chunks_by_size
 from padless.system.notices import progress_bar
-from padless.system.processes import can_start_workers, map_in_processes
+from padless.system.processes import can_use_processes, map_in_processes
 from padless.system.threads import set_thread_count
 from padless.tagging.commands.predict_inputs import Input
 from padless.tagging.formats.record_writers import Record
@@ -16,7 +16,8 @@ from padless.tagging.serving.input_warnings import warn_about_input
 from padless.tagging.tagger import Tagger
 
 CHUNK_CHARACTERS = 50_000  # A worker takes about this much of the input at a time.
-# PyTorch needs more sentences, to make batches of similar length from.
+# The PyTorch predictor gets larger chunks, because it is faster on batches of sentences of similar
+# length, and only the sentences within one chunk are sorted by length.
 PYTORCH_CHUNK_CHARACTERS = 250_000
 
 Output = TypeVar("Output")
@@ -53,7 +54,7 @@ def tag_in_chunks(
     work = partial(_tag_chunk, source.tag, to_output)
     ahead = list(islice(chunks, 2))
     rest = chain(ahead, chunks)
-    if len(ahead) == 2 and is_compiled and workers > 1 and can_start_workers():
+    if len(ahead) == 2 and is_compiled and can_use_processes(workers):
         results = map_in_processes(partial(_on_one_thread, work), rest, workers)
     else:
         results = (work(chunk) for chunk in rest)

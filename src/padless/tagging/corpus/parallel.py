@@ -9,7 +9,7 @@ from typing import TypeVar
 from padless.errors import DataError
 from padless.system.cores import available_cores
 from padless.system.notices import progress_bar
-from padless.system.processes import can_start_workers, map_in_processes
+from padless.system.processes import can_use_processes, map_in_processes
 from padless.tagging.corpus.corpus import Corpus
 from padless.tagging.formats import FileChunk, FileSource
 from padless.tagging.formats.files import describe_paths
@@ -53,7 +53,7 @@ def read_all(sources: Sequence[FileSource]) -> Corpus:
 def map_over_cores(function: Callable[[Sequence[str]], T], words: Sequence[str]) -> list[T]:
     """Call `function` on consecutive slices of `words`, one per core. Return results in order."""
     workers = available_cores()
-    if len(words) < MANY_WORDS or workers == 1 or not can_start_workers():
+    if len(words) < MANY_WORDS or not can_use_processes(workers):
         return [function(words)]
     size = math.ceil(len(words) / workers)
     slices = [words[start : start + size] for start in range(0, len(words), size)]
@@ -63,7 +63,7 @@ def map_over_cores(function: Callable[[Sequence[str]], T], words: Sequence[str])
 def _parse_chunks(chunks: Iterator[FileChunk], workers: int) -> Iterator[ParsedChunk]:
     """Return the parsed chunks in order, from worker processes if the file is large enough."""
     first_chunks = list(islice(chunks, MANY_CHUNKS))
-    if len(first_chunks) < MANY_CHUNKS or workers == 1 or not can_start_workers():
+    if len(first_chunks) < MANY_CHUNKS or not can_use_processes(workers):
         return map(_parse_chunk, chain(first_chunks, chunks))
     return map_in_processes(_parse_chunk, chain(first_chunks, chunks), workers)
 

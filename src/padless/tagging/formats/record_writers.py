@@ -81,7 +81,8 @@ class Table:
 
     def rows(self, records: Iterable[Record]) -> Written:
         renamed: dict[str, str] = {}
-        # A field's new name depends on the other fields, so give each record all of the header's.
+        # `_merge_fields` renames a field so that it clashes with no other. Filling in the fields
+        # that a record lacks makes it choose the same names as it did for the header.
         merged = [_merge_fields(self._empty_fields | r.fields, r.tagged, renamed) for r in records]
         return _csv_rows(([row.get(name) for name in self._names] for row in merged), renamed)
 

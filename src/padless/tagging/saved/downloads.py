@@ -63,7 +63,8 @@ def _open_filesystem(url: str) -> tuple[Any, str]:
         timeout = ClientTimeout(sock_connect=WEB_TIMEOUT, sock_read=WEB_TIMEOUT)
         options["client_kwargs"] = {"timeout": timeout}
     filesystem, root = fsspec.core.url_to_fs(url, **options)
-    filesystem.invalidate_cache()  # It may remember a folder's listing from an earlier load.
+    # fsspec reuses its file system objects, whose remembered listings would hide a newer model.
+    filesystem.invalidate_cache()
     return filesystem, root
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from padless.errors import ConfigError, ModelError
+from padless.system.notices import log
 from padless.system.validation import flatten
 from padless.tagging.saved.fetch import local_model
 from padless.tagging.saved.folder import (
@@ -52,6 +53,23 @@ class SavedModel:
         with as_model_error(self.path if self.is_checkpoint else misfit):
             network.load_state_dict({name: torch.as_tensor(w) for name, w in self.weights.items()})
         return network.eval()
+
+    def warn_if_outputs_differ(self, network: "Network") -> None:
+        """Warn if the built `network` doesn't compute what it did when it was saved."""
+        from padless.tagging.serving.check_network import try_reference_outputs
+        from padless.tagging.serving.torch_predictor import TorchPredictor
+
+        if self.outputs is None:
+            return
+        reference = TorchPredictor(network, self.spec.vocabulary)
+        repeated = try_reference_outputs(reference, self.outputs.sentences)
+        if repeated and not self.outputs.has_results(repeated.results):
+            log.warning(
+                "%s gives other results on a few sample sentences than when it was saved, so its "
+                "files or this code have been edited since. If you didn't intend that, use the "
+                "code that trained it",
+                self.path,
+            )
 
 
 def read_model(location: str | Path) -> SavedModel:

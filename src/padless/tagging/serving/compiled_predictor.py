@@ -50,7 +50,8 @@ class CompiledPredictor:
     def __init__(
         self, weights: Weights, transitions: Sequence[np.ndarray | None], vocabulary: Vocabulary
     ) -> None:
-        for size, name in TABLES.items():  # C doesn't check that an id is inside its table.
+        # The C code looks up ids with no bounds check, so every id must have a row in its table.
+        for size, name in TABLES.items():
             if name in weights and len(weights[name]) < vocabulary.input_sizes[size]:
                 raise ValueError(f"{name} has fewer rows than the vocabulary needs")
         self.vocabulary = vocabulary

@@ -22,7 +22,8 @@ def tag_texts(
         ]
         for text in texts
     ]
-    # An empty sentence gets the names of the model's tag columns, which an empty text needs too.
+    # Tagging an extra, empty sentence tells us the names of the model's tag columns. A text with no
+    # sentences has nothing else to take them from.
     *_, empty = tag(chain(*sentences_by_text, [Tagged([])]))
     documents = []
     for text, sentences in zip(texts, sentences_by_text, strict=True):

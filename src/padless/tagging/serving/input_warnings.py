@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from reprlib import repr as short_repr
-from typing import TypeVar
 
 from padless.system.notices import log
 from padless.tagging.corpus.column_matching import warn_of_new_values
@@ -16,15 +15,26 @@ from padless.tagging.formats.tagged import Tagged
 SAMPLE_TOKENS = 2000
 SAMPLE_SENTENCES = 200
 
-T = TypeVar("T", Sentence, Tagged)
+
+def with_token_warning(sentences: Iterator[Tagged], vocabulary: Vocabulary) -> Iterator[Tagged]:
+    """Yield `sentences` unchanged, and call `warn_about_unusual_tokens` on the first of them."""
+    opening = []
+    num_tokens = 0
+    for sentence in sentences:
+        opening.append(sentence)
+        num_tokens += len(sentence.tokens)
+        yield sentence
+        if num_tokens >= SAMPLE_TOKENS:
+            break
+    warn_about_unusual_tokens(opening, vocabulary)
+    yield from sentences
 
 
-def warn_about_unusual_tokens(sentences: Iterator[T], vocabulary: Vocabulary) -> Iterator[T]:
-    """Yield `sentences` unchanged. Warn if unusual tokens make up most of the opening text."""
+def warn_about_unusual_tokens(sentences: list[Tagged], vocabulary: Vocabulary) -> None:
+    """Warn if unusual tokens make up most of the text at the start of `sentences`."""
     sample: list[str] = []
     for sentence in sentences:
         sample += sentence.tokens[:SAMPLE_TOKENS]
-        yield sentence
         if len(sample) >= SAMPLE_TOKENS:
             break
     unusual = [token for token in sample if _is_unusual(token, vocabulary)]
@@ -36,7 +46,6 @@ def warn_about_unusual_tokens(sentences: Iterator[T], vocabulary: Vocabulary) ->
             100 * fraction,
             short_repr(max(unusual, key=len)),
         )
-    yield from sentences
 
 
 def warn_about_input(name: str, opening: list[Tagged], vocabulary: Vocabulary) -> None:
@@ -44,7 +53,7 @@ def warn_about_input(name: str, opening: list[Tagged], vocabulary: Vocabulary) -
 
     If most values in a feature column are new to the model, the wrong column was usually read.
     """
-    list(warn_about_unusual_tokens(iter(opening), vocabulary))
+    warn_about_unusual_tokens(opening, vocabulary)
     if opening and vocabulary.feature_columns:
         sample = [Sentence(s.tokens, columns=s.features) for s in opening[:SAMPLE_SENTENCES]]
         warn_of_new_values(name, Corpus.from_sentences(sample), vocabulary)
