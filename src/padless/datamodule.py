@@ -47,9 +47,11 @@ class TaggingData(L.LightningDataModule):
         num_workers: The number of DataLoader worker processes.
         seed: The seed for shuffling. The default is the seed of `L.seed_everything`, or else 0.
         val_fraction: The fraction of `train` to hold out if `val` is not given. 0 holds out none.
-        split_seed: The seed that chooses the held-out sentences and the folds.
+        split_seed: The seed that chooses the held-out sentences, the folds and the entity swaps.
         folds: For cross-validation, the number of parts to cut `train` into.
         fold: For cross-validation, the part that becomes the test split, counted from 0.
+        entity_swaps: How many copies to add of each training sentence that has entities. In a
+            copy, other entities of the same types from `train` take their places.
         scheme: The tagging scheme, or a list with one for each tag column. By default it is
             detected from the tags.
         min_count: A word gets its own embedding if it occurs at least this often in `train`.
@@ -98,6 +100,7 @@ class TaggingData(L.LightningDataModule):
         split_seed: int = 0,
         folds: int | None = None,
         fold: int | None = None,
+        entity_swaps: int = 0,
         scheme: str | Sequence[str | None] | None = None,
         min_count: int = 1,
         spelling_features: bool = True,
@@ -127,6 +130,7 @@ class TaggingData(L.LightningDataModule):
         self.split_seed = split_seed
         self.folds = folds
         self.fold = fold
+        self.entity_swaps = entity_swaps
         # Validate the attributes above. An error names the config key, such as `data.folds`.
         check_tagger_settings(seed=self.seed, batching=vars(self), data=vars(self))
 
@@ -142,6 +146,7 @@ class TaggingData(L.LightningDataModule):
             vocabulary,
             grow,
             transformer_device,
+            entity_swaps,
         )
         self.splits: dict[str, EncodedSplit] = {}  # `setup` adds "train", "val" and "test".
         self._start = (0, 0)  # The (epoch, batch) at which training starts or resumes.

@@ -30,7 +30,7 @@ def test_the_python_defaults_equal_the_yaml_defaults():
         **groups,
     }
     keys = "strategy batching num_workers val_fraction split_seed min_count spelling_features "
-    keys += "encoder head dropout miss_cost optimizer scheduler"
+    keys += "entity_swaps encoder head dropout miss_cost optimizer scheduler"
     parameters = {
         **inspect.signature(TaggingData).parameters,
         **inspect.signature(TaggingModule).parameters,

@@ -54,8 +54,7 @@ class Collate:
         self.columns = columns
         self.has_unlabelled = any(c.tags is not None and (c.tags < 0).any() for c in columns)
         self.token_data = token_data
-        # A held-out split keeps the ids that its sentences had in the training data.
-        self.sentence_ids = corpus.subset_of[1] if corpus.subset_of else np.arange(len(corpus))
+        self.sentence_ids = corpus.sentence_ids
         # For each gold entity that starts or ends inside a token, the sentence that contains it.
         misaligned_starts = [entity.start for entity in corpus.misaligned]
         self.misaligned_sentences = corpus.offsets.searchsorted(misaligned_starts, "right") - 1

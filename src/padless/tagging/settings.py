@@ -29,6 +29,7 @@ ALLOWED_TYPES: dict[str, Any] = {
     "data.split_seed": Annotated[int, Ge(0)],
     "data.folds": Annotated[NonNegativeInt, Ge(2)] | None,
     "data.fold": NonNegativeInt | None,
+    "data.entity_swaps": NonNegativeInt,
     "data.num_workers": NonNegativeInt,
     "vocabulary.min_count": PositiveInt,
     "vocabulary.spelling_features": bool,

@@ -59,6 +59,8 @@ class Corpus:
     file_starts: list[int] = field(default_factory=list)
     # Set by `subset`: the full corpus, and the index there of each sentence of this one.
     subset_of: tuple["Corpus", np.ndarray] | None = field(default=None, repr=False)
+    # If altered copies of sentences were added, the id of each sentence or of its original.
+    original_ids: np.ndarray | None = field(default=None, repr=False)
 
     @classmethod
     def from_sentences(cls, sentences: Iterable[Sentence]) -> "Corpus":
@@ -151,6 +153,16 @@ class Corpus:
     def lengths(self) -> np.ndarray:
         """`[sentences]`: the number of tokens in each sentence."""
         return np.diff(self.offsets)
+
+    @property
+    def sentence_ids(self) -> np.ndarray:
+        """`[sentences]`: each sentence's index in the data that the user gave.
+
+        A held-out sentence keeps its index in the training data, and a copy has its original's.
+        """
+        if self.original_ids is not None:
+            return self.original_ids
+        return self.subset_of[1] if self.subset_of else np.arange(len(self))
 
     @property
     def first_column(self) -> Column:

@@ -17,6 +17,7 @@ from padless.tagging.corpus.data_warnings import (
 )
 from padless.tagging.corpus.download import SAMPLE
 from padless.tagging.corpus.encoding import EncodedSplit, encode
+from padless.tagging.corpus.entity_swaps import add_entity_swaps
 from padless.tagging.corpus.folds import check_fold, split_training_data
 from padless.tagging.corpus.split_sources import refuse_unused_options, split_source
 from padless.tagging.corpus.splits import (
@@ -56,6 +57,7 @@ class SplitSources:
         vocabulary: An existing vocabulary to use instead of building one.
         grow: Whether to extend the existing vocabulary with the train split.
         transformer_device: The device on which a frozen transformer runs.
+        entity_swaps: How many copies to add of each training sentence, with other entities.
     """
 
     def __init__(
@@ -68,6 +70,7 @@ class SplitSources:
         vocabulary: Vocabulary | None,
         grow: bool,
         transformer_device: str | None,
+        entity_swaps: int,
     ) -> None:
         present = {name: s for name, s in splits.items() if s is not None and s is not False}
         check_fold(split_settings["folds"], split_settings["fold"], present)
@@ -77,6 +80,8 @@ class SplitSources:
                     f"{name}_tags needs the file of the words that its tags belong to. "
                     f"Give that file as {name}"
                 )
+        if entity_swaps and "train" not in present:
+            raise ConfigError("entity_swaps adds to the train split, and there is none")
         if "batch_size" in read_options:
             raise ConfigError(
                 "TaggingData has no batch_size: give max_sentences, or better max_tokens"
@@ -96,6 +101,7 @@ class SplitSources:
         self._config = config
         self._vocabulary = vocabulary
         self._grow = grow
+        self._entity_swaps = entity_swaps
         self._vector_cache = FrozenVectorCache(transformer_device)
         self._user_options = dict(read_options)
         self.options = ReadOptions.from_dict(read_options)
@@ -171,6 +177,11 @@ class SplitSources:
         is_sample = any(files[0].path.parent == SAMPLE for files in self._file_lists)
         if {"train", "val"} <= splits.keys() and not (self._split_settings["folds"] or is_sample):
             warn_about_small_validation(splits["val"].corpus, vocabulary.tags)
+        if self._entity_swaps:
+            seed = self._split_settings["seed"]
+            splits["train"] = add_entity_swaps(
+                splits["train"], vocabulary, self._vector_cache, self._entity_swaps, seed
+            )
         return splits
 
     def fill_cache(self) -> None:

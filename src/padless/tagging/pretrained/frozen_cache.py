@@ -48,6 +48,11 @@ class CachedVectors:
             rows = [self.parts[0][:0]]
         return torch.cat(rows)
 
+    def followed_by(self, other: "CachedVectors") -> "CachedVectors":
+        """Return the vectors of this corpus's sentences, and then of the other's."""
+        renumbered = other.locations + np.array([len(self.parts), 0, 0])
+        return CachedVectors(self.parts + other.parts, np.concatenate([self.locations, renumbered]))
+
 
 class FrozenVectorCache:
     """Opens the cached vectors of a corpus, and runs the transformer for any that are missing.

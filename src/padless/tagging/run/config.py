@@ -34,7 +34,7 @@ from padless.tagging.saved.score_names import check_direction, is_custom_metric,
 from padless.tagging.settings import check_tagger_settings
 
 # The keys under `data` that `TaggingData` takes unchanged, besides paths and reader options.
-LOADING_KEYS = ("num_workers", "val_fraction", "split_seed", "folds", "fold")
+LOADING_KEYS = ("num_workers", "val_fraction", "split_seed", "folds", "fold", "entity_swaps")
 # The keys that the built-in classes read under `data` and `model`. A subclass may take more.
 KNOWN_KEYS = {
     "data": (
@@ -113,7 +113,12 @@ class TaggingDataTaskConfig(TaskConfig):
                 "data.feature_columns",
             ),
             "the order of the batches depends on it": ("batching",),
-            "the run's sentences depend on it": ("data.folds", "data.fold", "data.ignore_tag"),
+            "the run's sentences depend on it": (
+                "data.folds",
+                "data.fold",
+                "data.ignore_tag",
+                "data.entity_swaps",
+            ),
         }
 
     def use_splits(self, splits: dict[str, Any], config: Config, run: RunFolder) -> Any:

@@ -20,7 +20,7 @@ NETWORK_FILES = [
 ]
 # The `code_checksum` of those files before any fork's edits, when the tests show that they compute
 # what the compiled predictor does. A fork leaves it as it is, since its models have their own.
-UNEDITED_CODE = "73ce08feae3e36af"
+UNEDITED_CODE = "ebd269e64883efad"
 
 CRF = "padless.model.heads.CRF"
 CLASSES = {
