@@ -11,7 +11,7 @@ corpus: null  # a named corpus, in $PADLESS_DATA/NAME/; see ud_ewt.yaml
 
 feature_columns: null  # other columns to read as inputs: [pos]
 ignore_tag: null  # marks unlabelled tokens, such as _ or -100; they are not in the loss or the scores
-entity_swaps: 0  # add this many copies of each training sentence, with other entities of the same type
+entity_swaps: 0  # copy each training sentence with entities this often, with other entities in their place
 
 folds: null  # cross-validation: train is cut into this many parts
 fold: null  # the part that is the test split, from 0: -m data.folds=5 data.fold=0,1,2,3,4

@@ -185,11 +185,11 @@ class TaggingData(L.LightningDataModule):
             if self._sources.use_vocabulary_of(self.trainer.lightning_module):
                 self.splits = {}  # The module has a different vocabulary, so encode again.
         if not self.splits:
-            if isinstance(self.strategy, Pad):
-                # Check every split now, so that a long test sentence can't fail after training.
-                corpora = self._sources.corpora.values()
-                self.strategy.check_fits(max(corpus.lengths.max() for corpus in corpora))
             self.splits = self._sources.encode()
+        if isinstance(self.strategy, Pad):
+            # Check every split now, so that a long test sentence can't fail after training.
+            longest = max(split.corpus.lengths.max() for split in self.splits.values())
+            self.strategy.check_fits(longest)
 
     def train_dataloader(self) -> DataLoader:
         """Return the training loader, which reshuffles in every epoch."""

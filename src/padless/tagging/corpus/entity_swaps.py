@@ -7,6 +7,7 @@ replacement (Dai and Adel 2020).
 
 from dataclasses import replace
 from itertools import groupby
+from typing import cast
 
 import numpy as np
 
@@ -48,21 +49,23 @@ def add_entity_swaps(
     entities = _swappable_entities(tagset, column.tags, corpus.offsets)
     if not len(entities.starts):
         raise ConfigError(
-            "data.entity_swaps found no entity to swap: each one touches another entity or an "
-            "unlabelled token. Set data.entity_swaps=0"
+            "data.entity_swaps needs entities with no unlabelled token beside them, and the train "
+            "split has none. Set data.entity_swaps=0"
         )
-    originals, positions, offsets = _draw_copies(entities, corpus.offsets, num_copies, seed)
+    originals, copy_positions, copy_offsets = _draw_copies(
+        entities, corpus.offsets, num_copies, seed
+    )
     log.warning("data.entity_swaps adds %s to train", counted(len(originals), "sentence"))
 
     context = None
     if (transformer := vocabulary.transformer) and transformer.is_frozen:
         # The copies are cached by themselves, so the real sentences' vectors are reused.
-        copies = _gather(corpus, positions, offsets)
+        copies = _gather(corpus, copy_positions, copy_offsets)
         context = vector_cache.vectors("train", corpus, transformer)
         context = context.followed_by(vector_cache.vectors("swapped copies", copies, transformer))
 
-    positions = np.concatenate([np.arange(len(corpus.tokens)), positions])
-    offsets = np.concatenate([corpus.offsets, corpus.offsets[-1] + offsets[1:]])
+    positions = np.concatenate([np.arange(len(corpus.tokens)), copy_positions])
+    offsets = np.concatenate([corpus.offsets, corpus.offsets[-1] + copy_offsets[1:]])
     enlarged = _gather(corpus, positions, offsets)
     enlarged.original_ids = np.concatenate([corpus.sentence_ids, corpus.sentence_ids[originals]])
     unrepaired = None if column.unrepaired is None else column.unrepaired[positions]
@@ -72,16 +75,19 @@ def add_entity_swaps(
 
 
 def _swappable_entities(tagset: TagSet, tags: np.ndarray, offsets: np.ndarray) -> Spans:
-    """Return the entities that have the tag O, or the edge of the sentence, on both sides.
-
-    An entity beside an unlabelled token may go on in that token. And in schemes such as IOB1, the
-    tags of an entity beside another depend on that neighbour.
-    """
-    starts, ends, types = tagset.spans(np.where(tags == IGNORED, OUTSIDE_ID, tags), offsets)
-    is_outside = tags == OUTSIDE_ID
-    is_free = np.isin(starts, offsets) | is_outside[starts - 1]
-    is_free &= np.isin(ends, offsets) | is_outside[ends % len(tags)]
-    return Spans(starts[is_free], ends[is_free], types[is_free])
+    """Return the entities whose tokens and tags are right in any other entity's place."""
+    is_unlabelled = tags == IGNORED
+    starts, ends, types = tagset.spans(np.where(is_unlabelled, OUTSIDE_ID, tags), offsets)
+    # An entity beside an unlabelled token may go on in that token, so its edge is unknown.
+    # `is_uncertain[i]` is about the boundary between tokens i - 1 and i.
+    is_uncertain = np.append(False, is_unlabelled) | np.append(is_unlabelled, False)
+    is_uncertain[offsets] = False  # No entity goes on in another sentence.
+    is_swappable = ~is_uncertain[starts] & ~is_uncertain[ends]
+    if tagset.scheme == "iob1":
+        # A tag with B is only right after an entity of the same type, so it can't be moved.
+        may_start_sentence = cast(np.ndarray, tagset.legal())[0, 1:]
+        is_swappable &= may_start_sentence[tags[starts]]
+    return Spans(starts[is_swappable], ends[is_swappable], types[is_swappable])
 
 
 def _draw_copies(

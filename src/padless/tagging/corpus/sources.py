@@ -57,7 +57,7 @@ class SplitSources:
         vocabulary: An existing vocabulary to use instead of building one.
         grow: Whether to extend the existing vocabulary with the train split.
         transformer_device: The device on which a frozen transformer runs.
-        entity_swaps: How many copies to add of each training sentence, with other entities.
+        entity_swaps: How many copies to add of each training sentence that has entities.
     """
 
     def __init__(
@@ -243,6 +243,10 @@ class SplitSources:
             lines[name] = f"{size}, from {describe_paths(files) if files else 'memory'}"
         if folds := self._split_settings["folds"]:
             lines["test"] += f", as fold {self._split_settings['fold']} of {folds}"
+        if self._entity_swaps:
+            lines["train"] += (
+                f", and copies with swapped entities (entity_swaps={self._entity_swaps})"
+            )
         return lines
 
 

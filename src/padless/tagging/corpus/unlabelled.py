@@ -1,5 +1,6 @@
 """Tokens that have no gold tag: marking those that `ignore_tag` names, and leaving them out."""
 
+import shlex
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
@@ -90,9 +91,10 @@ def hint_at_ignore_tag(name: str, corpus: Corpus, options: ReadOptions) -> None:
         if tag not in ordinary and (share := _share(corpus, tag, options)) >= COMMON_SHARE:
             message = (
                 "%s: %.0f%% of the tokens have the tag %r, which counts like any other tag. If it "
-                "marks unlabelled tokens, set ignore_tag=%s, or in training data.ignore_tag=%s"
+                "marks unlabelled tokens, set %s, or in training %s"
             )
-            log.warning(message, name, 100 * share, tag, tag, tag)
+            settings = [shlex.quote(f"{key}={tag}") for key in ("ignore_tag", "data.ignore_tag")]
+            log.warning(message, name, 100 * share, tag, *settings)
 
 
 def _share(corpus: Corpus, marker: str, options: ReadOptions) -> float:

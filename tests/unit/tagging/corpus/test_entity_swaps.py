@@ -6,7 +6,7 @@ from scheme_examples import TAGS_IN_SCHEME
 from taggers import sample, sample_data, sentences_of
 from transformer_vectors import word_vectors
 
-from padless import ConfigError, Pack, Sentence, TaggingData
+from padless import ConfigError, Pack, Pad, Sentence, TaggingData
 
 SENTENCES = sentences_of(
     "Ada/B-PER sings/O",
@@ -29,7 +29,8 @@ def lines_of(batch):
 
 
 def test_a_copy_keeps_its_context_and_gets_any_entity_of_the_same_type(caplog):
-    batch = whole_batch(TaggingData(SENTENCES, val=False, entity_swaps=30))
+    data = TaggingData(SENTENCES, val=False, entity_swaps=30)
+    batch = whole_batch(data)
     lines = lines_of(batch)
     assert lines[:4] == lines_of(whole_batch(TaggingData(SENTENCES, val=False)))
     people = ["Ada/B-PER", "Grace/B-PER Hopper/I-PER"]
@@ -38,6 +39,7 @@ def test_a_copy_keeps_its_context_and_gets_any_entity_of_the_same_type(caplog):
     assert set(lines[34:64]) == {f"{person} saw/O {place}" for person in people for place in places}
     assert set(lines[64:]) == {f"in/O {place} now/O" for place in places}
     assert batch.sentence_ids.tolist() == [0, 1, 2, 3] + [0] * 30 + [2] * 30 + [3] * 30
+    assert data.describe()["train"].endswith("(entity_swaps=30)")
     assert "data.entity_swaps adds 90 sentences to train" in caplog.text
 
 
@@ -58,13 +60,18 @@ def test_copies_have_legal_tags_and_the_same_entity_types_in_every_scheme(scheme
     assert len(set(lines_of(batch))) > len(rows)
 
 
-def test_an_entity_beside_an_unlabelled_token_or_another_entity_stays_where_it_is():
-    fixed = "New/B-LOC York/? and/O Rome/B-LOC Ada/B-PER and/O"
-    sentences = sentences_of(f"{fixed} Oslo/B-LOC", "Lima/B-LOC wins/O")
+def test_an_entity_beside_an_unlabelled_token_stays_where_it_is():
+    lines = ["New/B-LOC York/? and/O {}", "{} wins/?", "to/? Rome/B-LOC {} now/O", "{}"]
+    sentences = sentences_of(*map(str.format, lines, [f"{c}/B-LOC" for c in "ABCD"]))
     batch = whole_batch(TaggingData(sentences, val=False, ignore_tag="?", entity_swaps=20))
-    places = ["Oslo/B-LOC", "Lima/B-LOC"]
-    expected = {line for place in places for line in (f"{fixed} {place}", f"{place} wins/O")}
-    assert set(lines_of(batch)) == expected
+    swapped = {lines[i].format(f"{c}/B-LOC") for i in (0, 2, 3) for c in "ACD"}
+    assert set(lines_of(batch)) == {*swapped, "B/B-LOC wins/?"}
+
+
+def test_a_copy_that_is_longer_than_the_padded_length_is_refused_before_training():
+    data = TaggingData(SENTENCES, val=False, strategy=Pad(length=4), entity_swaps=30)
+    with pytest.raises(ConfigError, match="a sentence has 5 tokens"):
+        data.setup()
 
 
 def test_held_out_sentences_are_neither_copied_nor_a_source_of_entities():
@@ -110,8 +117,8 @@ def test_a_frozen_transformer_reads_each_copy_as_a_sentence_of_its_own(tiny_bert
         (lambda: sample_data("ner", entity_swaps=-1), "data.entity_swaps"),
         (lambda: TaggingData(test=SENTENCES, entity_swaps=1), "there is none"),
         (
-            lambda: TaggingData(sentences_of("a/B-X b/B-Y c/O"), val=False, entity_swaps=1),
-            "no entity to swap",
+            lambda: TaggingData(sentences_of("a/O b/O"), val=False, entity_swaps=1),
+            "the train split has none",
         ),
     ],
 )
