@@ -1,6 +1,7 @@
 # @package _global_
 # For about a thousand annotated English texts, with three frozen subword tables:
 #   experiment=small_data data=files data.train=FILE
+# For tags that mark no entities, such as parts of speech, add data.entity_swaps=0 model.miss_cost=0.
 # Needs: pip install ".[huggingface]"
 defaults:
   - override /model/head: crf
@@ -12,19 +13,22 @@ keep: last
 data:
   val_fraction: 0
   tokenizer: treebank  # Learn from the tokens that raw text will get, and not from a tool's own.
+  entity_swaps: 4
 vectors:
   model:
     - FacebookAI/roberta-base
     - google-bert/bert-base-uncased
     - sentence-transformers/all-mpnet-base-v2
 batching:
-  max_tokens: 512
+  max_tokens: 256
+# So few entities are soon memorized, hence the high dropout rates.
 model:
-  dropout: 0.4
-  miss_cost: 1.0  # This is for entities. For plain tags, such as parts of speech, set it to 0.
-  embedder: {pretrained_size: 192, pretrained_dropout: 0.3}
+  dropout: 0.55
+  miss_cost: 1.0
+  embedder: {pretrained_size: 192, pretrained_dropout: 0.6, word_dropout: 3.0}
   encoder: {hidden_size: 100}
 optimizer:
   lr: 0.0015
+  weight_decay: 0.1
 trainer:
-  max_epochs: 16
+  max_epochs: 14

@@ -10,8 +10,12 @@ transformer:
   model: FacebookAI/roberta-base
 vectors:  # only the embedding tables of these two, which ignore case
   model: [google-bert/bert-base-uncased, sentence-transformers/all-mpnet-base-v2]
+batching:
+  max_tokens: 512
 model:
-  miss_cost: 2.0
-  inputs: {transformer_dropout: 0.6}
+  inputs: {transformer_dropout: 0.7}
 optimizer:
   lr: 0.002
+  weight_decay: 0.01
+trainer:
+  max_epochs: 12
