@@ -21,7 +21,7 @@ vectors:
     - sentence-transformers/all-mpnet-base-v2
 batching:
   max_tokens: 256
-# So few entities are soon memorized, hence the high dropout rates.
+# The dropout rates are high, because a model soon memorizes the few entities of a small corpus.
 model:
   dropout: 0.55
   miss_cost: 1.0

@@ -59,7 +59,8 @@ class Corpus:
     file_starts: list[int] = field(default_factory=list)
     # Set by `subset`: the full corpus, and the index there of each sentence of this one.
     subset_of: tuple["Corpus", np.ndarray] | None = field(default=None, repr=False)
-    # If altered copies of sentences were added, the id of each sentence or of its original.
+    # Set by `add_entity_swaps`, which appends altered copies of sentences: the `sentence_ids` of
+    # the real sentences, and then for each copy the id of the sentence that it was made from.
     original_ids: np.ndarray | None = field(default=None, repr=False)
 
     @classmethod
@@ -158,7 +159,8 @@ class Corpus:
     def sentence_ids(self) -> np.ndarray:
         """`[sentences]`: each sentence's index in the data that the user gave.
 
-        A held-out sentence keeps its index in the training data, and a copy has its original's.
+        A held-out sentence keeps its index in the training data. A copy that `data.entity_swaps`
+        added has the index of the sentence that it was made from.
         """
         if self.original_ids is not None:
             return self.original_ids

@@ -1,8 +1,8 @@
 """More training sentences, made by swapping entities for others of the same type.
 
-From "Ada sings" and "I met Grace Hopper" comes "Grace Hopper sings". On small data, this teaches
-the model to find a name by its context instead of memorizing it. The method is known as mention
-replacement (Dai and Adel 2020).
+From "Ada sings" and "I met Grace Hopper" comes "Grace Hopper sings". The model then can't just
+memorize which name goes with which sentence. The method is known as mention replacement (Dai and
+Adel 2020).
 """
 
 from dataclasses import replace
@@ -75,7 +75,7 @@ def add_entity_swaps(
 
 
 def _swappable_entities(tagset: TagSet, tags: np.ndarray, offsets: np.ndarray) -> Spans:
-    """Return the entities whose tokens and tags are right in any other entity's place."""
+    """Return the entities that can be moved to another sentence without changing their tags."""
     is_unlabelled = tags == IGNORED
     starts, ends, types = tagset.spans(np.where(is_unlabelled, OUTSIDE_ID, tags), offsets)
     # An entity beside an unlabelled token may go on in that token, so its edge is unknown.
@@ -84,7 +84,8 @@ def _swappable_entities(tagset: TagSet, tags: np.ndarray, offsets: np.ndarray) -
     is_uncertain[offsets] = False  # No entity goes on in another sentence.
     is_swappable = ~is_uncertain[starts] & ~is_uncertain[ends]
     if tagset.scheme == "iob1":
-        # A tag with B is only right after an entity of the same type, so it can't be moved.
+        # In IOB1, an entity starts with a B tag only if it directly follows one of the same type.
+        # Its tags would be illegal anywhere else, so such an entity isn't swapped.
         may_start_sentence = cast(np.ndarray, tagset.legal())[0, 1:]
         is_swappable &= may_start_sentence[tags[starts]]
     return Spans(starts[is_swappable], ends[is_swappable], types[is_swappable])

@@ -49,7 +49,7 @@ class CachedVectors:
         return torch.cat(rows)
 
     def followed_by(self, other: "CachedVectors") -> "CachedVectors":
-        """Return the vectors of this corpus's sentences, and then of the other's."""
+        """Return the vectors of two corpora as one, with the sentences of `other` numbered last."""
         renumbered = other.locations + np.array([len(self.parts), 0, 0])
         return CachedVectors(self.parts + other.parts, np.concatenate([self.locations, renumbered]))
 
